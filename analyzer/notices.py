@@ -1,0 +1,26 @@
+"""What a detector tells the engine when an incident opens, changes or closes."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+Kind: TypeAlias = Literal["outage", "drop", "surge", "silent", "shift", "drift"]
+State: TypeAlias = Literal["open", "update", "close"]
+Severity: TypeAlias = Literal["info", "warning", "critical"]
+Reason: TypeAlias = Literal["recovered", "new_normal", "muted", "moved", "evicted"]
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """An event before it has names and an id. Times are milliseconds since the epoch."""
+
+    series: int
+    row: int | None  # of the block, for the sample that decided it; None when no sample did
+    kind: Kind
+    state: State
+    severity: Severity
+    time: int
+    since: int
+    expected: float | None
+    observed: float | None
+    finding: str  # what was seen against what was expected: a clause for the event's summary
+    reason: Reason | None = None

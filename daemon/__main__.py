@@ -1,0 +1,3 @@
+from gafcast.daemon.cli import main
+
+main()

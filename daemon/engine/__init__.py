@@ -1,0 +1,1 @@
+"""Samples in, forecasts and events out. No I/O and no clock."""

@@ -1,0 +1,31 @@
+"""What goes into the engine, and what becomes of each sample."""
+
+from enum import IntEnum
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+SeriesKey: TypeAlias = tuple[str, str]  # station, KPI
+
+
+class Samples(NamedTuple):
+    """Columns, in arrival order."""
+
+    series: NDArray[np.int32]  # from `Engine.admit`
+    time: NDArray[np.int64]  # milliseconds since the epoch
+    value: NDArray[np.float64]  # NaN where the value is missing
+
+
+class Fate(IntEnum):
+    """The names past `LATE`, in lower case, are the reasons that users see for a reject."""
+
+    NEW = 0
+    LATE = 1  # accepted: it replaced a filled value
+    MISSING = 2
+    DUPLICATE = 3
+    CONFLICT = 4
+    TOO_LATE = 5
+    WRONG_STEP = 6
+    OUT_OF_RANGE = 7  # infinite, or too large to compute with
+    TOO_MANY_SERIES = 8

@@ -1,0 +1,1 @@
+"""Every option, declared once: a field here is a flag, a config key and a variable."""

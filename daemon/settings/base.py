@@ -1,0 +1,65 @@
+"""The base of every settings class, and the value types that they share."""
+
+import re
+from datetime import timedelta
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from gafcast import InputError
+
+_SECONDS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1, "ms": 0.001}
+
+
+class Settings(BaseModel):
+    """A field's `description` is its help text. Its alias, if any, is the name that users type."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", validate_by_name=True, defer_build=True, allow_inf_nan=False
+    )
+
+    @classmethod
+    def of(cls, /, **options: Any) -> Self:
+        """Validate, naming wrong options but never their values, which may be secrets."""
+        try:
+            return cls(**options)
+        except ValidationError as error:
+            raise InputError("; ".join(map(_problem, error.errors()))) from None
+
+
+def _problem(error: Any) -> str:
+    message = str(error["msg"]).removeprefix("Value error, ")
+    if not error["loc"]:
+        return message
+    if error["type"] == "extra_forbidden":
+        message = "no such option"
+    return f"--{error['loc'][0]}: ".replace("_", "-") + message
+
+
+def _duration(text: object) -> object:
+    if isinstance(text, timedelta):
+        return text
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?(ms|s|m|h|d)(?:(?<=m)in)?", str(text).lower())
+    if not match:
+        raise ValueError("expected a duration with its unit, such as 30s, 3m, 1h or 7d")
+    return timedelta(seconds=float(match[1]) * _SECONDS[match[2]])
+
+
+def _several(value: object) -> object:
+    return value if isinstance(value, list | tuple) else (value,)
+
+
+Duration = Annotated[timedelta, BeforeValidator(_duration)]
+
+# Marks a repeatable option, `Annotated[tuple[str, ...], Repeats]`, which also takes a lone value.
+Repeats = BeforeValidator(_several)
+
+
+def milliseconds(duration: timedelta) -> int:
+    return duration // timedelta(milliseconds=1)
+
+
+def spell(duration: int) -> str:
+    """Milliseconds as a user would type them: 180000 is `3m`."""
+    sizes = ((unit, round(seconds * 1000)) for unit, seconds in _SECONDS.items())
+    return next(f"{duration // size}{unit}" for unit, size in sizes if duration % size == 0)

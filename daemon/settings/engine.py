@@ -1,0 +1,66 @@
+"""Settings that decide the engine's results. They mean the same in every command."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import Field, field_validator
+
+from gafcast.daemon.settings.base import Duration, Repeats, Settings
+
+Direction: TypeAlias = Literal["low", "high", "both"]
+
+EVERY_KPI = "*"
+
+
+class GridSettings(Settings):
+    window: int = Field(300, ge=8, le=4096, description="Samples that a forecast looks back on.")
+    step: Duration | None = Field(
+        None,
+        ge=timedelta(seconds=1),
+        le=timedelta(days=31),
+        description="Time between samples, such as 3m. Read from the data for files.",
+    )
+
+
+class EngineSettings(GridSettings):
+    model: str = Field("online", description="'online', or the path of a trained model.")
+    horizon: int = Field(1, ge=1, le=1000, description="Add the forecasts for steps 1 to N.")
+    quantiles: Annotated[tuple[Annotated[float, Field(gt=0, lt=1)], ...], Repeats] = Field(
+        (), max_length=99, description="Add these quantiles to each forecast, such as 0.1,0.9."
+    )
+    explain_every: int = Field(
+        1, ge=1, description="Explain each series every K-th step, and when an incident opens."
+    )
+    bad: dict[str, Direction] = Field(
+        {},
+        description="Which direction is a fault: low, high or both (the default). "
+        "KPI=DIRECTION sets one KPI.",
+    )
+    warnings_per_week: float = Field(
+        2.0, ge=0.01, le=100, description="Warnings to expect from one healthy series in a week."
+    )
+    maintenance: Path | None = Field(
+        None, description="A file of maintenance windows, in which stations are muted."
+    )
+    max_series: int = Field(
+        1_000_000, ge=1, description="Series to keep at most. Samples of others are rejected."
+    )
+
+    @field_validator("quantiles", mode="before")
+    @classmethod
+    def _split_levels(cls, given: object) -> object:
+        parts = given if isinstance(given, list | tuple) else [given]
+        return sorted({float(level) for part in parts for level in str(part).split(",")})
+
+    @field_validator("bad", mode="before")
+    @classmethod
+    def _by_kpi(cls, given: object) -> object:
+        if isinstance(given, dict):
+            return given
+        rules = given if isinstance(given, list | tuple) else [given]
+        pairs = (str(rule).rpartition("=") for rule in rules)
+        return {kpi or EVERY_KPI: direction.lower() for kpi, _, direction in pairs}
+
+    def bad_direction(self, kpi: str) -> Direction:
+        return self.bad.get(kpi, self.bad.get(EVERY_KPI, "both"))

@@ -1,0 +1,1 @@
+"""Forecasters, their training, intervals and robustness. Knows arrays only."""

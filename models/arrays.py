@@ -1,0 +1,19 @@
+"""Names for the arrays that pass between stages."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+
+# A structured array. Compiled loops read its fields as attributes, numpy reads them by name.
+Records: TypeAlias = NDArray[Any]
+Record: TypeAlias = Any
+
+
+def fields(**types: Any) -> np.dtype[np.void]:
+    """A record type from named fields: `fields(level="f8", profile=("f4", 96))`."""
+    return np.dtype(list(types.items()), align=True)

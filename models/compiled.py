@@ -1,0 +1,24 @@
+"""How gafcast's loops are compiled.
+
+numba notices edits to a loop's own file only. A loop therefore calls no compiled function, and
+reads no constant that may change, from another module.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Loop = TypeVar("Loop", bound=Callable[..., Any])
+
+_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy"}
+
+
+def compiled(loop: Loop) -> Loop:
+    """Compile on first use and keep the result on disk."""
+    return cast(Loop, numba.njit(**_OPTIONS)(loop))
+
+
+def vectorised(loop: Loop) -> Loop:
+    """As `compiled`, and free to reorder sums so that they use SIMD. NaN keeps its meaning."""
+    return cast(Loop, numba.njit(**_OPTIONS, fastmath={"reassoc", "contract", "nsz"})(loop))
