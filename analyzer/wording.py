@@ -1,0 +1,25 @@
+"""Figures and durations as a ticket gives them."""
+
+from itertools import pairwise
+
+_PREFIXES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"))
+_UNITS = ((86_400, "d"), (3600, "h"), (60, "min"), (1, "s"))
+
+
+def figure(value: float) -> str:
+    """Three significant digits: 0.0412, 87.5, 38.5M."""
+    rounded = float(f"{value:.3g}")
+    for size, prefix in _PREFIXES:
+        if size <= abs(rounded) < 1000 * size:
+            return f"{rounded / size:.3g}{prefix}"
+    return f"{rounded:.3g}"
+
+
+def duration(milliseconds: int) -> str:
+    """In the largest unit that fits and the next: 45 s, 18 min, 6 h 30 min."""
+    seconds = max(milliseconds, 0) // 1000
+    for (size, unit), (next_size, next_unit) in pairwise(_UNITS):
+        if seconds >= size:
+            rest = seconds % size // next_size
+            return f"{seconds // size} {unit}" + (f" {rest} {next_unit}" if rest else "")
+    return f"{seconds} s"

@@ -1,0 +1,237 @@
+"""The book of open incidents. It turns detectors' notices into events, and applies maintenance."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from hashlib import blake2b
+from typing import Any, Literal, TypeAlias
+
+import msgspec
+from msgspec.structs import replace
+
+from gafcast.analyzer.explanation import Explanation
+from gafcast.analyzer.notices import Kind, Notice, Reason, Severity, State
+from gafcast.daemon.engine import summaries
+from gafcast.daemon.engine.muting import MaintenanceWindow, Schedule, Span
+from gafcast.daemon.engine.samples import SeriesKey
+
+Detail: TypeAlias = float | str | None
+
+# A series has at most one open incident in each family.
+_FAMILIES: dict[Kind, str] = {
+    "outage": "traffic",
+    "drop": "traffic",
+    "surge": "traffic",
+    "silent": "silent",
+    "shift": "shift",
+    "drift": "drift",
+}
+_DIRECTIONS: dict[Kind, Literal["down", "up"]] = {"outage": "down", "drop": "down", "surge": "up"}
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+
+
+class Event(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    station: str
+    kpi: str
+    kind: Kind
+    state: State
+    reason: Reason | None = None
+    severity: Severity
+    time: datetime
+    since: datetime
+    direction: Literal["down", "up"] | None = None  # for an outage, a drop or a surge
+    size: float | None = None  # of their change, as a share of `expected`: -1 is all of it lost
+    expected: float | None = None
+    observed: float | None = None
+    summary: str
+    details: dict[str, Detail] = {}
+
+
+class _Incident(msgspec.Struct):
+    event: Event  # the latest, whether or not it was published
+    judged: int  # windows have been applied up to this time
+    muted: bool
+    published: bool  # under its present id
+
+
+_Place: TypeAlias = tuple[SeriesKey, str]  # and the family
+
+
+class Incidents:
+    def __init__(self) -> None:
+        self._open: dict[_Place, _Incident] = {}
+        self._schedule = Schedule()
+        self._watched: dict[_Place, list[Span]] = {}  # open, and with a window still to apply
+        self._held: dict[_Place, list[Event]] = {}  # for the next review
+
+    def record(
+        self,
+        notice: Notice,
+        key: SeriesKey,
+        explanation: Explanation | None,
+        remarks: Sequence[str] = (),
+        details: Mapping[str, Detail] = {},
+    ) -> Event | None:
+        """The notice's event, or None if it is muted.
+
+        If a window's bound has passed since the last review, the events of that bound come first.
+        This one then follows them in the next review's list.
+        """
+        place = key, _FAMILIES[notice.kind]
+        if place in self._watched:
+            self._apply_windows(place, notice.time - 1)
+        incident = self._open.get(place)
+        if incident is None and notice.state == "close":
+            return None
+
+        direction = _DIRECTIONS.get(notice.kind)
+        event = Event(
+            id=incident.event.id if incident else _identify(place, notice.since, notice.time),
+            station=key[0],
+            kpi=key[1],
+            kind=notice.kind,
+            state="close" if notice.state == "close" else "update" if incident else "open",
+            reason=notice.reason,
+            severity=notice.severity,
+            time=_datetime(notice.time),
+            since=_datetime(notice.since),
+            direction=direction,
+            size=_size(notice) if direction else None,
+            expected=notice.expected,
+            observed=notice.observed,
+            summary=summaries.summary(notice, key, explanation, remarks),
+            details=dict(details),
+        )
+        if incident is None:
+            incident = self._open[place] = _Incident(event, notice.time, False, False)
+            self._watch(place)
+            incident.muted = _covers(self._watched.get(place, ()), notice.time)
+            incident.published = not incident.muted
+        incident.event = event
+        if event.state == "close":
+            del self._open[place]
+            self._watched.pop(place, None)
+
+        if incident.muted:
+            return None
+        if place in self._held:
+            self._held[place].append(event)
+            return None
+        return event
+
+    def active(self) -> list[Event]:
+        """The latest event of each open incident that is not muted."""
+        return [incident.event for incident in self._open.values() if not incident.muted]
+
+    def close_series(self, key: SeriesKey, reason: Reason, time: int) -> list[Event]:
+        events = []
+        for family in dict.fromkeys(_FAMILIES.values()):
+            events += self._held.pop((key, family), ())
+            self._watched.pop((key, family), None)
+            incident = self._open.pop((key, family), None)
+            if incident is not None and not incident.muted:
+                events.append(_interrupt(incident.event, reason, time))
+        return events
+
+    def mute(self, windows: Sequence[MaintenanceWindow]) -> None:
+        """Replace the maintenance windows. The next review applies them."""
+        self._schedule = Schedule(windows)
+        self._watched.clear()
+        for place in self._open:
+            self._watch(place)
+
+    def review(self, now_of: Callable[[SeriesKey], int]) -> list[Event]:
+        """Close the incidents that have entered a window, and open those that have outlasted one."""
+        for place in list(self._watched):
+            self._apply_windows(place, now_of(place[0]))
+        events = [event for held in self._held.values() for event in held]
+        self._held.clear()
+        return events
+
+    def dump(self) -> Any:
+        """For a snapshot, after a review. The windows are settings, and are not part of it."""
+        return msgspec.to_builtins(list(self._open.values()))
+
+    def restore(self, dumped: Any) -> None:
+        self._open.clear()
+        self._watched.clear()
+        for incident in msgspec.convert(dumped, list[_Incident]):
+            event = incident.event
+            place = (event.station, event.kpi), _FAMILIES[event.kind]
+            self._open[place] = incident
+            self._watch(place)
+
+    def _watch(self, place: _Place) -> None:
+        key, incident = place[0], self._open[place]
+        spans = [] if key[0] == summaries.FLEET else self._schedule.spans(key)
+        spans = [span for span in spans if span[1] > incident.judged]
+        if spans or incident.muted:
+            self._watched[place] = spans
+
+    def _apply_windows(self, place: _Place, now: int) -> None:
+        """Events take the windows' own bounds as their times, so batching cannot move them."""
+        incident, spans = self._open[place], self._watched[place]
+        now = incident.judged = max(now, incident.judged)
+        if incident.muted and not (spans and spans[0][0] <= now):
+            self._unmute(place, now)  # its window was withdrawn or cut short
+        while spans and spans[0][0] <= now:
+            start, until = spans[0]
+            if not incident.muted:
+                incident.muted = True
+                self._held.setdefault(place, []).append(_interrupt(incident.event, "muted", start))
+            if until > now:
+                return
+            self._unmute(place, until)
+            del spans[0]
+        if not spans:
+            del self._watched[place]
+
+    def _unmute(self, place: _Place, time: int) -> None:
+        incident = self._open[place]
+        event = incident.event
+        incident.event = replace(
+            event,
+            # An id that has been closed is never opened again.
+            id=_identify(place, _milliseconds(event.since), time)
+            if incident.published
+            else event.id,
+            state="open",
+            time=_datetime(time),
+            summary=summaries.after_maintenance(event.summary),
+        )
+        incident.muted, incident.published = False, True
+        self._held.setdefault(place, []).append(incident.event)
+
+
+def _identify(place: _Place, since: int, opened: int) -> str:
+    return blake2b(msgspec.json.encode((place, int(since), int(opened))), digest_size=8).hexdigest()
+
+
+def _interrupt(event: Event, reason: Reason, time: int) -> Event:
+    key, since = (event.station, event.kpi), _milliseconds(event.since)
+    return replace(
+        event,
+        state="close",
+        reason=reason,
+        time=max(_datetime(time), event.time),
+        summary=summaries.interruption(event.kind, key, since, reason),
+    )
+
+
+def _size(notice: Notice) -> float | None:
+    if notice.observed is None or not notice.expected:
+        return None
+    return (notice.observed - notice.expected) / abs(notice.expected)
+
+
+def _covers(spans: Sequence[Span], time: int) -> bool:
+    return any(start <= time < until for start, until in spans)
+
+
+def _datetime(milliseconds: int) -> datetime:
+    return _EPOCH + int(milliseconds) * _MILLISECOND
+
+
+def _milliseconds(time: datetime) -> int:
+    return (time - _EPOCH) // _MILLISECOND
