@@ -1,0 +1,82 @@
+"""Named ways to train a network."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    """The defaults are the `default` recipe: the best found for absolute error at t+1."""
+
+    name: str = "default"
+    window: int = 300
+    horizon: int = 12
+    first_step_share: float | None = 0.5  # of the loss; None weighs all steps alike
+    sizes: dict[str, int] = field(default_factory=dict)  # where they differ from the network's
+    # `standard` becomes each window's own mean and deviation if the series differ in scale.
+    scaling: Literal["standard", "window"] = "window"
+    recent: int = 8  # these two are those of `WindowScaling`
+    knee: float | None = 0.3
+    loss: Literal["mae", "mse"] = "mae"
+    epochs: int = 20
+    batch: int = 128
+    min_batches: int = 64  # an epoch; the batch shrinks to give a short trace this many
+    max_examples: int | None = 32_768  # an epoch, so that a large fleet trains in bounded time
+    learning_rate: float = 3e-3
+    # `cosine` warms up, then decays. `plateau` is ReduceLROnPlateau on the training loss.
+    schedule: Literal["cosine", "plateau"] = "cosine"
+    weight_decay: float = 0.01
+    dropout: float = 0.0
+    clip: float | None = 1.0  # the gradient's norm
+    averaging: float = 0.0  # epochs that the running mean of the weights looks back on
+    validation: float = 0.125  # share of the first 80% kept for early stopping
+    patience: int = 8  # epochs without a better validation error
+    quantile_head: bool = False
+    noise: float = 0.0  # σ of randomized training: samples become x + σ|x|ε
+
+
+_POSTER = Recipe(
+    name="poster",
+    horizon=60,
+    first_step_share=None,
+    scaling="standard",
+    loss="mse",
+    epochs=50,
+    batch=15,
+    min_batches=1,
+    max_examples=None,
+    learning_rate=1e-3,
+    schedule="plateau",
+    weight_decay=0.0,
+    clip=None,
+    averaging=0.0,
+    validation=0.0,
+)
+
+# The article's window and sizes. Its training, ten steps on unscaled input, learns nothing.
+_ARTICLE = Recipe(name="article", window=30, horizon=1, knee=None, epochs=60, patience=20)
+
+# Each recipe, and what it changes for particular networks.
+RECIPES: dict[str, tuple[Recipe, dict[str, dict[str, object]]]] = {
+    "default": (
+        Recipe(),
+        {
+            "dlinear": {"knee": None, "learning_rate": 1e-3},  # log-like input is not affine
+            "lstm": {"sizes": {"stride": 4}, "learning_rate": 5e-3},
+            "deepar": {"epochs": 10, "learning_rate": 1e-2},
+        },
+    ),
+    "poster": (_POSTER, {}),
+    "article": (
+        _ARTICLE,
+        {
+            "lstm": {"sizes": {"cells": 32}, "learning_rate": 1e-2},
+            "transformer": {"sizes": {"feed_forward": 2048}},
+        },
+    ),
+}
+
+
+def recipe_for(network: str, name: str = "default", **changes: object) -> Recipe:
+    recipe, special = RECIPES[name]
+    return replace(recipe, **special.get(network, {}) | changes)  # type: ignore[arg-type]

@@ -1,0 +1,249 @@
+"""Trains one network on many series."""
+
+import math
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from typing import NamedTuple, TypeAlias
+
+import torch
+from torch import Tensor
+
+from gafcast import InputError
+from gafcast.models.architecture import Architecture, Description
+from gafcast.models.examples import TRAINING_SHARE, Batch, Examples, Series
+from gafcast.models.forecaster import Forecaster
+from gafcast.models.networks import network_class
+from gafcast.models.networks.network import Dropout, Sampler
+from gafcast.models.recipes import Recipe
+from gafcast.models.trained import TrainedModel, one_thread
+
+# Of the quantile head: every level in common use, and enough between them to interpolate.
+LEVELS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+MIN_BATCH = 16  # rows; BatchNorm's statistics are too noisy with fewer
+MAX_VALIDATION = 8192  # examples, evenly spread; enough to rank epochs
+VALIDATION_BATCH = 128  # rows; stays in cache
+WARM_UP = 0.05  # share of the steps in which the cosine schedule's rate rises
+
+# Changes a training batch, keeping its shapes. Randomness from torch's default generator is seeded.
+Transform: TypeAlias = Callable[[Batch], Batch]
+
+
+class Epoch(NamedTuple):
+    number: int  # from 1
+    loss: float
+    validation: float | None  # the same loss on the validation examples
+
+
+class Training(NamedTuple):
+    model: TrainedModel
+    epochs: list[Epoch]
+    kept: Epoch
+
+
+def train(
+    series: Sequence[Series],
+    network: str,
+    recipe: Recipe,
+    *,
+    seed: int = 0,
+    device: str = "cpu",
+    transform: Transform | None = None,
+    advance: Callable[[float], None] = lambda epochs: None,
+    share: float = TRAINING_SHARE,
+) -> Training:
+    """Fit on the first `share` of each series. `advance` is told of progress, in epochs."""
+    if len({one.step for one in series}) > 1:
+        raise InputError("One model is trained at one step, but these series have several.")
+    examples = Examples.cut(series, recipe, _usable(device), share)
+    with one_thread(), torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        trainer = Trainer(examples, network, recipe, transform)
+        epochs, kept = trainer.fit(advance)
+    notes: dict[str, str | int | float] = {
+        "recipe": recipe.name,
+        "seed": seed,
+        "epochs": kept.number,
+        "noise": recipe.noise,
+    }
+    description = Description(trainer.best.architecture, series[0].step, examples.trained_on, notes)
+    return Training(TrainedModel(trainer.best, description), epochs, kept)
+
+
+class Trainer:
+    """`learner` takes the steps, `averaged` follows it, and `best` is that at its best epoch."""
+
+    def __init__(
+        self, examples: Examples, network: str, recipe: Recipe, transform: Transform | None = None
+    ) -> None:
+        self.examples, self.recipe, self.transform = examples, recipe, transform
+        device = examples.tape.device
+        self.learner = _build(network, recipe, examples).to(device)
+        self.averaged = deepcopy(self.learner) if recipe.averaging else self.learner
+        self.best = self.averaged
+        self.parameters = list(self.learner.parameters())
+        self._followed = [
+            [tensor for tensor in module.state_dict().values() if tensor.is_floating_point()]
+            for module in (self.averaged, self.learner)
+        ]
+        count = min(len(examples.training), recipe.max_examples or len(examples.training))
+        self.batch = min(recipe.batch, max(count // recipe.min_batches, MIN_BATCH))
+        self.batches = math.ceil(count / self.batch)
+        self.steps = 0
+        # A tensor, so that a recorded CUDA graph sees it change.
+        self.rate = torch.tensor(recipe.learning_rate, device=device)
+        on_gpu = device.type == "cuda"
+        self.optimizer = torch.optim.AdamW(
+            self.parameters,
+            self.rate,
+            weight_decay=recipe.weight_decay,
+            fused=True,
+            capturable=on_gpu,
+        )
+        self.plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(self.optimizer)
+        self.levels = examples.tape.new_tensor(self.learner.architecture.levels)
+        self.step_weights = examples.tape.new_ones(recipe.horizon)
+        if recipe.first_step_share and recipe.horizon > 1 and not self.learner.samples_paths:
+            self.step_weights *= (1 - recipe.first_step_share) / (recipe.horizon - 1)
+            self.step_weights[0] = recipe.first_step_share
+        self._learn_from = _Recorded(self._learn) if on_gpu and not transform else self._learn
+
+    def fit(self, advance: Callable[[float], None]) -> tuple[list[Epoch], Epoch]:
+        """Every epoch, and the one that was kept."""
+        epochs: list[Epoch] = []
+        kept = None
+        for number in range(1, self.recipe.epochs + 1):
+            epoch = Epoch(number, self.run_epoch(advance), self.validate())
+            if not math.isfinite(epoch.loss):
+                raise InputError(f"Training diverged in epoch {number}. Check for absurd values.")
+            epochs.append(epoch)
+            if (
+                kept is None
+                or epoch.validation is None
+                or epoch.validation < (kept.validation or 0)
+            ):
+                kept, self.best = epoch, deepcopy(self.averaged)
+            elif number - kept.number >= self.recipe.patience:
+                break
+        assert kept is not None
+        return epochs, kept
+
+    def run_epoch(self, advance: Callable[[float], None]) -> float:
+        self.learner.train()
+        pool = self.examples.training
+        order = pool[torch.randperm(len(pool)).to(pool.device)]
+        # The last batch is filled from the first, so that all have one shape.
+        order = order[torch.arange(self.batches * self.batch, device=pool.device) % len(pool)]
+        total = self.examples.tape.new_zeros(())
+        for positions in order.view(self.batches, self.batch):
+            self.steps += 1
+            if self.recipe.schedule == "cosine":
+                done = self.steps / (self.batches * self.recipe.epochs + 1)
+                factor = min(done / WARM_UP, (1 + math.cos(math.pi * done)) / 2)
+                self.rate.fill_(self.recipe.learning_rate * factor)
+            total += self._learn_from(positions)
+            if self.recipe.averaging:
+                memory = min(self.recipe.averaging * self.batches, self.steps / 4)
+                torch._foreach_lerp_(self._followed[0], self._followed[1], 1 / max(memory, 1))
+            advance(1 / self.batches)
+        loss = total.item() / self.batches
+        if self.recipe.schedule == "plateau":
+            self.plateau.step(loss)
+        return loss
+
+    @torch.no_grad()
+    def validate(self) -> float | None:
+        positions = self.examples.validation
+        if not len(positions):
+            return None
+        positions = positions[:: math.ceil(len(positions) / MAX_VALIDATION)]
+        self.averaged.eval()
+        losses = [
+            self._loss(self.averaged, self.examples.batch(some)) * len(some)
+            for some in positions.split(VALIDATION_BATCH)
+        ]
+        return torch.stack(losses).sum().item() / len(positions)
+
+    def _learn(self, positions: Tensor) -> Tensor:
+        batch = self.examples.batch(positions)
+        if self.transform:
+            batch = self.transform(batch)
+        if self.recipe.noise:
+            batch = batch._replace(windows=noisy(batch.windows, self.recipe.noise))
+        self.optimizer.zero_grad()
+        loss = self._loss(self.learner, batch)
+        torch.autograd.backward(loss)
+        if self.recipe.clip:
+            torch.nn.utils.clip_grad_norm_(self.parameters, self.recipe.clip, foreach=True)
+        self.optimizer.step()
+        return loss.detach()
+
+    def _loss(self, forecaster: Forecaster, batch: Batch) -> Tensor:
+        weights = batch.observed * self.step_weights
+        if forecaster.samples_paths:
+            # After a gap it would be fed a filled value, which is made from the next target.
+            weights = weights * batch.observed.cumprod(1)
+            return _mean(forecaster.surprise(batch.windows, batch.targets), weights)
+        path, quantiles = forecaster.outputs(batch.windows)
+        errors = (path - batch.targets) / batch.units
+        loss = _mean(errors.square() if self.recipe.loss == "mse" else errors.abs(), weights)
+        if len(self.levels):
+            misses = (batch.targets[:, :1] - quantiles) / batch.units
+            loss = loss + torch.maximum(self.levels * misses, (self.levels - 1) * misses).mean()
+        return loss
+
+
+def noisy(windows: Tensor, sigma: float) -> Tensor:
+    """x + σ|x|ε."""
+    return windows + sigma * windows.abs() * torch.randn_like(windows, dtype=torch.float32)
+
+
+def _mean(losses: Tensor, weights: Tensor) -> Tensor:
+    return (losses * weights).sum() / weights.sum()
+
+
+def _build(network: str, recipe: Recipe, examples: Examples) -> Forecaster:
+    kind = network_class(network)
+    samples = issubclass(kind, Sampler)  # then it gives any horizon and any quantile by itself
+    forecaster = Forecaster(
+        Architecture(
+            network,
+            kind.sizes | recipe.sizes,
+            recipe.window,
+            1 if samples else recipe.horizon,
+            examples.scaling,
+            LEVELS if recipe.quantile_head and not samples else (),
+        )
+    )
+    for module in forecaster.modules():
+        if isinstance(module, Dropout):
+            module.rate = recipe.dropout
+    return forecaster
+
+
+def _usable(device: str) -> str:
+    if device != "cpu" and (torch.device(device).index or 0) >= torch.cuda.device_count():
+        raise InputError(f"--device {device}: torch finds no such GPU here. Use --device cpu.")
+    return device
+
+
+class _Recorded:
+    """Replays a step as one CUDA graph. Launching its small kernels singly takes far longer."""
+
+    REHEARSALS = 3  # ordinary steps first, in which the optimizer and libraries allocate
+
+    def __init__(self, step: Callable[[Tensor], Tensor]) -> None:
+        self.step, self.calls = step, 0
+        self.graph = torch.cuda.CUDAGraph()
+
+    def __call__(self, positions: Tensor) -> Tensor:
+        self.calls += 1
+        if self.calls <= self.REHEARSALS:
+            return self.step(positions)
+        with torch.cuda.device(positions.device):
+            if self.calls == self.REHEARSALS + 1:
+                self.positions = positions.clone()
+                with torch.cuda.graph(self.graph):
+                    self.loss = self.step(self.positions)
+            self.positions.copy_(positions)
+            self.graph.replay()
+        return self.loss
