@@ -1,19 +1,34 @@
-"""Outages, drops and surges: sudden changes of a series' level."""
+"""Outages, drops and surges: sudden changes of a series' level, told as incidents.
+
+Three passes over a block, none of which feeds an earlier one: `zeros` says what each zero means,
+`levels` scores each sample, and `episodes` opens and closes incidents on limits that it calibrates.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gafcast.analyzer.notices import Notice
+from gafcast.analyzer import episodes, levels, zeros
+from gafcast.analyzer.episodes import CALM, INCIDENT, OUTAGE, Turn
+from gafcast.analyzer.notices import Kind, Notice, Reason, State
 from gafcast.analyzer.wording import figure
-from gafcast.models.arrays import Bools, Ints, Records, fields
-from gafcast.models.compiled import compiled
+from gafcast.models.arrays import Bools, Ints, Records
 from gafcast.models.stage import Stage
 
-CALM, INCIDENT, OUTAGE = 0, 1, 2
+__all__ = ["CALM", "INCIDENT", "OUTAGE", "Changes", "SuddenChanges"]
 
-_SERIES = fields(level="f8", since="i8", zeros="i4", low_is_bad="?", high_is_bad="?")
+_KINDS: dict[int, Kind] = {
+    episodes.ZERO: "outage",
+    episodes.DROP: "drop",
+    episodes.SURGE: "surge",
+}
+_MOVES: dict[int, tuple[State, Reason | None]] = {
+    episodes.OPENED: ("open", None),
+    episodes.CHANGED: ("update", None),
+    episodes.RECOVERED: ("close", "recovered"),
+    episodes.SETTLED: ("close", "new_normal"),
+}
 
 
 class Changes(NamedTuple):
@@ -22,51 +37,59 @@ class Changes(NamedTuple):
 
 
 class SuddenChanges(Stage):
-    state = ("watch",)
+    state = ("zeros", "levels", "episodes")
 
     def __init__(self, warnings_per_week: float) -> None:
-        self.watch: Records = np.zeros(0, _SERIES)
+        self.warnings_per_week = float(warnings_per_week)
+        self.zeros: Records = np.zeros(0, zeros.ZEROS)
+        self.levels: Records = np.zeros(0, levels.LEVELS)
+        self.episodes: Records = np.zeros(0, episodes.EPISODES)
 
     def configure(self, series: Ints, low_is_bad: Bools, high_is_bad: Bools) -> None:
-        self.watch["low_is_bad"][series] = low_is_bad
-        self.watch["high_is_bad"][series] = high_is_bad
+        self.zeros["is_bad"][series] = low_is_bad
+        self.episodes["low_is_bad"][series] = low_is_bad
+        self.episodes["high_is_bad"][series] = high_is_bad
 
     def update(self, rows: Records) -> Changes:
-        disturbed = np.zeros(len(rows), np.uint8)
-        notices = [
-            Notice(
-                int(rows["series"][row]),
-                row,
-                "outage",
-                "open" if opens else "close",
-                "critical",
-                int(rows["time"][row]),
-                since,
-                level,
-                float(rows["value"][row]),
-                f"saw {figure(rows['value'][row])}, expected about {figure(level)}",
-                None if opens else "recovered",
-            )
-            for row, opens, since, level in _follow(self.watch, rows, disturbed)
-        ]
-        return Changes(disturbed, notices)
+        meanings = np.empty(len(rows), zeros.MEANING)
+        zeros.read_zeros(self.zeros, rows, meanings)
+        readings = np.empty(len(rows), levels.READING)
+        levels.read_levels(self.levels, rows, meanings, readings)
+        disturbed = np.empty(len(rows), np.uint8)
+        turns = episodes.follow(
+            self.episodes, rows, meanings, readings, self.warnings_per_week, disturbed
+        )
+        return Changes(disturbed, [_notice(rows, turn) for turn in turns])
 
 
-@compiled
-def _follow(watch: Records, rows: Records, disturbed: Ints) -> list[tuple[int, bool, int, float]]:
-    turns = []
-    for index, row in enumerate(rows):
-        own = watch[row.series]
-        if row.value == 0 and own.level > 0 and own.low_is_bad:
-            own.zeros += 1
-            disturbed[index] = OUTAGE
-            if own.zeros == 1:
-                own.since = row.time
-            if own.zeros == 2:
-                turns.append((index, True, own.since, own.level))
-        else:
-            if own.zeros >= 2:
-                turns.append((index, False, own.since, own.level))
-            own.zeros = 0
-            own.level += 0.3 * (row.value - own.level)
-    return turns
+def _notice(rows: Records, turn: Turn) -> Notice:
+    row, move, kind, critical, since, expected, observed = turn
+    state, reason = _MOVES[move]
+    return Notice(
+        series=int(rows["series"][row]),
+        row=row,
+        kind=_KINDS[kind],
+        state=state,
+        severity="critical" if critical else "warning",
+        time=int(rows["time"][row]),
+        since=since,
+        expected=expected,
+        observed=observed,
+        finding=_finding(move, expected, observed),
+        reason=reason,
+    )
+
+
+def _finding(move: int, expected: float, observed: float) -> str:
+    seen, usual = figure(observed), figure(expected)
+    if move == episodes.RECOVERED:
+        return f"back at {seen}, where about {usual} was expected"
+    if move == episodes.SETTLED:
+        return f"it has not recovered, and stays near {seen} in place of {usual}"
+    finding = f"saw {seen} where about {usual} was expected"
+    if expected <= 0 or observed <= 0:
+        return finding
+    ratio = observed / expected
+    if ratio >= 2:
+        return f"{finding}, {figure(ratio)} times as much"
+    return f"{finding}, {100 * abs(ratio - 1):.3g}% {'more' if ratio > 1 else 'less'}"

@@ -1,0 +1,242 @@
+"""Turns scores and zeros into incidents: one opening, an update when it worsens, one close.
+
+Each series sets its own limits, one up and one down, from the peaks that its score has reached.
+"""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from gafcast.models.arrays import Floats, Ints, Record, Records, fields
+from gafcast.models.compiled import compiled
+
+CALM, INCIDENT, OUTAGE = 0, 1, 2  # a row
+NONE, ZERO, DROP, SURGE = 0, 1, 2, 3  # an incident's kind
+OPENED, CHANGED, RECOVERED, SETTLED = 0, 1, 2, 3  # what became of it
+
+# The row, what became of the incident, its kind, whether critical, since, expected, observed.
+Turn: TypeAlias = tuple[int, int, int, bool, int, float, float]
+
+HOUR = 3_600_000
+WEEK = 168 * HOUR
+
+LOWEST_PEAK = 1.5  # noises; the first of the bins, which widen geometrically
+PEAK_RATIO = 1.15
+PEAK_BINS = 48
+PEAK_APART = 8  # samples; scores closer than this are one excursion
+PEAK_CAP = 1.5  # limits; a real fault counts as no more, so a few of them blunt nothing
+ENOUGH_PEAKS = 5.0  # to trust their count; a rarer limit is extrapolated from there
+TAIL = 0.2  # ten times rarer is 10**TAIL times higher, as measured on real traffic
+PEAK_MEMORY = 4 * WEEK
+RECALIBRATE = 32  # samples between looks at the peaks
+CLEAR, CLEAR_SLOPE = 5.0, 0.9  # noises at one warning a week that Gaussian noise does not reach
+
+BACK_SHARE = 0.4  # of the change may remain in a recovery
+BACK_SAMPLES = 3  # in a row; after an outage, two that are not zero
+ECHO = 12  # samples after a close, in which the way back still looks like a change
+SETTLE, SETTLE_SAMPLES = 3 * HOUR, 12  # both must pass before a level is the new normal
+SETTLE_CRITICAL = 12 * HOUR  # a page should not resolve itself before a shift has seen it
+GRAVE = float(np.log(10))  # a change of ten times or more can be critical
+GRAVE_LIMITS = 1.5  # if it is also this far out for its series
+GRAVE_SAMPLES = 5  # and holds for this long
+
+EPISODES = fields(
+    since="i8",
+    exposure="f8",  # ms of samples behind the peaks
+    reference="f8",  # the value that would be expected without the incident
+    departure="f4",  # from it, smoothed
+    tolerance="f4",  # the departure that counts as recovered
+    limits=("f4", 2),  # down, up
+    peak=("f4", 2),  # of the excursion under way
+    peaks=("f4", (2, PEAK_BINS)),
+    samples="i4",  # of the incident
+    peak_age=("u1", 2),
+    countdown="u1",
+    kind="u1",
+    back="u1",
+    grave="u1",
+    echo="u1",
+    critical="?",
+    told="?",  # an incident in a harmless direction is followed, so that its end is not another
+    low_is_bad="?",
+    high_is_bad="?",
+)
+
+
+@compiled
+def follow(
+    episodes: Records,
+    rows: Records,
+    meanings: Records,
+    readings: Records,
+    warnings_per_week: float,
+    disturbed: Ints,
+) -> list[Turn]:
+    turns = [(0, 0, 0, False, 0, 0.0, 0.0) for _ in range(0)]
+    for index, row in enumerate(rows):
+        own, meaning, reading = episodes[row.series], meanings[index], readings[index]
+        if own.countdown == 0:
+            _calibrate(own, warnings_per_week, row.step)
+        own.countdown -= 1
+        if own.kind or own.echo:
+            own.reference = _value(_reference(own, reading) + reading.tide, reading)
+
+        if meaning.outage:
+            _outage(own, index, meaning, reading, turns)
+        elif meaning.withheld:
+            own.back = 0
+        elif own.kind == ZERO:
+            _after_outage(own, index, row, reading, turns)
+        elif own.kind:
+            _during_change(own, index, row, reading, turns)
+        else:
+            _watch(own, index, reading, turns)
+
+        dark = meaning.suspect or meaning.outage
+        disturbed[index] = OUTAGE if dark else INCIDENT if own.kind and own.told else CALM
+    return turns
+
+
+@compiled
+def _reference(own: Record, reading: Record) -> float:
+    return float(np.arcsinh(own.reference / reading.unit))
+
+
+@compiled
+def _value(level: float, reading: Record) -> float:
+    return float(np.sinh(np.float64(level)) * reading.unit)
+
+
+@compiled
+def _tell(own: Record, index: int, move: int, observed: float, turns: list[Turn]) -> None:
+    if own.told:
+        turns.append((index, move, int(own.kind), own.critical, own.since, own.reference, observed))
+    if move in (RECOVERED, SETTLED):
+        own.kind, own.critical = NONE, False
+        own.echo = ECHO if move == RECOVERED else 0
+
+
+@compiled
+def _watch(own: Record, index: int, reading: Record, turns: list[Turn]) -> None:
+    up, score = int(reading.score > 0), abs(reading.score)
+    if own.echo:
+        own.echo -= 1
+        beyond = (2 * up - 1) * (reading.changed - _reference(own, reading))
+        score = min(score, beyond / reading.noise)
+    _count_peaks(own, up, score)
+    if score <= own.limits[up]:
+        return
+    own.kind, own.told = (SURGE, own.high_is_bad) if up else (DROP, own.low_is_bad)
+    if not own.echo:
+        own.reference = _value(reading.expected, reading)
+    own.since, own.echo = reading.since, 0
+    _begin_change(own, abs(reading.changed - _reference(own, reading)), reading)
+    _tell(own, index, OPENED, _value(reading.changed, reading), turns)
+
+
+@compiled
+def _begin_change(own: Record, size: float, reading: Record) -> None:
+    own.departure = size
+    own.tolerance = min(BACK_SHARE * size, 0.6 * own.limits[int(own.kind == SURGE)] * reading.noise)
+    own.samples = own.back = own.grave = 0
+
+
+@compiled
+def _during_change(
+    own: Record, index: int, row: Record, reading: Record, turns: list[Turn]
+) -> None:
+    up = int(own.kind == SURGE)
+    side, reference = 2 * up - 1, _reference(own, reading)
+    departure = side * (reading.level - reference)
+    own.departure += 0.2 * (departure - own.departure)
+    own.samples += 1
+    own.back = own.back + 1 if departure < own.tolerance else 0
+    if own.back >= BACK_SAMPLES:
+        _tell(own, index, RECOVERED, row.value, turns)
+        _watch(own, index, reading, turns)  # it may have gone right through, to the other side
+        return
+
+    # More traffic wakes nobody. More of a KPI that is bad only when high does.
+    pages = not up or not own.low_is_bad
+    far = departure > max(GRAVE, GRAVE_LIMITS * own.limits[up] * reading.noise)
+    own.grave = min(own.grave + 1, GRAVE_SAMPLES) if far else 0
+    if pages and not own.critical and own.grave == GRAVE_SAMPLES:
+        own.critical = True
+        _tell(own, index, CHANGED, row.value, turns)
+    lasted = row.time - own.since >= (SETTLE_CRITICAL if own.critical else SETTLE)
+    if (
+        lasted
+        and own.samples >= SETTLE_SAMPLES
+        and not own.back
+        and own.grave in (0, GRAVE_SAMPLES)
+    ):
+        _tell(own, index, SETTLED, _value(reference + side * own.departure, reading), turns)
+
+
+@compiled
+def _outage(own: Record, index: int, meaning: Record, reading: Record, turns: list[Turn]) -> None:
+    own.back = 0
+    if own.kind == SURGE or (own.kind and not own.told):
+        _tell(own, index, RECOVERED, 0.0, turns)
+    move = CHANGED if own.kind else OPENED
+    if move == OPENED:
+        if not own.echo:
+            own.reference = _value(reading.expected, reading)
+        own.since, own.echo, own.told = meaning.since, 0, True
+    if own.kind != ZERO or (meaning.certain and not own.critical):
+        own.kind, own.critical = ZERO, own.critical or meaning.certain
+        _tell(own, index, move, 0.0, turns)
+
+
+@compiled
+def _after_outage(own: Record, index: int, row: Record, reading: Record, turns: list[Turn]) -> None:
+    own.back = own.back + 1 if row.value else 0
+    if own.back < 2:
+        return
+    missing = _reference(own, reading) - reading.level
+    if missing > max(GRAVE, own.limits[0] * reading.noise):  # a trickle is no recovery
+        own.kind = DROP
+        _begin_change(own, missing, reading)
+        _tell(own, index, CHANGED, row.value, turns)
+    else:
+        _tell(own, index, RECOVERED, row.value, turns)
+
+
+@compiled
+def _count_peaks(own: Record, up: int, score: float) -> None:
+    if score > max(own.peak[up], LOWEST_PEAK):
+        own.peak[up], own.peak_age[up] = score, 0
+    for side in range(2):
+        if own.peak[side]:
+            own.peak_age[side] += 1
+            if own.peak_age[side] > PEAK_APART:
+                peak = min(own.peak[side], PEAK_CAP * own.limits[side])
+                slot = int(np.log(peak / LOWEST_PEAK) / np.log(PEAK_RATIO))
+                own.peaks[side, min(slot, PEAK_BINS - 1)] += 1
+                own.peak[side] = 0
+
+
+@compiled
+def _calibrate(own: Record, warnings_per_week: float, step: int) -> None:
+    own.countdown = RECALIBRATE
+    own.exposure += RECALIBRATE * step
+    if own.exposure > max(PEAK_MEMORY, 2000 * step):
+        own.exposure *= 0.9
+        own.peaks[:] *= np.float32(0.9)
+    rate = warnings_per_week / (2 if own.low_is_bad and own.high_is_bad else 1)
+    floor = max(CLEAR - CLEAR_SLOPE * np.log(rate), LOWEST_PEAK)
+    for side in range(2):
+        own.limits[side] = max(_limit(own.peaks[side], rate * own.exposure / WEEK), floor)
+
+
+@compiled
+def _limit(peaks: Floats, allowed: float) -> float:
+    """The score that `allowed` of the peaks exceed."""
+    wanted = max(allowed, ENOUGH_PEAKS)
+    above, place = 0.0, 0.0
+    for slot in range(PEAK_BINS - 1, -1, -1):
+        if above + peaks[slot] >= wanted:
+            place = slot + 1 - (wanted - above) / peaks[slot]
+            break
+        above += peaks[slot]
+    return float(LOWEST_PEAK * PEAK_RATIO**place * (wanted / allowed) ** TAIL)

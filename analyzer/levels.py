@@ -1,0 +1,301 @@
+"""Scores every sample for a sudden change of level.
+
+The last 2 to 6 samples are compared with what was expected before the first of them, in units of
+the noise of that comparison. The expectation rides a time-of-day profile, so a morning ramp is no
+change, and leans back towards the usual level, so neither is the end of a burst.
+
+Levels are `asinh(value / unit)`: logarithms for traffic, linear around zero.
+"""
+
+import numpy as np
+
+from gafcast.models.arrays import Record, Records, fields
+from gafcast.models.compiled import compiled
+
+DAY = 86_400_000
+SPAN = 6  # samples in the longest comparison
+WARM_UP = 24  # samples before the noise is known well enough to score
+BINS = 48  # of the profile, at most
+
+# Set on LTE downlink traffic, where results are flat for a wide range around each of them.
+P_BINS = 24
+FAST, MEDIUM = 0.5, 0.1  # a sample's weight in the two running levels
+FAST_SHARE, MEDIUM_SHARE = 0.3, 0.35  # of the expectation; the usual level has the rest
+TRUST = (0.0, 0.0, 0.6, 0.75, 0.85, 0.93, 1.0)  # by samples compared: few must differ by more
+MOVE_SHARE = 0.7  # of a change must be a real move, and not only a failure to follow the profile
+EDGE_SHARE = 0.35  # of it must come with its first sample, and still hold at its last
+PROFILE_CYCLES = 7  # remembered by the profile: a week of days
+NOISE_SAMPLES = 1000  # remembered by the series' noise
+LOCAL = 0.05  # a sample's weight in the noise of the moment
+LOCAL_SHARE = 0.2
+BIN_SHARE = 0.2
+ROUGH = 0.7
+CLIP = 4.0  # noises; beyond this a sample teaches no more
+TETHER = 4.0  # noises that a slower level may trail a faster one, so a new level is soon adopted
+QUIETEST = 0.002  # the least noise, as a share of the level: a flat series has some
+LONG_GAP = 10  # steps, after which the running levels are stale
+
+LEVELS = fields(
+    time="i8",  # of the last sample read
+    times=("i8", SPAN),  # these rings hold the newest sample first
+    unit="f8",
+    typical="f8",  # the median size of the values that are not zero
+    levels=("f4", SPAN),
+    expected=("f4", SPAN),  # before each of those samples, moved along the profile since
+    before=("f4", SPAN),  # the fast level, likewise but not moved
+    guarded=("f4", SPAN),
+    fast="f4",
+    medium="f4",
+    offset="f4",  # of the usual level from the profile
+    place="f4",  # the profile at the last row
+    noise="f4",
+    local_noise="f4",
+    crossings="f4",  # how often the sign changes, zero being a sign
+    count="i4",
+    held="i1",  # samples in the rings
+    sign="i1",
+    stray="i1",  # the side on which the last sample was far out
+    placed="?",
+    # The present bin and the one before. They enter the profile once it no longer reads them.
+    visit=("i8", 2),
+    visit_samples=("i4", 2),
+    visit_level=("f4", 2),
+    visit_noise=("f4", 2),
+    profile=("f4", BINS),
+    profile_noise=("f4", BINS),
+    cycles=("u1", BINS),
+)
+
+READING = fields(
+    since="i8",  # the first sample of the best comparison
+    unit="f8",
+    score="f4",  # in noises; negative for a fall
+    level="f4",  # of this sample
+    changed="f4",  # the level since then
+    expected="f4",
+    noise="f4",
+    tide="f4",  # how far the profile moved since the previous row
+)
+
+
+@compiled
+def read_levels(levels: Records, rows: Records, meanings: Records, readings: Records) -> None:
+    """Withheld rows, such as an outage's, get an expectation and teach nothing."""
+    for index, row in enumerate(rows):
+        own, reading = levels[row.series], readings[index]
+        visit, slot, known, place = _locate(own, row)
+        tide = place - own.place if known and own.placed else 0.0
+        own.fast += tide
+        own.medium += tide
+        if known or not meanings[index].withheld:
+            own.place, own.placed = place, known
+        for lag in range(SPAN):
+            own.expected[lag] += tide
+        reading.tide, reading.score, reading.since = tide, 0, row.time
+        if meanings[index].withheld:
+            reading.unit, reading.expected = own.unit, own.medium
+            reading.level, reading.changed, reading.noise = 0, 0, max(own.noise, QUIETEST)
+            continue
+
+        own.count = min(own.count + 1, 1 << 30)
+        _choose_unit(own, row.value)
+        level = _level(row.value / own.unit) if row.value else 0.0
+        if own.count == 1 or row.time - own.time > LONG_GAP * row.step:
+            _resume(own, level, known)
+        own.time = row.time
+        usual = own.place + own.offset if known else own.medium
+        expected = usual + FAST_SHARE * (own.fast - usual) + MEDIUM_SHARE * (own.medium - usual)
+        noise = _noise(own, own.profile_noise[slot] if known else own.noise)
+        guarded = _guard(own, level, noise)
+        _remember(own, row.time, level, guarded, expected, own.fast - tide)
+
+        reading.unit, reading.noise, reading.level = own.unit, noise, level
+        reading.changed, reading.expected = level, expected
+        if own.count > WARM_UP:
+            _compare(own, reading)
+        error = _learn_levels(own, guarded, known, noise)
+        _learn_profile(own, row.step, visit, guarded, error)
+
+
+@compiled
+def _level(ratio: float) -> float:
+    """asinh, at a third of the library's cost."""
+    size = min(abs(ratio), 1e150)
+    return float(np.copysign(np.log(size + np.sqrt(size * size + 1)), ratio))
+
+
+@compiled
+def _cycle(step: int) -> tuple[int, int]:
+    """The profile's period and bins. Samples that are six hours or more apart follow the week."""
+    period = DAY if 4 * step < DAY else 7 * DAY
+    return period, P_BINS if step * BINS < period else max(round(period / step), 1)
+
+
+@compiled
+def _locate(own: Record, row: Record) -> tuple[int, int, bool, float]:
+    """The row's bin, counted from the epoch and within the cycle, and the profile there."""
+    period, bins = _cycle(row.step)
+    position = (np.floor(row.time / row.step) + 0.5) * (row.step * bins / period)
+    visit = int(np.floor(position))
+    slot = visit % bins
+    if bins < 4 or own.cycles[slot] == 0:
+        return visit, slot, False, 0.0
+    lean = position - visit - 0.5
+    beside = (slot + 1 if slot + 1 < bins else 0) if lean > 0 else (slot or bins) - 1
+    if own.cycles[beside] == 0:
+        beside = slot
+    return (
+        visit,
+        slot,
+        True,
+        own.profile[slot] + abs(lean) * (own.profile[beside] - own.profile[slot]),
+    )
+
+
+@compiled
+def _choose_unit(own: Record, value: float) -> None:
+    """Far below the values of a series that keeps its sign, and near those of one that does not."""
+    sign = (value > 0) - (value < 0)
+    crossed = own.count > 1 and sign != own.sign
+    if crossed or own.crossings > 1e-6:
+        own.crossings += (crossed - own.crossings) / min(own.count, NOISE_SAMPLES)
+    own.sign = sign
+    if value == 0:
+        return
+    if own.typical == 0:
+        own.typical = max(abs(value), 1e-280)
+    stride = 1.002 if own.count > NOISE_SAMPLES else 1 + 2 / own.count**0.75
+    own.typical = max(own.typical * (stride if abs(value) > own.typical else 1 / stride), 1e-280)
+    unit = own.typical * min(0.02 + 10 * own.crossings, 1.0)
+    if own.unit == 0:
+        own.unit = unit
+    elif not own.unit / 3 < unit < 3 * own.unit:
+        _change_unit(own, unit)
+
+
+@compiled
+def _change_unit(own: Record, unit: float) -> None:
+    ratio = own.unit / unit
+    for ring in (own.levels, own.expected, own.before, own.guarded):
+        for lag in range(SPAN):
+            ring[lag] = _level(np.sinh(float(ring[lag])) * ratio)
+    for slot in range(BINS):
+        own.profile[slot] = _level(np.sinh(float(own.profile[slot] + own.offset)) * ratio)
+    for back in range(2):
+        own.visit_level[back] = _level(np.sinh(float(own.visit_level[back] + own.offset)) * ratio)
+    own.place = _level(np.sinh(float(own.place + own.offset)) * ratio)
+    own.fast = _level(np.sinh(float(own.fast)) * ratio)
+    own.medium = _level(np.sinh(float(own.medium)) * ratio)
+    own.offset, own.unit = 0, unit
+
+
+@compiled
+def _resume(own: Record, level: float, known: bool) -> None:
+    """Start from the usual level, with more doubt, or from this sample where there is none."""
+    own.fast = own.medium = own.place + own.offset if known else level
+    own.local_noise = 3 * own.noise
+    own.held = own.stray = 0
+
+
+@compiled
+def _noise(own: Record, at_this_time: float) -> float:
+    """Mostly the series' own, as the two local measures are rough; never far under either."""
+    blend = (
+        own.noise
+        + LOCAL_SHARE * (own.local_noise - own.noise)
+        + BIN_SHARE * (at_this_time - own.noise)
+    )
+    return float(max(blend, ROUGH * at_this_time, ROUGH * own.local_noise, QUIETEST))
+
+
+@compiled
+def _guard(own: Record, level: float, noise: float) -> float:
+    """Pull in a sample that is far out, unless the one before was too."""
+    reach = 2 * CLIP * noise if own.count > 6 else np.inf
+    side = (level > own.fast + reach) - (level < own.fast - reach)
+    lone = side != 0 and side != own.stray
+    own.stray = side
+    return float(own.fast + side * reach / 2) if lone else level
+
+
+@compiled
+def _remember(
+    own: Record, time: int, level: float, guarded: float, expected: float, before: float
+) -> None:
+    for lag in range(SPAN - 1, 0, -1):
+        own.times[lag], own.levels[lag] = own.times[lag - 1], own.levels[lag - 1]
+        own.expected[lag], own.before[lag] = own.expected[lag - 1], own.before[lag - 1]
+        own.guarded[lag] = own.guarded[lag - 1]
+    own.times[0], own.levels[0], own.guarded[0] = time, level, guarded
+    own.expected[0], own.before[0] = expected, before
+    own.held = min(own.held + 1, SPAN)
+
+
+@compiled
+def _compare(own: Record, reading: Record) -> None:
+    """The strongest change that began within the rings."""
+    newest = own.levels[0]
+    total = highest = lowest = newest
+    best = 0.0
+    for lag in range(1, own.held):
+        first, expected, before = own.levels[lag], own.expected[lag], own.before[lag]
+        total, highest, lowest = total + first, max(highest, first), min(lowest, first)
+        side = 1.0 if newest > expected else -1.0
+        # Without its most extreme sample, so that a lone glitch counts for nothing.
+        changed = (total - (highest if side > 0 else lowest)) / lag
+        edge = min(side * (first - before), side * (newest - before))
+        size = TRUST[lag + 1] * min(
+            side * (changed - expected), side * (changed - before) / MOVE_SHARE, edge / EDGE_SHARE
+        )
+        if size > best:
+            best = size
+            reading.score, reading.since = side * size / reading.noise, own.times[lag]
+            reading.changed, reading.expected = changed, expected
+
+
+@compiled
+def _learn_levels(own: Record, guarded: float, known: bool, noise: float) -> float:
+    """Returns the error of the longest comparison, which is what noise means here."""
+    total = 0.0
+    for lag in range(own.held):
+        total += own.guarded[lag]
+    error = abs(total / own.held - own.expected[own.held - 1])
+    if own.count > WARM_UP:
+        error = min(error, CLIP * noise)
+    weight = 1 / min(own.count, NOISE_SAMPLES)
+    error = max(error, QUIETEST / 2)
+    own.noise += weight * (error - own.noise)
+    own.local_noise += max(weight, LOCAL) * (error - own.local_noise)
+
+    own.fast += FAST * (guarded - own.fast)
+    reach = TETHER * noise
+    medium = own.medium + max(weight, MEDIUM) * (guarded - own.medium)
+    own.medium = min(max(medium, own.fast - reach), own.fast + reach)
+    if known:
+        target = own.medium - own.place
+        offset = own.offset + 0.004 * (target - own.offset)
+        own.offset = min(max(offset, target - reach), target + reach)
+    return float(error)
+
+
+@compiled
+def _learn_profile(own: Record, step: int, visit: int, level: float, error: float) -> None:
+    if visit != own.visit[0]:
+        if own.visit_samples[1]:
+            slot = own.visit[1] % _cycle(step)[1]
+            own.cycles[slot] = min(own.cycles[slot] + 1, PROFILE_CYCLES)
+            surprise = own.visit_level[1] - own.profile[slot]
+            if own.cycles[slot] > 2:
+                reach = CLIP * max(own.noise, own.profile_noise[slot])
+                surprise = min(max(surprise, -reach), reach)
+            own.profile[slot] += surprise / own.cycles[slot]
+            own.profile_noise[slot] += (own.visit_noise[1] - own.profile_noise[slot]) / own.cycles[
+                slot
+            ]
+        own.visit[1], own.visit_samples[1] = own.visit[0], own.visit_samples[0]
+        own.visit_level[1], own.visit_noise[1] = own.visit_level[0], own.visit_noise[0]
+        own.visit[0], own.visit_samples[0] = visit, 0
+    own.visit_samples[0] += 1
+    weight = 1 / own.visit_samples[0]
+    own.visit_level[0] += weight * (level - own.offset - own.visit_level[0])
+    own.visit_noise[0] += weight * (error - own.visit_noise[0])
