@@ -33,7 +33,7 @@ class FieldSettings(Settings):
     @field_validator("value_field")
     @classmethod
     def _one_field_a_kpi(cls, given: tuple[str, ...]) -> tuple[str, ...]:
-        pairs = {_kpi_and_field(entry) for entry in given}
+        pairs = {kpi_and_field(entry) for entry in given}
         if not all(kpi and field for kpi, field in pairs):
             raise ValueError("expected FIELD or KPI=FIELD")
         if len(dict(pairs)) < len(pairs):
@@ -47,9 +47,9 @@ class FieldSettings(Settings):
     @property
     def kpi_fields(self) -> dict[str, str]:
         """Each KPI named by `--value-field`, and the field that holds it."""
-        return dict(map(_kpi_and_field, self.value_field))
+        return dict(map(kpi_and_field, self.value_field))
 
 
-def _kpi_and_field(entry: str) -> tuple[str, str]:
+def kpi_and_field(entry: str) -> tuple[str, str]:
     kpi, renames, field = entry.partition("=")
     return kpi.strip(), (field if renames else kpi).strip()

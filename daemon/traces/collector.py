@@ -1,0 +1,202 @@
+"""Turns rows into samples. Every value becomes a sample or is counted under one reason."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from gafcast import InputError
+from gafcast.daemon.engine.samples import Samples, SeriesKey
+from gafcast.daemon.settings.traces import TraceSettings
+from gafcast.daemon.traces import names
+from gafcast.daemon.traces.clock import instants, parse_time, settle_repeated_hour
+from gafcast.daemon.traces.layout import Layout
+from gafcast.daemon.traces.sorter import Sorter, picked
+from gafcast.daemon.traces.spellings import Spellings
+from gafcast.daemon.traces.table import Rows, as_text, distinct, quoted, tidied
+from gafcast.daemon.traces.times import DAY, NO_TIME
+from gafcast.models.arrays import Bools, Ints
+
+MAX_NAME = 256  # characters of a station's or a KPI's name
+MAX_SERIES = 5_000_000  # past this, the station column is surely a row number
+
+_NO_STATION, _LONG_NAME = -1, -2  # in place of a series
+_UNSET_CLOCK, _SET_CLOCK = 366 * DAY, 10_957 * DAY  # ms: the end of 1970, the start of 2000
+
+
+@dataclass(eq=False)
+class Tally:
+    """What became of one table's values."""
+
+    read: int = 0
+    bad: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, str] = field(default_factory=dict)  # the first of each reason
+    earliest: int = np.iinfo(np.int64).max
+    latest: int = NO_TIME
+    local: bool = False  # some times state no zone
+    rising: int = 0  # rows later than the one before, less rows earlier
+
+
+class Collector:
+    def __init__(self, settings: TraceSettings) -> None:
+        self._settings = settings
+        self._since = parse_time(settings.since, settings, "--from") if settings.since else None
+        self._until = parse_time(settings.until, settings, "--until") if settings.until else None
+        if self._since is not None and self._until is not None and self._since >= self._until:
+            raise InputError("--from must be before --until")
+        self.samples = Sorter("time")
+        self.series: dict[SeriesKey, int] = {}
+        self.counts = np.zeros(0, np.int64)
+        self.rejected: Counter[str] = Counter()
+        self._earliest: int | None = None  # outside repeated hours
+        self._repeated: dict[Tally, list[pl.DataFrame]] = defaultdict(list)
+
+    def add(
+        self, rows: Rows, layout: Layout, spellings: Spellings, station: str, tally: Tally
+    ) -> None:
+        """`station` serves if no column names one."""
+        width = len(layout.values)
+        times = spellings.times(rows)
+        first, second = instants(times, self._settings.zone)
+        value, bad_value, _ = spellings.numbers(rows)
+        series = self._series_of(rows.cells, layout, station)
+
+        def spread(of_rows: NDArray[Any]) -> NDArray[Any]:
+            return np.repeat(of_rows, width) if width > 1 else of_rows
+
+        def cell(column: str | None) -> Callable[[int], str]:
+            columns = list(layout.values.values())
+            return lambda at: quoted(rows.cells[column or columns[at % width]][at // width])
+
+        timeless = np.flatnonzero(times.time == NO_TIME)
+        kept = np.ones(len(first), bool)
+        if timeless.size:
+            cells = rows.cells[timeless]
+            blank = cells.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
+            kept[timeless] = ~_is_furniture(cells, layout) | (blank & rows.broken[timeless])
+        kept = spread(kept)
+        tally.read += int(np.count_nonzero(kept))
+
+        def when(at: int) -> str:
+            return quoted(layout.timing.of(rows.cells[at // width])[0])
+
+        zone = self._settings.timezone
+        faults: list[tuple[str, Bools, Callable[[int], str]]] = [
+            ("bad_row", spread(rows.broken), lambda _: "it does not split into the table's fields"),
+            ("bad_time", spread(times.time == NO_TIME), lambda at: f"{when(at)} is not a time"),
+            ("bad_time", spread(first == NO_TIME), lambda at: f"{zone} skips {when(at)}"),
+            ("bad_time", spread(_unset(first)), lambda at: f"{when(at)} is from an unset clock"),
+            ("no_station", series == _NO_STATION, lambda _: "it names no station"),
+            ("long_name", series == _LONG_NAME, lambda _: f"a name is over {MAX_NAME} characters"),
+            ("bad_value", bad_value, lambda at: f"{cell(None)(at)} is not a number"),
+            ("out_of_range", np.isinf(value), lambda at: f"{cell(None)(at)} is infinite"),
+        ]
+        for reason, faulty, why in faults:
+            if faulty.any() and (found := np.flatnonzero(faulty & kept)).size:
+                kept[found] = False
+                tally.bad[reason] += found.size
+                at = int(found[0])
+                tally.examples.setdefault(reason, f"{rows.lines[at // width]}: {why(at)}")
+
+        samples = Samples(series, spread(first), value)
+        good = samples if kept.all() else picked(samples, kept)
+        tally.earliest = int(good.time.min(initial=tally.earliest))
+        tally.latest = int(good.time.max(initial=tally.latest))
+        tally.local |= bool(times.local.any())
+        if second is not first:
+            tally.rising += int(np.sign(np.diff(good.time)).sum())
+            if (twice := kept & spread(first != second)).any():
+                held = picked(samples, twice)._asdict() | {"second": spread(second)[twice]}
+                self._repeated[tally].append(pl.DataFrame(held).rename({"time": "first"}))
+                good = picked(samples, kept & ~twice)
+        if len(good.time):
+            self._earliest = int(good.time.min(initial=self._earliest or good.time[0]))
+        self._keep(good)
+
+    def settle(self) -> None:
+        """Once every table is read: places the samples of hours that came twice."""
+        if not self._repeated:
+            return
+        tables = [
+            (pl.concat(parts).reverse() if tally.rising < 0 else pl.concat(parts)).with_columns(
+                table=table
+            )
+            for table, (tally, parts) in enumerate(self._repeated.items())
+        ]
+        start = NO_TIME if self._earliest is None else self._earliest
+        rows = pl.concat(tables).with_columns(opens=pl.col("first") < start)
+        placed = rows.with_columns(time=settle_repeated_hour(rows)).drop_nulls("time")
+        self.rejected["ambiguous_time"] += rows.height - placed.height
+        self._keep(Samples(*(placed[name].to_numpy() for name in Samples._fields)))
+
+    def _series_of(self, cells: pl.DataFrame, layout: Layout, station: str) -> NDArray[np.int32]:
+        """Of every value, row by row."""
+        # Each row's names, as its place among the distinct ones.
+        places: Ints = np.zeros(cells.height, np.int64)
+        found: list[tuple[str, ...]] = [()]
+        for column in [*layout.stations, *filter(None, [layout.kpi])]:
+            texts, own = distinct(cells[column])
+            parts = tidied(texts).to_list()
+            if len(found) == 1:
+                places, found = own, [(*found[0], part) for part in parts]
+            else:
+                pairs, places = np.unique(places * np.int64(len(parts)) + own, return_inverse=True)
+                found = [(*found[p // len(parts)], parts[p % len(parts)]) for p in pairs.tolist()]
+
+        numbers = []
+        for row in found:
+            own_names, kpi = row[: len(layout.stations)], row[-1] if layout.kpi else ""
+            name = "/".join(own_names)
+            for column in layout.values:
+                if not all(own_names):
+                    numbers.append(_NO_STATION)
+                elif self._settings.wide == "stations":
+                    numbers.append(self._number("/".join([*own_names, column]), kpi or "value"))
+                elif kpi and len(layout.values) > 1:
+                    numbers.append(self._number(name or station, f"{kpi}/{column}"))
+                else:
+                    numbers.append(self._number(name or station, kpi or column))
+        table = np.array(numbers, np.int32).reshape(len(found), -1)
+        return table.take(places, axis=0).ravel()
+
+    def _number(self, station: str, kpi: str) -> int:
+        if max(len(station), len(kpi)) > MAX_NAME:
+            return _LONG_NAME
+        if len(self.series) > MAX_SERIES:
+            raise InputError(f"has over {MAX_SERIES:,} series; check --station-field")
+        return self.series.setdefault((station, kpi), len(self.series))
+
+    def _keep(self, samples: Samples) -> None:
+        if self._since is not None or self._until is not None:
+            wanted = samples.time >= (NO_TIME if self._since is None else self._since)
+            if self._until is not None:
+                wanted &= samples.time < self._until
+            self.rejected["outside_period"] += int(np.count_nonzero(~wanted))
+            samples = picked(samples, wanted)
+        counts = np.bincount(samples.series, minlength=len(self.series))
+        counts[: len(self.counts)] += self.counts
+        self.counts = counts
+        self.samples.add(samples)
+
+
+def _unset(time: Ints) -> Bools:
+    """Times in 1970 among modern ones. They would set a series' grid, and stall a paced replay."""
+    early = time < _UNSET_CLOCK
+    if early.any() and np.count_nonzero(time > _SET_CLOCK) * 2 <= np.count_nonzero(time != NO_TIME):
+        early[:] = False
+    return early
+
+
+def _is_furniture(cells: pl.DataFrame, layout: Layout) -> Bools:
+    """Among rows with no time: those that are blank, totals, units, headers again or footers."""
+    text = pl.DataFrame([as_text(column).str.strip_chars().fill_null("") for column in cells])
+    values = pl.col(list(layout.values.values()))
+    number = r"^[-+]?[\d.,]*\d[\d.,\s]*([eE][-+]?\d+)?%?$"
+    total = pl.any_horizontal(pl.all().str.contains(names.TOTAL))
+    worded = ~pl.col(layout.timing.date).str.contains(r"^\d")
+    found = text.select(total | (worded & ~pl.any_horizontal(values.str.contains(number))))
+    return found.to_series().to_numpy()

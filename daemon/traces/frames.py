@@ -1,0 +1,65 @@
+"""Tables whose columns already have types: Parquet files, and polars and pandas data frames."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from gafcast import InputError
+from gafcast.daemon.traces.table import Rows, Table, column_names, flattened
+
+PART_CELLS = 3 << 20  # about 50 MB, and more than a usual row group
+
+
+def parquet_table(content: Path | bytes) -> Table:
+    def parts() -> Iterator[Rows]:
+        try:
+            # Folders such as station=0042/ hold a column of a partitioned data set.
+            folders = content.parent.parts if isinstance(content, Path) else ()
+            scan = pl.scan_parquet(content, glob=False, hive_partitioning=False)
+            names = scan.collect_schema().names()
+            stated = (folder.partition("=") for folder in folders)
+            extra = {key: pl.lit(text) for key, _, text in stated if text and key not in names}
+            size = max(PART_CELLS // max(len(names), 1), 1)
+            for start in range(0, max(scan.select(pl.len()).collect().item(), 1), size):
+                part = scan.slice(start, size).with_columns(**extra).collect()
+                yield Rows.whole(flattened(part), start + 1)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            cause = str(error).partition("\n")[0]
+            raise InputError(f"is a damaged Parquet file: {cause!r:.200}") from None
+
+    return Table(parts, unit="row")
+
+
+def frame_table(frame: Any) -> Table:
+    if isinstance(frame, pl.LazyFrame):
+        frame = frame.collect()
+    cells = flattened(frame if isinstance(frame, pl.DataFrame) else _from_pandas(frame))
+    size = max(PART_CELLS // max(cells.width, 1), 1)
+    starts = range(0, max(cells.height, 1), size)
+    return Table(lambda: (Rows.whole(cells.slice(at, size), at + 1) for at in starts), unit="row")
+
+
+def _from_pandas(frame: Any) -> pl.DataFrame:
+    """By way of numpy, since polars' own conversion needs pyarrow."""
+    if any(frame.index.names) or frame.index.dtype.kind not in "iu":
+        repeated = all(name in frame.columns for name in frame.index.names)
+        frame = frame.reset_index(drop=repeated, allow_duplicates=True)
+    columns = (_from_pandas_column(column) for _, column in frame.items())
+    return pl.DataFrame(dict(zip(column_names(frame.columns), columns, strict=True)))
+
+
+def _from_pandas_column(column: Any) -> pl.Series:
+    if column.dtype.kind == "M":
+        times = pl.Series(column.to_numpy("datetime64[ms]"))
+        return times.dt.replace_time_zone("UTC") if column.dt.tz else times
+    if column.dtype.kind == "f":
+        return pl.Series(column.to_numpy("float64", na_value=float("nan")), nan_to_null=True)
+    if column.dtype.kind in "iu" and not column.hasnans:
+        return pl.Series(column.to_numpy())
+    try:
+        places, cells = column.factorize()
+    except TypeError:  # lists or dictionaries
+        places, cells = column.astype(str).factorize()
+    return pl.Series([None, *map(str, cells)], dtype=pl.String).gather(places + 1)

@@ -1,0 +1,202 @@
+"""Decides which columns hold the time, the station and the values, or says what to pass."""
+
+from difflib import get_close_matches
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from gafcast import InputError
+from gafcast.daemon.settings.fields import kpi_and_field
+from gafcast.daemon.settings.traces import TraceSettings
+from gafcast.daemon.traces import names
+from gafcast.daemon.traces.numbers import numeric_share
+from gafcast.daemon.traces.table import NoTableError, as_text, listed, quoted, simplified
+from gafcast.daemon.traces.timing import Timing, find_timing
+
+_SAMPLE_ROWS = 200  # that a column's kind is judged on, spread over the table's first part
+_STATION_ROWS = 200_000  # searched for times that repeat
+_LEFT_COLUMNS = 100  # of a wider table, searched for the time and the station
+_RESOLVED = 0.9  # share of clashing rows that a column must tell apart to be the station
+
+
+class Layout(NamedTuple):
+    timing: Timing
+    stations: list[str]
+    values: dict[str, str]  # each KPI, or each station of a wide table, and its column
+    kpi: str | None  # a column that names each row's KPI
+    spare: list[str]  # columns left unread that could be part of a station's name
+
+    def __str__(self) -> str:
+        roles = {
+            "time": self.timing.columns,
+            "station": self.stations,
+            "KPI": [self.kpi] if self.kpi else [],
+            "values": list(self.values.values()),
+        }
+        return "; ".join(
+            f"{role} from {listed(found, 5)}" for role, found in roles.items() if found
+        )
+
+
+def find_layout(cells: pl.DataFrame, settings: TraceSettings) -> Layout:
+    columns = cells.columns
+    sample = cells.gather_every(-(-cells.height // _SAMPLE_ROWS))
+    time = _column(columns, settings.time_field, "--time-field") if settings.time_field else None
+    searched = dict.fromkeys([*columns[:_LEFT_COLUMNS], columns[-1], *filter(None, [time])])
+    timing = find_timing(sample[list(searched)], time)
+    stations = [_column(columns, field, "--station-field") for field in settings.station_field]
+    values = _given_values(columns, settings)
+    kpi = _column(columns, settings.kpi_field, "--kpi-field") if settings.kpi_field else None
+
+    taken = {*timing.columns, *stations, *values.values(), kpi}
+    shares = {name: numeric_share(sample[name]) for name in columns if name not in taken}
+    free = [name for name in shares if names.rank(name, names.BOOKKEEPING) is None]
+    named = names.suited(free, names.STATION)
+    if settings.wide == "stations":  # its columns may well be called Cell or Site
+        named = [name for name in named if shares[name] == 0]
+    texts = [name for name in free if name not in named and _is_text(shares[name])]
+    numeric = [name for name in free if name not in named and name not in texts]
+    numeric = [name for name in numeric if not _is_row_number(sample[name])]
+    if not kpi and not settings.wide and len(values) < 2:
+        kpi = next((n for n in names.suited(free, names.KPI) if not shares[n]), None)
+    texts, numeric = ([name for name in found if name != kpi] for found in (texts, numeric))
+
+    if not stations:
+        measured = list(values.values()) or names.best(numeric, names.VALUE)[:1]
+        whole = [n for n in shares if n not in [*named, *texts, *measured, kpi]][:_LEFT_COLUMNS]
+        whole = [n for n in whole if simplified(n) != "dst" and _is_whole(sample[n])]
+        stations = _find_station(cells, timing, kpi, named, texts, whole, measured or numeric)
+    if not values:
+        numeric = [name for name in numeric if name not in stations]
+        values = _find_values(sample, numeric, texts, shares, settings)
+    if not settings.kpi_field and any("=" in entry for entry in settings.value_field):
+        kpi = kpi if kpi and as_text(cells[kpi]).n_unique() > 1 else None  # the new name stands
+    spare = [name for name in named + texts if name not in [*stations, *values.values()]]
+    return Layout(timing, stations, values, kpi, spare)
+
+
+def _column(columns: list[str], field: str, option: str) -> str:
+    if found := _matching(columns, field):
+        return found
+    near = "".join(
+        f" Did you mean {quoted(n)}?" for n in get_close_matches(field, columns[:999], 1)
+    )
+    raise InputError(f"has no column {quoted(field)} ({option}), only {listed(columns)}.{near}")
+
+
+def _matching(columns: list[str], field: str) -> str | None:
+    for form in (str, str.casefold, simplified):
+        found = [name for name in columns if form(name) == form(field)]
+        if len(found) == 1:
+            return found[0]
+    return None
+
+
+def _given_values(columns: list[str], settings: TraceSettings) -> dict[str, str]:
+    values = {}
+    for entry in settings.value_field:
+        if "=" in entry and entry in columns:  # as in "PRB usage (QCI=9)"
+            values[entry] = entry
+        else:
+            kpi, field = kpi_and_field(entry)
+            values[kpi] = _column(columns, field, "--value-field")
+    return values
+
+
+def _is_text(numeric: float | None) -> bool:
+    return numeric is not None and numeric < 0.5
+
+
+def _is_whole(column: pl.Series) -> bool:
+    return bool(as_text(column).str.contains(r"^\s*\d+\s*$").sum() * 2 > len(column))
+
+
+def _is_row_number(column: pl.Series) -> bool:
+    """As pandas and R write it, in a first column with no name."""
+    if column.name != "column 1" or not _is_whole(column):
+        return False
+    numbers = as_text(column).cast(pl.Int64, strict=False).drop_nulls().to_numpy()
+    return bool((np.diff(numbers) > 0).all())
+
+
+def _find_station(
+    cells: pl.DataFrame,
+    timing: Timing,
+    kpi: str | None,
+    named: list[str],
+    texts: list[str],
+    whole: list[str],
+    measured: list[str],
+) -> list[str]:
+    if len(named) == 1 or (named and simplified(named[0]) == "station"):
+        return named[:1]
+    if not (named or texts or whole):
+        return []
+    top = cells.head(_STATION_ROWS)
+    moment = top[[*timing.columns, *filter(None, [kpi])]].hash_rows()
+
+    def clashes(*columns: str) -> int:
+        """Rows that share their time and these columns with a row of other values."""
+        keys = (
+            pl.DataFrame([moment.alias(""), *top[list(columns)]]) if columns else moment.to_frame()
+        )
+        others = [top[name] for name in measured[:_LEFT_COLUMNS] if name not in columns]
+        return keys.hstack(others).hash_rows().n_unique() - keys.hash_rows().n_unique()
+
+    unresolved = clashes()
+    if not named and unresolved < max(2, top.height // 1000):
+        return []
+    # A row number or a remark tells rows apart too, but a station comes back time after time.
+    most = max(top.height // 2, 2 * top.height // moment.n_unique())
+    unnamed = [
+        [name for name in kind if top[name].n_unique() <= most and measured != [name]]
+        for kind in (texts[:_LEFT_COLUMNS], whole)
+    ]
+    for kind in (named, *unnamed):
+        fitting = [name for name in kind if clashes(name) <= (1 - _RESOLVED) * unresolved]
+        if fitting and (kind is named or (len(fitting) == 1 and not named)):
+            return fitting[:1]
+        if fitting:
+            break
+    if candidates := named + unnamed[0] + fitting:
+        if fitting or clashes(*candidates) <= (1 - _RESOLVED) * unresolved:
+            raise InputError(
+                "times repeat with different values, so it holds several stations; name them with "
+                f"--station-field, which may be repeated. Candidates: {listed(dict.fromkeys(candidates))}"
+            )
+    return named[:1]
+
+
+def _find_values(
+    sample: pl.DataFrame,
+    numeric: list[str],
+    texts: list[str],
+    shares: dict[str, float | None],
+    settings: TraceSettings,
+) -> dict[str, str]:
+    filled = [name for name in numeric if shares[name]]
+    if settings.wide:
+        # A column that starts empty may fill later, unless it is just a trailing separator.
+        found = [name for name in numeric if shares[name] or not name.startswith("column ")]
+        for name in texts:
+            if as_text(sample[name]).str.contains(r"^\s*-?[\d.,]+ ?[A-Za-z/]+$").sum() * 2 > len(
+                sample
+            ):
+                found.append(name)  # numbers with units: to be refused, not passed over
+    else:
+        found = names.best(numeric + texts, names.VALUE) or filled
+    if len(found) > 1 and not settings.wide:
+        raise InputError(
+            f"has several numeric columns: {listed(found)}. Name the KPI with --value-field, which "
+            "may be repeated, or take them all with --wide stations or --wide kpis"
+        )
+    if not found:
+        seen = ", ".join(
+            f"{quoted(name)} has {quoted(sample[name].drop_nulls().first())}"
+            for name in (texts + numeric)[:5]
+        )
+        raise (InputError if seen else NoTableError)(
+            f"no column holds plain numbers{': ' if seen else ''}{seen}"
+        )
+    return {"value" if simplified(name) == "value" else name: name for name in found}

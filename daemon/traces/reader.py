@@ -1,0 +1,232 @@
+"""Reads every table of every source, and checks that together they make one sound trace."""
+
+import os
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from itertools import pairwise, takewhile
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gafcast import InputError
+from gafcast.daemon.settings.base import milliseconds
+from gafcast.daemon.settings.traces import TraceSettings
+from gafcast.daemon.traces import names
+from gafcast.daemon.traces.clock import as_datetime, clocks_went_back
+from gafcast.daemon.traces.collector import Collector, Tally
+from gafcast.daemon.traces.formats import blamed_on, tables_of
+from gafcast.daemon.traces.frames import frame_table
+from gafcast.daemon.traces.layout import Layout, find_layout
+from gafcast.daemon.traces.sources import Source, find_sources
+from gafcast.daemon.traces.spellings import Spellings
+from gafcast.daemon.traces.survey import Survey, survey
+from gafcast.daemon.traces.table import (
+    EmptyError,
+    NoTableError,
+    Rows,
+    Table,
+    listed,
+    quoted,
+    simplified,
+)
+from gafcast.daemon.traces.times import HOUR
+from gafcast.daemon.traces.trace import MOST_NOTES, Trace
+
+_MISREAD = 0.9  # with this share of its values bad, a table is misunderstood, not just dirty
+_MIXED, _FEW_CONFLICTS = 0.2, 10  # this share of conflicts, and this many, mean mixed-up stations
+
+
+def read_trace(sources: Any, settings: TraceSettings) -> Trace:
+    """`sources` is a path, a sequence of paths, or one polars or pandas data frame."""
+    with ExitStack() as stack:
+        if isinstance(sources, str | os.PathLike):
+            sources = [sources]
+        if isinstance(sources, Sequence):
+            reader = _Reader(find_sources(sources, stack), settings)
+            reader.read_files()
+        else:
+            reader = _Reader([], settings)
+            with blamed_on("the data frame"):
+                reader.read_table(frame_table(sources), "the data frame", "frame")
+    return reader.finish()
+
+
+class _Kind(NamedTuple):
+    """Tables with the same columns come from one exporter, and are read alike."""
+
+    layout: Layout
+    agreed: dict[str, Any]
+
+
+class _Reader:
+    def __init__(self, sources: list[Source], settings: TraceSettings) -> None:
+        self._sources, self._settings = sources, settings
+        given = [settings.time_field or "", *settings.station_field, *settings.kpi_fields.values()]
+        self._expected = names.EXPECTED | set(filter(None, map(simplified, given)))
+        self._collector = Collector(settings)
+        self._kinds: dict[tuple[str, ...], _Kind] = {}
+        self._kpi_spellings: dict[str, str] = {}
+        self._aliases: dict[str, str] = {}  # a sheet's station, and its workbook's
+        self._local = False
+        self._notes: list[str] = []
+        self._skipped: list[str] = []
+
+    def read_files(self) -> None:
+        for source in self._sources:
+            try:
+                self._read_file(source)
+            except NoTableError as error:
+                # A failed export leaves an empty file, which should not stop the others.
+                if not source.in_folder and not isinstance(error, EmptyError):
+                    raise
+                self._skipped.append(str(error))
+
+    def _tables(self, source: Source) -> list[Table]:
+        return tables_of(source, self._expected, self._settings.encoding)
+
+    def _read_file(self, source: Source) -> None:
+        with blamed_on(source.label):
+            tables = self._tables(source)
+            if not tables:
+                raise EmptyError("is empty")
+            if len(tables) == 1:
+                self.read_table(tables[0], source.label, source.station)
+                return
+        spans, skipped = {}, []
+        for table in tables:
+            label, station = (
+                f"{source.label}, sheet {quoted(table.sheet)}",
+                f"{source.station}/{table.sheet}",
+            )
+            try:
+                with blamed_on(label):
+                    spans[station] = self.read_table(table, label, station)
+            except NoTableError as error:
+                skipped.append(str(error))
+        if not spans:
+            raise NoTableError(skipped[0])
+        self._skipped += skipped
+        if not _overlap(list(spans.values())):
+            self._aliases |= dict.fromkeys(spans, source.station)
+
+    def read_table(self, table: Table, label: str, station: str) -> Tally:
+        tally, spellings = Tally(), None
+        for rows in table.parts():
+            if rows.cells.is_empty():
+                continue
+            layout, agreed = self._kind_of(rows, label)
+            kin = partial(self._kin, table, rows.cells.columns)
+            spellings = spellings or Spellings(table, layout, self._settings, kin, agreed)
+            self._collector.add(rows, layout, spellings, station, tally)
+        if not tally.read:
+            raise EmptyError("has no rows of data")
+        problems = [
+            f"{count:,} of {tally.read:,} values left out as {reason}; "
+            f"the first is in {table.unit} {tally.examples[reason]}"
+            for reason, count in tally.bad.most_common()
+        ]
+        if tally.bad.total() > _MISREAD * tally.read:
+            raise InputError(f"{problems[0]} ({layout})")
+        self._notes += [f"{label}: {problem}" for problem in problems]
+        self._collector.rejected += tally.bad
+        self._local |= tally.local
+        return tally
+
+    def _kind_of(self, rows: Rows, label: str) -> _Kind:
+        columns = tuple(rows.cells.columns)
+        if columns not in self._kinds:
+            layout = find_layout(rows.cells, self._settings)
+            if not self._settings.value_field and self._settings.wide != "stations":
+                # One KPI, though one file says DL_Traffic and the next DL traffic.
+                spelled = {
+                    self._kpi_spellings.get(simplified(k), k): c for k, c in layout.values.items()
+                }
+                if len(spelled) == len(layout.values):
+                    layout = layout._replace(values=spelled)
+                self._kpi_spellings |= {simplified(kpi): kpi for kpi in layout.values}
+            self._kinds[columns] = _Kind(layout, {})
+            self._notes.append(f"{label}: {layout}")
+        return self._kinds[columns]
+
+    def _kin(self, own: Table, columns: list[str]) -> Generator[Rows, None, None]:
+        yield from own.parts()
+        for source in self._sources:
+            # What is wrong with another file is reported when its turn comes.
+            with suppress(InputError), blamed_on(source.label):
+                for table in self._tables(source):
+                    yield from takewhile(lambda rows: rows.cells.columns == columns, table.parts())
+
+    def finish(self) -> Trace:
+        collector = self._collector
+        collector.settle()
+        if not collector.counts.any():
+            if collector.rejected["outside_period"]:
+                raise InputError("the trace has no samples within --from and --until")
+            raise InputError("; ".join(self._skipped[:3]) or "the trace has no samples")
+        found = [(self._aliases.get(station, station), kpi) for station, kpi in collector.series]
+        keys = sorted(
+            {key for key, count in zip(found, collector.counts.tolist(), strict=True) if count}
+        )
+        place_of = {key: place for place, key in enumerate(keys)}
+        places = np.array([place_of.get(key, 0) for key in found], np.int32)
+        counts = np.bincount(places, collector.counts, len(keys)).astype(np.int64)
+        steps = np.empty(len(keys), np.int64)
+        trace = Trace(keys, steps, counts, dict(+collector.rejected), [], collector.samples, places)
+
+        seen = survey(trace.batches(), counts)
+        steps[:] = milliseconds(self._settings.step) if self._settings.step else seen.steps
+        notes = self._check_conflicts(seen, trace)
+        if unplaced := trace.rejected.get("ambiguous_time"):
+            notes.append(
+                f"{unplaced:,} values left out as ambiguous_time: they are in an hour that came "
+                f"twice in {self._settings.timezone}, and the order of rows does not say which"
+            )
+        notes += self._notes + [f"skipped {reason}" for reason in self._skipped]
+        more = len(notes) - MOST_NOTES
+        trace.notes = notes[:MOST_NOTES] + ([f"and {more:,} more notes"] if more > 0 else [])
+        return trace
+
+    def _check_conflicts(self, seen: Survey, trace: Trace) -> list[str]:
+        """Times that repeat with other values betray a clock change or a missed station column."""
+        if not seen.example:
+            return []
+        total, (series, time) = seen.conflicts.total(), seen.example
+        found = (
+            f"{total:,} samples repeat a time with another value, such as "
+            f"{quoted(trace.keys[series][0])} at {as_datetime(time):%Y-%m-%d %H:%M:%S}"
+        )
+        if self._local and "timezone" not in self._settings.model_fields_set:
+            changes = [
+                h for h, _ in seen.conflicts.most_common(40) if clocks_went_back(h + HOUR // 2)
+            ]
+            if sum(seen.conflicts[hour] for hour in changes) * 2 > total:
+                raise InputError(
+                    f"the hour from {as_datetime(changes[0]):%Y-%m-%d %H:%M} comes twice, as local "
+                    "time does when the clocks go back; name the zone with --timezone, such as "
+                    "--timezone Europe/Madrid, or pass --timezone UTC to keep the first of each"
+                )
+        layouts = [kind.layout for kind in self._kinds.values()]
+        spare = dict.fromkeys(name for layout in layouts for name in layout.stations + layout.spare)
+        mixed = (
+            total >= max(_MIXED * trace.size, _FEW_CONFLICTS) and not self._settings.station_field
+        )
+        if mixed and any(layout.spare for layout in layouts):
+            raise InputError(
+                f"{found}; name the stations with --station-field, which may be repeated, or the "
+                f"KPIs with --kpi-field. Candidates: {listed(spare)}"
+            )
+        if mixed and not any(layout.stations for layout in layouts) and not self._settings.wide:
+            raise InputError(
+                f"{found}, and no column tells them apart; export the station's name too"
+            )
+        return [f"{found}; the first of each stands"]
+
+
+def _overlap(sheets: list[Tally]) -> bool:
+    """Whether sheets run side by side, one a station, rather than continue each other."""
+    return any(
+        (min(a.latest, b.latest) - b.earliest) * 2
+        > min(a.latest - a.earliest, b.latest - b.earliest)
+        for a, b in pairwise(sorted(sheets, key=lambda sheet: sheet.earliest))
+    )

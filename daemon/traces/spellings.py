@@ -1,0 +1,94 @@
+"""Reads one table's times and numbers, the same way from its top to its end."""
+
+from collections.abc import Callable, Generator
+from contextlib import closing, suppress
+from typing import Any
+
+import polars as pl
+
+from gafcast import InputError
+from gafcast.daemon.settings.traces import DateOrder, DecimalMark, TraceSettings
+from gafcast.daemon.traces.layout import Layout
+from gafcast.daemon.traces.numbers import Numbers, read_numbers
+from gafcast.daemon.traces.table import AmbiguousError, Rows, Table
+from gafcast.daemon.traces.times import Times, read_times
+
+
+class Spellings:
+    """Settles 01/02/2026 and 1.234 for one table, from whatever part of the trace shows how.
+
+    `kin` yields the parts of this table and then of the others with the same columns, and
+    `agreed` keeps what they showed, so that they are searched once.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        layout: Layout,
+        settings: TraceSettings,
+        kin: Callable[[], Generator[Rows, None, None]],
+        agreed: dict[str, Any],
+    ) -> None:
+        self._table, self._layout, self._settings = table, layout, settings
+        self._kin, self._agreed = kin, agreed
+        self.order: DateOrder | None = settings.date_order
+        self._mark: DecimalMark | None = None
+
+    def times(self, rows: Rows) -> Times:
+        column = self._layout.timing.of(rows.cells)
+        try:
+            times = read_times(column, self.order)
+        except AmbiguousError as error:
+            order = self._shown(
+                "order", lambda c: read_times(self._layout.timing.of(c), None).order
+            )
+            if not order:
+                raise self._located(error, rows) from None
+            times = read_times(column, order)
+        self.order = times.order
+        return times
+
+    def numbers(self, rows: Rows) -> Numbers:
+        """Of every value column, row by row."""
+        columns = [rows.cells[name] for name in self._layout.values.values()]
+        if all(column.dtype.is_numeric() for column in columns):
+            cells = pl.concat(column.cast(pl.Float64) for column in columns)
+        else:
+            cells = pl.concat(column.cast(pl.String) for column in columns)
+        try:
+            numbers = read_numbers(cells, self._mark, self._settings.decimal)
+        except AmbiguousError as error:
+            if self._table.point and not _may_be_thousands(cells):
+                mark: DecimalMark = "point"
+            elif not (mark := self._shown("mark", self._shown_mark)):
+                raise self._located(error, rows) from None
+            numbers = read_numbers(cells, None, mark)
+        self._mark = numbers.mark
+        values, bad = (part.reshape(len(columns), -1).T.ravel() for part in numbers[:2])
+        return Numbers(values, bad, numbers.mark)
+
+    def _shown_mark(self, cells: pl.DataFrame) -> DecimalMark | None:
+        # Any measurement may show it, but not a date or a name such as 12.1.
+        layout = self._layout
+        others = cells.drop(*layout.timing.columns, *layout.stations, *layout.spare)
+        text = pl.concat(column.cast(pl.String) for column in others)
+        return read_numbers(text, None).mark
+
+    def _shown(self, what: str, find: Callable[[pl.DataFrame], str | None]) -> Any:
+        if what not in self._agreed:
+            self._agreed[what] = None
+            with closing(self._kin()) as parts:
+                for rows in parts:
+                    with suppress(AmbiguousError):
+                        if found := find(rows.cells):
+                            self._agreed[what] = found
+                            break
+        return self._agreed[what]
+
+    def _located(self, error: AmbiguousError, rows: Rows) -> InputError:
+        return InputError(f"{self._table.unit} {rows.lines[error.row % len(rows.lines)]}: {error}")
+
+
+def _may_be_thousands(cells: pl.Series) -> bool:
+    """1,234 may; and so may 1.234 beside 987, since a writer of fixed decimals gives 987.000."""
+    return bool(cells.str.contains(r"\d,\d{3}\b|^\s*\d{3}\s*$").any())

@@ -1,0 +1,120 @@
+"""What every format is read into: named columns, a part at a time."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, SupportsInt
+
+import numpy as np
+import polars as pl
+
+from gafcast import InputError
+from gafcast.models.arrays import Bools, Ints
+
+MAX_COLUMNS = 50_000  # three times what a spreadsheet holds
+
+
+class NoTableError(InputError):
+    """Holds no trace at all, as a licence or a sheet of notes. Beside real traces it is skipped."""
+
+
+class EmptyError(NoTableError):
+    """Has no rows, as a failed export leaves a file."""
+
+
+class AmbiguousError(InputError):
+    """A cell has two readings, and the cells read with it do not settle which."""
+
+    def __init__(self, message: str, row: SupportsInt) -> None:
+        super().__init__(message)
+        self.row = int(row)
+
+
+class Rows(NamedTuple):
+    cells: pl.DataFrame
+    lines: Ints  # where a user finds each row, from 1
+    broken: Bools  # rows that do not split into the table's columns
+
+    @classmethod
+    def whole(cls, cells: pl.DataFrame, first_line: int = 1) -> "Rows":
+        lines = np.arange(first_line, first_line + cells.height)
+        return cls(cells, lines, np.zeros(cells.height, bool))
+
+
+class Table(NamedTuple):
+    parts: Callable[[], Iterator[Rows]]  # from the top on each call; all have the same columns
+    sheet: str | None = None
+    unit: str = "line"  # what `Rows.lines` counts
+    point: bool = True  # whether 1.234 is a fraction in this format, unless the table shows not
+
+
+def simplified(name: str) -> str:
+    """A column's name without case, spaces or punctuation: `Cell Name` is `cellname`."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
+
+
+def column_names(header: Iterable[object]) -> list[str]:
+    """Tidy names, none empty and no two alike."""
+    seen: Counter[str] = Counter()
+    names = []
+    for place, cell in enumerate(header, 1):
+        name = unicodedata.normalize("NFC", " ".join(str(cell).split())) or f"column {place}"
+        if name.startswith("^") or name == "*":  # polars would take these for patterns
+            name = f"({name})"
+        while seen[name]:
+            seen[name] += 1
+            name = f"{name} ({seen[name] - 1})"
+        seen[name] += 1
+        names.append(name)
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"has {len(names):,} columns; the limit is {MAX_COLUMNS:,}")
+    return names
+
+
+def flattened(frame: pl.DataFrame) -> pl.DataFrame:
+    """Nested fields become columns with dotted names, and lists and bytes are left out."""
+    columns = [leaf for column in frame for leaf in _leaves(column)]
+    names = column_names(column.name for column in columns)
+    return pl.DataFrame(dict(zip(names, columns, strict=True)))
+
+
+def _leaves(column: pl.Series) -> Iterator[pl.Series]:
+    if isinstance(column.dtype, pl.Struct):
+        for field in column.struct.unnest():
+            yield from _leaves(field.alias(f"{column.name}.{field.name}"))
+    elif not column.dtype.is_nested() and column.dtype not in (pl.Object, pl.Binary, pl.Duration):
+        yield column
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    text = column.cast(pl.String)
+    # A column of whole numbers turns to floats in pandas as soon as one is missing.
+    return text.str.strip_suffix(".0") if column.dtype.is_float() else text
+
+
+def distinct(column: pl.Series) -> tuple[pl.Series, Ints]:
+    """A column's texts, each once, and every row's place among them. Null counts as empty.
+
+    Times and names repeat, so working on the distinct ones saves most of the cost of reading.
+    """
+    text = as_text(column).fill_null("")
+    texts = text.unique(maintain_order=True)
+    return texts, text.cast(pl.Enum(texts)).to_physical().to_numpy()
+
+
+def quoted(cell: object) -> str:
+    """A cell for a message: short, and unable to drive the terminal."""
+    text = "" if cell is None else str(cell)
+    return repr(text if len(text) <= 60 else text[:60] + "...")
+
+
+def listed(names: Iterable[str], most: int = 15) -> str:
+    shown = [quoted(name) for name in names]
+    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more
+
+
+def tidied(names: pl.Series) -> pl.Series:
+    """Without padding or the `="0042"` that keeps a spreadsheet off it; accents in one form."""
+    bare = names.fill_null("").str.strip_chars().str.strip_chars("\0")
+    return bare.str.replace(r'^="(.*)"$', "$1").str.normalize("NFC")

@@ -1,0 +1,108 @@
+"""Finds the column that holds the time, or the two or three that hold it between them."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from gafcast import InputError
+from gafcast.daemon.traces import names
+from gafcast.daemon.traces.table import AmbiguousError, NoTableError, as_text, listed, quoted
+from gafcast.daemon.traces.times import DAY, NO_TIME, read_times
+
+# A spreadsheet gives a time of day the date on which its calendar starts.
+_NO_DATE = r"^(1899-12-3[01]|1900-01-00|1904-01-01) "
+_CLOCK = r"^\d\d?:\d\d(:\d\d([.,]\d+)?)?\s*([A-Za-z.]{1,4})?\s*([-+]\d\d:?\d\d)?$"
+_DATED = r"\d[-/. 年]\w+[-/., 月]+\d|[A-Za-z]{3}\.? \d\d?\w*,? \d\d|^\d{8}[T _]\d"
+_EPOCH = r"^(1\d{9}(\d{3}){0,3}(\.\d+)?|20\d\d[01]\d[0-3]\d(\d\d){0,3})$"
+
+
+class Timing(NamedTuple):
+    date: str  # or the whole time
+    clock: str | None = None  # the time of day, or the hour alone
+    minute: str | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in self if name]
+
+    def of(self, cells: pl.DataFrame) -> pl.Series:
+        if not self.clock:
+            return cells[self.date]
+        date = _trimmed(cells[self.date]).str.replace(r"[T ]0?0:00(:00(\.0+)?)?( UTC|Z)?$", "")
+        clock = _trimmed(cells[self.clock]).str.replace(_NO_DATE, "")
+        if self.minute:
+            clock = clock + ":" + _trimmed(cells[self.minute]).str.zfill(2)
+        return date + " " + clock.str.replace(r"^(\d\d?)$", "$1:00").replace("", "?")
+
+
+def find_timing(sample: pl.DataFrame, given: str | None) -> Timing:
+    clocks = [column.name for column in sample if _mostly(column, _CLOCK, _NO_DATE)]
+    date = given if given and given not in clocks else _find_date(sample.drop(clocks))
+    if not _holds_dates_only(sample[date]):
+        return Timing(date)
+    if given in clocks:
+        return Timing(date, given)
+    if clocks:
+        chosen = clocks if len(clocks) == 1 else names.best(clocks, names.TIME)
+        return Timing(date, _only(chosen, clocks))
+    counters = [column.name for column in sample if _mostly(column, r"^[0-5]?\d$")]
+    hours, minutes = (names.suited(counters, role) for role in (names.HOUR, names.MINUTE))
+    return Timing(date, *hours[:1], *minutes[: bool(hours)])
+
+
+def _find_date(sample: pl.DataFrame) -> str:
+    named = names.suited(sample.columns, names.TIME)
+    dated = [c.name for c in sample if _mostly(c, _DATED) and _holds_times(c)]
+    counted = [c.name for c in sample if _mostly(c, _EPOCH)]
+    serials = [name for name in named if _mostly(sample[name], r"^[2-7]\d{4}([.,]\d+)?$")]
+    found = dated + [name for name in counted if name in named] + serials
+    # Failing those: a first column of epoch times, or plain numbers in a column called time.
+    found = found or [name for name in counted if name == sample.columns[0]]
+    found = found or [name for name in named if names.rank(name, names.TIME[:2]) is not None]
+    if not (found := found or counted):
+        if named:
+            raise InputError(f"cannot read {quoted(_example(sample[named[0]]))} as a time")
+        raise NoTableError(
+            f"no column holds times; name one of {listed(sample.columns)} with --time-field"
+        )
+    # A full time beats the date that some exports repeat beside it.
+    if len(found) > 1:
+        found = [name for name in found if not _holds_dates_only(sample[name])] or found
+    return _only(names.best(found, names.TIME) or found, found)
+
+
+def _only(chosen: list[str], candidates: list[str]) -> str:
+    if len(chosen) != 1:
+        raise InputError(f"{listed(candidates)} all hold times; name one with --time-field")
+    return chosen[0]
+
+
+def _trimmed(column: pl.Series) -> pl.Series:
+    return as_text(column).str.strip_chars().fill_null("")
+
+
+def _example(column: pl.Series) -> str:
+    return next(filter(None, _trimmed(column)), "")
+
+
+def _mostly(column: pl.Series, pattern: str, prefix: str | None = None) -> bool:
+    text = _trimmed(column)
+    text = text.str.replace(prefix, "") if prefix else text
+    filled = int(text.str.contains(r"\d").sum())
+    return filled > 0 and int(text.str.contains(pattern).sum()) * 2 >= filled
+
+
+def _holds_times(column: pl.Series) -> bool:
+    try:
+        return bool((read_times(column, None).time != NO_TIME).any())
+    except AmbiguousError:
+        return True
+
+
+def _holds_dates_only(column: pl.Series) -> bool:
+    try:
+        time = read_times(column, None).time
+    except AmbiguousError:
+        return not _trimmed(column).str.contains(r"[1-9]\d?:\d\d|:\d?[1-9]").any()
+    return not np.any(time[time != NO_TIME] % DAY)
