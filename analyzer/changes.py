@@ -75,13 +75,15 @@ def _notice(rows: Records, turn: Turn) -> Notice:
         since=since,
         expected=expected,
         observed=observed,
-        finding=_finding(move, expected, observed),
+        finding=_finding(move, kind, expected, observed),
         reason=reason,
     )
 
 
-def _finding(move: int, expected: float, observed: float) -> str:
+def _finding(move: int, kind: int, expected: float, observed: float) -> str:
     seen, usual = figure(observed), figure(expected)
+    if move == episodes.RECOVERED and kind == episodes.SURGE and observed == 0 < expected:
+        return f"it fell to 0, where about {usual} was expected"
     if move == episodes.RECOVERED:
         return f"back at {seen}, where about {usual} was expected"
     if move == episodes.SETTLED:
@@ -92,4 +94,6 @@ def _finding(move: int, expected: float, observed: float) -> str:
     ratio = observed / expected
     if ratio >= 2:
         return f"{finding}, {figure(ratio)} times as much"
-    return f"{finding}, {100 * abs(ratio - 1):.3g}% {'more' if ratio > 1 else 'less'}"
+    change = abs(ratio - 1)
+    digits = 0 if 0.1 <= change < 0.99 else 1
+    return f"{finding}, {change:.{digits}%} {'more' if ratio > 1 else 'less'}"

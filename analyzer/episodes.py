@@ -21,15 +21,20 @@ HOUR = 3_600_000
 WEEK = 168 * HOUR
 
 LOWEST_PEAK = 1.5  # noises; the first of the bins, which widen geometrically
-PEAK_RATIO = 1.15
-PEAK_BINS = 48
+PEAK_RATIO = 1.18
+PEAK_BINS = 40
 PEAK_APART = 8  # samples; scores closer than this are one excursion
 PEAK_CAP = 1.5  # limits; a real fault counts as no more, so a few of them blunt nothing
-ENOUGH_PEAKS = 5.0  # to trust their count; a rarer limit is extrapolated from there
+ENOUGH_PEAKS = 8.0  # to trust their count; a rarer limit is extrapolated from there
 TAIL = 0.2  # ten times rarer is 10**TAIL times higher, as measured on real traffic
 PEAK_MEMORY = 4 * WEEK
 RECALIBRATE = 32  # samples between looks at the peaks
-CLEAR, CLEAR_SLOPE = 5.0, 0.9  # noises at one warning a week that Gaussian noise does not reach
+YOUTH = 100  # samples; limits start half as high again, while noise and profile are still rough
+
+# A quiet series is not made to spend its warnings: a change must also be clear or material.
+CLEAR = 5.0  # noises, which Gaussian noise all but never reaches
+MATERIAL = 0.4  # in level: a third lost, or half as much again
+EAGER, EAGERNESS = 3.0, 0.4  # warnings a week past which both give way, and the power they do it by
 
 BACK_SHARE = 0.4  # of the change may remain in a recovery
 BACK_SAMPLES = 3  # in a row; after an outage, two that are not zero
@@ -38,7 +43,7 @@ SETTLE, SETTLE_SAMPLES = 3 * HOUR, 12  # both must pass before a level is the ne
 SETTLE_CRITICAL = 12 * HOUR  # a page should not resolve itself before a shift has seen it
 GRAVE = float(np.log(10))  # a change of ten times or more can be critical
 GRAVE_LIMITS = 1.5  # if it is also this far out for its series
-GRAVE_SAMPLES = 5  # and holds for this long
+GRAVE_SAMPLES, GRAVE_TIME = 5, 2 * HOUR  # and holds for either
 
 EPISODES = fields(
     since="i8",
@@ -47,6 +52,7 @@ EPISODES = fields(
     departure="f4",  # from it, smoothed
     tolerance="f4",  # the departure that counts as recovered
     limits=("f4", 2),  # down, up
+    floor="f4",  # the share of CLEAR and MATERIAL that applies
     peak=("f4", 2),  # of the excursion under way
     peaks=("f4", (2, PEAK_BINS)),
     samples="i4",  # of the incident
@@ -124,7 +130,7 @@ def _watch(own: Record, index: int, reading: Record, turns: list[Turn]) -> None:
         beyond = (2 * up - 1) * (reading.changed - _reference(own, reading))
         score = min(score, beyond / reading.noise)
     _count_peaks(own, up, score)
-    if score <= own.limits[up]:
+    if score <= own.limits[up] or score * max(1 / CLEAR, reading.noise / MATERIAL) < own.floor:
         return
     own.kind, own.told = (SURGE, own.high_is_bad) if up else (DROP, own.low_is_bad)
     if not own.echo:
@@ -160,16 +166,13 @@ def _during_change(
     pages = not up or not own.low_is_bad
     far = departure > max(GRAVE, GRAVE_LIMITS * own.limits[up] * reading.noise)
     own.grave = min(own.grave + 1, GRAVE_SAMPLES) if far else 0
-    if pages and not own.critical and own.grave == GRAVE_SAMPLES:
+    held = own.grave == GRAVE_SAMPLES or own.grave * row.step >= GRAVE_TIME
+    if pages and held and not own.critical:
         own.critical = True
         _tell(own, index, CHANGED, row.value, turns)
     lasted = row.time - own.since >= (SETTLE_CRITICAL if own.critical else SETTLE)
-    if (
-        lasted
-        and own.samples >= SETTLE_SAMPLES
-        and not own.back
-        and own.grave in (0, GRAVE_SAMPLES)
-    ):
+    undecided = own.back or (far and not held)
+    if lasted and own.samples >= SETTLE_SAMPLES and not undecided:
         _tell(own, index, SETTLED, _value(reference + side * own.departure, reading), turns)
 
 
@@ -224,9 +227,10 @@ def _calibrate(own: Record, warnings_per_week: float, step: int) -> None:
         own.exposure *= 0.9
         own.peaks[:] *= np.float32(0.9)
     rate = warnings_per_week / (2 if own.low_is_bad and own.high_is_bad else 1)
-    floor = max(CLEAR - CLEAR_SLOPE * np.log(rate), LOWEST_PEAK)
+    own.floor = min((EAGER / warnings_per_week) ** EAGERNESS, 1.0)
+    caution = 1 + YOUTH / (2 * YOUTH + own.exposure / step)
     for side in range(2):
-        own.limits[side] = max(_limit(own.peaks[side], rate * own.exposure / WEEK), floor)
+        own.limits[side] = caution * _limit(own.peaks[side], rate * own.exposure / WEEK)
 
 
 @compiled

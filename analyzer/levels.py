@@ -15,25 +15,31 @@ from gafcast.models.compiled import compiled
 DAY = 86_400_000
 SPAN = 6  # samples in the longest comparison
 WARM_UP = 24  # samples before the noise is known well enough to score
-BINS = 48  # of the profile, at most
-
-# Set on LTE downlink traffic, where results are flat for a wide range around each of them.
-P_BINS = 24
-FAST, MEDIUM = 0.5, 0.1  # a sample's weight in the two running levels
-FAST_SHARE, MEDIUM_SHARE = 0.3, 0.35  # of the expectation; the usual level has the rest
-TRUST = (0.0, 0.0, 0.6, 0.75, 0.85, 0.93, 1.0)  # by samples compared: few must differ by more
-MOVE_SHARE = 0.7  # of a change must be a real move, and not only a failure to follow the profile
-EDGE_SHARE = 0.35  # of it must come with its first sample, and still hold at its last
-PROFILE_CYCLES = 7  # remembered by the profile: a week of days
-NOISE_SAMPLES = 1000  # remembered by the series' noise
-LOCAL = 0.05  # a sample's weight in the noise of the moment
-LOCAL_SHARE = 0.2
-BIN_SHARE = 0.2
-ROUGH = 0.7
-CLIP = 4.0  # noises; beyond this a sample teaches no more
-TETHER = 4.0  # noises that a slower level may trail a faster one, so a new level is soon adopted
-QUIETEST = 0.002  # the least noise, as a share of the level: a flat series has some
 LONG_GAP = 10  # steps, after which the running levels are stale
+
+# The weights below were set on LTE downlink traffic. Halving or doubling one moves the share of
+# changes caught by about a point.
+FAST, MEDIUM, SLOW = 0.4, 0.1, 0.002  # a sample's weight in the running levels and the usual one
+FAST_SHARE, MEDIUM_SHARE = 0.3, 0.35  # of the expectation; the usual level has the rest
+TRUST = (0.0, 0.0, 0.4, 0.55, 0.7, 0.85, 1.0)  # by samples compared: most bursts are short
+MOVE_SHARE = 0.7  # of a change must be a real move, and not only a failure to follow the profile
+EDGE_SHARE = 0.5  # of it must come with its first sample, and still hold at its last
+TETHER = 6.0  # noises that a slower level may trail a faster one, so a new level is soon adopted
+
+BINS = 28  # of the profile at most: one for each slot of the cycle, where it has no more
+BROAD_BINS = 16  # otherwise; finer ones learn more noise than shape
+PROFILE_CYCLES = 7  # remembered by the profile: a week of days
+
+NOISE_SAMPLES = 1000  # remembered by the series' noise: two days at 3 minutes
+LOCAL = 0.05  # a sample's weight in the noise of the moment
+LOCAL_SHARE = 0.2  # of the noise that is the moment's, and the same again the time of day's
+LOCAL_FLOOR = 0.6  # share of either that the noise is never under
+CLIP = 4.0  # noises; beyond this a sample teaches no more
+QUIETEST = 0.002  # the least noise, as a share of the level: a flat series is given some
+
+LOG_UNIT = 0.02  # share of the typical value; levels are logarithms down to about there
+LINEAR_CROSSINGS = 0.1  # a sample; the unit rises to the typical value as they near this
+TINY = 1e-280  # keeps the unit a normal number
 
 LEVELS = fields(
     time="i8",  # of the last sample read
@@ -44,6 +50,7 @@ LEVELS = fields(
     expected=("f4", SPAN),  # before each of those samples, moved along the profile since
     before=("f4", SPAN),  # the fast level, likewise but not moved
     guarded=("f4", SPAN),
+    noises=("f4", SPAN),  # as it was then: a change must not widen its own limit
     fast="f4",
     medium="f4",
     offset="f4",  # of the usual level from the profile
@@ -107,7 +114,7 @@ def read_levels(levels: Records, rows: Records, meanings: Records, readings: Rec
         expected = usual + FAST_SHARE * (own.fast - usual) + MEDIUM_SHARE * (own.medium - usual)
         noise = _noise(own, own.profile_noise[slot] if known else own.noise)
         guarded = _guard(own, level, noise)
-        _remember(own, row.time, level, guarded, expected, own.fast - tide)
+        _remember(own, row.time, level, guarded, expected, own.fast - tide, noise)
 
         reading.unit, reading.noise, reading.level = own.unit, noise, level
         reading.changed, reading.expected = level, expected
@@ -128,7 +135,7 @@ def _level(ratio: float) -> float:
 def _cycle(step: int) -> tuple[int, int]:
     """The profile's period and bins. Samples that are six hours or more apart follow the week."""
     period = DAY if 4 * step < DAY else 7 * DAY
-    return period, P_BINS if step * BINS < period else max(round(period / step), 1)
+    return period, BROAD_BINS if step * BINS < period else max(round(period / step), 1)
 
 
 @compiled
@@ -163,10 +170,11 @@ def _choose_unit(own: Record, value: float) -> None:
     if value == 0:
         return
     if own.typical == 0:
-        own.typical = max(abs(value), 1e-280)
+        own.typical = max(abs(value), TINY)
+    # A median by small steps towards each value: no glitch can drag it.
     stride = 1.002 if own.count > NOISE_SAMPLES else 1 + 2 / own.count**0.75
-    own.typical = max(own.typical * (stride if abs(value) > own.typical else 1 / stride), 1e-280)
-    unit = own.typical * min(0.02 + 10 * own.crossings, 1.0)
+    own.typical = max(own.typical * (stride if abs(value) > own.typical else 1 / stride), TINY)
+    unit = own.typical * min(LOG_UNIT + own.crossings / LINEAR_CROSSINGS, 1.0)
     if own.unit == 0:
         own.unit = unit
     elif not own.unit / 3 < unit < 3 * own.unit:
@@ -175,6 +183,7 @@ def _choose_unit(own: Record, value: float) -> None:
 
 @compiled
 def _change_unit(own: Record, unit: float) -> None:
+    """Restate every stored level. Rare: the unit changes only when it is three times off."""
     ratio = own.unit / unit
     for ring in (own.levels, own.expected, own.before, own.guarded):
         for lag in range(SPAN):
@@ -200,18 +209,14 @@ def _resume(own: Record, level: float, known: bool) -> None:
 @compiled
 def _noise(own: Record, at_this_time: float) -> float:
     """Mostly the series' own, as the two local measures are rough; never far under either."""
-    blend = (
-        own.noise
-        + LOCAL_SHARE * (own.local_noise - own.noise)
-        + BIN_SHARE * (at_this_time - own.noise)
-    )
-    return float(max(blend, ROUGH * at_this_time, ROUGH * own.local_noise, QUIETEST))
+    blend = own.noise + LOCAL_SHARE * (own.local_noise + at_this_time - 2 * own.noise)
+    return float(max(blend, LOCAL_FLOOR * at_this_time, LOCAL_FLOOR * own.local_noise, QUIETEST))
 
 
 @compiled
 def _guard(own: Record, level: float, noise: float) -> float:
     """Pull in a sample that is far out, unless the one before was too."""
-    reach = 2 * CLIP * noise if own.count > 6 else np.inf
+    reach = 2 * CLIP * noise if own.count > SPAN else np.inf
     side = (level > own.fast + reach) - (level < own.fast - reach)
     lone = side != 0 and side != own.stray
     own.stray = side
@@ -220,14 +225,20 @@ def _guard(own: Record, level: float, noise: float) -> float:
 
 @compiled
 def _remember(
-    own: Record, time: int, level: float, guarded: float, expected: float, before: float
+    own: Record,
+    time: int,
+    level: float,
+    guarded: float,
+    expected: float,
+    before: float,
+    noise: float,
 ) -> None:
     for lag in range(SPAN - 1, 0, -1):
         own.times[lag], own.levels[lag] = own.times[lag - 1], own.levels[lag - 1]
         own.expected[lag], own.before[lag] = own.expected[lag - 1], own.before[lag - 1]
-        own.guarded[lag] = own.guarded[lag - 1]
+        own.guarded[lag], own.noises[lag] = own.guarded[lag - 1], own.noises[lag - 1]
     own.times[0], own.levels[0], own.guarded[0] = time, level, guarded
-    own.expected[0], own.before[0] = expected, before
+    own.expected[0], own.before[0], own.noises[0] = expected, before, noise
     own.held = min(own.held + 1, SPAN)
 
 
@@ -247,9 +258,9 @@ def _compare(own: Record, reading: Record) -> None:
         size = TRUST[lag + 1] * min(
             side * (changed - expected), side * (changed - before) / MOVE_SHARE, edge / EDGE_SHARE
         )
-        if size > best:
-            best = size
-            reading.score, reading.since = side * size / reading.noise, own.times[lag]
+        if size > best * own.noises[lag]:
+            best, reading.noise = size / own.noises[lag], own.noises[lag]
+            reading.score, reading.since = side * best, own.times[lag]
             reading.changed, reading.expected = changed, expected
 
 
@@ -273,7 +284,7 @@ def _learn_levels(own: Record, guarded: float, known: bool, noise: float) -> flo
     own.medium = min(max(medium, own.fast - reach), own.fast + reach)
     if known:
         target = own.medium - own.place
-        offset = own.offset + 0.004 * (target - own.offset)
+        offset = own.offset + SLOW * (target - own.offset)
         own.offset = min(max(offset, target - reach), target + reach)
     return float(error)
 

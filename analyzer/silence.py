@@ -115,10 +115,11 @@ def _call_roll(deliveries: Records, clock: Record, turns: list[Turn]) -> None:
         if own.step and not own.silent:
             newest[alive] = own.newest
             alive += 1
-    median = np.partition(newest[:alive], alive // 2)[alive // 2]
+    middle = alive // 2  # the later of two, so that one of a pair can fall silent
+    median = newest[:alive].max() if alive <= 2 else np.partition(newest[:alive], middle)[middle]
     moved = max(median - clock.time, 0) if clock.time else 0
     clock.time = median
-    clock.countdown = max(alive // 2, len(deliveries) // 16, 4)
+    clock.countdown = max(alive // 2, len(deliveries) // 16, 1)
     if moved == 0:
         return
 

@@ -17,6 +17,8 @@ LONGEST_SLEEP = 8 * HOUR  # after which a possible first sleep is certainly an o
 LONGEST_DAILY_REST = 20 * HOUR  # so that an outage of several days is not a daily habit
 ACQUAINTANCE = 3 * HOUR  # of traffic, before a lull can be told from a busy hour
 LULL = 0.7  # share of the mean level under which a cell might be sent to sleep
+EBB = 0.03  # share of the mean level under which traffic may run out by itself
+LONGEST_EBB = HOUR // 2
 MEMORY = 1000  # samples over which runs are counted: two days at 3 minutes
 HABIT = 3  # runs in that memory from which zeros are a habit; one or two are faults
 CHANCE = 1e-5  # a sample, that a habit makes a run too long: once in half a year at 3 minutes
@@ -29,6 +31,7 @@ ZEROS = fields(
     began="i8",  # the present run
     latest="i8",  # its newest zero
     patience="i8",  # how long it may last
+    doubt="i8",  # how long it must last before it is certainly a fault
     recent="f8",  # level of the last few values
     mean="f8",
     run="i4",  # samples in the present run
@@ -38,7 +41,6 @@ ZEROS = fields(
     idle="f4",  # zeros outside outages and routine rests
     negatives="f4",
     allowed="f4",  # samples that habit explains
-    doubtful="?",
     alive="?",
     is_bad="?",
     diary=("u1", DIARY_HOURS),  # the longest run that touched each hour, coded
@@ -49,7 +51,7 @@ MEANING = fields(
     withheld="?",  # not part of the series' level: a routine rest, or one of the next two
     suspect="?",  # an unusual zero, which may yet be a glitch
     outage="?",
-    certain="?",  # false while the outage could be a first night's sleep
+    certain="?",  # false while the outage could be a first night's sleep, or traffic running out
 )
 
 
@@ -61,9 +63,8 @@ def read_zeros(zeros: Records, rows: Records, meanings: Records) -> None:
         if own.count < MEMORY:
             own.count += 1
         else:
-            for_now = np.float32(1 - 1 / MEMORY)
-            own.runs, own.repeats = _faded(own.runs, for_now), _faded(own.repeats, for_now)
-            own.idle, own.negatives = _faded(own.idle, for_now), _faded(own.negatives, for_now)
+            own.runs, own.repeats = _faded(own.runs), _faded(own.repeats)
+            own.idle, own.negatives = _faded(own.idle), _faded(own.negatives)
         if row.value == 0:
             _read_zero(own, row, meaning)
             continue
@@ -77,8 +78,8 @@ def read_zeros(zeros: Records, rows: Records, meanings: Records) -> None:
 
 
 @compiled
-def _faded(count: float, share: float) -> float:
-    return count * share if count > 1e-3 else 0.0  # never down to the slow, denormal numbers
+def _faded(count: float) -> float:
+    return count * (1 - 1 / MEMORY) if count > 1e-3 else 0.0  # denormal numbers are slow
 
 
 @compiled
@@ -96,7 +97,7 @@ def _read_zero(own: Record, row: Record, meaning: Record) -> None:
         return
     meaning.since, meaning.withheld = own.began, True
     meaning.suspect, meaning.outage = habit and not routine, not (habit or routine)
-    meaning.certain = not own.doubtful or lasted >= LONGEST_SLEEP
+    meaning.certain = lasted >= own.doubt
 
 
 @compiled
@@ -120,7 +121,10 @@ def _begin_run(own: Record, row: Record) -> None:
         goes_on = (own.repeats + 0.1) / (own.repeats + own.runs + 0.1)
         own.allowed = max(1.0, np.log(CHANCE * own.count / own.runs) / np.log(goes_on))
     first_day = age < DAY + LEEWAY and row.step <= HOUR
-    own.doubtful = first_day and (age < ACQUAINTANCE or own.recent < LULL * own.mean)
+    if first_day and (age < ACQUAINTANCE or own.recent < LULL * own.mean):
+        own.doubt = LONGEST_SLEEP
+    else:
+        own.doubt = LONGEST_EBB if own.recent < EBB * own.mean else 0
 
 
 @compiled

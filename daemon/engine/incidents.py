@@ -53,6 +53,7 @@ class _Incident(msgspec.Struct):
     judged: int  # windows have been applied up to this time
     muted: bool
     published: bool  # under its present id
+    undoing: bool = False  # it only takes back a change that was made, and settled, while muted
 
 
 _Place: TypeAlias = tuple[SeriesKey, str]  # and the family
@@ -81,7 +82,9 @@ class Incidents:
         place = key, _FAMILIES[notice.kind]
         if place in self._watched:
             self._apply_windows(place, notice.time - 1)
-        incident = self._open.get(place)
+        incident, settled = self._open.get(place), None
+        if incident and incident.event.state == "close":
+            incident, settled = None, incident.event
         if incident is None and notice.state == "close":
             return None
 
@@ -108,8 +111,14 @@ class Incidents:
             self._watch(place)
             incident.muted = _covers(self._watched.get(place, ()), notice.time)
             incident.published = not incident.muted
+            incident.undoing = settled is not None and _undoes(event, settled)
+        elif incident.undoing and event.kind == "outage":
+            incident.undoing = False
+            self._watch(place)
         incident.event = event
-        if event.state == "close":
+        # A level that becomes the new normal while muted is still told when the window ends.
+        untold = incident.muted and not incident.undoing and event.reason == "new_normal"
+        if event.state == "close" and not untold:
             del self._open[place]
             self._watched.pop(place, None)
 
@@ -142,7 +151,7 @@ class Incidents:
             self._watch(place)
 
     def review(self, now_of: Callable[[SeriesKey], int]) -> list[Event]:
-        """Close the incidents that have entered a window, and open those that have outlasted one."""
+        """Close the incidents that have entered a window, and open those that outlasted one."""
         for place in list(self._watched):
             self._apply_windows(place, now_of(place[0]))
         events = [event for held in self._held.values() for event in held]
@@ -166,7 +175,7 @@ class Incidents:
         key, incident = place[0], self._open[place]
         spans = [] if key[0] == summaries.FLEET else self._schedule.spans(key)
         spans = [span for span in spans if span[1] > incident.judged]
-        if spans or incident.muted:
+        if spans or (incident.muted and not incident.undoing):
             self._watched[place] = spans
 
     def _apply_windows(self, place: _Place, now: int) -> None:
@@ -175,7 +184,7 @@ class Incidents:
         now = incident.judged = max(now, incident.judged)
         if incident.muted and not (spans and spans[0][0] <= now):
             self._unmute(place, now)  # its window was withdrawn or cut short
-        while spans and spans[0][0] <= now:
+        while spans and spans[0][0] <= now and place in self._open:
             start, until = spans[0]
             if not incident.muted:
                 incident.muted = True
@@ -184,24 +193,23 @@ class Incidents:
                 return
             self._unmute(place, until)
             del spans[0]
-        if not spans:
+        if not spans or place not in self._open:
             del self._watched[place]
 
     def _unmute(self, place: _Place, time: int) -> None:
         incident = self._open[place]
-        event = incident.event
-        incident.event = replace(
-            event,
-            # An id that has been closed is never opened again.
-            id=_identify(place, _milliseconds(event.since), time)
-            if incident.published
-            else event.id,
-            state="open",
-            time=_datetime(time),
-            summary=summaries.after_maintenance(event.summary),
-        )
+        if incident.undoing:
+            return
+        event = replace(incident.event, time=_datetime(time))
+        if incident.published:  # an id that has been closed is never opened again
+            event = replace(event, id=_identify(place, _milliseconds(event.since), time))
+        summary = summaries.after_maintenance(event.summary)
+        incident.event = replace(event, state="open", reason=None, summary=summary)
         incident.muted, incident.published = False, True
         self._held.setdefault(place, []).append(incident.event)
+        if event.state == "close":
+            self._held[place].append(event)
+            del self._open[place]
 
 
 def _identify(place: _Place, since: int, opened: int) -> str:
@@ -217,6 +225,14 @@ def _interrupt(event: Event, reason: Reason, time: int) -> Event:
         time=max(_datetime(time), event.time),
         summary=summaries.interruption(event.kind, key, since, reason),
     )
+
+
+def _undoes(event: Event, settled: Event) -> bool:
+    """Whether the level is now nearer to where it first was than halfway to where it settled."""
+    now, first, then = event.observed, settled.expected, settled.observed
+    if now is None or first is None or then is None or event.kind == "outage":
+        return False
+    return abs(now - first) < abs(then - first) / 2
 
 
 def _size(notice: Notice) -> float | None:

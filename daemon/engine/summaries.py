@@ -13,7 +13,7 @@ from gafcast.daemon.engine.samples import SeriesKey
 FLEET = "*"  # the station of an event about the whole fleet
 NAMED_SAMPLES = 3  # as many as a forecast's `top_lags`
 
-_OUTLASTED = "Still open after maintenance. "
+_OUTLASTED = "Outlasted maintenance. "
 _TITLES: dict[Kind, str] = {
     "outage": "Outage",
     "drop": "Drop",

@@ -38,7 +38,7 @@ class EngineSettings(GridSettings):
         "KPI=DIRECTION sets one KPI.",
     )
     warnings_per_week: float = Field(
-        2.0, ge=0.01, le=100, description="Warnings to expect from one healthy series in a week."
+        3.0, ge=0.01, le=100, description="Warnings to expect from one healthy series in a week."
     )
     maintenance: Path | None = Field(
         None, description="A file of maintenance windows, in which stations are muted."
