@@ -22,9 +22,7 @@ class Series(Protocol):
     """Samples one step apart, NaN in the gaps. Times are milliseconds."""
 
     @property
-    def station(self) -> str: ...
-    @property
-    def kpi(self) -> str: ...
+    def key(self) -> tuple[str, str]: ...  # station, KPI
     @property
     def start(self) -> int: ...
     @property
@@ -113,8 +111,8 @@ def _cut(series: Series, recipe: Recipe, share: float) -> _Part | None:
     seen = np.flatnonzero(np.isfinite(raw))
     if len(seen) < 2:
         return None
-    # As in the engine, a forecast follows a real sample, and a gap longer than the window starts
-    # the window again. No window ends in a gap, so filling one never shows it a target.
+    # As in the engine: a forecast follows a real sample, a gap repeats the sample before it, and
+    # a gap longer than the window starts the window again.
     restarts = np.diff(seen, prepend=-np.inf) > recipe.window
     began = np.maximum.accumulate(np.where(restarts, seen, 0))
     usable = (seen - began + 1 >= recipe.window)[:-1] & (np.diff(seen) == 1)
@@ -123,9 +121,9 @@ def _cut(series: Series, recipe: Recipe, share: float) -> _Part | None:
     training, validation = positions[positions < split], positions[positions >= split]
     if not len(training):
         return None
-    filled = np.interp(np.arange(len(raw)), seen, raw[seen])
+    filled = raw[np.maximum.accumulate(np.where(np.isfinite(raw), np.arange(len(raw)), seen[0]))]
     fitted = raw[seen[seen < split]]
-    spread = fitted.std() if recipe.loss == "mse" else np.abs(np.diff(fitted)).mean()
+    spread = fitted.std() if recipe.loss == "mse" else _typical_size(np.diff(fitted))
     # Each stretch is followed by unobserved padding, so that no path runs on into the next.
     stretches = [slice(0, split), slice(split - recipe.window, len(raw))]
     padding = (0, recipe.horizon)
@@ -133,12 +131,18 @@ def _cut(series: Series, recipe: Recipe, share: float) -> _Part | None:
     return _Part(
         np.concatenate([np.pad(filled[each], padding, "edge") for each in stretches]),
         np.concatenate([np.pad(np.isfinite(raw[each]), padding) for each in stretches]),
-        float(max(spread, MIN_UNIT * np.abs(raw[seen]).mean())) or 1.0,
+        float(max(spread, MIN_UNIT * _typical_size(raw[seen]))) or 1.0,
         training,
         validation + recipe.horizon + recipe.window,
         fitted,
-        TrainedRange(series.station, series.kpi, first, last),
+        TrainedRange(*series.key, first, last),
     )
+
+
+def _typical_size(values: Floats) -> float:
+    """The mean absolute value, capped so that a few wrapped counters cannot decide it."""
+    sizes = np.abs(values)
+    return float(sizes.clip(max=np.quantile(sizes[sizes > 0], 0.99)).mean()) if sizes.any() else 0.0
 
 
 def _scaling(fitted: list[Floats], recipe: Recipe) -> StandardScaling | WindowScaling:

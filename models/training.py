@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
+from torch.optim.swa_utils import update_bn
 
 from gafcast import InputError
 from gafcast.models.architecture import Architecture, Description
@@ -22,6 +23,8 @@ LEVELS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 MIN_BATCH = 16  # rows; BatchNorm's statistics are too noisy with fewer
 MAX_VALIDATION = 8192  # examples, evenly spread; enough to rank epochs
 VALIDATION_BATCH = 128  # rows; stays in cache
+MAX_ERROR = 100.0  # typical steps of the series; beyond is a glitch, which should decide nothing
+SETTLING = 16  # batches that give BatchNorm its statistics
 WARM_UP = 0.05  # share of the steps in which the cosine schedule's rate rises
 
 # Changes a training batch, keeping its shapes. Randomness from torch's default generator is seeded.
@@ -38,6 +41,7 @@ class Training(NamedTuple):
     model: TrainedModel
     epochs: list[Epoch]
     kept: Epoch
+    against_last_value: float | None  # its share of that baseline's validation error at t+1
 
 
 def train(
@@ -59,32 +63,34 @@ def train(
         torch.manual_seed(seed)
         trainer = Trainer(examples, network, recipe, transform)
         epochs, kept = trainer.fit(advance)
+        score = trainer.against_last_value()
     notes: dict[str, str | int | float] = {
         "recipe": recipe.name,
         "seed": seed,
         "epochs": kept.number,
         "noise": recipe.noise,
     }
-    description = Description(trainer.best.architecture, series[0].step, examples.trained_on, notes)
-    return Training(TrainedModel(trainer.best, description), epochs, kept)
+    best = trainer.averaged
+    description = Description(best.architecture, series[0].step, examples.trained_on, notes)
+    return Training(TrainedModel(best, description), epochs, kept, score)
 
 
 class Trainer:
-    """`learner` takes the steps, `averaged` follows it, and `best` is that at its best epoch."""
+    """`learner` takes the steps. `averaged`, the running mean of its weights, is the result."""
 
     def __init__(
         self, examples: Examples, network: str, recipe: Recipe, transform: Transform | None = None
     ) -> None:
         self.examples, self.recipe, self.transform = examples, recipe, transform
         device = examples.tape.device
-        self.learner = _build(network, recipe, examples).to(device)
-        self.averaged = deepcopy(self.learner) if recipe.averaging else self.learner
-        self.best = self.averaged
-        self.parameters = list(self.learner.parameters())
-        self._followed = [
-            [tensor for tensor in module.state_dict().values() if tensor.is_floating_point()]
-            for module in (self.averaged, self.learner)
-        ]
+        built = _build(network, recipe, examples)
+        self.averaged = (deepcopy(built) if recipe.averaging else built).to(device)
+        self.learner = built.to(device)
+        for module in self.learner.modules():
+            if isinstance(module, Dropout):
+                module.rate = recipe.dropout
+        self.parameters: list[Tensor] = list(self.learner.parameters())
+        self._means: list[Tensor] = list(self.averaged.parameters())
         count = min(len(examples.training), recipe.max_examples or len(examples.training))
         self.batch = min(recipe.batch, max(count // recipe.min_batches, MIN_BATCH))
         self.batches = math.ceil(count / self.batch)
@@ -92,8 +98,16 @@ class Trainer:
         # A tensor, so that a recorded CUDA graph sees it change.
         self.rate = torch.tensor(recipe.learning_rate, device=device)
         on_gpu = device.type == "cuda"
+        named = list(self.learner.named_parameters())
+        matrices = {name for name, each in named if "weight" in name and each.ndim > 1}
         self.optimizer = torch.optim.AdamW(
-            self.parameters,
+            [
+                {"params": [each for name, each in named if name in matrices]},
+                {
+                    "params": [each for name, each in named if name not in matrices],
+                    "weight_decay": 0,
+                },
+            ],
             self.rate,
             weight_decay=recipe.weight_decay,
             fused=True,
@@ -108,23 +122,18 @@ class Trainer:
         self._learn_from = _Recorded(self._learn) if on_gpu and not transform else self._learn
 
     def fit(self, advance: Callable[[float], None]) -> tuple[list[Epoch], Epoch]:
-        """Every epoch, and the one that was kept."""
+        """Every epoch, and the one whose weights `averaged` is left with."""
         epochs: list[Epoch] = []
-        kept = None
         for number in range(1, self.recipe.epochs + 1):
-            epoch = Epoch(number, self.run_epoch(advance), self.validate())
-            if not math.isfinite(epoch.loss):
+            epochs.append(Epoch(number, self.run_epoch(advance), self.validate()))
+            if not math.isfinite(epochs[-1].loss):
                 raise InputError(f"Training diverged in epoch {number}. Check for absurd values.")
-            epochs.append(epoch)
-            if (
-                kept is None
-                or epoch.validation is None
-                or epoch.validation < (kept.validation or 0)
-            ):
-                kept, self.best = epoch, deepcopy(self.averaged)
+            kept = min(reversed(epochs), key=lambda epoch: epoch.validation or 0)
+            if kept.number == number:
+                weights = deepcopy(self.averaged.state_dict())
             elif number - kept.number >= self.recipe.patience:
                 break
-        assert kept is not None
+        self.averaged.load_state_dict(weights)
         return epochs, kept
 
     def run_epoch(self, advance: Callable[[float], None]) -> float:
@@ -143,25 +152,42 @@ class Trainer:
             total += self._learn_from(positions)
             if self.recipe.averaging:
                 memory = min(self.recipe.averaging * self.batches, self.steps / 4)
-                torch._foreach_lerp_(self._followed[0], self._followed[1], 1 / max(memory, 1))
+                with torch.no_grad():
+                    torch._foreach_lerp_(self._means, self.parameters, 1 / max(memory, 1))
             advance(1 / self.batches)
         loss = total.item() / self.batches
         if self.recipe.schedule == "plateau":
             self.plateau.step(loss)
+        if self.recipe.averaging:
+            # BatchNorm's statistics belong to the learner's weights, so the mean needs its own.
+            some = order.view(self.batches, self.batch)[:SETTLING]
+            update_bn((self.examples.batch(positions).windows for positions in some), self.averaged)
         return loss
 
-    @torch.no_grad()
     def validate(self) -> float | None:
+        return self._validated(lambda batch: self._loss(self.averaged, batch))
+
+    def against_last_value(self) -> float | None:
+        def error(forecast: Callable[[Tensor], Tensor]) -> float | None:
+            return self._validated(
+                lambda b: _capped((forecast(b.windows) - b.targets[:, :1]) / b.units).mean()
+            )
+
+        own, baseline = error(self.averaged), error(lambda windows: windows[:, -1:])
+        return own / baseline if own is not None and baseline else None
+
+    @torch.no_grad()
+    def _validated(self, measure: Callable[[Batch], Tensor]) -> float | None:
         positions = self.examples.validation
         if not len(positions):
             return None
         positions = positions[:: math.ceil(len(positions) / MAX_VALIDATION)]
         self.averaged.eval()
-        losses = [
-            self._loss(self.averaged, self.examples.batch(some)) * len(some)
+        sums = [
+            measure(self.examples.batch(some)) * len(some)
             for some in positions.split(VALIDATION_BATCH)
         ]
-        return torch.stack(losses).sum().item() / len(positions)
+        return torch.stack(sums).sum().item() / len(positions)
 
     def _learn(self, positions: Tensor) -> Tensor:
         batch = self.examples.batch(positions)
@@ -180,21 +206,26 @@ class Trainer:
     def _loss(self, forecaster: Forecaster, batch: Batch) -> Tensor:
         weights = batch.observed * self.step_weights
         if forecaster.samples_paths:
-            # After a gap it would be fed a filled value, which is made from the next target.
-            weights = weights * batch.observed.cumprod(1)
             return _mean(forecaster.surprise(batch.windows, batch.targets), weights)
         path, quantiles = forecaster.outputs(batch.windows)
         errors = (path - batch.targets) / batch.units
-        loss = _mean(errors.square() if self.recipe.loss == "mse" else errors.abs(), weights)
+        loss = _mean(errors.square() if self.recipe.loss == "mse" else _capped(errors), weights)
         if len(self.levels):
             misses = (batch.targets[:, :1] - quantiles) / batch.units
-            loss = loss + torch.maximum(self.levels * misses, (self.levels - 1) * misses).mean()
+            loss = (
+                loss
+                + (_capped(misses) * torch.where(misses > 0, self.levels, 1 - self.levels)).mean()
+            )
         return loss
 
 
 def noisy(windows: Tensor, sigma: float) -> Tensor:
     """x + σ|x|ε."""
     return windows + sigma * windows.abs() * torch.randn_like(windows, dtype=torch.float32)
+
+
+def _capped(errors: Tensor) -> Tensor:
+    return errors.abs().clamp(max=MAX_ERROR)
 
 
 def _mean(losses: Tensor, weights: Tensor) -> Tensor:
@@ -204,7 +235,7 @@ def _mean(losses: Tensor, weights: Tensor) -> Tensor:
 def _build(network: str, recipe: Recipe, examples: Examples) -> Forecaster:
     kind = network_class(network)
     samples = issubclass(kind, Sampler)  # then it gives any horizon and any quantile by itself
-    forecaster = Forecaster(
+    return Forecaster(
         Architecture(
             network,
             kind.sizes | recipe.sizes,
@@ -214,10 +245,6 @@ def _build(network: str, recipe: Recipe, examples: Examples) -> Forecaster:
             LEVELS if recipe.quantile_head and not samples else (),
         )
     )
-    for module in forecaster.modules():
-        if isinstance(module, Dropout):
-            module.rate = recipe.dropout
-    return forecaster
 
 
 def _usable(device: str) -> str:

@@ -83,5 +83,5 @@ class _Layer(nn.Module):
         read = nn.functional.scaled_dot_product_attention(query, key, value)
         attended = self.merge(read.transpose(1, 2).reshape(tokens.shape))
         tokens = self.attention_norm(tokens + self.dropout(attended))
-        tokens = self.output_norm(tokens + self.dropout(self.feed_forward(tokens)))
-        return tokens
+        encoded: Tensor = self.output_norm(tokens + self.dropout(self.feed_forward(tokens)))
+        return encoded
