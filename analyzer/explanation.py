@@ -23,3 +23,4 @@ class Explanation:
     other: dict[str, float]
     correlation: Floats | None  # None where it is undefined, as for a flat window
     discounted: dict[int, float]  # lag to the value that the model read in place of the sample
+    scale: float | None = None  # the `s` of a compressed space

@@ -1,7 +1,7 @@
 """How gafcast's loops are compiled.
 
-numba notices edits to a loop's own file only. A loop therefore calls no compiled function, and
-reads no constant that may change, from another module.
+numba notices edits to a loop's own file only. After changing a compiled function or a constant
+that loops in other files use, delete the `__pycache__` folders.
 """
 
 from collections.abc import Callable
@@ -12,6 +12,7 @@ import numba
 Loop = TypeVar("Loop", bound=Callable[..., Any])
 
 _OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy"}
+_REORDER = {"reassoc", "contract", "nsz"}
 
 
 def compiled(loop: Loop) -> Loop:
@@ -21,4 +22,9 @@ def compiled(loop: Loop) -> Loop:
 
 def vectorised(loop: Loop) -> Loop:
     """As `compiled`, and free to reorder sums so that they use SIMD. NaN keeps its meaning."""
-    return cast(Loop, numba.njit(**_OPTIONS, fastmath={"reassoc", "contract", "nsz"})(loop))
+    return cast(Loop, numba.njit(**_OPTIONS, fastmath=_REORDER)(loop))
+
+
+def finite(loop: Loop) -> Loop:
+    """As `vectorised`, for a loop that meets no NaN. Only then do `min` and `max` use SIMD."""
+    return cast(Loop, numba.njit(**_OPTIONS, fastmath=_REORDER | {"nnan"})(loop))

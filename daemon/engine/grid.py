@@ -1,0 +1,179 @@
+"""Places samples on each series' own grid of slots, and keeps its window."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gafcast.daemon.engine.samples import Fate, Samples
+from gafcast.models.arrays import Bools, Floats, Ints, Record, Records, fields
+from gafcast.models.compiled import compiled
+from gafcast.models.stage import ROW, Stage
+from gafcast.models.tape import NOBODY, Windows, blank_tape, switch
+
+LARGEST_VALUE = 1e30  # leaves room for sums in float32, which networks compute in
+JITTER = 0.25  # of a step: how far two intervals may differ and still be the same cadence
+OFF_STEP_NEW = 4  # equal intervals that convict a series never seen on step; gaps rarely repeat so
+OFF_STEP_ESTABLISHED = 20  # the same for one that was: it takes a lasting change of cadence
+STRANDED = 3  # samples left behind by a lone jump into the future before the jump is disowned
+
+_SERIES = fields(
+    step="i8",
+    newest="i8",  # time of the newest slot
+    before_jump="i8",  # `newest` before the window last restarted
+    arrival="i8",  # the latest sample's own time, off the grid
+    interval="i8",  # between the latest two
+    head="i4",  # the newest slot's place in the `measured` ring
+    filled="i4",
+    revised="i4",  # newest slots that late samples have touched since the last row
+    off_step="i4",  # equal intervals in a row that are not the step
+    stranded="i4",
+    on_step="?",  # ever
+)
+
+
+class Placed(NamedTuple):
+    fates: NDArray[np.uint8]  # one for each sample
+    rows: Records  # one for each sample whose fate is NEW
+    windows: Windows
+
+
+class Grid(Stage):
+    state = ("series", "windows", "measured")
+
+    def __init__(self, window: int, enforce_step: bool) -> None:
+        self.enforce_step = enforce_step
+        self.series = np.zeros(0, _SERIES)
+        self.windows = np.zeros((0, window))  # oldest first; a gap repeats the value before it
+        self.measured = np.zeros((0, window), np.bool_)  # a ring: False for a gap
+
+    def place(self, samples: Samples) -> Placed:
+        count, window = len(samples.series), self.windows.shape[1]
+        fates, rows = np.empty(count, np.uint8), np.empty(count, ROW)
+        tape = blank_tape(count, window)
+        new = _place(
+            *samples, self.series, self.windows, self.measured, self.enforce_step, tape, fates, rows
+        )
+        return Placed(fates, rows[:new], Windows(tape, rows["start"][:new].copy(), window))
+
+    def off_step(self, series: int) -> bool:
+        """Whether it is being rejected for its cadence."""
+        return _convicted(self.series[series])
+
+
+@compiled
+def _place(
+    series: Ints,
+    times: Ints,
+    values: Floats,
+    states: Records,
+    kept: Floats,
+    measured: Bools,
+    enforce_step: bool,
+    tape: Floats,
+    fates: Ints,
+    rows: Records,
+) -> int:
+    window = kept.shape[1]
+    current, end, count = NOBODY, 0, 0
+    for i in range(len(series)):
+        time, value, state = times[i], values[i], states[series[i]]
+        if enforce_step and _is_off_step(state, time):
+            fates[i] = Fate.WRONG_STEP
+            continue
+        if not abs(value) <= LARGEST_VALUE:
+            fates[i] = Fate.MISSING if np.isnan(value) else Fate.OUT_OF_RANGE
+            continue
+        advance = _slots_ahead(state, time, window)
+        if advance <= -window:
+            fates[i] = Fate.TOO_LATE
+            continue
+        if series[i] != current or advance <= 0:
+            end = switch(tape, end, kept, current, series[i])
+            current = series[i]
+        if advance <= 0:
+            fates[i] = _revise(state, measured[current], tape[end - window : end], -advance, value)
+            continue
+
+        row = rows[count]
+        row.advance = min(advance, 2**31 - 1) if state.filled else 0
+        if advance > window:
+            _restart(state, measured[current], time, advance)
+            tape[end : end + window] = value
+            end += window
+            row.fresh = window
+        else:
+            for slot in range(1, advance + 1):
+                state.head = state.head + 1 if state.head + 1 < window else 0
+                measured[current, state.head] = slot == advance
+                tape[end] = value if slot == advance else tape[end - 1]
+                end += 1
+            state.newest += advance * state.step
+            state.filled = min(state.filled + advance, window)
+            row.fresh = min(advance + state.revised, window)
+        state.revised = state.stranded = 0
+        row.series, row.time, row.step, row.value = current, state.newest, state.step, value
+        row.filled, row.start = state.filled, end - window
+        fates[i] = Fate.NEW
+        count += 1
+    switch(tape, end, kept, current, NOBODY)
+    return count
+
+
+@compiled
+def _slots_ahead(state: Record, time: int, window: int) -> int:
+    """From the newest slot to the one nearest `time`. More than `window` restarts the window."""
+    if state.filled == 0:
+        return window + 1
+    if time - state.newest == state.step:  # the usual case needs no division
+        return 1
+    ahead: int = (time - state.newest + state.step // 2) // state.step
+    if ahead <= -window and state.filled == 1 and time > state.before_jump:
+        # One sample from a wrong clock must not make every later one too late for ever.
+        state.stranded += 1
+        if state.stranded >= STRANDED:
+            state.filled = 0
+            return window + 1
+    return ahead
+
+
+@compiled
+def _restart(state: Record, measured: Bools, time: int, advance: int) -> None:
+    slot = state.newest + advance * state.step
+    keeps_phase = state.filled > 0 and abs(time - slot) <= JITTER * state.step
+    state.before_jump = state.newest if state.filled else time
+    state.newest = slot if keeps_phase else time
+    state.filled = 1
+    measured[:] = False
+    measured[state.head] = True
+
+
+@compiled
+def _revise(state: Record, measured: Bools, window: Floats, lag: int, value: float) -> Fate:
+    """A sample for a slot already in the window fills a gap, but never replaces a measurement."""
+    place = (state.head - lag) % len(window)
+    if measured[place]:
+        return Fate.DUPLICATE if window[-1 - lag] == value else Fate.CONFLICT
+    measured[place] = True
+    window[-1 - lag] = value
+    state.revised = max(state.revised, lag + 1)
+    return Fate.LATE
+
+
+@compiled
+def _is_off_step(state: Record, time: int) -> bool:
+    interval = time - state.arrival
+    if interval != 0:  # a repeat says nothing about the cadence
+        if abs(interval - state.step) <= JITTER * state.step:
+            state.on_step, state.off_step = True, 0
+        elif interval > 0:
+            same = abs(interval - state.interval) <= JITTER * min(interval, state.step)
+            state.off_step = min(state.off_step + 1, OFF_STEP_ESTABLISHED) if same else 1
+        state.arrival, state.interval = time, interval
+    return _convicted(state)
+
+
+@compiled
+def _convicted(state: Record) -> bool:
+    convicted: bool = state.off_step >= (OFF_STEP_ESTABLISHED if state.on_step else OFF_STEP_NEW)
+    return convicted

@@ -1,0 +1,119 @@
+"""Adaptive conformal intervals: each series tracks the quantiles of its own forecast errors.
+
+A quantile that is missed moves out and one that holds creeps in, so in the long run each is
+missed at exactly its level, whatever the model and however the errors are distributed.
+"""
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from gafcast.models.arrays import Bools, Floats, Record, Records, fields
+from gafcast.models.compiled import compiled
+from gafcast.models.stage import Stage
+
+LEVELS = np.array([0.01, 0.05, 0.15, 0.35, 0.65, 0.85, 0.95, 0.99])
+LOWER, UPPER = 1, 6  # the 90% interval's places in LEVELS
+_PROBITS = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
+_GAUSSIAN = _PROBITS * math.sqrt(math.pi / 2)  # where they start, in mean absolute errors
+
+# Mean errors that a miss moves each quantile by: tails are missed rarely, so they move further.
+STRIDES = 0.02 / np.sqrt(LEVELS * (1 - LEVELS))
+FIRST_ERROR = 0.25  # of the forecast: wide, until the series has shown its own
+ERROR_RATE = 0.05  # a sample: the width follows a change of noise within the hour
+OUTLIER = 6.0  # mean errors; one glitch, or the two misses of a step, must not widen the band
+BELIEVED_AFTER = 3  # outliers in a row
+
+_SERIES = fields(
+    quantiles=("f8", len(LEVELS)),  # in mean errors
+    error="f8",  # mean absolute, in `unit`s
+    forecast="f8",
+    unit="f8",  # errors grow with the forecast, so they are measured against it
+    observed="f8",
+    scored="i8",
+    outliers="i4",
+    started="?",
+    normal="?",  # the forecast followed a normal sample
+)
+
+
+class Bounds(NamedTuple):
+    lower: Floats
+    upper: Floats
+    quantiles: Floats  # [rows, levels]
+
+
+class Intervals(Stage):
+    state = ("series",)
+
+    def __init__(self, levels: Sequence[float] = ()) -> None:
+        self.series = np.zeros(0, _SERIES)
+        # Other levels lie on straight lines between the tracked ones, on Gaussian paper.
+        probits = np.array([NormalDist().inv_cdf(level) for level in levels])
+        self._below = np.clip(np.searchsorted(_PROBITS, probits) - 1, 0, len(LEVELS) - 2)
+        self._towards = (probits - _PROBITS[self._below]) / np.diff(_PROBITS)[self._below]
+
+    def update(self, rows: Records, views: Records, forecasts: Floats, normal: Bools) -> Bounds:
+        """Score each series' previous forecast against its row, then bound the new one."""
+        count = len(rows)
+        bounds = Bounds(np.empty(count), np.empty(count), np.empty((count, len(self._below))))
+        _update(rows, views, forecasts, normal, self.series, self._below, self._towards, *bounds)
+        return bounds
+
+
+@compiled
+def _update(
+    rows: Records,
+    views: Records,
+    forecasts: Floats,
+    normal: Bools,
+    states: Records,
+    below: Records,
+    towards: Floats,
+    lower: Floats,
+    upper: Floats,
+    quantiles: Floats,
+) -> None:
+    for i in range(len(rows)):
+        row, forecast = rows[i], forecasts[i]
+        state = states[row.series]
+        tracked = state.quantiles
+        if not state.started:
+            tracked[:], state.error, state.started = _GAUSSIAN, FIRST_ERROR, True
+        elif row.advance == 1 and normal[i] and state.normal and state.unit > 0:
+            _score(state, row.value)
+        state.forecast, state.observed, state.normal = forecast, row.value, normal[i]
+        state.unit = math.sqrt(views[i].scale ** 2 + forecast**2)
+
+        width, floor = state.error * state.unit, -np.inf if views[i].signed else 0.0
+        lower[i] = max(forecast + tracked[LOWER] * width, floor)
+        upper[i] = forecast + tracked[UPPER] * width
+        for level in range(len(below)):
+            low, high = tracked[below[level]], tracked[below[level] + 1]
+            between = high if towards[level] == 1 else low + towards[level] * (high - low)
+            quantiles[i, level] = max(forecast + between * width, floor)
+
+
+@compiled
+def _score(state: Record, value: float) -> None:
+    tracked, error = state.quantiles, (value - state.forecast) / state.unit
+    for level in range(len(LEVELS)):
+        over = error > tracked[level] * state.error
+        tracked[level] += STRIDES[level] * (over - (1 - LEVELS[level]))
+    # The interval holds the forecast, and no quantile crosses its neighbour or the interval.
+    tracked[LOWER], tracked[UPPER] = min(tracked[LOWER], 0.0), max(tracked[UPPER], 0.0)
+    tracked[0], tracked[-1] = min(tracked[0], tracked[LOWER]), max(tracked[-1], tracked[UPPER])
+    for level in range(LOWER + 1, UPPER):
+        tracked[level] = min(max(tracked[level], tracked[level - 1]), tracked[UPPER])
+
+    if value == 0 and state.observed == 0:  # a night asleep says nothing of the day's errors
+        return
+    state.scored += 1
+    state.outliers = min(state.outliers + 1, BELIEVED_AFTER) * (abs(error) > OUTLIER * state.error)
+    size = (
+        abs(error) if state.outliers == BELIEVED_AFTER else min(abs(error), OUTLIER * state.error)
+    )
+    state.error += max(ERROR_RATE, 1 / (state.scored + 1)) * (size - state.error)

@@ -1,0 +1,321 @@
+"""The `online` model: one linear layer for each series, learned from its own stream.
+
+Its inputs are the means of widening bands of lags, taken relative to the newest sample, and what
+the series usually does at this time of day and minute of the hour. It works on the guard's
+compressed values and is affine in them, so its SHAP values are exact.
+"""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from gafcast.models.arrays import Bools, Floats, Ints, Record, Records, fields
+from gafcast.models.compiled import compiled, vectorised
+from gafcast.models.guard import Trusted
+from gafcast.models.stage import DAY, HOUR, WEEK, Stage
+from gafcast.models.tape import copy, extremes
+
+# The lag at which each band starts. The last one runs to the end of the window.
+EDGES = (1, 2, 3, 4, 6, 9, 13, 20, 32, 56, 120, 2**30)
+BANDS = len(EDGES) - 1
+
+# The inputs that follow the bands'.
+RAMP = BANDS  # the daily profile's next value, against its last few
+SLOW_RAMP = BANDS + 1  # the same against its last few dozen
+REVERSION = BANDS + 2  # the usual value for the time, against the newest sample
+MINUTE_OF_HOUR = BANDS + 3
+BIAS = BANDS + 4
+INPUTS = BANDS + 5
+
+# Before any learning it is a smoother with a heavy tail: this share of weight lies past a lag.
+_PAST = [0.6 ** (edge**0.7) for edge in EDGES]
+PRIOR_WEIGHTS = np.array([*(a - b for a, b in pairwise(_PAST)), 0, 0, 0, 0.5, 0])
+PRIOR_VARIANCES = np.array([0.01] * BANDS + [0.05, 0.01, 0.01, 0.05, 0.01])
+
+WANDER = 5e-5  # of its prior variance, regained by each weight a sample: a memory of some days
+LEAST_ERROR = 0.5  # mean errors; below it an error counts as squared, above it as absolute
+MOST_GAIN = 100.0  # times that one sample may shrink the variance: keeps it positive
+ERROR_RATE = 0.02  # a sample: the mean error follows the day's cycle
+OVERSHOOT = 0.5  # noises beyond the window's extremes: enough for a trend, not for a runaway
+
+DAY_BINS = 96  # quarter hours; steps of half a day or more spread them over the week
+DAY_RATE = 0.2  # a day: the profile remembers about five days
+RAMP_RATE, SLOW_RAMP_RATE = 0.4, 0.03  # a sample
+HOUR_BINS = 30  # counters and batch jobs leave a pattern within the hour
+HOUR_RATE = 0.03  # an hour: that pattern is small and stable
+HOUR_PRIOR = 10  # hours of evidence that there is none
+HOUR_CLIP = 3.0  # mean errors that one sample may pull it by
+
+# One forecast, as `output = typical + sum(weight * (sample - typical)) + the named terms`.
+OUTLOOK = fields(
+    forecast="f8",  # in the input's units; the rest are compressed
+    output="f8",
+    time_of_day="f8",
+    bias="f8",
+    clipping="f8",
+    newest="f8",  # the weight of lag 0
+    bands=("f8", BANDS),  # the weight of each sample of a band, as far as the view's reach
+)
+TERMS = ("time_of_day", "bias", "clipping")
+
+_SERIES = fields(
+    weights=("f8", INPUTS),
+    inputs=("f8", INPUTS),  # of the forecast that awaits its sample
+    covariance=("f4", (INPUTS, INPUTS)),
+    error="f8",
+    recent="f8",  # the daily profile, averaged as RAMP and SLOW_RAMP need it
+    slow="f8",
+    learned="i8",
+    day=("f4", DAY_BINS),  # the usual distance from the typical level
+    day_evidence=("f4", DAY_BINS),
+    hour=("f4", HOUR_BINS),  # the usual error of the rest of the model
+    hour_evidence=("u1", HOUR_BINS),
+    started="?",
+)
+
+
+class Outlooks(NamedTuple):
+    records: Records
+    paths: Floats  # [rows, horizon]
+
+
+class Online(Stage):
+    state = ("series", "outlooks")
+
+    def __init__(self, horizon: int = 1) -> None:
+        self.horizon = horizon
+        self.series = np.zeros(0, _SERIES)
+        self.outlooks = np.zeros(0, OUTLOOK)
+
+    def update(self, rows: Records, trusted: Trusted, normal: Bools) -> Outlooks:
+        """Learn from each `normal` row, then forecast the slot after it."""
+        made = Outlooks(np.empty(len(rows), OUTLOOK), np.empty((len(rows), self.horizon)))
+        _update(rows, trusted.views, *trusted.windows, normal, self.series, self.outlooks, *made)
+        return made
+
+
+def attribute(outlooks: Records, trusted: Trusted, rows: Ints, dtype: type = np.float64) -> Floats:
+    """Exact SHAP values against a flat window at the typical level, [rows, window]."""
+    attributions: Floats = np.empty((len(rows), trusted.windows.length), dtype)
+    _attribute(
+        outlooks, trusted.views, trusted.windows.tape, trusted.windows.starts, rows, attributions
+    )
+    return attributions
+
+
+@vectorised
+def _attribute(
+    outlooks: Records, views: Records, tape: Floats, starts: Ints, rows: Ints, out: Floats
+) -> None:
+    length = out.shape[1]
+    for n in range(len(rows)):
+        outlook, view, values = outlooks[rows[n]], views[rows[n]], out[n]
+        window, typical = tape[starts[rows[n]] : starts[rows[n]] + length], view.typical
+        values[: length - view.reach] = 0
+        values[length - 1] = outlook.newest * (window[length - 1] - typical)
+        for band in range(BANDS):
+            weight = outlook.bands[band]
+            for i in _places(band, view.reach, length):
+                values[i] = weight * (window[i] - typical)
+
+
+@compiled
+def _places(band: int, reach: int, length: int) -> range:
+    """A band's places in the window. Unsigned, which spares numba a test for negative indices."""
+    return range(
+        np.uint64(length - min(EDGES[band + 1], reach)), np.uint64(length - min(EDGES[band], reach))
+    )
+
+
+@compiled
+def _update(
+    rows: Records,
+    views: Records,
+    tape: Floats,
+    starts: Ints,
+    length: int,
+    normal: Bools,
+    states: Records,
+    latest: Records,
+    outlooks: Records,
+    paths: Floats,
+) -> None:
+    gain = np.empty(INPUTS)
+    for i in range(len(rows)):
+        row, view = rows[i], views[i]
+        state, outlook = states[row.series], latest[row.series]
+        window = tape[starts[i] : starts[i] + length]
+        if not state.started:
+            _start(state)
+        if normal[i]:
+            if row.advance == 1 and not view.rescaled:
+                error = view.measured - outlook.output
+                _learn_hour(state, row.time, row.step, error)
+                _learn_weights(state, error, outlook.forecast, view.scale, gain)
+            _learn_day(state, row.time, row.step, window[length - 1] - view.typical)
+        _predict(state, view, window, view.reach, row.time, row.step, outlook)
+        if outlook.output == view.measured:  # spare a flat series the round trip's rounding
+            outlook.forecast = row.value
+        outlooks[i], paths[i, 0] = outlook, outlook.forecast
+        if paths.shape[1] > 1:
+            _extend(
+                states[row.series : row.series + 1], view, window, row, outlook.output, paths[i]
+            )
+
+
+@compiled
+def _start(state: Record) -> None:
+    for a in range(INPUTS):
+        state.weights[a], state.covariance[a, a] = PRIOR_WEIGHTS[a], PRIOR_VARIANCES[a]
+    state.started = True
+
+
+@vectorised
+def _predict(
+    state: Record, view: Record, window: Floats, reach: int, time: int, step: int, outlook: Record
+) -> None:
+    """Forecast the slot after `time`, keeping the inputs to learn from when it arrives."""
+    inputs, weights, length = state.inputs, state.weights, len(window)
+    newest = window[length - 1]
+
+    # A band past the reach stands in for itself with the last one within it.
+    last, size, mean, lowest, highest = -1, 1, 0.0, 0.0, 0.0
+    outlook.newest = 1.0
+    for band in range(BANDS):
+        outlook.bands[band] = 0.0
+        if EDGES[band] < reach:
+            total = 0.0
+            for i in _places(band, reach, length):
+                total += window[i] - newest
+            last, size = band, min(EDGES[band + 1], reach) - EDGES[band]
+            mean = total / size
+            lowest, highest = min(lowest, mean), max(highest, mean)
+        inputs[band] = mean
+        if last >= 0:
+            outlook.bands[last] += weights[band] / size
+            outlook.newest -= weights[band]
+
+    present, coming = _usual(state, time, step), _usual(state, time + step, step)
+    state.recent += max(RAMP_RATE, 1 / reach) * (present - state.recent)
+    state.slow += max(SLOW_RAMP_RATE, 1 / reach) * (present - state.slow)
+    settled = reach / length  # just after a step, the old typical level says little
+    inputs[RAMP], inputs[SLOW_RAMP] = coming - state.recent, coming - state.slow
+    inputs[REVERSION] = settled * (coming + view.typical - newest)
+    inputs[MINUTE_OF_HOUR] = state.hour[_hour_bin(time + step, step)]
+    inputs[BIAS] = state.error
+
+    change = 0.0
+    for a in range(INPUTS):
+        change += weights[a] * inputs[a]
+    output = newest + change
+    if not lowest <= change <= highest:
+        low, high = extremes(window)
+        output = min(max(output, low - OVERSHOOT * view.noise), high + OVERSHOOT * view.noise)
+    outlook.output = output if view.signed else max(output, 0.0)
+    outlook.forecast = view.scale * math.sinh(outlook.output)
+    outlook.clipping = outlook.output - (newest + change)
+    outlook.newest -= weights[REVERSION] * settled
+    outlook.bias = weights[BIAS] * inputs[BIAS]
+    outlook.time_of_day = (
+        weights[RAMP] * inputs[RAMP]
+        + weights[SLOW_RAMP] * inputs[SLOW_RAMP]
+        + weights[REVERSION] * settled * coming
+        + weights[MINUTE_OF_HOUR] * inputs[MINUTE_OF_HOUR]
+    )
+
+
+@compiled
+def _extend(
+    state: Records, view: Record, window: Floats, row: Record, output: float, path: Floats
+) -> None:
+    """Feed each forecast back as the next sample, on a copy of the series' state."""
+    imagined, outlook = state.copy(), np.empty(1, OUTLOOK)
+    length = len(window)
+    tape = np.empty(length + len(path))
+    copy(window, tape)
+    for ahead in range(1, len(path)):
+        tape[length + ahead - 1] = output
+        reach, time = min(view.reach + ahead, length), row.time + ahead * row.step
+        _predict(imagined[0], view, tape[ahead : ahead + length], reach, time, row.step, outlook[0])
+        output, path[ahead] = outlook[0].output, outlook[0].forecast
+
+
+@vectorised
+def _learn_weights(
+    state: Record, error: float, forecast: float, scale: float, gain: Floats
+) -> None:
+    """One step of recursive least squares, weighted so that it minimises absolute error."""
+    inputs, covariance = state.inputs, state.covariance
+    state.learned += 1
+    rate = max(ERROR_RATE, 1 / state.learned)
+    state.error += rate * (abs(error) - state.error)
+
+    # An error at a busy hour costs more in the input's units; the root is a measured compromise.
+    busy = math.sqrt(1 + abs(forecast) / scale) if scale > 0 else 1.0
+    variance = 2 * state.error * max(abs(error), LEAST_ERROR * state.error) / min(busy, 6.0)
+    doubt = 0.0
+    for a in range(INPUTS):
+        total = 0.0
+        for b in range(INPUTS):
+            total += covariance[a, b] * inputs[b]
+        gain[a] = total
+        doubt += total * inputs[a]
+    spread = doubt + max(variance, doubt / MOST_GAIN)
+    if not spread > 1e-200:  # a flat series has nothing to teach
+        return
+    root = 1 / math.sqrt(spread)
+    for a in range(INPUTS):
+        gain[a] *= root
+        state.weights[a] += gain[a] * (error * root)
+    for a in range(INPUTS):
+        own = gain[a]
+        for b in range(INPUTS):
+            covariance[a, b] -= own * gain[b]
+    for a in range(INPUTS):
+        if covariance[a, a] < PRIOR_VARIANCES[a]:
+            covariance[a, a] += WANDER * PRIOR_VARIANCES[a]
+
+
+@compiled
+def _day_place(time: int, step: int) -> tuple[int, int, float]:
+    """The two bins that `time` lies between, and how far it is towards the second."""
+    place = time % DAY * (DAY_BINS / DAY) if 2 * step < DAY else time % WEEK * (DAY_BINS / WEEK)
+    first = min(int(place), DAY_BINS - 1)
+    return first, first + 1 if first + 1 < DAY_BINS else 0, place - first
+
+
+@compiled
+def _usual(state: Record, time: int, step: int) -> float:
+    first, second, towards = _day_place(time, step)
+    usual: float = state.day[first] * (1 - towards) + state.day[second] * towards
+    return usual
+
+
+@compiled
+def _learn_day(state: Record, time: int, step: int, above_typical: float) -> None:
+    first, second, towards = _day_place(time, step)
+    surprise = above_typical - _usual(state, time, step)
+    rate = DAY_RATE * min(step * (DAY_BINS / DAY), 1.0)
+    for place, share in ((first, 1 - towards), (second, towards)):
+        state.day_evidence[place] += share
+        state.day[place] += share * max(rate, 1 / (state.day_evidence[place] + 1)) * surprise
+
+
+@compiled
+def _hour_bin(time: int, step: int) -> int:
+    return int(time % HOUR * min(HOUR_BINS, max(int(HOUR / step), 1)) // HOUR)
+
+
+@compiled
+def _learn_hour(state: Record, time: int, step: int, error: float) -> None:
+    if 2 * step > HOUR:
+        return
+    place = _hour_bin(time, step)
+    usual = state.hour[place]
+    limit = HOUR_CLIP * state.error + abs(usual)
+    unexplained = error + state.weights[MINUTE_OF_HOUR] * state.inputs[MINUTE_OF_HOUR]
+    state.hour_evidence[place] = min(state.hour_evidence[place] + 1, 255)
+    rate = max(HOUR_RATE, 1 / (state.hour_evidence[place] + HOUR_PRIOR))
+    state.hour[place] += rate * (min(max(unexplained, -limit), limit) - usual)

@@ -1,0 +1,68 @@
+"""A block's windows, laid on one flat array so that a series' consecutive windows overlap.
+
+A new sample then costs one write, not a copy of its window.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from gafcast.models.arrays import Floats, Ints
+from gafcast.models.compiled import compiled, finite
+
+NOBODY = -1
+
+
+class Windows(NamedTuple):
+    tape: Floats
+    starts: Ints  # one for each row
+    length: int
+
+    @classmethod
+    def of(cls, matrix: Floats) -> "Windows":
+        rows, length = matrix.shape
+        return cls(matrix.ravel(), np.arange(rows, dtype=np.int32) * length, length)
+
+    def take(self, rows: Ints) -> Floats:
+        """Copies of these rows' windows, [rows, length]."""
+        windows: Floats = sliding_window_view(self.tape, self.length)[self.starts[rows]]
+        return windows
+
+    def one(self, row: int) -> Floats:
+        return self.tape[self.starts[row] :][: self.length].copy()
+
+
+def blank_tape(rows: int, window: int) -> Floats:
+    """Room for the worst case: every row lays its own window and then fills a gap as long."""
+    return np.empty((2 * rows + 1) * window)
+
+
+@compiled
+def switch(tape: Floats, end: int, kept: Floats, leaving: int, entering: int) -> int:
+    """Keep the window that ends the tape as `leaving`'s, then lay `entering`'s after it.
+
+    A series switches to itself before it edits its past, so that earlier rows don't see the edit.
+    """
+    length = kept.shape[1]
+    if leaving != NOBODY:
+        copy(tape[end - length : end], kept[leaving])
+    if entering == NOBODY:
+        return end
+    copy(kept[entering], tape[end : end + length])
+    return end + length
+
+
+@compiled
+def copy(source: Floats, target: Floats) -> None:
+    for i in range(len(source)):  # several times faster than numba's slice assignment
+        target[i] = source[i]
+
+
+@finite
+def extremes(window: Floats) -> tuple[float, float]:
+    low = high = window[0]
+    for i in range(len(window)):
+        low = window[i] if window[i] < low else low
+        high = window[i] if window[i] > high else high
+    return low, high
