@@ -1,6 +1,8 @@
 """Turns wall-clock times into instants, through the hour that repeats when clocks go back."""
 
+from collections import Counter
 from datetime import UTC, datetime, timedelta
+from operator import gt
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -69,10 +71,19 @@ def _offsets(wall: int, zone: ZoneInfo) -> list[int]:
     return [(offset or timedelta()) // timedelta(milliseconds=1) for offset in offsets]
 
 
-def clocks_went_back(wall: int) -> bool:
-    """Whether this wall-clock time came twice somewhere."""
-    offsets = (_offsets(wall, ZoneInfo(name)) for name in _CHANGING_ZONES.split())
-    return any(before > after for before, after in offsets)
+def clock_changes(conflicts: Counter[int], step: int) -> list[int]:
+    """The hours whose conflicts look like local time read as UTC.
+
+    They fill the hour, spare its neighbours, and fall where some zone's clocks went back.
+    """
+    zones = [ZoneInfo(name) for name in _CHANGING_ZONES.split()]
+    return [
+        hour
+        for hour, count in conflicts.most_common(40)
+        if count * 4 >= HOUR / step
+        and count > 4 * (conflicts[hour - HOUR] + conflicts[hour + HOUR])
+        and any(gt(*_offsets(hour + HOUR // 2, zone)) for zone in zones)
+    ]
 
 
 def settle_repeated_hour(rows: pl.DataFrame) -> pl.Series:

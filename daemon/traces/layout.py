@@ -43,11 +43,13 @@ def find_layout(cells: pl.DataFrame, settings: TraceSettings) -> Layout:
     columns = cells.columns
     sample = cells.gather_every(-(-cells.height // _SAMPLE_ROWS))
     time = _column(columns, settings.time_field, "--time-field") if settings.time_field else None
-    searched = dict.fromkeys([*columns[:_LEFT_COLUMNS], columns[-1], *filter(None, [time])])
-    timing = find_timing(sample[list(searched)], time)
     stations = [_column(columns, field, "--station-field") for field in settings.station_field]
     values = _given_values(columns, settings)
     kpi = _column(columns, settings.kpi_field, "--kpi-field") if settings.kpi_field else None
+
+    ends = dict.fromkeys([*columns[:_LEFT_COLUMNS], columns[-1], time or columns[0]])
+    searched = [name for name in ends if name == time or name not in [*stations, *values.values()]]
+    timing = find_timing(sample[searched or columns], time)
 
     taken = {*timing.columns, *stations, *values.values(), kpi}
     shares = {name: numeric_share(sample[name]) for name in columns if name not in taken}
@@ -159,12 +161,12 @@ def _find_station(
             return fitting[:1]
         if fitting:
             break
-    if candidates := named + unnamed[0] + fitting:
-        if fitting or clashes(*candidates) <= (1 - _RESOLVED) * unresolved:
-            raise InputError(
-                "times repeat with different values, so it holds several stations; name them with "
-                f"--station-field, which may be repeated. Candidates: {listed(dict.fromkeys(candidates))}"
-            )
+    candidates = list(dict.fromkeys(named + unnamed[0] + fitting))
+    if candidates and clashes(*candidates) <= (1 - _RESOLVED) * unresolved:
+        raise InputError(
+            "times repeat with different values, so it holds several stations; name them with "
+            f"--station-field, which may be repeated. Candidates: {listed(candidates)}"
+        )
     return named[:1]
 
 

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from gafcast.daemon.settings.traces import DecimalMark
 from gafcast.daemon.traces.table import AmbiguousError, quoted, tidied
-from gafcast.models.arrays import Bools, Floats
+from gafcast.models.arrays import Bools
 
 # What vendors, databases and spreadsheets write for "no value".
 _MISSING = (
@@ -27,7 +28,7 @@ _WITH_POINT, _WITH_COMMA = _spelling(r"\.", ","), _spelling(",", r"\.")
 
 
 class Numbers(NamedTuple):
-    values: Floats  # NaN where missing or bad
+    values: NDArray[np.float64]  # NaN where missing or bad
     bad: Bools
     mark: DecimalMark | None  # as given, or as the cells show
 
@@ -79,10 +80,10 @@ def _shown_mark(text: pl.Series) -> DecimalMark | None:
     """By the cells that can be read only one way. One slip must not turn all the others."""
     point, comma = text.str.contains(_WITH_POINT), text.str.contains(_WITH_COMMA)
     points, commas = int((point & ~comma).sum()), int((comma & ~point).sum())
-    open_cells = int(text.str.contains(_EITHER).sum())
-    if points > 4 * commas and points * 50 >= open_cells:
+    enough = 3 if text.str.contains(_EITHER).sum() > 50 else 1
+    if points >= max(enough, 4 * commas):
         return "point"
-    return "comma" if commas > 4 * points and commas * 50 >= open_cells else None
+    return "comma" if commas >= max(enough, 4 * points) else None
 
 
 def numeric_share(column: pl.Series) -> float | None:

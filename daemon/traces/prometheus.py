@@ -19,10 +19,11 @@ class _Series(msgspec.Struct):
 
 def is_range_result(records: list[Any]) -> bool:
     first = records[0] if records else None
-    if isinstance(first, dict) and isinstance(first.get("metric"), dict) and "value" in first:
-        if isinstance(first["value"], list):
-            raise InputError("holds an instant query, one sample a series; use query_range")
-    return isinstance(first, dict) and "metric" in first and isinstance(first.get("values"), list)
+    if not isinstance(first, dict) or not isinstance(first.get("metric"), dict):
+        return False
+    if isinstance(first.get("value"), list):
+        raise InputError("holds an instant query, one sample a series; use query_range")
+    return isinstance(first.get("values"), list)
 
 
 def range_frame(results: list[Any]) -> pl.DataFrame:

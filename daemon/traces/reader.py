@@ -13,7 +13,7 @@ from gafcast import InputError
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.traces import TraceSettings
 from gafcast.daemon.traces import names
-from gafcast.daemon.traces.clock import as_datetime, clocks_went_back
+from gafcast.daemon.traces.clock import as_datetime, clock_changes
 from gafcast.daemon.traces.collector import Collector, Tally
 from gafcast.daemon.traces.formats import blamed_on, tables_of
 from gafcast.daemon.traces.frames import frame_table
@@ -30,7 +30,6 @@ from gafcast.daemon.traces.table import (
     quoted,
     simplified,
 )
-from gafcast.daemon.traces.times import HOUR
 from gafcast.daemon.traces.trace import MOST_NOTES, Trace
 
 _MISREAD = 0.9  # with this share of its values bad, a table is misunderstood, not just dirty
@@ -197,9 +196,7 @@ class _Reader:
             f"{quoted(trace.keys[series][0])} at {as_datetime(time):%Y-%m-%d %H:%M:%S}"
         )
         if self._local and "timezone" not in self._settings.model_fields_set:
-            changes = [
-                h for h, _ in seen.conflicts.most_common(40) if clocks_went_back(h + HOUR // 2)
-            ]
+            changes = clock_changes(seen.conflicts, int(seen.steps[series]))
             if sum(seen.conflicts[hour] for hour in changes) * 2 > total:
                 raise InputError(
                     f"the hour from {as_datetime(changes[0]):%Y-%m-%d %H:%M} comes twice, as local "

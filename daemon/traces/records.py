@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,7 @@ from gafcast.daemon.traces.text import MAX_LINE_BYTES
 _DEPTH = 8  # levels of nesting that become columns
 _SAMPLED_LINES = 300  # read to learn the fields: this many from the top, as many from further on
 _OPENING = re.compile(rb'(?m)^[ \t]*(\{\s*"|\[\s*\{|\[\s*\]\s*$)')
+_REMARK = re.compile(rb"(?m)^[ \t]*(//|#|```).*")
 
 Record = dict[str, Any]
 
@@ -29,7 +30,7 @@ def is_json(first: bytes) -> bool:
 def json_table(first: bytes, blocks: Callable[[], Iterator[bytes]]) -> Table:
     """`first` is the first of `blocks`."""
     lines = first.split(b"\n", _SAMPLED_LINES)[:-1]
-    top = [_messages(line) for line in lines if line.strip()]
+    top = [_messages(line) for line in lines if line.strip() and not _REMARK.match(line)]
     whole = sum(map(bool, top))
     if whole < 2 and (len(top) == 1 or not whole or first.lstrip().startswith(b"[")):
         return _document(blocks())
@@ -53,7 +54,7 @@ def json_table(first: bytes, blocks: Callable[[], Iterator[bytes]]) -> Table:
 
 def _document(blocks: Iterable[bytes]) -> Table:
     try:
-        found = json.loads(_joined(blocks).decode(errors="replace"))
+        found = json.loads(_REMARK.sub(b"", _joined(blocks)).decode(errors="replace"))
     except json.JSONDecodeError as error:
         raise InputError(f"is not valid JSON: {error}") from None
     except (ValueError, RecursionError):
@@ -126,26 +127,18 @@ def _schema(records: list[Any], depth: int = 0) -> dict[str, Any]:
 
 def _rows(block: bytes, count: int, schema: dict[str, Any], line: int) -> Rows:
     try:
-        # polars follows nesting by recursion, and a line of brackets would overflow its stack.
-        if b"[" not in block and block.count(b"{") <= count * _objects(schema):
-            cells = pl.read_ndjson(block, schema=schema)
-            if cells.height == count:
-                return Rows.whole(flattened(cells), line)
+        cells = pl.read_ndjson(block, schema=schema)
+        if cells.height == count:
+            return Rows.whole(flattened(cells), line)
     except pl.exceptions.PolarsError:
-        pass
+        pass  # polars stops at a bad line, or at an array of messages
     numbered = [
         (place, message)
         for place, text in enumerate(block.split(b"\n"), line)
-        if text.strip() and not text.lstrip().startswith((b"//", b"#", b"```"))
-        if text.strip() not in (b"[", b"]", b"[]")
-        for message in _messages(text) or [None]
+        if text.strip() not in (b"", b"[", b"]", b"[]") and not _REMARK.match(text)
+        for message in cast(list[Any], _messages(text)) or [None]
     ]
     return _record_rows(numbered, schema)
-
-
-def _objects(schema: dict[str, Any]) -> int:
-    nested = (kind for kind in schema.values() if isinstance(kind, pl.Struct))
-    return 1 + sum(_objects(dict(kind.to_schema())) for kind in nested)
 
 
 def _record_rows(numbered: list[tuple[int, Any]], schema: dict[str, Any]) -> Rows:

@@ -64,8 +64,9 @@ class Spellings:
                 raise self._located(error, rows) from None
             numbers = read_numbers(cells, None, mark)
         self._mark = numbers.mark
-        values, bad = (part.reshape(len(columns), -1).T.ravel() for part in numbers[:2])
-        return Numbers(values, bad, numbers.mark)
+        shape = len(columns), -1
+        values, bad = numbers.values.reshape(shape), numbers.bad.reshape(shape)
+        return Numbers(values.T.ravel(), bad.T.ravel(), numbers.mark)
 
     def _shown_mark(self, cells: pl.DataFrame) -> DecimalMark | None:
         # Any measurement may show it, but not a date or a name such as 12.1.
@@ -90,5 +91,5 @@ class Spellings:
 
 
 def _may_be_thousands(cells: pl.Series) -> bool:
-    """1,234 may; and so may 1.234 beside 987, since a writer of fixed decimals gives 987.000."""
-    return bool(cells.str.contains(r"\d,\d{3}\b|^\s*\d{3}\s*$").any())
+    """1,234 may. So may 1.234 beside 1,5, or beside 987, which fixed decimals make 987.000."""
+    return bool(cells.str.contains(r"\d,\d|\.\d{3}\.|^\s*\d{3}\s*$").any())

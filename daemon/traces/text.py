@@ -9,33 +9,31 @@ from gafcast import InputError
 BLOCK_BYTES = 16 << 20  # large enough to hide polars' cost per call, small beside the memory limit
 MAX_LINE_BYTES = 256 << 20  # a Prometheus response is one line
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-
 
 def blocks(stream: IO[bytes], encoding: str | None) -> Iterator[bytes]:
-    rest = b""
+    """A file of up to `BLOCK_BYTES` is one block."""
+    held = b""
     for piece in _in_utf8(stream, encoding):
-        text = rest + piece
-        if b"\r" in text:  # a last \r waits, since its \n may come with the next piece
-            text = text[:-1].replace(b"\r\n", b"\n").replace(b"\r", b"\n") + text[-1:]
-            if piece.endswith(b"\r\n") or (piece == b"\n" and rest.endswith(b"\r")):
-                text = text[:-1]
-        end = _end_of_rows(text)
-        if end:
-            yield text[:end]
-        rest = text[end:]
-        if len(rest) > MAX_LINE_BYTES:
+        if end := _end_of_rows(held):
+            yield _unix(held[:end])
+        elif len(held) > MAX_LINE_BYTES:
             raise InputError(f"has a line of over {MAX_LINE_BYTES >> 20} MB")
-    if rest:
-        yield rest.rstrip(b"\r\n") + b"\n"
+        held = held[end:] + piece
+    if held:
+        yield _unix(held if held.endswith(b"\n") else held + b"\n")
+
+
+def _unix(text: bytes) -> bytes:
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
 def _end_of_rows(text: bytes) -> int:
     """After the last line end, unless that is inside a quoted cell."""
-    end = text.rfind(b"\n") + 1
+    line_end = b"\n" if b"\n" in text else b"\r"
+    end = text.rfind(line_end, 0, -1) + 1
     quote = text.rfind(b'"', 0, end)
-    if len(text) >= BLOCK_BYTES // 2 and quote >= 0 and text.count(b'"', 0, end) % 2:
-        return text.rfind(b"\n", 0, quote) + 1 or end
+    if quote >= 0 and text.count(b'"', 0, end) % 2:
+        return text.rfind(line_end, 0, quote) + 1 or end
     return end
 
 
@@ -58,7 +56,7 @@ def _encoding(piece: bytes) -> str:
         piece = piece[: piece.rfind(b"\n") + 1] or piece  # not to end inside a character
         choices = ["utf_8", "cp1252"]
     else:
-        piece, choices = piece[: min(len(piece), 4096) & ~1], _ENCODINGS[1:4]
+        piece, choices = piece[: min(len(piece), 4096) & ~1], ["utf_16", "utf_16_le", "utf_16_be"]
     matches = from_bytes(piece, cp_isolation=choices, threshold=10, preemptive_behaviour=False)
     fitting = {name for match in matches for name in match.could_be_from_charset}
     if best := matches.best():

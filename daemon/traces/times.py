@@ -38,8 +38,8 @@ _RESPELLINGS = {
     r"^(\d\d?:\d\d(?::\d\d)?(?: ?[AP]M)?),? (.*\d.\d.*)$": "$2 $1",
 }
 _PARTS = (
-    r"^(?<a>\d{1,4}|[A-Z]{3,9})(?:ST|ND|RD|TH)?[-/. 年]+(?<b>\d\d?|[A-Z]{3,9})(?:ST|ND|RD|TH)?"
-    r"[-/., 月]+(?<c>\d{1,4})[.日]?"
+    r"^(?<a>\d{4}|\d\d?|[A-Z]{3,9})(?:ST|ND|RD|TH)?[-/. 年]+(?<b>\d\d?|[A-Z]{3,9})(?:ST|ND|RD|TH)?"
+    r"[-/., 月]+(?<c>\d{4}|\d\d?)[.日]?"
     r"(?:(?:[T_:]|[ ,@-]+|,? AT )(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d{1,3}(?:[.,]\d+)?))?"
     r" ?(?:(?<half>[AP])\.?M\.?)?"
     r" ?(?<zone>[A-Z]{1,4})? ?(?:(?<sign>[-+])(?<east>\d\d?):?(?<rest>\d\d)?(?: [A-Z]{3,4})?)?)?$"
@@ -125,7 +125,7 @@ def _read_spelled(cells: pl.Series, order: DateOrder | None) -> Times:
     try:
         order = _fitting_order(days, order)
     except AmbiguousError as error:
-        row = parts.with_row_index().join(dates[error.row], on=["a", "b", "c"])["index"].min()
+        row = parts.with_row_index().join(dates[error.row], on=["a", "b", "c"])["index"].sort()[0]
         raise AmbiguousError(f"{quoted(cells[row])} {error}", row) from None
     day = days[order] if order else days.select(pl.coalesce(_ORDERS)).to_series()
     parts = parts.join(dates.with_columns(day=day), ["a", "b", "c"], "left", maintain_order="left")
@@ -156,8 +156,8 @@ def _day(order: DateOrder) -> pl.Expr:
             (c, named_a, b), (a, pl.coalesce(b, named_b), c), (c, named_b, a), asked, strict=True
         )
     )  # fmt: skip
-    year = pl.when(year < 70).then(year + 2000).when(year < 100).then(year + 1900).otherwise(year)
-    date = pl.format("{}-{}-{}", year, month, day).str.to_date("%Y-%m-%d", strict=False)
+    century = pl.when(year < 70).then(2000).when(year < 100).then(1900).otherwise(0)
+    date = pl.format("{}-{}-{}", century + year, month, day).str.to_date("%Y-%m-%d", strict=False)
     return date.cast(pl.Int64)
 
 

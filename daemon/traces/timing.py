@@ -15,6 +15,7 @@ _NO_DATE = r"^(1899-12-3[01]|1900-01-00|1904-01-01) "
 _CLOCK = r"^\d\d?:\d\d(:\d\d([.,]\d+)?)?\s*([A-Za-z.]{1,4})?\s*([-+]\d\d:?\d\d)?$"
 _DATED = r"\d[-/. 年]\w+[-/., 月]+\d|[A-Za-z]{3}\.? \d\d?\w*,? \d\d|^\d{8}[T _]\d"
 _EPOCH = r"^(1\d{9}(\d{3}){0,3}(\.\d+)?|20\d\d[01]\d[0-3]\d(\d\d){0,3})$"
+_SERIAL = r"^[2-7]\d{4}([.,]\d+)?$"  # a spreadsheet's days
 
 
 class Timing(NamedTuple):
@@ -55,10 +56,11 @@ def _find_date(sample: pl.DataFrame) -> str:
     named = names.suited(sample.columns, names.TIME)
     dated = [c.name for c in sample if _mostly(c, _DATED) and _holds_times(c)]
     counted = [c.name for c in sample if _mostly(c, _EPOCH)]
-    serials = [name for name in named if _mostly(sample[name], r"^[2-7]\d{4}([.,]\d+)?$")]
+    serials = [name for name in named if _mostly(sample[name], _SERIAL)]
     found = dated + [name for name in counted if name in named] + serials
-    # Failing those: a first column of epoch times, or plain numbers in a column called time.
-    found = found or [name for name in counted if name == sample.columns[0]]
+    # Failing those: a first column of numbered times, or any numbers in a column called time.
+    first = sample.columns[:1]
+    found = found or [name for name in first if name in counted or _counts_days(sample[name])]
     found = found or [name for name in named if names.rank(name, names.TIME[:2]) is not None]
     if not (found := found or counted):
         if named:
@@ -93,9 +95,14 @@ def _mostly(column: pl.Series, pattern: str, prefix: str | None = None) -> bool:
     return filled > 0 and int(text.str.contains(pattern).sum()) * 2 >= filled
 
 
+def _counts_days(column: pl.Series) -> bool:
+    return _mostly(column, _SERIAL) and _trimmed(column).head(-1).is_sorted()
+
+
 def _holds_times(column: pl.Series) -> bool:
     try:
-        return bool((read_times(column, None).time != NO_TIME).any())
+        dated = column.filter(_trimmed(column).str.contains(_DATED))
+        return bool((read_times(dated, None).time != NO_TIME).mean() >= 0.5)
     except AmbiguousError:
         return True
 

@@ -68,7 +68,8 @@ class Trace:
 def _cut(blocks: Iterable[Samples], sizes: int | list[int]) -> Iterator[Samples]:
     """The same samples in pieces of these sizes. The last may be shorter."""
     wanted = repeat(sizes) if isinstance(sizes, int) else iter(sizes)
-    held, lacking = [], next(wanted, 0)
+    held: list[Samples] = []
+    lacking = next(wanted, 0)
     for block in blocks:
         while 0 < lacking <= len(block.time):
             yield joined([*held, picked(block, slice(lacking))])
