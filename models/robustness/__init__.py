@@ -1,0 +1,1 @@
+"""Perturbed input, and the defences against it, after Yoon et al. (AISTATS 2022)."""
