@@ -1,0 +1,107 @@
+"""Follows the engines of one process, for /metrics and the page."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from threading import Lock
+from typing import get_args
+
+import numpy as np
+
+from gafcast.analyzer.notices import Kind
+from gafcast.daemon.engine.engine import Output
+from gafcast.daemon.engine.incidents import Event
+from gafcast.daemon.engine.samples import Fate, Samples
+from gafcast.daemon.inventory import Inventory
+from gafcast.daemon.observer import Observer, Shard
+from gafcast.daemon.serving import metrics
+from gafcast.daemon.serving.board import Board
+from gafcast.daemon.serving.scrape import counts, scrape
+from gafcast.daemon.serving.selection import watcher
+from gafcast.daemon.serving.status import Status
+from gafcast.daemon.settings.serving import ServingSettings
+from gafcast.models.arrays import Ints
+
+_REJECTS = [fate for fate in Fate if fate > Fate.LATE]
+
+
+class Monitor(Observer):
+    def __init__(
+        self, settings: ServingSettings, inventory: Inventory, page: Observer, url: str
+    ) -> None:
+        self.url = url  # where it listens
+        self.status = Status()
+        self._settings, self._inventory, self._page = settings, inventory, page
+        self._watched = watcher(settings.watch)
+        self._boards: dict[int, Board] = {}  # replaced, never changed: a scrape may be reading it
+        self._samples = 0
+        self._forecasts = Counter(warming=0, ready=0)
+        self._explained = 0
+        self._events = Counter(dict.fromkeys(get_args(Kind), 0))
+        self._scraping = Lock()  # scrapes take turns, so that a pile of them needs no more memory
+        for fate in _REJECTS:
+            self.status.reject(fate.name.lower(), 0)
+
+    def attach(self, shard: Shard) -> None:
+        self._boards = self._boards | {shard.partition: Board(shard.engine, self._watched)}
+        self.status.assigned(shard.partition)
+        self._page.attach(shard)
+
+    def observe(self, shard: Shard, samples: Samples, output: Output) -> None:
+        heard = len(output.forecasts) > 0
+        self._boards[shard.partition].update(samples.series, output.events, heard)
+        self._count(output)
+        self._page.observe(shard, samples, output)
+
+    def forget(self, shard: Shard, series: Ints, events: list[Event]) -> None:
+        self._count_events(events)
+        self._boards[shard.partition].forget(series, events)
+        self._page.forget(shard, series, events)
+
+    def detach(self, shard: Shard) -> None:
+        self._boards = {p: board for p, board in self._boards.items() if p != shard.partition}
+        self.status.revoked(shard.partition)
+        self._page.detach(shard)
+
+    def exposition(self, asked_at: str | None = None) -> bytes:
+        """The text of /metrics. `asked_at` is the URL by which the scraper knows this daemon."""
+        with self._scraping:
+            return b"".join(self._parts(self._settings.public_url or asked_at or self.url))
+
+    def _parts(self, page: str) -> Iterator[bytes]:
+        # Counters are read first, so the gauges beside them are at least as new.
+        yield from counts(metrics.SAMPLES, {(): self._samples})
+        yield from counts(metrics.FORECASTS, self._forecasts.copy())
+        yield from counts(metrics.EVENTS, self._events.copy())
+        explained, ready = self._explained, self._forecasts["ready"]
+        yield from counts(metrics.EXPLAINED, {(): explained / ready} if ready else {})
+        yield self.status.exposition()
+
+        boards, window = self._boards, 0
+        for board in list(boards.values())[:1]:  # all shards have the same settings and model
+            settings, window = board.engine.settings, board.engine.settings.window
+            model = board.engine.forecaster.name, str(window), str(settings.explain_every)
+            yield from counts(metrics.MODEL, {model: 1})
+            if settings.step:
+                yield from counts(metrics.STEP, {(): settings.step.total_seconds()})
+        views = {partition: board.view() for partition, board in boards.items()}
+        cap = self._settings.metrics_cap
+        yield from scrape(views, window, self.status.live, cap, self._inventory, page)
+
+    def _count(self, output: Output) -> None:
+        records = output.forecasts.records
+        accepted = len(records)
+        if accepted < len(output.fates):
+            fates = np.bincount(output.fates, minlength=len(Fate)).tolist()
+            accepted += fates[Fate.LATE]
+            for fate in _REJECTS:
+                if fates[fate]:
+                    self.status.reject(fate.name.lower(), fates[fate])
+        ready = int(np.count_nonzero(records["filled"] == output.forecasts.window))
+        self._samples += accepted
+        self._forecasts.update(ready=ready, warming=len(records) - ready)
+        self._explained += int(np.count_nonzero(records["reading"]["explained"]))
+        self._count_events(output.events)
+
+    def _count_events(self, events: Sequence[Event]) -> None:
+        for event in events:
+            self._events[event.kind] += 1

@@ -1,0 +1,33 @@
+"""Which series and incidents get metrics of their own, when there are too many for all."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+
+from gafcast.daemon.engine.incidents import Event
+
+FEWEST_INCIDENTS = 5000  # exported however low the cap on series is, since alerts rest on them
+
+# Past the cap, the lowest ranks are exported.
+WATCHED, RECOVERED, ORDINARY = 0, 3, 5
+SEVERITY_RANKS = {"critical": 1, "warning": 2, "info": 4}
+
+
+def watcher(patterns: Sequence[str]) -> Callable[[str], object]:
+    """A test of station names. Only `*` is special: real names hold brackets and dots."""
+    exact = frozenset(pattern for pattern in patterns if "*" not in pattern)
+    wild = [_wildcard(pattern) for pattern in patterns if "*" in pattern]
+    if not wild:
+        return exact.__contains__
+    matches = re.compile("|".join(wild), re.DOTALL).fullmatch
+    return lambda station: station in exact or matches(station)
+
+
+def _wildcard(pattern: str) -> str:
+    first, *middle, last = map(re.escape, pattern.split("*"))
+    return first + "".join(f"(?>.*?{part})" for part in middle) + f".*{last}"  # never backtracks
+
+
+def gravest(incidents: Iterable[Event], cap: int) -> list[Event]:
+    """Among equals the oldest, so that a firing alert is not pushed out by a newer one."""
+    ranked = sorted(incidents, key=lambda event: (SEVERITY_RANKS[event.severity], event.since))
+    return ranked[: max(cap, FEWEST_INCIDENTS)]
