@@ -37,11 +37,12 @@ MATERIAL = 0.4  # in level: a third lost, or half as much again
 EAGER, EAGERNESS = 3.0, 0.4  # warnings a week past which both give way, and the power they do it by
 
 BACK_SHARE = 0.4  # of the change may remain in a recovery
+BACK_LIMITS = 0.6  # and no more than this share of the limit, if that is material
 BACK_SAMPLES = 3  # in a row; after an outage, two that are not zero
 ECHO = 12  # samples after a close, in which the way back still looks like a change
 SETTLE, SETTLE_SAMPLES = 3 * HOUR, 12  # both must pass before a level is the new normal
 SETTLE_CRITICAL = 12 * HOUR  # a page should not resolve itself before a shift has seen it
-GRAVE = float(np.log(10))  # a change of ten times or more can be critical
+GRAVE = 10.0  # a change by this factor can be critical
 GRAVE_LIMITS = 1.5  # if it is also this far out for its series
 GRAVE_SAMPLES, GRAVE_TIME = 5, 2 * HOUR  # and holds for either
 
@@ -49,7 +50,8 @@ EPISODES = fields(
     since="i8",
     exposure="f8",  # ms of samples behind the peaks
     reference="f8",  # the value that would be expected without the incident
-    departure="f4",  # from it, smoothed
+    size="f4",  # the departure from it at first
+    departure="f4",  # and now, smoothed
     tolerance="f4",  # the departure that counts as recovered
     limits=("f4", 2),  # down, up
     floor="f4",  # the share of CLEAR and MATERIAL that applies
@@ -142,8 +144,9 @@ def _watch(own: Record, index: int, reading: Record, turns: list[Turn]) -> None:
 
 @compiled
 def _begin_change(own: Record, size: float, reading: Record) -> None:
-    own.departure = size
-    own.tolerance = min(BACK_SHARE * size, 0.6 * own.limits[int(own.kind == SURGE)] * reading.noise)
+    own.size = own.departure = size
+    near = max(BACK_LIMITS * own.limits[int(own.kind == SURGE)] * reading.noise, MATERIAL)
+    own.tolerance = min(BACK_SHARE * size, near)
     own.samples = own.back = own.grave = 0
 
 
@@ -157,6 +160,11 @@ def _during_change(
     own.departure += 0.2 * (departure - own.departure)
     own.samples += 1
     own.back = own.back + 1 if departure < own.tolerance else 0
+    # With no profile yet the reference stands still, so a like jump back must do.
+    jump = side * (reading.expected - reading.changed)
+    sudden = -side * reading.score > own.limits[1 - up]
+    if not reading.known and sudden and abs(jump - own.size) < BACK_SHARE * own.size:
+        own.reference, own.back = _value(reading.changed, reading), BACK_SAMPLES
     if own.back >= BACK_SAMPLES:
         _tell(own, index, RECOVERED, row.value, turns)
         _watch(own, index, reading, turns)  # it may have gone right through, to the other side
@@ -164,7 +172,11 @@ def _during_change(
 
     # More traffic wakes nobody. More of a KPI that is bad only when high does.
     pages = not up or not own.low_is_bad
-    far = departure > max(GRAVE, GRAVE_LIMITS * own.limits[up] * reading.noise)
+    if up:
+        grave = row.value > GRAVE * max(own.reference, reading.typical)
+    else:
+        grave = 0 <= row.value < own.reference / GRAVE
+    far = grave and departure > GRAVE_LIMITS * own.limits[up] * reading.noise
     own.grave = min(own.grave + 1, GRAVE_SAMPLES) if far else 0
     held = own.grave == GRAVE_SAMPLES or own.grave * row.step >= GRAVE_TIME
     if pages and held and not own.critical:
@@ -197,7 +209,7 @@ def _after_outage(own: Record, index: int, row: Record, reading: Record, turns: 
     if own.back < 2:
         return
     missing = _reference(own, reading) - reading.level
-    if missing > max(GRAVE, own.limits[0] * reading.noise):  # a trickle is no recovery
+    if missing > max(np.log(GRAVE), own.limits[0] * reading.noise):  # a trickle is no recovery
         own.kind = DROP
         _begin_change(own, missing, reading)
         _tell(own, index, CHANGED, row.value, turns)

@@ -14,6 +14,7 @@ from gafcast.models.compiled import compiled
 
 DAY = 86_400_000
 SPAN = 6  # samples in the longest comparison
+SEED = 5  # first samples, whose median starts the levels: one of them may be a glitch
 WARM_UP = 24  # samples before the noise is known well enough to score
 LONG_GAP = 10  # steps, after which the running levels are stale
 
@@ -22,8 +23,8 @@ LONG_GAP = 10  # steps, after which the running levels are stale
 FAST, MEDIUM, SLOW = 0.4, 0.1, 0.002  # a sample's weight in the running levels and the usual one
 FAST_SHARE, MEDIUM_SHARE = 0.3, 0.35  # of the expectation; the usual level has the rest
 TRUST = (0.0, 0.0, 0.4, 0.55, 0.7, 0.85, 1.0)  # by samples compared: most bursts are short
-MOVE_SHARE = 0.7  # of a change must be a real move, and not only a failure to follow the profile
-EDGE_SHARE = 0.5  # of it must come with its first sample, and still hold at its last
+EDGE_SHARE = 0.5  # of a change must be a real move at its first sample, and still hold at its last
+RAMP = 0.2  # a sample's weight in the ramp, which does not count as such a move
 TETHER = 6.0  # noises that a slower level may trail a faster one, so a new level is soon adopted
 
 BINS = 28  # of the profile at most: one for each slot of the cycle, where it has no more
@@ -43,16 +44,20 @@ TINY = 1e-280  # keeps the unit a normal number
 
 LEVELS = fields(
     time="i8",  # of the last sample read
-    times=("i8", SPAN),  # these rings hold the newest sample first
+    seed=("f8", SEED),
     unit="f8",
     typical="f8",  # the median size of the values that are not zero
+    # The last samples, newest first. The first three move along the profile as time goes on.
     levels=("f4", SPAN),
-    expected=("f4", SPAN),  # before each of those samples, moved along the profile since
-    before=("f4", SPAN),  # the fast level, likewise but not moved
     guarded=("f4", SPAN),
-    noises=("f4", SPAN),  # as it was then: a change must not widen its own limit
+    expected=("f4", SPAN),  # before each of them
+    before=("f4", SPAN),  # the fast level before each
+    edges=("f4", SPAN),  # how far each lay from that, beyond the ramp
+    noises=("f4", SPAN),  # before each: a change must not widen its own limit
+    times=("i8", SPAN),
     fast="f4",
     medium="f4",
+    ramp="f4",  # how far samples have lately lain from the fast level
     offset="f4",  # of the usual level from the profile
     place="f4",  # the profile at the last row
     noise="f4",
@@ -61,6 +66,7 @@ LEVELS = fields(
     count="i4",
     held="i1",  # samples in the rings
     sign="i1",
+    unsettled="i1",  # samples to go until the levels can be trusted, after a gap
     stray="i1",  # the side on which the last sample was far out
     placed="?",
     # The present bin and the one before. They enter the profile once it no longer reads them.
@@ -76,12 +82,14 @@ LEVELS = fields(
 READING = fields(
     since="i8",  # the first sample of the best comparison
     unit="f8",
+    typical="f8",
     score="f4",  # in noises; negative for a fall
     level="f4",  # of this sample
     changed="f4",  # the level since then
     expected="f4",
     noise="f4",
     tide="f4",  # how far the profile moved since the previous row
+    known="?",  # whether the profile has seen this time of day
 )
 
 
@@ -91,34 +99,34 @@ def read_levels(levels: Records, rows: Records, meanings: Records, readings: Rec
     for index, row in enumerate(rows):
         own, reading = levels[row.series], readings[index]
         visit, slot, known, place = _locate(own, row)
-        tide = place - own.place if known and own.placed else 0.0
-        own.fast += tide
-        own.medium += tide
-        if known or not meanings[index].withheld:
-            own.place, own.placed = place, known
-        for lag in range(SPAN):
-            own.expected[lag] += tide
-        reading.tide, reading.score, reading.since = tide, 0, row.time
+        tide = _ride(own, place, known, meanings[index].withheld)
+        reading.tide, reading.known, reading.score, reading.since = tide, known, 0, row.time
         if meanings[index].withheld:
-            reading.unit, reading.expected = own.unit, own.medium
+            reading.unit, reading.typical, reading.expected = own.unit, own.typical, own.medium
             reading.level, reading.changed, reading.noise = 0, 0, max(own.noise, QUIETEST)
             continue
 
         own.count = min(own.count + 1, 1 << 30)
         _choose_unit(own, row.value)
+        if own.count <= SEED:
+            _seed(own, row.value)
         level = _level(row.value / own.unit) if row.value else 0.0
-        if own.count == 1 or row.time - own.time > LONG_GAP * row.step:
+        if own.count > SEED and row.time - own.time > LONG_GAP * row.step:
             _resume(own, level, known)
         own.time = row.time
         usual = own.place + own.offset if known else own.medium
         expected = usual + FAST_SHARE * (own.fast - usual) + MEDIUM_SHARE * (own.medium - usual)
         noise = _noise(own, own.profile_noise[slot] if known else own.noise)
-        guarded = _guard(own, level, noise)
-        _remember(own, row.time, level, guarded, expected, own.fast - tide, noise)
+        reading.unit, reading.typical, reading.noise = own.unit, own.typical, noise
+        reading.level, reading.changed, reading.expected = level, level, expected
+        if own.count <= SEED:
+            continue
 
-        reading.unit, reading.noise, reading.level = own.unit, noise, level
-        reading.changed, reading.expected = level, expected
-        if own.count > WARM_UP:
+        guarded = _guard(own, level, noise)
+        _remember(own, row.time, reading, guarded, own.fast - tide)
+        if own.unsettled:
+            own.unsettled -= 1
+        elif own.count > WARM_UP:
             _compare(own, reading)
         error = _learn_levels(own, guarded, known, noise)
         _learn_profile(own, row.step, visit, guarded, error)
@@ -160,6 +168,21 @@ def _locate(own: Record, row: Record) -> tuple[int, int, bool, float]:
 
 
 @compiled
+def _ride(own: Record, place: float, known: bool, withheld: bool) -> float:
+    """Move the levels as the profile has moved, and return by how much."""
+    tide = place - own.place if known and own.placed else 0.0
+    if known or not withheld:
+        own.place, own.placed = place, known
+    own.fast += tide
+    own.medium += tide
+    for lag in range(SPAN):
+        own.levels[lag] += tide
+        own.guarded[lag] += tide
+        own.expected[lag] += tide
+    return tide
+
+
+@compiled
 def _choose_unit(own: Record, value: float) -> None:
     """Far below the values of a series that keeps its sign, and near those of one that does not."""
     sign = (value > 0) - (value < 0)
@@ -174,11 +197,16 @@ def _choose_unit(own: Record, value: float) -> None:
     # A median by small steps towards each value: no glitch can drag it.
     stride = 1.002 if own.count > NOISE_SAMPLES else 1 + 2 / own.count**0.75
     own.typical = max(own.typical * (stride if abs(value) > own.typical else 1 / stride), TINY)
-    unit = own.typical * min(LOG_UNIT + own.crossings / LINEAR_CROSSINGS, 1.0)
+    unit = _unit(own)
     if own.unit == 0:
         own.unit = unit
     elif not own.unit / 3 < unit < 3 * own.unit:
         _change_unit(own, unit)
+
+
+@compiled
+def _unit(own: Record) -> float:
+    return float(own.typical * min(LOG_UNIT + own.crossings / LINEAR_CROSSINGS, 1.0))
 
 
 @compiled
@@ -199,11 +227,24 @@ def _change_unit(own: Record, unit: float) -> None:
 
 
 @compiled
+def _seed(own: Record, value: float) -> None:
+    own.seed[own.count - 1] = value
+    values = own.seed[: own.count]
+    if values.any():
+        own.typical = max(np.median(np.abs(values[values != 0])), TINY)
+        own.unit = _unit(own)
+        levels = np.arcsinh(values / own.unit)
+        own.fast = own.medium = np.median(levels)
+        own.noise = own.local_noise = np.median(np.abs(levels - own.fast))
+
+
+@compiled
 def _resume(own: Record, level: float, known: bool) -> None:
     """Start from the usual level, with more doubt, or from this sample where there is none."""
     own.fast = own.medium = own.place + own.offset if known else level
     own.local_noise = 3 * own.noise
-    own.held = own.stray = 0
+    own.held = own.stray = own.ramp = 0
+    own.unsettled = 0 if known else 2 * SPAN
 
 
 @compiled
@@ -216,7 +257,7 @@ def _noise(own: Record, at_this_time: float) -> float:
 @compiled
 def _guard(own: Record, level: float, noise: float) -> float:
     """Pull in a sample that is far out, unless the one before was too."""
-    reach = 2 * CLIP * noise if own.count > SPAN else np.inf
+    reach = 2 * CLIP * noise
     side = (level > own.fast + reach) - (level < own.fast - reach)
     lone = side != 0 and side != own.stray
     own.stray = side
@@ -224,40 +265,35 @@ def _guard(own: Record, level: float, noise: float) -> float:
 
 
 @compiled
-def _remember(
-    own: Record,
-    time: int,
-    level: float,
-    guarded: float,
-    expected: float,
-    before: float,
-    noise: float,
-) -> None:
+def _remember(own: Record, time: int, reading: Record, guarded: float, before: float) -> None:
     for lag in range(SPAN - 1, 0, -1):
-        own.times[lag], own.levels[lag] = own.times[lag - 1], own.levels[lag - 1]
+        own.levels[lag], own.guarded[lag] = own.levels[lag - 1], own.guarded[lag - 1]
         own.expected[lag], own.before[lag] = own.expected[lag - 1], own.before[lag - 1]
-        own.guarded[lag], own.noises[lag] = own.guarded[lag - 1], own.noises[lag - 1]
-    own.times[0], own.levels[0], own.guarded[0] = time, level, guarded
-    own.expected[0], own.before[0], own.noises[0] = expected, before, noise
+        own.edges[lag], own.noises[lag] = own.edges[lag - 1], own.noises[lag - 1]
+        own.times[lag] = own.times[lag - 1]
+    own.levels[0], own.guarded[0] = reading.level, guarded
+    own.expected[0], own.before[0] = reading.expected, before
+    own.edges[0], own.noises[0] = reading.level - before - own.ramp, reading.noise
+    own.ramp += RAMP * (guarded - before - own.ramp)
+    own.times[0] = time
     own.held = min(own.held + 1, SPAN)
 
 
 @compiled
 def _compare(own: Record, reading: Record) -> None:
-    """The strongest change that began within the rings."""
+    """The strongest change that began with one of the last samples."""
     newest = own.levels[0]
     total = highest = lowest = newest
     best = 0.0
     for lag in range(1, own.held):
-        first, expected, before = own.levels[lag], own.expected[lag], own.before[lag]
+        first, expected = own.levels[lag], own.expected[lag]
         total, highest, lowest = total + first, max(highest, first), min(lowest, first)
         side = 1.0 if newest > expected else -1.0
         # Without its most extreme sample, so that a lone glitch counts for nothing.
         changed = (total - (highest if side > 0 else lowest)) / lag
-        edge = min(side * (first - before), side * (newest - before))
-        size = TRUST[lag + 1] * min(
-            side * (changed - expected), side * (changed - before) / MOVE_SHARE, edge / EDGE_SHARE
-        )
+        # Only failing to follow the profile is no change: that is a weekend, or a holiday.
+        edge = min(side * own.edges[lag], side * (newest - own.before[lag]))
+        size = TRUST[lag + 1] * min(side * (changed - expected), edge / EDGE_SHARE)
         if size > best * own.noises[lag]:
             best, reading.noise = size / own.noises[lag], own.noises[lag]
             reading.score, reading.since = side * best, own.times[lag]

@@ -14,7 +14,7 @@ from gafcast.models.stage import Stage
 
 SPARE_STEPS = 3  # allowed on top of twice the longest normal gap, for jitter and a lost sample
 GAP_MEMORY = 7 * 86_400_000  # ms; a gap that comes every night is remembered, a stray one fades
-FIRST_ROUNDS = 4  # of deliveries, before which a series' own rhythm is unknown
+YOUTH = 90 * 60_000  # ms of deliveries, before which a series' own rhythm is unknown
 FIRST_GAP = 1_800_000  # ms assumed until then: it leaves room for a collector's hourly bursts
 WRONG_TIME = 1000  # steps; a delivery this far behind the newest shows that the newest was wrong
 
@@ -24,11 +24,17 @@ _SERIES = fields(
     waited="i8",  # how far the clock has moved since its last delivery
     normal_gap="f8",  # the longest lately
     last_silence="f8",
-    rounds="i4",
+    age="i4",  # up to YOUTH
     heard="?",  # since the last roll call
     silent="?",
 )
-_CLOCK = fields(time="i8", countdown="i8", slots="i8")  # slots: one past the highest series seen
+_CLOCK = fields(
+    time="i8",
+    countdown="i8",  # deliveries until the next roll call
+    slots="i8",  # one past the highest series seen
+    last="i8",  # the series of the latest delivery
+    burst="i8",  # the time covered by its deliveries in a row
+)
 
 
 class Silence(Stage):
@@ -98,6 +104,11 @@ def _listen(
             own.silent, own.waited = False, 0
         if own.step == 0 or not 0 <= own.newest - time[row] < WRONG_TIME * own.step:
             own.newest = time[row]
+        # In a small fleet a burst may move the clock itself, and so never be seen to wait for it.
+        clock.burst = clock.burst + step[row] if series[row] == clock.last else 0
+        clock.last = series[row]
+        if own.age < YOUTH and clock.slots > 2:
+            own.normal_gap = max(own.normal_gap, min(clock.burst, 2 * FIRST_GAP))
         own.step, own.heard = step[row], True
         clock.slots = max(clock.slots, series[row] + 1)
         clock.countdown -= 1
@@ -134,10 +145,10 @@ def _call_roll(deliveries: Records, clock: Record, turns: list[Turn]) -> None:
             if own.heard:
                 own.normal_gap = max(own.normal_gap * fading, own.waited)
                 own.last_silence *= fading
-                own.rounds = min(own.rounds + 1, FIRST_ROUNDS)
+                own.age = min(own.age + own.waited, YOUTH)
                 own.heard, own.waited = False, 0
                 continue
-            allowed = gap if own.rounds == FIRST_ROUNDS else max(gap, FIRST_GAP)
+            allowed = gap if own.age == YOUTH else max(gap, FIRST_GAP)
             if own.waited >= SPARE_STEPS * own.step + 2 * allowed:
                 own.silent = True
                 turns.append((series, True, own.newest + own.waited, own.newest + own.step, gap))

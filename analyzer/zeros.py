@@ -16,6 +16,7 @@ LEEWAY = 90 * 60_000  # ms that a routine may move: a clock change, and some jit
 LONGEST_SLEEP = 8 * HOUR  # after which a possible first sleep is certainly an outage
 LONGEST_DAILY_REST = 20 * HOUR  # so that an outage of several days is not a daily habit
 ACQUAINTANCE = 3 * HOUR  # of traffic, before a lull can be told from a busy hour
+RECENT = 0.2  # a value's weight in the level just before a run
 LULL = 0.7  # share of the mean level under which a cell might be sent to sleep
 EBB = 0.03  # share of the mean level under which traffic may run out by itself
 LONGEST_EBB = HOUR // 2
@@ -32,6 +33,7 @@ ZEROS = fields(
     latest="i8",  # its newest zero
     patience="i8",  # how long it may last
     doubt="i8",  # how long it must last before it is certainly a fault
+    previous="f8",
     recent="f8",  # level of the last few values
     mean="f8",
     run="i4",  # samples in the present run
@@ -71,9 +73,10 @@ def read_zeros(zeros: Records, rows: Records, meanings: Records) -> None:
         if own.run:
             _end_run(own, row.step)
         if not own.alive:
-            own.alive, own.born, own.recent, own.mean = True, row.time, row.value, row.value
-        own.recent += 0.2 * (row.value - own.recent)
-        own.mean += (row.value - own.mean) / own.count
+            own.alive, own.born = True, row.time
+        level, own.previous = min(row.value, own.previous), row.value  # no lone spike counts
+        own.recent += RECENT * (level - own.recent)
+        own.mean += (level - own.mean) / own.count
         own.negatives += row.value < 0
 
 

@@ -64,8 +64,9 @@ def planted(stations: int, days: float, start: int = START, first: int = 0) -> l
     end = start + int(days * DAY)
     incidents = []
     for index, (kind, share, hour, length) in enumerate(_SCRIPT):
-        day = min(int(share * days), int(days) - 1)
-        begins = start + int(day * DAY + hour * HOUR if days >= 1 else 0.9 * share * days * DAY)
+        day = min(int(share * days), int(days) - 1)  # a run under a day has no hours to choose
+        after = day * DAY + hour * HOUR if days >= 1 else 0.9 * share * days * DAY
+        begins = start + int(after) // STEP * STEP
         station = station_name(first + index % stations)
         incidents.append(Planted(kind, station, begins, min(begins + length, end)))
     return sorted(incidents, key=lambda incident: incident.start)
