@@ -87,7 +87,9 @@ def replay_within(limit: int, folder: str, rows: int) -> None:
         assert (np.diff(batch.time) >= 0).all()
         seen, last = seen + len(batch.time), batch.time[-1]
     assert seen == rows == sum(len(history.values) for history in trace.histories())
-    peak = next(line for line in Path("/proc/self/status").read_text().splitlines() if "HWM" in line)
+    peak = next(
+        line for line in Path("/proc/self/status").read_text().splitlines() if "HWM" in line
+    )
     print(
         f"\n{rows:,} samples ({rows * 20 >> 20:,} MB as arrays) under a limit of {limit >> 20} MB: "
         f"peak {int(peak.split()[1]) >> 10} MB, {time.process_time() / rows * 1e6:.2f} µs a row "

@@ -36,7 +36,7 @@ def delimited_table(
             yield _rows(body, count, separator, header, line)
             line += count
 
-    return Table(parts, point=separator == ",")
+    return Table(parts, point="probably" if separator == "," else "maybe")
 
 
 def _separator(lines: list[str]) -> str:

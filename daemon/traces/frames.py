@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import polars as pl
 
@@ -20,7 +21,9 @@ def parquet_table(content: Path | bytes) -> Table:
             scan = pl.scan_parquet(content, glob=False, hive_partitioning=False)
             names = scan.collect_schema().names()
             stated = (folder.partition("=") for folder in folders)
-            extra = {key: pl.lit(text) for key, _, text in stated if text and key not in names}
+            extra = {
+                key: pl.lit(unquote(text)) for key, _, text in stated if text and key not in names
+            }
             size = max(PART_CELLS // max(len(names), 1), 1)
             for start in range(0, max(scan.select(pl.len()).collect().item(), 1), size):
                 part = scan.slice(start, size).with_columns(**extra).collect()

@@ -43,21 +43,25 @@ def find_header(top: Sequence[Sequence[str]], expected: Collection[str]) -> Head
     data = _data_rows(rows)
     widths = Counter(_filled(rows[place]) for place in data or rows)
     width = max(widths, key=lambda filled: (widths[filled], filled))
-    above = [place for place in rows if place not in data and place < _body(data, len(top))]
+    # A header may name columns that are mostly empty, but a row wider than all the data is a slip.
+    room = max((len(rows[place]) for place in data), default=width)
+    body = _body(data, len(top))
+    # Files joined end to end repeat the header, and the first one counts.
+    above = {tuple(rows[at]): at for at in reversed(rows) if at < body and at not in data}.values()
 
     def merit(place: int) -> tuple[float, ...]:
         cells = [cell for cell in rows[place] if cell]
         left = cells[:_LEFT_COLUMNS]
         named = any(simplified(cell) in expected for cell in left)
         units = all(_UNIT.fullmatch(cell) for cell in left)
-        filled = len(cells) if data else min(len(cells), width)
+        filled = min(len(cells), room)
         # Between equals: the one nearest the data or, in a table of text alone, the first.
         nearness = (len(set(cells)), place) if data else (place + 1 in rows, -place)
         return filled + 1.5 * named - 1.5 * units, -sum(map(is_data, left)), *nearness
 
     best = max(above, key=merit, default=None)
     if best is None or (data and _filled(rows[best]) * 2 <= width and merit(best)[0] < 2):
-        return Header(column_names([""] * max(len(rows[place]) for place in data)), data[0])
+        return Header(column_names([""] * room), data[0])
     return Header(column_names(rows[best]), best + 1)
 
 

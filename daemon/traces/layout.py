@@ -116,7 +116,7 @@ def _is_whole(column: pl.Series) -> bool:
 
 def _is_row_number(column: pl.Series) -> bool:
     """As pandas and R write it, in a first column with no name."""
-    if column.name != "column 1" or not _is_whole(column):
+    if column.name not in ("column 1", "#") or not _is_whole(column):
         return False
     numbers = as_text(column).cast(pl.Int64, strict=False).drop_nulls().to_numpy()
     return bool((np.diff(numbers) > 0).all())

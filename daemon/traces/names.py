@@ -17,7 +17,7 @@ MINUTE = ("minute|minuteid|min|minid",)
 
 _CELLS = "cell|lncel|nrcel|wcel|(e?utran|nr|g|lte|local)cell(fdd|tdd|du|cu)?|sector|e?cgi|eci|celda"
 _SITES = "site|(base)?station|bs|bts|(ln|mr|w|nr)bts|[eg]?nodeb|[eg]nb|erbs|node|ne|mecontext"
-_OTHERS = "managedelement|networkelement|object|measobjldn|dn|instance|host|device"
+_OTHERS = "managedelement|networkelement|object|measobjldn|distname|instance|host|device"
 STATION = (
     "station",
     f"({_CELLS})name",
@@ -31,7 +31,7 @@ VALUE = ("value", "(kpi|metric|counter)value")
 
 # Numbers that describe the row or the export, and measure nothing.
 BOOKKEEPING = (
-    r"|index|id|no|row|rownumber|unnamed\d+|indexlevel\d+|dst|integrity|reliability|year|month"
+    r"index|id|no|row|rownumber|unnamed\d+|indexlevel\d+|dst|integrity|reliability|year|month"
     r"|(granularity(period)?|period(duration)?|interval)(min|minutes?|s|sec|seconds?)?"
     r"|.*(end|stop)(time|date).*|(period)?end",
 )

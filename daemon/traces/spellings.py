@@ -56,17 +56,23 @@ class Spellings:
         else:
             cells = pl.concat(column.cast(pl.String) for column in columns)
         try:
-            numbers = read_numbers(cells, self._mark, self._settings.decimal)
+            numbers = read_numbers(cells, self._mark)
         except AmbiguousError as error:
-            if self._table.point and not _may_be_thousands(cells):
-                mark: DecimalMark = "point"
-            elif not (mark := self._shown("mark", self._shown_mark)):
+            if not (mark := self._likely_mark(cells) or self._shown("mark", self._shown_mark)):
                 raise self._located(error, rows) from None
             numbers = read_numbers(cells, None, mark)
         self._mark = numbers.mark
         shape = len(columns), -1
         values, bad = numbers.values.reshape(shape), numbers.bad.reshape(shape)
         return Numbers(values.T.ravel(), bad.T.ravel(), numbers.mark)
+
+    def _likely_mark(self, cells: pl.Series) -> DecimalMark | None:
+        """For cells that do not show it. A writer of three decimals would not give a bare 987."""
+        foreign = cells.str.contains(r"\d,\d|\.\d{3}\.").any()
+        if self._table.point == "surely" and not foreign:
+            return "point"
+        usual = self._table.point == "probably" and not cells.str.contains(r"^\s*\d{3}\s*$").any()
+        return self._settings.decimal or ("point" if usual and not foreign else None)
 
     def _shown_mark(self, cells: pl.DataFrame) -> DecimalMark | None:
         # Any measurement may show it, but not a date or a name such as 12.1.
@@ -88,8 +94,3 @@ class Spellings:
 
     def _located(self, error: AmbiguousError, rows: Rows) -> InputError:
         return InputError(f"{self._table.unit} {rows.lines[error.row % len(rows.lines)]}: {error}")
-
-
-def _may_be_thousands(cells: pl.Series) -> bool:
-    """1,234 may. So may 1.234 beside 1,5, or beside 987, which fixed decimals make 987.000."""
-    return bool(cells.str.contains(r"\d,\d|\.\d{3}\.|^\s*\d{3}\s*$").any())

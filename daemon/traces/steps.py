@@ -11,6 +11,7 @@ _SECOND = 1000
 _LIMITS = _SECOND, 31 * DAY  # as for --step
 _ENOUGH = 5  # intervals of one length, for a series to tell its own step
 _SURE = 0.8  # share of a series' intervals that its own step must account for
+_COMMON, _UNCOMMON = 0.5, 0.2  # how common the step must be, beside the commonest interval
 _EXACT = 2 / 3  # share of one-step intervals that, being equal, are the step as they stand
 _ROUND_STEPS = np.array(
     [_SECOND * n for n in (1, 2, 5, 10, 15, 20, 30)]
@@ -28,14 +29,17 @@ def infer_steps(series: Ints, intervals: Ints, count: int) -> Ints:
     span = 1 << 38  # ms; over eight years
     keys = np.sort(series.astype(np.int64) * span + np.minimum(intervals, span // 2))
     starts = np.flatnonzero(np.diff(keys // span, prepend=-1))
-    own, sure = _own_steps(keys, keys % span, starts)
+    own, sure = _own_steps(keys, keys % span, starts, _COMMON)
+    if not sure.all():  # where most samples are missing, longer intervals outnumber the step
+        shorter, fits = _own_steps(keys, keys % span, starts, _UNCOMMON)
+        own, sure = np.where(fits & ~sure, shorter, own), sure | fits
     lengths, votes = np.unique(own[sure] if sure.any() else own, return_counts=True)
     steps[:] = lengths[votes.argmax()]
     steps[keys[starts[sure]] // span] = own[sure]
     return steps
 
 
-def _own_steps(keys: Ints, intervals: Ints, starts: Ints) -> tuple[Ints, Bools]:
+def _own_steps(keys: Ints, intervals: Ints, starts: Ints, share: float) -> tuple[Ints, Bools]:
     sizes = np.diff(starts, append=len(keys))
 
     def total(terms: Floats | Bools) -> Floats:
@@ -45,7 +49,7 @@ def _own_steps(keys: Ints, intervals: Ints, starts: Ints) -> tuple[Ints, Bools]:
     # interval that is about as common as any.
     places = np.arange(len(keys))
     alike = np.searchsorted(keys, keys + intervals // 2, "right") - places
-    common = alike * 2 >= np.repeat(np.maximum.reduceat(alike, starts), sizes)
+    common = alike >= share * np.repeat(np.maximum.reduceat(alike, starts), sizes)
     shortest = np.minimum.reduceat(np.where(common, places, len(keys)), starts)
     median = intervals[shortest + (alike[shortest] - 1) // 2]
 

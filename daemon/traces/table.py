@@ -3,7 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple, SupportsInt
+from typing import Literal, NamedTuple, SupportsInt
 
 import numpy as np
 import polars as pl
@@ -45,7 +45,8 @@ class Table(NamedTuple):
     parts: Callable[[], Iterator[Rows]]  # from the top on each call; all have the same columns
     sheet: str | None = None
     unit: str = "line"  # what `Rows.lines` counts
-    point: bool = True  # whether 1.234 is a fraction in this format, unless the table shows not
+    # Whether 1.234 is a fraction. In JSON and workbooks, numbers become text with a point.
+    point: Literal["surely", "probably", "maybe"] = "surely"
 
 
 def simplified(name: str) -> str:
@@ -63,7 +64,7 @@ def column_names(header: Iterable[object]) -> list[str]:
             name = f"({name})"
         while seen[name]:
             seen[name] += 1
-            name = f"{name} ({seen[name] - 1})"
+            name = f"{name} ({seen[name]})"
         seen[name] += 1
         names.append(name)
     if len(names) > MAX_COLUMNS:
