@@ -41,10 +41,7 @@ def scrape(
         twice = series.select(pl.struct("station", "kpi").is_duplicated()).to_series()
         kept = series.filter(twice).group_by("station", "kpi").agg(pl.all().get(newest))
         series = pl.concat([series.filter(~twice), kept.select(series.columns)])
-    exported = series
-    if series.height > cap:
-        wanted = series.filter(pl.col("rank") < selection.ORDINARY)
-        exported = wanted.sort("rank", "station", "kpi").head(cap)
+    exported = selection.within_cap(series, cap)
     incidents = _distinct([event for view in views.values() for event in view.incidents])
     shown = selection.gravest(incidents, cap)
     stations = {*exported["station"], *(event.station for event in shown)} - {FLEET}

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 
+import polars as pl
+
 from gafcast.daemon.engine.incidents import Event
 
 FEWEST_INCIDENTS = 5000  # exported however low the cap on series is, since alerts rest on them
@@ -25,6 +27,13 @@ def watcher(patterns: Sequence[str]) -> Callable[[str], object]:
 def _wildcard(pattern: str) -> str:
     first, *middle, last = map(re.escape, pattern.split("*"))
     return first + "".join(f"(?>.*?{part})" for part in middle) + f".*{last}"  # never backtracks
+
+
+def within_cap(series: pl.DataFrame, cap: int) -> pl.DataFrame:
+    """`series` has the columns `station`, `kpi` and `rank`."""
+    if series.height <= cap:
+        return series
+    return series.filter(pl.col("rank") < ORDINARY).sort("rank", "station", "kpi").head(cap)
 
 
 def gravest(incidents: Iterable[Event], cap: int) -> list[Event]:
