@@ -6,19 +6,28 @@ from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.forecaster import ONLINE
 from gafcast.daemon.maintenance import read_maintenance
 from gafcast.daemon.settings.engine import EngineSettings
+from gafcast.daemon.terminal import print_notes
 from gafcast.models import load_model
 
 if TYPE_CHECKING:
     from gafcast.models.trained import TrainedModel
 
 
-def named_model(name: str) -> "TrainedModel | None":
-    """What `--model` names. None is `online`, which has no file."""
-    return None if name == ONLINE else load_model(name)
+def named_model(settings: EngineSettings) -> "TrainedModel | None":
+    """What `--model` names, smoothed if `--smoothing` asks. None is `online`, which has no file."""
+    model = None if settings.model == ONLINE else load_model(settings.model)
+    if settings.smoothing and (model is None or model.affine):
+        name = model.name if model else ONLINE
+        print_notes([f"--smoothing leaves a linear model's mean unchanged: {name} runs as it is."])
+    if settings.smoothing and model:
+        from gafcast.models.robustness.smoothing import SmoothedModel
+
+        return SmoothedModel(model, settings.smoothing, settings.smoothing)
+    return model
 
 
 def start_engine(settings: EngineSettings, timezone: str = "UTC") -> Engine:
-    engine = Engine(settings, named_model(settings.model))
+    engine = Engine(settings, named_model(settings))
     if settings.maintenance:
         engine.incidents.mute(read_maintenance(settings.maintenance, timezone))
     return engine

@@ -25,6 +25,9 @@ class GridSettings(Settings):
 
 class EngineSettings(GridSettings):
     model: str = Field("online", description="'online', or the path of a trained model.")
+    smoothing: float = Field(
+        0.0, ge=0, le=2, description="Pool a network's forecasts for noisy copies, with this σ."
+    )
     horizon: int = Field(1, ge=1, le=1000, description="Add the forecasts for steps 1 to N.")
     quantiles: Annotated[tuple[Annotated[float, Field(gt=0, lt=1)], ...], Repeats] = Field(
         (), max_length=99, description="Add these quantiles to each forecast, such as 0.1,0.9."

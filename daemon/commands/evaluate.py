@@ -1,0 +1,25 @@
+"""`gafcast evaluate`: models and baselines side by side, on the last 20% of each series."""
+
+from gafcast.daemon.evaluation.destinations import IMAGES, PAGES, check_destination, print_json
+from gafcast.daemon.evaluation.document import document
+from gafcast.daemon.evaluation.evaluation import evaluate
+from gafcast.daemon.evaluation.preparation import prepare
+from gafcast.daemon.evaluation.tables import print_evaluation
+from gafcast.daemon.settings.evaluate import EvaluateSettings
+from gafcast.models.baselines import BASELINES
+
+
+def main(settings: EvaluateSettings) -> None:
+    check_destination("--plot", settings.plot, IMAGES)
+    check_destination("--report", settings.report, PAGES)
+    candidates, held, left_out = prepare(settings)
+    baselines = settings.baseline or tuple(BASELINES)
+    evaluation = evaluate(held, candidates, baselines, settings.explain_every)
+    if settings.plot:
+        from gafcast.daemon.evaluation.plots import plot_calibration
+
+        plot_calibration(evaluation, settings.plot)
+    if settings.as_json:
+        print_json(document(evaluation, left_out))
+    else:
+        print_evaluation(evaluation)

@@ -1,0 +1,111 @@
+"""The points that every model is scored on: the last 20%, less what any of them was trained on."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from gafcast import InputError
+from gafcast.daemon.engine.grid import LARGEST_VALUE
+from gafcast.daemon.evaluation.candidates import Candidate
+from gafcast.daemon.traces import History
+from gafcast.models.arrays import Bools, Floats, Ints
+
+if TYPE_CHECKING:
+    from gafcast.models.trained import TrainedModel
+
+PAST_SHARE = 0.8  # of each series' span, as `train` takes it
+
+# Why a sample in the last 20% is not scored: its name in JSON, and in a sentence.
+REASONS = {
+    "other_step": "are in a series whose step is not the trained models'",
+    "trained_on": "fall in a period that a model was trained on, under whatever name",
+    "after_gap": "have no sample just before them, and so no forecast",
+    "warming": "come before a trained model's window is full",
+}
+
+
+class HeldOut(NamedTuple):
+    history: History
+    first: int  # the slot at which the last 20% begins
+    points: Ints  # the slots to score
+
+    @property
+    def past(self) -> Floats:
+        return self.history.values[: self.first]
+
+    @property
+    def actual(self) -> Floats:
+        return self.history.values[self.points]
+
+
+def hold_out(
+    histories: Sequence[History], candidates: Sequence[Candidate]
+) -> tuple[list[HeldOut], dict[str, int]]:
+    """The series that have any points, and how many samples were left out for each reason."""
+    trained = [_Trained(each.model) for each in candidates if each.model]
+    held, left_out = [], Counter[str]()
+    for history in histories:
+        values = np.where(np.abs(history.values) <= LARGEST_VALUE, history.values, np.nan)
+        history, first = history._replace(values=values), int(PAST_SHARE * len(values))
+        points = first + np.flatnonzero(np.isfinite(values[first:]))
+        fit = np.ones(len(points), np.bool_)
+        for reason, unfit in _objections(history, first, points, trained):
+            left_out[reason] += int((fit & unfit).sum())
+            fit &= ~unfit
+        if fit.any():
+            held.append(HeldOut(history, first, points[fit]))
+    if not held:
+        reasons = "; ".join(described(+left_out)) or "it holds no values"
+        advice = " Use a later trace, or name a network to train it here."
+        raise InputError(
+            f"Nothing in the last 20% can be scored: {reasons}."
+            + advice * bool(left_out["trained_on"])
+        )
+    return held, dict(+left_out)
+
+
+def described(left_out: dict[str, int]) -> list[str]:
+    return [f"{count:,} samples {REASONS[reason]}" for reason, count in left_out.items()]
+
+
+def filled(values: Floats, window: int) -> Ints:
+    """At each slot, the slots since the window last started. A gap longer than it restarts it."""
+    seen = np.flatnonzero(np.isfinite(values))
+    began = np.full(len(values), -1)
+    restarts = seen[np.diff(seen, prepend=-np.inf) > window]
+    began[restarts] = restarts
+    began = np.maximum.accumulate(began)
+    return np.where(began < 0, 0, np.arange(len(values)) - began + 1)
+
+
+class _Trained:
+    """When a model was trained. Names can change, so a period counts for every series."""
+
+    def __init__(self, model: "TrainedModel") -> None:
+        self.window, self.step = model.window, model.step
+        self._own = {(one.station, one.kpi): (one.first, one.last) for one in model.trained_on}
+        self._firsts, lasts = np.array(sorted(self._own.values())).T
+        self._lasts = np.maximum.accumulate(lasts)
+
+    def covers(self, history: History, first: int, points: Ints) -> Bools:
+        past = history.start + np.flatnonzero(np.isfinite(history.values[:first])) * history.step
+        # The very series that it was given, by name and both ends: its neighbours may run longer.
+        if len(past) and self._own.get(history.key) == (past[0], past[-1]):
+            return np.zeros(len(points), np.bool_)
+        times, jitter = history.start + points * history.step, history.step // 2
+        before = np.searchsorted(self._firsts, times + jitter, "right") - 1
+        covered: Bools = (before >= 0) & (times - jitter <= self._lasts[before])
+        return covered
+
+
+def _objections(
+    history: History, first: int, points: Ints, trained: list[_Trained]
+) -> Iterator[tuple[str, Bools]]:
+    for model in trained:
+        yield "other_step", np.full(len(points), model.step != history.step)
+        yield "trained_on", model.covers(history, first, points)
+    yield "after_gap", (points == 0) | np.isnan(history.values[points - 1])
+    for window in {model.window for model in trained}:
+        yield "warming", filled(history.values, window)[points - 1] < window

@@ -1,0 +1,22 @@
+"""From the command line to the models and the points that they will be compared on."""
+
+from gafcast.daemon.evaluation.candidates import Candidate, gather, load_files
+from gafcast.daemon.evaluation.holdout import HeldOut, described, hold_out
+from gafcast.daemon.settings.candidates import CandidateSettings
+from gafcast.daemon.terminal import explain_first_wait, print_notes
+from gafcast.daemon.traces import read_trace
+
+
+def prepare(
+    settings: CandidateSettings, noise: float = 0.0
+) -> tuple[list[Candidate], list[HeldOut], dict[str, int]]:
+    """The last of the three counts the samples left out, by reason."""
+    explain_first_wait()
+    files = load_files(settings)
+    trace = read_trace(settings.files, settings)
+    histories = list(trace.histories())
+    print_notes(trace.notes)
+    candidates = gather(settings, files, histories, noise)
+    held, left_out = hold_out(histories, candidates)
+    print_notes(f"Not scored: {reason}." for reason in described(left_out))
+    return candidates, held, left_out

@@ -1,0 +1,212 @@
+"""Each model's error under perturbed input, with and without each defence."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from gafcast import InputError
+from gafcast.daemon.evaluation.candidates import Candidate
+from gafcast.daemon.evaluation.holdout import HeldOut, filled
+from gafcast.daemon.evaluation.live import Case, LivePath
+from gafcast.daemon.settings.stress import StressSettings
+from gafcast.daemon.terminal import progress
+from gafcast.models.arrays import Floats, Ints
+from gafcast.models.robustness import attack
+from gafcast.models.robustness.certificate import certificate
+from gafcast.models.robustness.slopes import network_slopes, online_slopes
+
+if TYPE_CHECKING:
+    from gafcast.models.trained import TrainedModel
+
+CLEAN_POINTS = 16  # for each perturbed one: a defence's cost is a few percent, and needs more
+CERTIFIED = 8  # windows whose certificates are averaged
+MOST_VALUES = 2**19  # replayed at once: about 100 MB in the engine
+UNDEFENDED = "none"
+
+
+@dataclass(frozen=True, slots=True)
+class Curves:
+    """NaN where every true value, or every forecast, is zero."""
+
+    model: str
+    defence: str
+    guard: bool
+    clean: float  # ND, on the larger sample of points
+    unperturbed: float  # ND, on the points that are perturbed
+    attacked: Floats  # ND, for each η
+    noise: Floats  # the same under random changes of that size
+    inconsistency: Floats  # for each ρ
+    certificate: float | None  # of the model under additive smoothing, where it has one
+
+    @property
+    def name(self) -> str:
+        return self.model if self.defence == UNDEFENDED else f"{self.model} + {self.defence}"
+
+
+class Variant(NamedTuple):
+    defence: str
+    model: "TrainedModel | None"
+
+
+class Stress:
+    def __init__(self, held: Sequence[HeldOut], window: int, settings: StressSettings) -> None:
+        """`window` is the longest of the models', so that all get the same points."""
+        self.settings = settings
+        self.cases = _choose(held, window, settings.attack_step, settings.points * CLEAN_POINTS)
+        self.perturbed = _spread(len(self.cases), settings.points)
+        self._steps = [step - 1 for step in settings.attack_step]
+        self._ahead = max(settings.attack_step)
+        self._truth = np.array([case.values(0, self._ahead) for case in self.cases])
+        # Series in different units count alike.
+        sizes = {case.series.history.key: case.series.history.values for case in self.cases}
+        units = {key: np.nanmean(np.abs(values)) or 1.0 for key, values in sizes.items()}
+        self._weights = np.array([[1 / units[case.series.history.key]] for case in self.cases])
+        self._paths: dict[int, list[LivePath]] = {}
+
+    def measure(self, candidate: Candidate) -> list[Curves]:
+        window, found = candidate.window, []
+        if window not in self._paths:
+            self._paths[window] = [LivePath(self.cases, window, on) for on in (False, True)]
+        paths = self._paths[window]
+        values = np.array([case.values(-window, 0) for case in self.cases])
+        variants = list(defences(candidate.model, self.settings.smoothing))
+        with progress("Perturbing", 3 * len(variants)) as advance:
+            for defence, model in variants:
+                changes, windows = self._attacks(paths[0], model, values[self.perturbed])
+                bound = self._certify(model, windows) if model is candidate.model else None
+                advance(1)
+                for path in paths:
+                    curves = self._judge(path, model, values, changes)
+                    found.append(Curves(candidate.label, defence, path.guarded, *curves, bound))
+                    advance(1)
+        return found
+
+    def _attacks(
+        self, path: LivePath, model: "TrainedModel | None", values: Floats
+    ) -> tuple[Floats, Floats]:
+        """Changes to try, [η, kinds, points, window], and the clean windows with gaps filled."""
+        settings, rows = self.settings, np.arange(len(values))
+        clean, engine = path.run(model, self.perturbed, values, self._ahead)
+        windows = engine.grid.windows[rows]
+        if model:
+            slopes = network_slopes(model, settings.attack_step)
+        else:
+            outlooks, views = engine.forecaster.online.outlooks[rows], engine.guard.views[rows]
+            slopes = online_slopes(outlooks, views, windows, clean, settings.attack_step)
+        movable, clean = np.isfinite(values).astype(float), clean[:, self._steps]
+        found = [
+            attack.descend(slopes, windows, movable, clean, target, settings.eta)
+            for target in attack.TARGETS
+        ]
+        runs = attack.runs(path.window, settings.eta).repeat(len(values), 2)
+        return np.concatenate([np.stack(found, 1), runs], 1), windows
+
+    def _judge(
+        self, path: LivePath, model: "TrainedModel | None", values: Floats, changes: Floats
+    ) -> tuple[float, float, Floats, Floats, Floats]:
+        everywhere, at = np.arange(len(values)), self.perturbed
+
+        def errors(cases: Ints, windows: Floats) -> Floats:
+            forecasts = _forecast(path, model, cases, windows, self._ahead)
+            misses = np.abs(forecasts - self._truth[cases]) * self._weights[cases]
+            total: Floats = misses[..., self._steps].sum(-1)
+            return total
+
+        sizes = (np.abs(self._truth) * self._weights)[:, self._steps].sum(1)
+        clean = errors(everywhere, values)
+
+        def worst(changes: Floats) -> Floats:
+            """Each point's worst change of at most each size. Changing nothing is allowed."""
+            found = np.maximum(errors(at, values[at] * (1 + changes)).max(1), clean[at])
+            return _share(np.maximum.accumulate(found).sum(1), sizes[at].sum())
+
+        noise = attack.noise(np.isfinite(values[at]), self.settings.eta, self.settings.seed)
+        return (
+            float(_share(clean.sum(), sizes.sum())),
+            float(_share(clean[at].sum(), sizes[at].sum())),
+            worst(changes),
+            worst(noise),
+            self._shift(path, model, values[at]),
+        )
+
+    def _shift(self, path: LivePath, model: "TrainedModel | None", values: Floats) -> Floats:
+        at, horizon = self.perturbed, self.settings.horizon
+        before = _forecast(path, model, at, values, horizon + 1)[:, 1:]
+        longer = [np.hstack([values, (1 + rho) * self._truth[at, :1]]) for rho in self.settings.rho]
+        after = _forecast(path, model, at, np.array(longer), horizon)
+        moved = (np.abs(after - before) * self._weights[at]).sum((1, 2))
+        return _share(moved, (np.abs(before) * self._weights[at]).sum())
+
+    def _certify(self, model: "TrainedModel | None", windows: Floats) -> float | None:
+        windows = windows[windows.any(1)]
+        if model is None or not self.settings.smoothing or not len(windows):
+            return None
+        bounds = [
+            certificate(
+                model.predict, window, self.settings.smoothing * np.abs(window).mean(), seed=at
+            )
+            for at, window in enumerate(windows[_spread(len(windows), CERTIFIED)])
+        ]
+        return float(np.mean(bounds))
+
+
+def defences(model: "TrainedModel | None", smoothing: float) -> Iterator[Variant]:
+    """The model as it is, then each smoothing that can change its mean."""
+    noise = model.description.training.get("noise") if model else None
+    trained = [f"noise {noise}"] if noise else []
+    yield Variant(trained[0] if trained else UNDEFENDED, model)
+    if model is None or model.affine or not smoothing:
+        return
+
+    from gafcast.models.robustness.smoothing import SmoothedModel
+
+    if model.forecaster.samples_paths:
+        yield Variant(
+            " + ".join([*trained, f"future {smoothing}"]), SmoothedModel(model, 0, smoothing)
+        )
+    smoothed = SmoothedModel(model, smoothing, smoothing)
+    yield Variant(" + ".join([*trained, f"smoothing {smoothing}"]), smoothed)
+
+
+def _choose(held: Sequence[HeldOut], window: int, steps: Sequence[int], most: int) -> list[Case]:
+    """Evenly spread points with a full window, and a held-out value at every attacked step."""
+    fit = []
+    for one in held:
+        points = one.points[filled(one.history.values, window)[one.points - 1] >= window]
+        for step in steps:
+            points = points[np.isin(points + step - 1, one.points)]
+        fit.append(points)
+    owners, points = (
+        np.repeat(np.arange(len(held)), [len(each) for each in fit]),
+        np.concatenate(fit),
+    )
+    if not len(points):
+        raise InputError(
+            f"No point in the last 20% has {window} slots before it and a sample at each attacked "
+            "step. Give a longer trace or a smaller --window."
+        )
+    return [Case(held[owners[at]], int(points[at])) for at in _spread(len(points), most)]
+
+
+def _spread(count: int, most: int) -> Ints:
+    taken = min(count, most)
+    return (2 * np.arange(taken) + 1) * count // (2 * taken)
+
+
+def _forecast(
+    path: LivePath, model: "TrainedModel | None", cases: Ints, values: Floats, horizon: int
+) -> Floats:
+    """[..., cases, length] to [..., cases, horizon]."""
+    flat = values.reshape(-1, values.shape[-1])
+    cases, size = np.resize(cases, len(flat)), MOST_VALUES // flat.shape[1]
+    paths = [
+        path.run(model, cases[start : start + size], flat[start : start + size], horizon)[0]
+        for start in range(0, len(flat), size)
+    ]
+    return np.concatenate(paths).reshape(*values.shape[:-1], horizon)
+
+
+def _share(part: Floats, whole: float) -> Floats:
+    return np.asarray(part / (whole or np.nan))

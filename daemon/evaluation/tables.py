@@ -1,0 +1,115 @@
+"""What `evaluate` tells the terminal."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from rich.table import Table
+
+from gafcast.analyzer.wording import figure
+from gafcast.daemon.evaluation.evaluation import Evaluation, Result
+from gafcast.daemon.terminal import out, printable
+from gafcast.models.arrays import Records
+from gafcast.models.scores import relative_error
+
+MOST_SERIES = 8  # with a table each; --json has them all
+
+
+def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Names on the left and figures on the right. A narrow terminal never cuts a figure short."""
+    table = Table(box=None, padding=(0, 1), pad_edge=False)
+    cells = [[printable(cell) for cell in row] for row in rows]
+    for at, heading in enumerate(headings):
+        width = max(len(text) for text in (heading, *(row[at] for row in cells)))
+        table.add_column(heading, justify="right" if at else "left", min_width=width)
+    for row in cells:
+        table.add_row(*row)
+    out.print(f"\n{printable(title)}", style="bold", soft_wrap=True)
+    out.print(table, crop=False)
+
+
+def cell(value: float | None, spec: str | None = None) -> str:
+    if value is None or not math.isfinite(value):
+        return "–"
+    return format(value, spec) if spec else figure(value)
+
+
+def print_evaluation(evaluation: Evaluation) -> None:
+    held, results = evaluation.held, [*evaluation.models, *evaluation.baselines]
+    out.print(
+        f"Forecasts at t+1, on the same {evaluation.points:,} points "
+        f"from the last 20% of {len(held):,} series."
+    )
+    last = evaluation.baselines[0].scores
+    for at, one in enumerate(held if 1 < len(held) <= MOST_SERIES else ()):
+        station, kpi = one.history.key
+        rows = []
+        for result in results:
+            scores = result.by_series[at]
+            rows.append(_row(result, scores, relative_error(scores[None], last[at : at + 1])))
+        print_table(f"{station} ({kpi}), {len(one.points):,} points", _HEADINGS, rows)
+    rows = [_row(each, each.overall, evaluation.against_last_value(each)) for each in results]
+    title = "{} ({})".format(*held[0].history.key) if len(held) == 1 else "All series"
+    print_table(title, _HEADINGS, rows)
+    print_table(
+        "Standard-scaled: in standard deviations of each series' first 80%",
+        ("", "MAE", "MSE", "RMSE", "CRPS", "Pinball"),
+        map(_scaled_row, results),
+    )
+    out.print()
+    for line in _caveats(evaluation):
+        out.print(line, style="dim")
+    for model in evaluation.models:
+        out.print(printable(verdict(evaluation, model)), style="bold", soft_wrap=True)
+
+
+def verdict(evaluation: Evaluation, model: Result) -> str:
+    losses, count = evaluation.losses(model), len(evaluation.held)
+    if overall := [loss for loss in losses if loss.ratio > 1]:
+        named = ", ".join(f"{loss.baseline} ({loss.ratio - 1:.1%} more error)" for loss in overall)
+        return f"{model.label} LOSES to {named}."
+    ratios = {
+        each.label: relative_error(model.scores, each.scores) for each in evaluation.baselines
+    }
+    best = max(ratios, key=lambda label: ratios[label])
+    if ratios[best] == 1:
+        return f"{model.label} ties with {best}."
+    sentence = (
+        f"{model.label} beats every baseline, with {1 - ratios[best]:.1%} less error than {best}."
+    )
+    if losses:
+        named = ", ".join(f"to {loss.baseline} on {loss.series:,}" for loss in losses)
+        sentence += f" Of the {count:,} series, it loses {named}."
+    return sentence
+
+
+_HEADINGS = ("", "MAE", "MSE", "RMSE", "CRPS", "MASE", "Of last", "Coverage")
+
+
+def _row(result: Result, scores: Records, ratio: float) -> list[str]:
+    shares = cell(scores["mase"], ".3f"), cell(ratio, ".3f"), cell(scores["coverage"], ".1%")
+    return [result.label, *_losses(scores["raw"]), *shares]
+
+
+def _losses(losses: Records, spec: str | None = None) -> list[str]:
+    mae, mse, crps = (float(losses[name]) for name in ("mae", "mse", "crps"))
+    return [cell(mae, spec), cell(mse, spec or ".3g"), cell(mse**0.5, spec), cell(crps, spec)]
+
+
+def _scaled_row(result: Result) -> list[str]:
+    losses = result.overall["scaled"]
+    return [result.label, *_losses(losses, "#.4g"), cell(losses["pinball"].mean(), "#.4g")]
+
+
+def _caveats(evaluation: Evaluation) -> list[str]:
+    lines = ["Of last: MAE as a share of the last value's. Coverage: of the 90% interval."]
+    if len(evaluation.held) > MOST_SERIES:
+        lines.append("--json gives each series' scores.")
+    if flat := sum(math.isnan(scores["mase"]) for scores in evaluation.baselines[0].by_series):
+        lines.append(f"MASE leaves out {flat:,} series whose first 80% is flat or too short.")
+    if evaluation.unusable:
+        lines.append(f"Left out, with too little to go on: {', '.join(evaluation.unusable)}.")
+    return lines + [
+        f"{each.label} repeats the last value at {each.stand_ins:,} points that it cannot forecast."
+        for each in evaluation.baselines
+        if each.stand_ins
+    ]

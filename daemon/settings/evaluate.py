@@ -1,0 +1,28 @@
+"""Options of `gafcast evaluate`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
+from gafcast.daemon.settings.base import Repeats
+from gafcast.daemon.settings.candidates import CandidateSettings
+
+Baseline = Literal["last-value", "yesterday", "last-week", "holt-winters", "snarimax"]
+
+
+class EvaluateSettings(CandidateSettings):
+    baseline: Annotated[tuple[Baseline, ...], Repeats] = Field(
+        (), description="Score only this baseline, and the last value. Repeat it for several."
+    )
+    explain_every: int | None = Field(
+        None, ge=1, description="Explain every K-th step. By default, what a model can afford."
+    )
+    report: Path | None = Field(None, description="Write the models side by side to this page.")
+    plot: Path | None = Field(None, description="Draw the quantiles' calibration to this image.")
+
+    @field_validator("report", mode="before")
+    @classmethod
+    def _not_a_switch(cls, given: object) -> object:
+        """A config file or variable that turns `replay`'s report on or off names no page."""
+        return None if str(given).lower() in ("true", "false", "1", "0") else given

@@ -1,0 +1,77 @@
+"""The simple forecasters that a model has to beat.
+
+Each takes a series on its grid, NaN in the gaps, and gives the t+1 forecast for every slot from
+`first` on, made from earlier slots only. NaN is a slot that it cannot forecast.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gafcast.models.arrays import Floats
+from gafcast.models.stage import DAY, WEEK
+
+if TYPE_CHECKING:
+    from river.time_series.base import Forecaster
+
+LAST_VALUE = "last-value"
+
+LEVEL_RATE = 0.4  # Holt-Winters' α, a sample: the best fixed smoothing for traffic
+LAGS = 12  # SNARIMAX's, of the series' differences
+LEARNING_RATE = 0.001  # SNARIMAX's; at river's default of 0.01 it diverges on bursty traffic
+LEAD_IN = 10_000  # samples that river's models learn from before `first`: ten times their memory
+
+
+def last_value(values: Floats, step: int, first: int) -> Floats:
+    return _earlier(values, first, 1)
+
+
+def same_time(period: int, values: Floats, step: int, first: int) -> Floats:
+    """The sample one period earlier. At a step of a period or more there is no such baseline."""
+    return _earlier(values, first, round(period / step) if step < period else len(values))
+
+
+def holt_winters(values: Floats, step: int, first: int) -> Floats:
+    from river.time_series import HoltWinters
+
+    return _stream(HoltWinters(LEVEL_RATE), values, first)
+
+
+def snarimax(values: Floats, step: int, first: int) -> Floats:
+    from river import linear_model, optim, preprocessing, time_series
+
+    regression = linear_model.LinearRegression(optim.SGD(LEARNING_RATE), intercept_lr=LEARNING_RATE)
+    model = time_series.SNARIMAX(LAGS, 1, 0, regressor=preprocessing.StandardScaler() | regression)
+    return _stream(model, values, first)
+
+
+BASELINES: dict[str, Callable[[Floats, int, int], Floats]] = {
+    LAST_VALUE: last_value,
+    "yesterday": partial(same_time, DAY),
+    "last-week": partial(same_time, WEEK),
+    "holt-winters": holt_winters,
+    "snarimax": snarimax,
+}
+
+
+def _earlier(values: Floats, first: int, lag: int) -> Floats:
+    slots = np.arange(first, len(values)) - lag
+    return np.where(slots >= 0, values[slots.clip(min=0)], np.nan)
+
+
+def _stream(model: "Forecaster[Any]", values: Floats, first: int) -> Floats:
+    """river knows nothing of gaps, so it reads the samples as if there were none."""
+    seen = np.flatnonzero(np.isfinite(values[:-1]))
+    earlier = int(np.searchsorted(seen, first))
+    # Its gradients are clipped at a fixed size, which would make results depend on the units.
+    unit = float(np.abs(values[seen[:earlier]]).max(initial=0)) or 1.0
+    seen = seen[max(earlier - LEAD_IN, 0) :]
+    forecasts = np.full(len(values) - first, np.nan)
+    samples = zip(seen.tolist(), (values[seen] / unit).tolist(), strict=True)
+    for count, (slot, value) in enumerate(samples):
+        model.learn_one(value)
+        if slot + 1 >= first and count > 0:  # Holt-Winters starts from two samples
+            forecasts[slot + 1 - first] = model.forecast(1)[0] * unit
+    return forecasts
