@@ -1,0 +1,76 @@
+"""Puts the HTML together: the live page's shell, and files that need nothing beside them."""
+
+import re
+from base64 import b64encode
+from collections.abc import Mapping
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from gafcast import InputError
+
+STATIC = Path(__file__).with_name("static")
+
+_templates = Environment(
+    loader=FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def plotly_bundle() -> Path:
+    """Found without importing plotly, whose Python side is not used."""
+    package = find_spec("plotly")
+    if package is None or package.origin is None:
+        raise ModuleNotFoundError("plotly")
+    return Path(package.origin).with_name("package_data") / "plotly.min.js"
+
+
+def to_json(content: Any) -> bytes:
+    """NaN becomes null."""
+    return msgspec.json.encode(content, enc_hook=_plain)
+
+
+def live_page() -> str:
+    return _templates.get_template("live.html").render(title="gafcast")
+
+
+def write_standalone(path: Path, title: str, main: str, parts: Mapping[str, bytes]) -> None:
+    """One file that runs the module `main`, which reads the zlib-compressed `parts` by name."""
+    # A data: URL has no folder, so the modules name each other through an import map.
+    sources = {
+        f"gafcast/{module.name}": re.sub(rb'from "\./', b'from "gafcast/', module.read_bytes())
+        for module in sorted(STATIC.glob("*.js"))
+    }
+    pieces = _templates.get_template("standalone.html").generate(
+        title=title,
+        main=f"gafcast/{main}",
+        modules={name: f"data:text/javascript;base64,{_text(s)}" for name, s in sources.items()},
+        icon=_text((STATIC / "icon.svg").read_bytes()),
+        style=(STATIC / "page.css").read_text("utf-8"),
+        plotly=plotly_bundle().read_text("utf-8"),
+        parts=((name, _text(part)) for name, part in parts.items()),
+    )
+    try:
+        with path.open("w", encoding="utf-8") as file:
+            file.writelines(pieces)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _text(content: bytes) -> str:
+    return b64encode(content).decode()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray) and value.dtype == np.float32:
+        return value.astype(str).astype(np.float64).tolist()  # without float64's false digits
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise NotImplementedError(type(value))

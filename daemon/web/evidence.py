@@ -1,0 +1,52 @@
+"""What an incident was opened on, in a form that is small enough to keep."""
+
+from dataclasses import fields
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from gafcast.analyzer.explanation import Explanation
+from gafcast.daemon.engine.engine import Engine, Output
+from gafcast.daemon.engine.incidents import Event
+
+_ARRAYS = {"window": "<f8", "attributions": "<f4", "correlation": "<f4"}
+
+
+def facts_of(explanation: Explanation) -> dict[str, Any]:
+    """As the API gives it, but with arrays. The baseline is flat, so it is one number."""
+    facts = {field.name: getattr(explanation, field.name) for field in fields(explanation)}
+    return facts | {"baseline": float(explanation.baseline[0])}
+
+
+def opening(engine: Engine, output: Output, event: Event) -> dict[str, Any] | None:
+    """The evidence, if this event opens an incident. Of a silence there is only the last window."""
+    if event.state != "open":
+        return None
+    if explanation := output.evidence.get(event.id):
+        return facts_of(explanation)
+    series = engine.registry.numbers.get((event.station, event.kpi))
+    if series is None:
+        return None
+    state = engine.grid.series[series]
+    newest, step, filled = int(state["newest"]), int(state["step"]), int(state["filled"])
+    if filled == 0 or newest > event.time.timestamp() * 1000:
+        return None
+    return {"time": newest + step, "step": step, "window": engine.grid.windows[series, -filled:]}
+
+
+def pack(facts: dict[str, Any]) -> bytes:
+    arrays = {
+        name: facts[name].astype(kind).tobytes()
+        for name, kind in _ARRAYS.items()
+        if facts.get(name) is not None
+    }
+    return msgspec.msgpack.encode(facts | arrays)
+
+
+def unpack(packed: bytes) -> dict[str, Any]:
+    facts: dict[str, Any] = msgspec.msgpack.decode(packed)
+    for name, kind in _ARRAYS.items():
+        if facts.get(name) is not None:
+            facts[name] = np.frombuffer(facts[name], kind)
+    return facts

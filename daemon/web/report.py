@@ -1,0 +1,205 @@
+"""`report.html`: the page's views of a whole replay, in one file of bounded size."""
+
+import heapq
+import math
+from collections import Counter
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+import polars as pl
+
+from gafcast.daemon.engine.engine import Engine, Output
+from gafcast.daemon.engine.incidents import Event
+from gafcast.daemon.engine.samples import Samples, SeriesKey
+from gafcast.daemon.observer import Observer, Shard
+from gafcast.daemon.web import evidence, fleet
+from gafcast.daemon.web.archive import MOST_EVENTS
+from gafcast.daemon.web.document import write_standalone
+from gafcast.daemon.web.ledger import SEVERITIES
+from gafcast.daemon.web.parts import json_part, timeline_part
+from gafcast.daemon.web.selection import choose
+from gafcast.daemon.web.spool import Spool
+from gafcast.daemon.web.timeline import Timeline, entries_of
+from gafcast.models.arrays import Ints
+
+# With plotly's 5 MB and base64's extra third, the file stays under 15 MB, which mail still carries.
+PARTS_BYTES = 7_200_000
+EXPLANATION_BYTES = 1_600_000  # of those: about 400 forecasts explained
+ENTRY_BYTES = 14  # what an entry usually compresses to
+MOST_INCIDENTS = 2000  # listed; events.jsonl has them all
+MOST_ROWS = 20_000  # in the fleet table; summary.json has them all
+MOST_SPARKS = 1000  # rows with a small chart, which takes 60 bytes
+MOST_CHARTED = 1500  # series; a part costs about 300 bytes, however short
+MOST_NEWEST = 100  # series whose last forecast is explained; a network takes 20 ms for each
+
+
+@dataclass(slots=True)
+class _Incident:
+    events: list[Event]
+    evidence: tuple[int, int] | None  # where in the file, and how many bytes
+
+    def weight(self) -> tuple[int, float]:
+        """Its highest severity, then how much traffic it moved: duration times size."""
+        latest = self.events[-1]
+        seconds = (
+            (latest.time - latest.since).total_seconds() if latest.state == "close" else math.inf
+        )
+        size = max(abs(event.size or 0) for event in self.events)
+        return max(SEVERITIES[event.severity] for event in self.events), seconds * (size or 0.1)
+
+
+class Report(Observer):
+    """Follows one engine. Until `close`, 40 bytes a sample wait in a file beside `path`."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._spool = Spool(path.parent)
+        self._evidence = TemporaryFile(dir=path.parent)  # noqa: SIM115
+        self._engine: Engine | None = None
+        self._open: dict[str, _Incident] = {}
+        self._closed: list[_Incident] = []  # the weightiest so far
+        self._tally: Counter[tuple[str, str]] = Counter()  # of all incidents, by kind and severity
+        self._counts: Counter[SeriesKey] = Counter()  # of those of warning or worse
+
+    def attach(self, shard: Shard) -> None:
+        self._engine = shard.engine
+
+    def observe(self, shard: Shard, samples: Samples, output: Output) -> None:
+        self._engine = shard.engine
+        self._spool.add(shard.engine, entries_of(samples, output))
+        for event in output.events:
+            self._note(event, evidence.opening(shard.engine, output, event))
+
+    def forget(self, shard: Shard, series: Ints, events: list[Event]) -> None:
+        self._spool.forget(series)
+        for event in events:
+            self._note(event, None)
+
+    def close(self, summary: dict[str, Any]) -> None:
+        """Write the file. `summary` is the content of summary.json."""
+        try:
+            write_standalone(self._path, "gafcast report", "report.js", self._parts(summary))
+        finally:
+            self._spool.close()
+            self._evidence.close()
+
+    def _note(self, event: Event, facts: dict[str, Any] | None) -> None:
+        incident = self._open.setdefault(event.id, _Incident([], None))
+        incident.events.append(event)
+        del incident.events[1 : 1 - MOST_EVENTS]
+        if facts:
+            incident.evidence = self._evidence.tell(), self._evidence.write(evidence.pack(facts))
+        if event.state == "close":
+            self._count(self._open.pop(event.id))
+            self._closed.append(incident)
+            if len(self._closed) >= 2 * MOST_INCIDENTS:
+                self._closed = heapq.nlargest(MOST_INCIDENTS, self._closed, _Incident.weight)
+
+    def _count(self, incident: _Incident) -> None:
+        event = max(incident.events, key=lambda event: SEVERITIES[event.severity])
+        self._tally[event.kind, event.severity] += 1
+        if event.severity != "info":
+            self._counts[event.station, event.kpi] += 1
+
+    def _parts(self, summary: dict[str, Any]) -> dict[str, bytes]:
+        for incident in self._open.values():
+            self._count(incident)
+        every = [*self._open.values(), *self._closed]
+        incidents = heapq.nlargest(MOST_INCIDENTS, every, _Incident.weight)
+        table = self._table(incidents)
+        rows = table.head(MOST_ROWS)
+        parts = {
+            "incidents": json_part([incident.events for incident in incidents]),
+            "fleet": json_part(self._columns(rows)),
+        }
+        parts |= self._explanations(incidents, rows)
+        room = PARTS_BYTES - sum(map(len, parts.values()))
+        charted = self._timelines(incidents, rows, room, parts)
+        extents = [self._spool.extent(series) for series in self._spool.numbers.values()]
+        index = {
+            "version": version("gafcast"),
+            "models": [self._engine.forecaster.name] if self._engine else [],
+            "samples": summary.get("samples"),
+            "rejected": summary.get("rejected", {}),
+            "series": max(len(table), len(extents)),
+            "first": min((extent.first for extent in extents), default=None),
+            "newest": max((extent.last for extent in extents), default=None),
+            "error_ratio": table["error_ratio"].mean() if len(table) else None,
+            "coverage": table["coverage"].mean() if len(table) else None,
+            "tally": [(*kind, count) for kind, count in self._tally.items()],
+            "recorded": len(extents),
+            "charted": charted,
+        }
+        return parts | {"index": json_part(index)}
+
+    def _table(self, incidents: list[_Incident]) -> pl.DataFrame:
+        """Worst first: by a series' weightiest incident, then by its error."""
+        if self._engine is None:
+            return pl.DataFrame()
+        table = fleet.readings(self._engine, recent=False)
+        table = fleet.with_incidents(table, (i.events[-1] for i in self._open.values()))
+        places: dict[SeriesKey, int] = {}
+        for place, incident in enumerate(incidents):
+            places.setdefault(_key(incident), place)
+        keys = table.select("station", "kpi").rows()
+        table = table.with_columns(
+            incidents=pl.Series([self._counts[key] for key in keys], dtype=pl.Int64),
+            place=pl.Series([places.get(key) for key in keys], dtype=pl.Int64),
+        )
+        by = "place", "incidents", "error_ratio", "station", "kpi"
+        return table.sort(by, descending=[False, True, True, False, False], nulls_last=True)
+
+    def _columns(self, rows: pl.DataFrame) -> dict[str, list[Any]]:
+        if self._engine is None:
+            return {"station": []}
+        sparks = [fleet.spark(self._engine, series) for series in rows["series"][:MOST_SPARKS]]
+        figures = pl.selectors.float().cast(pl.Float64).round_sig_figs(3)
+        shown = rows.drop("series", "place", "shift").with_columns(figures)
+        return shown.to_dict(as_series=False) | {"spark": sparks}
+
+    def _explanations(self, incidents: list[_Incident], rows: pl.DataFrame) -> dict[str, bytes]:
+        parts, room = {}, EXPLANATION_BYTES
+        for place, series in enumerate(rows["series"][:MOST_NEWEST] if self._engine else ()):
+            if room < 0.75 * EXPLANATION_BYTES:
+                break
+            if self._engine and (explanation := self._engine.explain(series)):
+                part = parts[f"newest-{place}"] = json_part(evidence.facts_of(explanation))
+                room -= len(part)
+        for incident in incidents:
+            if incident.evidence and room > 0:
+                self._evidence.seek(incident.evidence[0])
+                facts = evidence.unpack(self._evidence.read(incident.evidence[1]))
+                part = parts[f"evidence-{incident.events[0].id}"] = json_part(facts)
+                room -= len(part)
+        return parts
+
+    def _timelines(
+        self, incidents: list[_Incident], rows: pl.DataFrame, room: int, parts: dict[str, bytes]
+    ) -> list[tuple[str, str, bool]]:
+        """Adds a part for each series that there is room for. Returns which, and if it is whole."""
+        if self._engine is None:
+            return []
+        numbers, window = self._spool.numbers, self._engine.settings.window
+        ranked = dict.fromkeys([*map(_key, incidents), *rows.select("station", "kpi").rows()])
+        keys = {numbers[key]: key for key in [k for k in ranked if k in numbers][:MOST_CHARTED]}
+        extents = {series: self._spool.extent(series) for series in keys}
+        marked = [(numbers.get(_key(i), -1), i.events[-1]) for i in incidents]
+        marked = [(series, event) for series, event in marked if series in keys]
+        spans = choose(extents, marked, room // ENTRY_BYTES, window)
+        charted: list[tuple[str, str, bool]] = []
+        for series, stretches in self._spool.read(spans).items():
+            extent = extents[series]
+            part = timeline_part(Timeline.of(stretches, extent.step, window))
+            if len(part) <= room:
+                room -= len(part)
+                parts[f"timeline-{len(charted)}"] = part
+                charted.append((*keys[series], sum(map(len, stretches)) == extent.entries))
+        return charted
+
+
+def _key(incident: _Incident) -> SeriesKey:
+    return incident.events[0].station, incident.events[0].kpi

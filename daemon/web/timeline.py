@@ -1,0 +1,147 @@
+"""A series' past: the little that is kept of each sample, and the columns that are drawn from it.
+
+The heat map is not kept. The samples and each forecast's two loadings determine it.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gafcast.analyzer.correlation import redraw
+from gafcast.daemon.engine.engine import Engine, Output
+from gafcast.daemon.engine.samples import Fate, Samples
+from gafcast.models.arrays import Floats, Ints, Records, fields
+from gafcast.models.compiled import compiled
+
+# An accepted sample, and the forecast that followed it: NaN if none did, as for a late one.
+ENTRY = fields(
+    time="i8",
+    observed="f8",
+    forecast="f4",  # these three less `observed`, so that a large offset costs them no digits
+    lower="f4",
+    upper="f4",
+    cos_loading="f4",
+    sin_loading="f4",
+    series="i4",
+)
+OFFSETS = ("forecast", "lower", "upper")
+LOADINGS = ("cos_loading", "sin_loading")
+
+_NEW, _LATE = int(Fate.NEW), int(Fate.LATE)
+
+
+@dataclass(frozen=True, slots=True)
+class Timeline:
+    step: int
+    window: int
+    entries: Records  # in time order
+    late: list[tuple[int, float, int]]  # time, value, and the newest time when it arrived
+
+    @classmethod
+    def of(cls, stretches: list[Records], step: int, window: int) -> "Timeline":
+        """From unbroken stretches of one series' entries, each in arrival order."""
+        parts, late = [np.empty(0, ENTRY)], []
+        for entries in stretches:
+            times = entries["time"]
+            newest = np.maximum.accumulate(times)
+            is_late = np.isnan(entries["forecast"]) & (times < newest)
+            slots = newest + (times - newest + step // 2) // step * step
+            columns = slots[is_late], entries["observed"][is_late], newest[is_late]
+            late += zip(*(column.tolist() for column in columns), strict=True)
+            kept = _without_disowned(entries[~is_late])
+            if len(kept):  # a window that begins before the stretch cannot be redrawn
+                unknown = kept["time"] < kept["time"][0] + (window - 1) * step
+                for name in LOADINGS:
+                    kept[name][unknown] = np.nan
+            parts.append(kept)
+        return cls(step, window, np.concatenate(parts), late)
+
+    def columns(self) -> dict[str, Any]:
+        """As the API gives it. A row's forecast is for one step after its time."""
+        entries, observed = self.entries, self.entries["observed"]
+        return {
+            "step": self.step,
+            "window": self.window,
+            "time": entries["time"].tolist(),
+            "observed": observed.tolist(),
+            **{name: (observed + entries[name]).tolist() for name in OFFSETS},
+            **{name: entries[name].astype(np.float64).round(6).tolist() for name in LOADINGS},
+            "late": self.late,
+        }
+
+    def correlation(self, rows: Ints) -> Floats:
+        """R for these entries, [rows, window], oldest sample first. NaN where it is undefined."""
+        entries, times = self.entries[rows], self.entries["time"]
+        slots = entries["time"][:, None] - self.step * np.arange(self.window)[::-1]
+        # A gap repeats the value before it.
+        windows = self.entries["observed"][
+            np.maximum(np.searchsorted(times, slots, "right") - 1, 0)
+        ]
+        for time, value, after in self.late:
+            windows[(slots == time) & (entries["time"] > after)[:, None]] = value
+        return redraw(windows, entries["cos_loading"], entries["sin_loading"])
+
+
+def entries_of(samples: Samples, output: Output) -> Records:
+    """One for each accepted sample of a batch, in arrival order."""
+    entries = np.empty(len(output.fates), ENTRY)
+    return entries[: _gather(*samples, output.fates, output.forecasts.records, entries)]
+
+
+def forecast_entries(records: Records) -> Records:
+    """One for each of these FORECAST records."""
+    count = len(records)
+    entries, times, fates = np.empty(count, ENTRY), np.empty(count, np.int64), np.zeros(count, "u1")
+    _gather(np.empty(count, np.int32), times, np.empty(count), fates, records, entries)
+    return entries
+
+
+def window_entries(engine: Engine, series: int) -> Records:
+    """What the engine itself remembers: the window's samples, and the newest forecast."""
+    grid = engine.grid
+    state = grid.series[series]
+    lags = np.arange(state["filled"])[::-1]
+    lags = lags[grid.measured[series, (state["head"] - lags) % engine.settings.window]]
+    entries = np.empty(len(lags), ENTRY)
+    entries[:] = (0, 0, *[np.nan] * 5, series)
+    entries["time"] = state["newest"] - lags * state["step"]
+    entries["observed"] = grid.windows[series, -1 - lags]
+    if len(lags):
+        newest = entries[-1]
+        for name in OFFSETS:
+            newest[name] = engine.scorecard.latest[name][series] - newest["observed"]
+    return entries
+
+
+def _without_disowned(entries: Records) -> Records:
+    """Leaves out samples from a wrong clock: those that the series later went back behind."""
+    times = entries["time"]
+    kept = np.ones(len(times), np.bool_)
+    kept[:-1] = times[:-1] < np.minimum.accumulate(times[::-1])[::-1][1:]
+    return entries[kept]
+
+
+@compiled
+def _gather(
+    series: Ints, times: Ints, values: Floats, fates: Ints, records: Records, entries: Records
+) -> int:
+    count = new = 0
+    for i in range(len(fates)):
+        entry = entries[count]
+        if fates[i] == _NEW:
+            record = records[new]
+            entry.series, entry.time = record.series, record.time - record.step
+            entry.observed = value = record.observed
+            entry.forecast = record.forecast - value
+            entry.lower, entry.upper = record.lower - value, record.upper - value
+            entry.cos_loading = record.reading.cos_loading
+            entry.sin_loading = record.reading.sin_loading
+            new += 1
+            count += 1
+        elif fates[i] == _LATE:
+            entry.series, entry.time, entry.observed = series[i], times[i], values[i]
+            entry.forecast = entry.lower = entry.upper = np.nan
+            entry.cos_loading = entry.sin_loading = np.nan
+            count += 1
+    return count

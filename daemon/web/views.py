@@ -1,0 +1,185 @@
+"""The API's answers about this worker's own series. Each holds a shard's lock only to copy."""
+
+import heapq
+from collections import Counter
+from collections.abc import Mapping
+from importlib.metadata import version
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from gafcast.daemon.engine.incidents import Event
+from gafcast.daemon.observer import Shard
+from gafcast.daemon.web import evidence, fleet
+from gafcast.daemon.web.archive import Archive
+from gafcast.daemon.web.field import field_of
+from gafcast.daemon.web.history import History
+from gafcast.daemon.web.ledger import Ledger, gravity
+from gafcast.daemon.web.timeline import Timeline, window_entries
+
+Answer: TypeAlias = dict[str, Any]
+
+MOST_CORRELATIONS = 500_000  # in one answer: 3 MB of JSON, and over three days at the defaults
+
+
+class Views:
+    def __init__(
+        self,
+        history: History,
+        ledger: Ledger,
+        archive: Archive,
+        inventory: Mapping[str, Mapping[str, str]],
+    ) -> None:
+        self.shards: tuple[Shard, ...] = ()  # replaced whole, so that readers need no lock
+        self._history, self._ledger, self._archive = history, ledger, archive
+        self._inventory = inventory
+        self._labels = pl.DataFrame(
+            [list(inventory), [" ".join(labels.values()) for labels in inventory.values()]],
+            {"station": pl.String, "labels": pl.String},
+            orient="col",
+        )
+        self._version = version("gafcast")
+
+    def status(self) -> Answer:
+        totals, newest, models = np.zeros(5), [], set()
+        for shard in self.shards:
+            with shard.lock:
+                engine = shard.engine
+                filled, scores = engine.scorecard.latest["filled"], engine.scorecard.scores
+                ready = np.count_nonzero(filled == engine.settings.window)
+                judged = (scores["scored"] >= fleet.FEWEST_SCORED) & (
+                    scores["recent_baseline_error"] > 0
+                )
+                ratios = scores["recent_error"][judged] / scores["recent_baseline_error"][judged]
+                coverage = scores["recent_coverage"][judged].sum()
+                totals += len(engine.registry), ready, len(ratios), ratios.sum(), coverage
+                if filled.any():
+                    newest.append(int(engine.grid.series["newest"][filled > 0].max()))
+                models.add(engine.forecaster.name)
+        series, ready, scored, ratio, coverage = totals.tolist()
+        return {
+            "version": self._version,
+            "models": sorted(models),
+            "newest": max(newest, default=None),
+            "series": int(series),
+            "ready": int(ready),
+            "scored": int(scored),
+            "error_ratio": ratio / scored if scored else None,
+            "coverage": coverage / scored if scored else None,
+            "open": Counter(event.severity for event in self._ledger.open()),
+            "evidence_fault": self._archive.fault,
+            "evidence_lost": self._archive.lost,
+        }
+
+    def fleet(self, words: list[str], order: str, count: int) -> Answer:
+        shards, tables = self.shards, []
+        for place, shard in enumerate(shards):
+            with shard.lock:
+                tables.append(fleet.readings(shard.engine).with_columns(shard=place))
+        if not tables:
+            return {"total": 0, "rows": []}
+        table = pl.concat(tables)
+        if words:
+            text = pl.concat_str("station", "kpi", "labels", separator=" ", ignore_nulls=True)
+            matches = (text.str.to_lowercase().str.contains(word, literal=True) for word in words)
+            table = table.join(self._labels, "station", "left").filter(*matches).drop("labels")
+        table = fleet.with_incidents(table, self._ledger.open() + self._ledger.closed())
+        rows = fleet.first(table, order, count).to_dicts()
+        for place in {row["shard"] for row in rows}:
+            with shards[place].lock:
+                for row in rows:
+                    if row["shard"] == place:
+                        row["spark"] = fleet.spark(shards[place].engine, row["series"])
+        for row in rows:
+            del row["shard"], row["series"]
+            row["labels"] = dict(self._inventory.get(row["station"], {}))
+        return {"total": len(table), "rows": rows}
+
+    def events(self, words: list[str], filters: Mapping[str, str], count: int) -> Answer:
+        state = filters.get("state")
+        events = [] if state == "closed" else self._ledger.open()
+        events += [] if state == "open" else self._ledger.closed()
+        for name in ("kind", "severity", "station"):
+            if name in filters:
+                events = [event for event in events if getattr(event, name) == filters[name]]
+        for word in words:
+            events = [event for event in events if word in self._text(event)]
+        return {"total": len(events), "rows": heapq.nlargest(count, events, gravity)}
+
+    def event(self, incident: str) -> Answer | None:
+        dossier, latest = self._archive.get(incident), self._ledger.find(incident)
+        events = list(dossier.events) if dossier else []
+        events += [latest] if latest and latest not in events else []
+        if not events:
+            return None
+        facts = evidence.unpack(dossier.evidence) if dossier and dossier.evidence else None
+        return {
+            "id": incident,
+            "events": events,
+            "labels": dict(self._inventory.get(events[0].station, {})),
+            "explanation": facts,
+        }
+
+    def series(self, station: str, kpi: str | None) -> Answer | None:
+        """Without a KPI, the station's worst."""
+        tables, shards = [], self.shards
+        for place, shard in enumerate(shards):
+            with shard.lock:
+                own = (shard.engine.registry.names()["station"] == station).arg_true().to_numpy()
+                if len(own):
+                    tables.append(fleet.readings(shard.engine, own).with_columns(shard=place))
+        if not tables:
+            return None
+        events = [e for e in self._ledger.open() + self._ledger.closed() if e.station == station]
+        table = fleet.with_incidents(pl.concat(tables), events)
+        # After a repartition, a series' old self lingers in another shard for a while.
+        table = table.sort("time").unique("kpi", keep="last")
+        rows = fleet.first(table, "worst", len(table)).to_dicts()
+        row = next((row for row in rows if kpi in (None, row["kpi"])), None)
+        if row is None:
+            return None
+        shard, series = shards[row.pop("shard")], row.pop("series")
+        with shard.lock:
+            engine = shard.engine
+            if engine.registry.keys[series] != (station, row["kpi"]):
+                return None
+            explanation, remembered = engine.explain(series), window_entries(engine, series)
+        kept = self._history.read(shard, series)
+        entries = kept if kept is not None and len(kept) >= len(remembered) else remembered
+        return {
+            "latest": row,
+            "kpis": sorted(other["kpi"] for other in rows),
+            "labels": dict(self._inventory.get(station, {})),
+            "history": kept is not None,
+            "timeline": Timeline.of([entries], row["step"] or 1, engine.settings.window),
+            "incidents": [event for event in events if event.kpi == row["kpi"]],
+            "explanation": explanation and evidence.facts_of(explanation),
+        }
+
+    def correlation(self, station: str, kpi: str | None) -> Answer | None:
+        if (found := self.series(station, kpi)) is None:
+            return None
+        timeline: Timeline = found["timeline"]
+        rows = np.flatnonzero(np.isfinite(timeline.entries["cos_loading"]))
+        rows = rows[-(MOST_CORRELATIONS // timeline.window) :]
+        return {
+            "kpi": found["latest"]["kpi"],
+            "time": timeline.entries["time"][rows] + timeline.step,
+            "correlation": timeline.correlation(rows).astype(np.float64).round(4),
+        }
+
+    def _text(self, event: Event) -> str:
+        labels = " ".join(self._inventory.get(event.station, {}).values())
+        return f"{event.station} {event.kpi} {event.kind} {event.id} {labels}".lower()
+
+
+def field(found: Answer | None) -> Answer | None:
+    """Of the explanation in a series' or an event's answer."""
+    if found is None or found["explanation"] is None:
+        return None
+    cells = field_of(found["explanation"]["window"])
+    return {
+        "time": found["explanation"]["time"],
+        "field": None if cells is None else cells.round(2),
+    }
