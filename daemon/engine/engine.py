@@ -15,17 +15,24 @@ from numpy.typing import NDArray
 
 from gafcast.analyzer.changes import OUTAGE, SuddenChanges
 from gafcast.analyzer.correlation import Correlation
+from gafcast.analyzer.diagnosis import Diagnosis
+from gafcast.analyzer.drift import Drift
 from gafcast.analyzer.explanation import Explanation
-from gafcast.analyzer.notices import Notice, Reason
+from gafcast.analyzer.fleet import FleetDrift
+from gafcast.analyzer.notices import Reason
+from gafcast.analyzer.reactions import Reactions, marks_of
+from gafcast.analyzer.shift import Shifts
 from gafcast.analyzer.silence import Silence
 from gafcast.daemon.engine.forecaster import Forecaster
 from gafcast.daemon.engine.forecasts import Forecasts
 from gafcast.daemon.engine.grid import Grid
 from gafcast.daemon.engine.incidents import Event, Incidents
 from gafcast.daemon.engine.registry import Registry
+from gafcast.daemon.engine.remarks import Remarked, on_block, on_drift
 from gafcast.daemon.engine.rota import Rota
 from gafcast.daemon.engine.samples import Fate, Samples, SeriesKey
 from gafcast.daemon.engine.scorecard import FORECAST, Scorecard
+from gafcast.daemon.engine.summaries import FLEET
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.models.arrays import Floats, Ints, Records
@@ -74,6 +81,11 @@ class Engine:
         self.rota = Rota(settings.explain_every)
         self.correlation = Correlation(settings.window)
         self.intervals = Intervals(settings.quantiles)
+        self.diagnosis = Diagnosis()
+        self.reactions = Reactions()
+        self.shifts = Shifts(settings.explain_every)
+        self.drift = Drift(settings.window, settings.explain_every)
+        self.fleet = FleetDrift()
         self.scorecard = Scorecard()
         self.silence = Silence()
         self._step = milliseconds(settings.step) if settings.step else DEFAULT_STEP
@@ -90,6 +102,10 @@ class Engine:
             "rota": self.rota,
             "correlation": self.correlation,
             "intervals": self.intervals,
+            "diagnosis": self.diagnosis,
+            "reactions": self.reactions,
+            "shifts": self.shifts,
+            "drift": self.drift,
             "scorecard": self.scorecard,
             "silence": self.silence,
         }
@@ -112,12 +128,14 @@ class Engine:
         size = BLOCK_VALUES // settings.window
         for start in range(0, len(order), size):
             places = order[start : start + size]
-            self._step_block(Samples(*(column[places] for column in samples)), places, batch)
+            self._step_block(samples.take(places), places, batch)
 
         steps = self.grid.series["step"][series]
         for notice in self.silence.update(series, samples.time[admitted], steps):
             if notice.state == "close" or not self.grid.off_step(notice.series):
-                self._record(notice, None, batch)
+                self._record(Remarked(notice, [], {}), self.registry[notice.series], None, batch)
+        for kpi, notice in self.fleet.update(self.silence.clock):
+            self._record(on_drift(notice), (FLEET, kpi), None, batch)
         batch.events += self.incidents.review(self._now_of)
         batch.events.sort(key=lambda event: (event.time, event.station, event.kpi))
         return Output(batch.fates, self._forecasts(batch), batch.events, batch.evidence)
@@ -143,23 +161,30 @@ class Engine:
         if prediction.quantiles is not None:
             bounds.quantiles[prediction.ready] = prediction.quantiles
 
-        drift = np.full(len(rows), np.nan)
+        verdicts = self.diagnosis.update(rows, forecasts, readings)
+        marks = marks_of(changes.notices)
+        reactions = self.reactions.update(rows, forecasts, readings, verdicts, marks)
+        shifts = self.shifts.update(rows, readings)
+        drifts = self.drift.update(rows, readings, changes)
+        self.fleet.add(drifts.reviews, self.registry.keys)
 
-        self.scorecard.update(rows, forecasts, bounds, readings, drift, places, batch.records)
+        self.scorecard.update(
+            rows, forecasts, bounds, readings, drifts.scores, places, batch.records
+        )
         batch.paths[places], batch.quantiles[places] = prediction.paths, bounds.quantiles
-        for notice in changes.notices:
-            explanation, at = None, notice.row
+        for told in on_block(changes.notices, reactions, shifts, drifts.notices, readings):
+            notice, explanation, at = told.notice, None, told.notice.row
             if at is not None and notice.state != "close":
                 row, outlooks = rows[at], prediction.outlooks
                 explanation = self.forecaster.explain(row, windows.one(at), trusted, outlooks, at)
-            self._record(notice, explanation, batch)
+            self._record(told, self.registry[notice.series], explanation, batch)
 
     def admit(self, keys: Sequence[SeriesKey], steps: Ints | None = None) -> NDArray[np.int32]:
         """Each key's series number, for `Samples`: -1 past `max_series`. Keys may repeat."""
         numbers = self.registry.numbers
         series = np.array([numbers.get(key, -1) for key in keys], np.int32)
         new = []
-        for at in np.flatnonzero(series < 0):
+        for at in np.flatnonzero(series < 0).tolist():
             if keys[at] not in numbers and len(numbers) < self.settings.max_series:
                 if self.forecaster.model and steps is not None:
                     self.forecaster.model.check_fits(step=int(steps[at]))
@@ -182,15 +207,17 @@ class Engine:
             self.registry.remove(number)
         for stage in self.stages.values():
             stage.forget(series)
+        for kpi in self.fleet.keep(kpi for _, kpi in self.registry.numbers):
+            events += self.incidents.close_series((FLEET, kpi), reason, self.silence.clock)
         return events
 
     def use(self, model: "TrainedModel | None") -> None:
         """Forecast with another model from now on, keeping every window. None is `online`."""
         if model:
             model.check_fits(self.settings.window, self._step if self.settings.step else None)
-        self.forecaster.model = model
-        # Another model's attributions are no shift.
-        self.correlation.forget(np.arange(len(self.registry.keys)))
+        previous, self.forecaster.model = self._model_digest, model
+        if self._model_digest != previous:
+            self._restart_baselines()
 
     def explain(self, series: int) -> Explanation | None:
         """A series' latest forecast, or None if it has had no sample with a value."""
@@ -212,6 +239,8 @@ class Engine:
             "keys": self.registry.keys,
             "incidents": self.incidents.dump(),
             "silence": self.silence.scalars(),
+            "fleet": self.fleet.dump(),
+            "model": self._model_digest,
         }
         arrays = {
             f"{name}.{part}": array[: len(self.registry.keys)]
@@ -232,7 +261,20 @@ class Engine:
         self.registry = Registry([key and (key[0], key[1]) for key in facts["keys"]])
         self.incidents.restore(facts["incidents"])
         self.silence.restore_scalars(facts["silence"])
+        self.fleet.restore(facts["fleet"])
         self._configure(np.fromiter(self.registry.numbers.values(), np.int32))
+        if facts["model"] != self._model_digest:
+            self._restart_baselines()
+
+    @property
+    def _model_digest(self) -> str | None:
+        return self.forecaster.model.digest if self.forecaster.model else None
+
+    def _restart_baselines(self) -> None:
+        """Another model's attributions are neither a shift nor a drift."""
+        self.correlation.forget(np.arange(len(self.registry.keys)))
+        for watcher in (self.shifts, self.drift, self.fleet):
+            watcher.restart()
 
     def _configure(self, series: Ints) -> None:
         keys = [self.registry[number] for number in series.tolist()]
@@ -240,8 +282,10 @@ class Engine:
         self.changes.configure(series, bad != "high", bad != "low")
         self.rota.enrol(series, [zlib.crc32("/".join(key).encode()) for key in keys])
 
-    def _record(self, notice: Notice, explanation: Explanation | None, batch: _Batch) -> None:
-        event = self.incidents.record(notice, self.registry[notice.series], explanation)
+    def _record(
+        self, told: Remarked, key: SeriesKey, explanation: Explanation | None, batch: _Batch
+    ) -> None:
+        event = self.incidents.record(told.notice, key, explanation, told.remarks, told.details)
         if event is not None:
             batch.events.append(event)
             if explanation is not None and event.state == "open":

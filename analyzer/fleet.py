@@ -1,0 +1,149 @@
+"""Drift across the fleet: a change too small to tell in one series, but shared by a KPI's series.
+
+Each trait's departures are averaged over the series, and river's ADWIN watches those means. It is
+rebuilt from its stored inputs whenever it is asked, so a snapshot holds only numbers.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from gafcast.analyzer import drift
+from gafcast.analyzer.drift import OPENED, RECOVERED, RESTARTED, REVIEW, SETTLED, DriftNotice
+from gafcast.analyzer.traits import COUNT, PARTS
+from gafcast.models.arrays import Floats, Records
+
+LEAST_SERIES = 20  # of a KPI; the mean of fewer is little steadier than one series
+MOST_COUNTED = 3.0  # spreads, so that a few drifting series are not the fleet
+MATERIAL = 1.0  # spreads of the mean departure; the fleet's shared weekend stays under it
+KEPT = 28 * PARTS  # inputs: four weeks
+GAIN = 4.0  # ADWIN's bound has a term in its input's units; at this scale its variance term decides
+CONFIDENCE = 0.1  # ADWIN's delta; its bound is loose, and MATERIAL keeps the alarms rare
+
+_FIELDS = ("departures", "today", "usual")
+_FIXED = 2**20  # sums are whole numbers of 1 / _FIXED, so that their order cannot matter
+
+
+class _Tally(msgspec.Struct):
+    span: int
+    series: int
+    sums: list[int]  # of _FIELDS, side by side
+
+
+class _Track(msgspec.Struct):
+    """One KPI."""
+
+    tallies: dict[int, _Tally] = {}  # by their time, while reviews may still come
+    inputs: list[list[float]] = []
+    judged: int = 0  # the time of the latest tally that was used
+    since: int = 0
+    opened: int | None = None
+    span: int = 0
+    calm: int = 0
+    restarting: bool = False
+
+
+class FleetDrift:
+    def __init__(self) -> None:
+        self._tracks: dict[str, _Track] = {}
+
+    def add(self, reviews: Records, keys: Sequence[Any]) -> None:
+        """`keys` has each series' station and KPI."""
+        if not len(reviews):
+            return
+        columns = np.hstack([reviews[name] for name in _FIELDS])
+        columns[:, :COUNT].clip(-MOST_COUNTED, MOST_COUNTED, out=columns[:, :COUNT])
+        fixed = (columns * _FIXED).astype(np.int64)
+        groups: dict[tuple[str, int], list[int]] = {}
+        kpis = [keys[series][1] for series in reviews["series"].tolist()]
+        for at, group in enumerate(zip(kpis, reviews["time"].tolist(), strict=True)):
+            groups.setdefault(group, []).append(at)
+        for (kpi, time), members in groups.items():
+            track = self._tracks.setdefault(kpi, _Track())
+            if time > track.judged:
+                blank = _Tally(int(reviews["span"][members[0]]), 0, [0] * fixed.shape[1])
+                tally = track.tallies.setdefault(time, blank)
+                tally.series += len(members)
+                tally.sums = (fixed[members].sum(0) + tally.sums).tolist()
+
+    def update(self, clock: int) -> list[tuple[str, DriftNotice]]:
+        """Judge the parts that the fleet's clock has left behind. Gives notices with their KPIs."""
+        return [(kpi, n) for kpi, track in self._tracks.items() for n in _advance(track, clock)]
+
+    def restart(self) -> None:
+        """The next update closes the incidents."""
+        for track in self._tracks.values():
+            track.tallies, track.inputs, track.restarting = {}, [], track.opened is not None
+
+    def keep(self, kpis: Iterable[str]) -> list[str]:
+        """Forget all other KPIs, and name them."""
+        gone = sorted(self._tracks.keys() - set(kpis))
+        for kpi in gone:
+            del self._tracks[kpi]
+        return gone
+
+    def dump(self) -> Any:
+        return msgspec.to_builtins(self._tracks, str_keys=True)
+
+    def restore(self, dumped: Any) -> None:
+        self._tracks = msgspec.convert(dumped, dict[str, _Track], str_keys=True)
+
+
+def _advance(track: _Track, clock: int) -> list[DriftNotice]:
+    notices = [_tell(track, RESTARTED, clock, None)] if track.restarting else []
+    for time, tally in sorted(track.tallies.items()):
+        due = time + tally.span // 2  # time for each series' next sample to end its part
+        if due > clock:
+            continue
+        del track.tallies[time]
+        if tally.series >= LEAST_SERIES:
+            review = np.zeros((), REVIEW)
+            means = np.reshape(tally.sums, (len(_FIELDS), COUNT)) / (_FIXED * tally.series)
+            review["departures"], review["today"], review["usual"] = means
+            track.judged, track.span = time, tally.span
+            if (move := _decide(track, means[0])) is not None:
+                notices.append(_tell(track, move, due, review))
+    # Its series may all have gone to learn new baselines, and give no more reviews.
+    if track.opened is not None and clock >= (end := _settles(track) + PARTS * track.span):
+        notices.append(_tell(track, SETTLED, end, None))
+    return notices
+
+
+def _decide(track: _Track, departures: Floats) -> int | None:
+    track.inputs = [*track.inputs[1 - KEPT :], departures.tolist()]
+    calm = np.abs(departures).max() < drift.BACK * MATERIAL
+    if track.opened is not None:
+        track.calm = track.calm + 1 if calm else 0
+        if track.calm >= PARTS // 2:
+            return RECOVERED
+        return SETTLED if track.judged >= _settles(track) else None
+    if calm or len(track.inputs) == 1:
+        track.since = track.judged - track.span
+    inputs = np.array(track.inputs)
+    moved = np.minimum(np.abs(departures), np.abs(departures - np.median(inputs, 0))) >= MATERIAL
+    return OPENED if any(_changed(column) for column in inputs.T[moved]) else None
+
+
+def _changed(inputs: Floats) -> bool:
+    """Whether ADWIN finds a change within the last two days."""
+    from river.drift import ADWIN  # a second to import, which a steady fleet never pays
+
+    detector = ADWIN(CONFIDENCE, clock=1, max_buckets=16, min_window_length=2)
+    found = []
+    for value in inputs.tolist():
+        detector.update(GAIN * value)
+        found.append(detector.drift_detected)
+    return any(found[-2 * PARTS :])
+
+
+def _settles(track: _Track) -> int:
+    return (track.opened or 0) + drift.SETTLE_DAYS * PARTS * track.span
+
+
+def _tell(track: _Track, move: int, time: int, review: Records | None) -> DriftNotice:
+    track.opened, track.calm, track.restarting = track.judged if move == OPENED else None, 0, False
+    if move != OPENED:
+        track.inputs = []
+    return drift.tell(move, {"series": -1, "time": time}, None, track.since, review, MATERIAL)
