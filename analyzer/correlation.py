@@ -10,13 +10,14 @@ Given the window, the two numbers C·P / |P| and S·P / |P|, the *loadings*, det
 """
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gafcast import InputError
 from gafcast.models.arrays import Floats, Ints, Record, Records, fields
-from gafcast.models.compiled import compiled, finite
+from gafcast.models.compiled import compiled, vectorised
 from gafcast.models.stage import Stage
 from gafcast.models.tape import Windows, copy, extremes
 
@@ -41,6 +42,11 @@ _SERIES = fields(time="i8", defined="?")  # of the stored R
 # Sums stay in float32, which doubles the speed. Centring first keeps them exact to about 1e-6.
 _ZERO, _ONE, _TWO = np.float32(0), np.float32(1), np.float32(2)
 _FLAT = 1e-12  # attributions whose variance is under this share of their peak² are all equal
+_SIZE = 0x7FFF_FFFF  # a float32's bits without its sign
+_LIKELY = 24  # samples ranked at a time; the newest few usually hold all of the top three
+
+_Pair: TypeAlias = tuple[np.float32, np.float32]
+_Field: TypeAlias = tuple[np.float32, np.float32, np.float32]
 
 
 def correlate(windows: ArrayLike, attributions: ArrayLike) -> Floats:
@@ -78,10 +84,9 @@ class Correlation(Stage):
         self, rows: Records, windows: Windows, chosen: Ints, attributions: Floats
     ) -> Records:
         """A reading for every row; `attributions` has a row for each of the `chosen` ones."""
-        readings = np.empty(len(rows), READING)
+        readings = np.repeat(UNEXPLAINED, len(rows))
         values = np.ascontiguousarray(attributions, np.float32)
-        blank = UNEXPLAINED.reshape(1)
-        _read(rows, windows.tape, chosen, values, self.series, self.previous, blank, readings)
+        _read(rows, windows.tape, chosen, values, self.series, self.previous, readings)
         return readings
 
 
@@ -93,59 +98,55 @@ def _read(
     attributions: Floats,
     states: Records,
     previous: Floats,
-    blank: Records,
     readings: Records,
 ) -> None:
     length = previous.shape[1]
     cos, sin, scaled, correlation = _scratch(length)
-    for i in range(len(rows)):
-        readings[i] = blank[0]
     for n in range(len(chosen)):
         row, reading = rows[chosen[n]], readings[chosen[n]]
         state, values = states[row.series], attributions[n]
-        reading.explained = True
+        since, had_one = row.time - state.time, state.defined
+        state.time, state.defined, reading.explained = row.time, False, True
         peak = _rank(values, reading)
-        defined = peak > 0
-        if defined:
-            reading.focus, mean = _normalise(values, peak, scaled)
-            defined = _to_angles(tape[row.start : row.start + length], cos, sin)
-        if defined:
-            defined, cos_loading, sin_loading = _loadings(cos, sin, scaled, mean)
-        if defined:
-            reading.cos_loading, reading.sin_loading = cos_loading, sin_loading
-            reading.strength = _spread_over_field(cos, sin, cos_loading, sin_loading, correlation)
-            reading.newest = correlation[length - 1]
-            moved = round((row.time - state.time) / row.step)
-            if state.defined and 0 < moved < length:
-                reading.shift = _mean_distance(previous[row.series, moved:], correlation)
-            copy(correlation, previous[row.series])
-        state.time, state.defined = row.time, defined
+        if peak == 0:
+            continue
+        reading.focus, mean = _normalise(values, peak, scaled)
+        means = _to_angles(tape[row.start : row.start + length], cos, sin)
+        field, (cos_loading, sin_loading) = _moments(cos, sin, means, scaled, mean)
+        if np.isnan(cos_loading):
+            continue
+        reading.cos_loading, reading.sin_loading = cos_loading, sin_loading
+        reading.strength = _along_field(cos, sin, field, (cos_loading, sin_loading), correlation)
+        reading.newest = correlation[length - 1]
+        moved = round(since / row.step)
+        if had_one and 0 < moved < length:
+            reading.shift = _mean_distance(previous[row.series, moved:], correlation)
+        copy(correlation, previous[row.series])
+        state.defined = True
 
 
 @compiled
 def _correlate(windows: Floats, attributions: Floats) -> Floats:
-    out = np.full(windows.shape, np.nan, np.float32)
-    cos, sin, scaled, correlation = _scratch(windows.shape[1])
+    out = np.empty(windows.shape, np.float32)
+    cos, sin, scaled, _ = _scratch(windows.shape[1])
     for n in range(len(windows)):
-        low, high = extremes(attributions[n])
-        if high > low and _to_angles(windows[n], cos, sin):
-            for i in range(len(scaled)):  # R ignores the attributions' offset and scale
-                scaled[i] = (attributions[n, i] - low) / (high - low)
-            _, cos_loading, sin_loading = _loadings(cos, sin, scaled, np.float32(scaled.mean()))
-            _spread_over_field(cos, sin, cos_loading, sin_loading, correlation)
-            copy(correlation, out[n])
+        values = attributions[n]
+        low, high = extremes(values)
+        for i in range(len(values)):  # R ignores the attributions' offset and scale
+            scaled[i] = (values[i] - low) / (high - low)
+        mean = _normalise(scaled, 1.0, scaled)[1]
+        field, loadings = _moments(cos, sin, _to_angles(windows[n], cos, sin), scaled, mean)
+        _along_field(cos, sin, field, loadings, out[n])
     return out
 
 
 @compiled
 def _redraw(windows: Floats, loadings: Floats) -> Floats:
-    out = np.full(windows.shape, np.nan, np.float32)
-    cos, sin, _, correlation = _scratch(windows.shape[1])
+    out = np.empty(windows.shape, np.float32)
+    cos, sin, _, _ = _scratch(windows.shape[1])
     for n in range(len(windows)):
-        known = np.isfinite(loadings[n]).all() and np.isfinite(windows[n]).all()
-        if known and _to_angles(windows[n], cos, sin):
-            _spread_over_field(cos, sin, loadings[n, 0], loadings[n, 1], correlation)
-            copy(correlation, out[n])
+        field, _ = _moments(cos, sin, _to_angles(windows[n], cos, sin), cos, _ZERO)
+        _along_field(cos, sin, field, (loadings[n, 0], loadings[n, 1]), out[n])
     return out
 
 
@@ -156,68 +157,54 @@ def _scratch(length: int) -> tuple[Floats, Floats, Floats, Floats]:
     return room[0, :length], room[1, :length], room[2, :length], room[3, :length]
 
 
-@finite
-def _to_angles(window: Floats, cos: Floats, sin: Floats) -> bool:
-    """Fill in the centred c and s. False for a flat window, which has no field."""
+@vectorised
+def _to_angles(window: Floats, cos: Floats, sin: Floats) -> _Pair:
+    """Fill in c and s, and return their means. A flat window has no field, and gives NaN."""
     low, high = extremes(window)
-    if not high - low > 1e-300:
-        return False
     scale = 1 / (high - low)
+    cos_sum = sin_sum = _ZERO
     for i in range(len(window)):
         # sqrt(1 - c²) would lose its digits near the extremes; these two distances keep them.
         above, below = np.float32((window[i] - low) * scale), np.float32((high - window[i]) * scale)
-        cos[i], sin[i] = above - below, _TWO * np.sqrt(above * below)
-    return True
+        cos[i] = c = above - below
+        sin[i] = s = _TWO * np.sqrt(above * below)
+        cos_sum += c
+        sin_sum += s
+    return cos_sum / np.float32(len(window)), sin_sum / np.float32(len(window))
 
 
-@finite
-def _means(cos: Floats, sin: Floats) -> tuple[np.float32, np.float32]:
-    cos_sum = sin_sum = _ZERO
+@vectorised
+def _moments(
+    cos: Floats, sin: Floats, means: _Pair, values: Floats, mean: np.float32
+) -> tuple[_Field, _Pair]:
+    """C·C, C·S and S·S; and the loadings, which are NaN where R is undefined."""
+    cc = cs = ss = cp = sp = pp = _ZERO
     for i in range(len(cos)):
-        cos_sum += cos[i]
-        sin_sum += sin[i]
-    return cos_sum / np.float32(len(cos)), sin_sum / np.float32(len(cos))
-
-
-@finite
-def _loadings(
-    cos: Floats, sin: Floats, values: Floats, mean: np.float32
-) -> tuple[bool, np.float32, np.float32]:
-    cos_mean, sin_mean = _means(cos, sin)
-    cp = sp = pp = _ZERO
-    for i in range(len(cos)):
-        p = values[i] - mean
-        cp += (cos[i] - cos_mean) * p
-        sp += (sin[i] - sin_mean) * p
-        pp += p * p
-    if not pp > _FLAT * len(cos):
-        return False, _ZERO, _ZERO
-    return True, cp / np.sqrt(pp), sp / np.sqrt(pp)
-
-
-@finite
-def _spread_over_field(
-    cos: Floats, sin: Floats, cos_loading: np.float32, sin_loading: np.float32, out: Floats
-) -> float:
-    """Write R, and return its mean size."""
-    cos_mean, sin_mean = _means(cos, sin)
-    cc = cs = ss = _ZERO
-    for i in range(len(cos)):
-        c, s = cos[i] - cos_mean, sin[i] - sin_mean
+        c, s, p = cos[i] - means[0], sin[i] - means[1], values[i] - mean
         cc += c * c
         cs += c * s
         ss += s * s
-    total = _ZERO
+        cp += c * p
+        sp += s * p
+        pp += p * p
+    norm = np.sqrt(pp) if pp > _FLAT * len(cos) else np.float32(np.nan)
+    return (cc, cs, ss), (cp / norm, sp / norm)
+
+
+@vectorised
+def _along_field(cos: Floats, sin: Floats, field: _Field, loadings: _Pair, out: Floats) -> float:
+    """Write R, and return its mean size."""
+    (cc, cs, ss), total = field, _ZERO
     for i in range(len(cos)):
         c, s = cos[i], sin[i]
-        r = (c * cos_loading - s * sin_loading) / np.sqrt(c * (c * cc - _TWO * s * cs) + s * s * ss)
-        r = r if r < _ONE else _ONE
-        out[i] = r = r if r > -_ONE else -_ONE
+        r = (c * loadings[0] - s * loadings[1]) / np.sqrt(c * (c * cc - _TWO * s * cs) + s * s * ss)
+        r = _ONE if r > _ONE else r
+        out[i] = r = -_ONE if r < -_ONE else r
         total += abs(r)
     return float(total) / len(cos)
 
 
-@finite
+@vectorised
 def _normalise(values: Floats, peak: float, out: Floats) -> tuple[float, np.float32]:
     """Scale to a peak of 1, so that squares stay in range. Returns the focus and the mean."""
     scale = np.float32(1 / max(peak, 1e-37))
@@ -232,21 +219,28 @@ def _normalise(values: Floats, peak: float, out: Floats) -> tuple[float, np.floa
 
 @compiled
 def _rank(values: Floats, reading: Record) -> float:
-    """Note the largest attributions, the newest first among equals. Returns the peak size."""
-    # Sizes order as their bits do. With the place below them, one integer maximum finds both.
-    bits, ceiling = values.view(np.int32), 2**62
-    for rank in range(TOP):
-        best = 0
-        for i in range(len(bits)):
-            key = (np.int64(bits[i] & 0x7FFFFFFF) << 16) | i
-            best = max(best, key if key < ceiling else 0)
-        ceiling, place = best, best & 0xFFFF
-        reading.top_lags[rank] = len(values) - 1 - place
-        reading.top_attributions[rank] = values[place]
+    """Note the three largest attributions, the newest first among equals. Returns the peak size."""
+    # Sizes order as their bits do, so with its place below them each is one integer to compare.
+    bits, first, second, third = values.view(np.int32), 0, 0, 0
+    place = len(values)
+    while place > 0:
+        stop = max(place - _LIKELY, 0)
+        for i in range(stop, place):
+            key = int(bits[np.uint64(i)] & _SIZE) << 16 | i
+            third = max(third, min(second, key))
+            second = max(second, min(first, key))
+            first = max(first, key)
+        largest_older = np.int32(0)
+        for i in range(stop):
+            largest_older = max(largest_older, np.int32(bits[i] & _SIZE))
+        place = stop if largest_older > third >> 16 else 0
+    for rank, key in enumerate((first, second, third)):
+        reading.top_lags[rank] = len(values) - 1 - (key & 0xFFFF)
+        reading.top_attributions[rank] = values[key & 0xFFFF]
     return math.fabs(reading.top_attributions[0])
 
 
-@finite
+@vectorised
 def _mean_distance(first: Floats, second: Floats) -> float:
     total = _ZERO
     for i in range(len(first)):

@@ -23,8 +23,3 @@ def compiled(loop: Loop) -> Loop:
 def vectorised(loop: Loop) -> Loop:
     """As `compiled`, and free to reorder sums so that they use SIMD. NaN keeps its meaning."""
     return cast(Loop, numba.njit(**_OPTIONS, fastmath=_REORDER)(loop))
-
-
-def finite(loop: Loop) -> Loop:
-    """As `vectorised`, for a loop that meets no NaN. Only then do `min` and `max` use SIMD."""
-    return cast(Loop, numba.njit(**_OPTIONS, fastmath=_REORDER | {"nnan"})(loop))

@@ -37,6 +37,9 @@ PRIOR_VARIANCES = np.array([0.01] * BANDS + [0.05, 0.01, 0.01, 0.05, 0.01])
 WANDER = 5e-5  # of its prior variance, regained by each weight a sample: a memory of some days
 LEAST_ERROR = 0.5  # mean errors; below it an error counts as squared, above it as absolute
 MOST_GAIN = 100.0  # times that one sample may shrink the variance: keeps it positive
+MOST_BUSY = 6.0  # times the weight of an idle hour's error, so that one surge cannot dominate
+WILDEST = 1e6  # mean errors that an input counts for at most: its square must fit float32
+FLAT = 1e-15  # a mean error that is only rounding, and has nothing to teach
 ERROR_RATE = 0.02  # a sample: the mean error follows the day's cycle
 OVERSHOOT = 0.5  # noises beyond the window's extremes: enough for a trend, not for a runaway
 
@@ -95,6 +98,10 @@ class Online(Stage):
         _update(rows, trusted.views, *trusted.windows, normal, self.series, self.outlooks, *made)
         return made
 
+    def responses(self, series: int, view: Record, time: int, step: int, windows: Floats) -> Floats:
+        """The unclipped outputs that a series' present weights give for any compressed windows."""
+        return _respond(self.series[series : series + 1], view, time, step, windows)
+
 
 def attribute(outlooks: Records, trusted: Trusted, rows: Ints, dtype: type = np.float64) -> Floats:
     """Exact SHAP values against a flat window at the typical level, [rows, window]."""
@@ -142,7 +149,7 @@ def _update(
     outlooks: Records,
     paths: Floats,
 ) -> None:
-    gain = np.empty(INPUTS)
+    scratch = np.empty((2, INPUTS), np.float32)
     for i in range(len(rows)):
         row, view = rows[i], views[i]
         state, outlook = states[row.series], latest[row.series]
@@ -153,7 +160,7 @@ def _update(
             if row.advance == 1 and not view.rescaled:
                 error = view.measured - outlook.output
                 _learn_hour(state, row.time, row.step, error)
-                _learn_weights(state, error, outlook.forecast, view.scale, gain)
+                _learn_weights(state, error, outlook.forecast, view.scale, scratch)
             _learn_day(state, row.time, row.step, window[length - 1] - view.typical)
         _predict(state, view, window, view.reach, row.time, row.step, outlook)
         if outlook.output == view.measured:  # spare a flat series the round trip's rounding
@@ -211,8 +218,9 @@ def _predict(
         change += weights[a] * inputs[a]
     output = newest + change
     if not lowest <= change <= highest:
-        low, high = extremes(window)
-        output = min(max(output, low - OVERSHOOT * view.noise), high + OVERSHOOT * view.noise)
+        low, high = extremes(window[length - reach :])
+        margin = min(OVERSHOOT * view.noise, high - low)  # an outage's zeros are forecast as zero
+        output = min(max(output, low - margin), high + margin)
     outlook.output = output if view.signed else max(output, 0.0)
     outlook.forecast = view.scale * math.sinh(outlook.output)
     outlook.clipping = outlook.output - (newest + change)
@@ -242,37 +250,52 @@ def _extend(
         output, path[ahead] = outlook[0].output, outlook[0].forecast
 
 
+@compiled
+def _respond(state: Records, view: Record, time: int, step: int, windows: Floats) -> Floats:
+    outputs, outlook = np.empty(len(windows)), np.empty(1, OUTLOOK)[0]
+    for n in range(len(windows)):
+        _predict(state.copy()[0], view, windows[n], view.reach, time, step, outlook)
+        outputs[n] = outlook.output - outlook.clipping
+    return outputs
+
+
 @vectorised
 def _learn_weights(
-    state: Record, error: float, forecast: float, scale: float, gain: Floats
+    state: Record, error: float, forecast: float, scale: float, scratch: Floats
 ) -> None:
     """One step of recursive least squares, weighted so that it minimises absolute error."""
-    inputs, covariance = state.inputs, state.covariance
+    covariance = state.covariance
     state.learned += 1
     rate = max(ERROR_RATE, 1 / state.learned)
     state.error += rate * (abs(error) - state.error)
+    if state.error < FLAT:
+        return
 
     # An error at a busy hour costs more in the input's units; the root is a measured compromise.
     busy = math.sqrt(1 + abs(forecast) / scale) if scale > 0 else 1.0
-    variance = 2 * state.error * max(abs(error), LEAST_ERROR * state.error) / min(busy, 6.0)
-    doubt = 0.0
+    miss = error / state.error
+    variance = 2 * max(abs(miss), LEAST_ERROR) / min(busy, MOST_BUSY)
+
+    # In mean errors, so that float32 serves at any scale. The outer loops, whose length the
+    # compiler cannot see, are the ones that it turns into SIMD.
+    inputs, gain = scratch[0], scratch[1]
     for a in range(INPUTS):
-        total = 0.0
-        for b in range(INPUTS):
-            total += covariance[a, b] * inputs[b]
-        gain[a] = total
-        doubt += total * inputs[a]
-    spread = doubt + max(variance, doubt / MOST_GAIN)
-    if not spread > 1e-200:  # a flat series has nothing to teach
-        return
-    root = 1 / math.sqrt(spread)
-    for a in range(INPUTS):
-        gain[a] *= root
-        state.weights[a] += gain[a] * (error * root)
-    for a in range(INPUTS):
-        own = gain[a]
-        for b in range(INPUTS):
-            covariance[a, b] -= own * gain[b]
+        inputs[a] = min(max(state.inputs[a] / state.error, -WILDEST), WILDEST)
+    doubt = np.float32(0)
+    for b in range(len(gain)):
+        total = np.float32(0)
+        for a in range(INPUTS):
+            total += covariance[a, b] * inputs[a]
+        gain[b] = total
+        doubt += total * inputs[b]
+    root = 1 / math.sqrt(doubt + max(variance, doubt / MOST_GAIN))
+    for b in range(len(gain)):
+        gain[b] *= root
+        state.weights[b] += gain[b] * (miss * root)
+    for b in range(len(gain)):
+        own = gain[b]
+        for a in range(INPUTS):
+            covariance[a, b] -= gain[a] * own
     for a in range(INPUTS):
         if covariance[a, a] < PRIOR_VARIANCES[a]:
             covariance[a, a] += WANDER * PRIOR_VARIANCES[a]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gafcast.models.arrays import Floats, Ints
-from gafcast.models.compiled import compiled, finite
+from gafcast.models.compiled import compiled
 
 NOBODY = -1
 
@@ -44,7 +44,7 @@ def switch(tape: Floats, end: int, kept: Floats, leaving: int, entering: int) ->
 
     A series switches to itself before it edits its past, so that earlier rows don't see the edit.
     """
-    length = kept.shape[1]
+    length: int = kept.shape[1]
     if leaving != NOBODY:
         copy(tape[end - length : end], kept[leaving])
     if entering == NOBODY:
@@ -59,10 +59,22 @@ def copy(source: Floats, target: Floats) -> None:
         target[i] = source[i]
 
 
-@finite
+@compiled
 def extremes(window: Floats) -> tuple[float, float]:
-    low = high = window[0]
-    for i in range(len(window)):
-        low = window[i] if window[i] < low else low
-        high = window[i] if window[i] > high else high
-    return low, high
+    """Of finite float64s. Compared as integers, since numba's float `min` does not use SIMD."""
+    bits = window.view(np.int64)
+    low = high = _in_order(bits[0])
+    for i in range(len(bits)):
+        low, high = min(low, _in_order(bits[i])), max(high, _in_order(bits[i]))
+    return _as_float(_in_order(low)), _as_float(_in_order(high))
+
+
+@compiled
+def _in_order(bits: int) -> int:
+    """Flips a negative float's bits so that all floats order as their integers do, and back."""
+    return bits ^ ((bits >> 63) & 0x7FFF_FFFF_FFFF_FFFF)
+
+
+@compiled
+def _as_float(bits: int) -> float:
+    return float(np.int64(bits).view(np.float64))

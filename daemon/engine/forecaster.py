@@ -1,6 +1,7 @@
 """The model in service: `online`, or a trained one with `online` standing in while windows warm."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from gafcast.analyzer.attribution import EXACT, attribute
 from gafcast.analyzer.correlation import correlate
 from gafcast.analyzer.explanation import Explanation
+from gafcast.analyzer.reference import reference_attributions
 from gafcast.models import online
 from gafcast.models.arrays import Bools, Floats, Ints, Record, Records
 from gafcast.models.guard import Trusted
@@ -106,6 +108,20 @@ class Forecaster:
             correlation=None if correlation is None or np.isnan(correlation[0]) else correlation,
             discounted={int(filled - 1 - i): float(scale * np.sinh(read[i])) for i in moved},
         )
+
+    def reference(self, series: int, trusted: Trusted, explanation: Explanation) -> Floats:
+        """The shap library's values for a series' latest forecast, to set beside `explanation`'s."""
+        view = trusted.views[0]
+        if self.model and explanation.space == INPUT_UNITS:
+            window = trusted.in_input_units().one(0)
+            return reference_attributions(self.model.predict, window, explanation.baseline)
+        time, step = explanation.time - explanation.step, explanation.step
+        respond, window = (
+            partial(self.online.responses, series, view, time, step),
+            trusted.windows.one(0),
+        )
+        values = reference_attributions(respond, window, np.full_like(window, view["typical"]))
+        return values[-len(explanation.window) :]
 
 
 def _typical_levels(views: Records) -> Floats:

@@ -27,7 +27,7 @@ class Rota(Stage):
         """Those of the `ready` rows to explain."""
         if self.every == 1:
             return ready
-        opening = [notice.row for notice in notices if notice.state == "open"]
+        opening = [n.row for n in notices if n.state == "open" and n.row is not None]
         return ready[_take_turns(rows, ready, self.series, self.every) | np.isin(ready, opening)]
 
 

@@ -16,6 +16,9 @@ class Samples(NamedTuple):
     time: NDArray[np.int64]  # milliseconds since the epoch
     value: NDArray[np.float64]  # NaN where the value is missing
 
+    def take(self, rows: slice | NDArray[np.intp]) -> "Samples":
+        return Samples(self.series[rows], self.time[rows], self.value[rows])
+
 
 class Fate(IntEnum):
     """The names past `LATE`, in lower case, are the reasons that users see for a reject."""

@@ -1,0 +1,135 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gafcast.daemon.engine.samples import Fate, Samples
+from tests.streams import START, STEP, engine_with, feed, traffic
+
+
+def fates(output):
+    return [Fate(fate).name for fate in output.fates]
+
+
+def slots_forecast(output):
+    return ((output.forecasts.records["time"] - START) / STEP).tolist()
+
+
+def test_the_first_sample_gets_a_forecast_for_the_next_step():
+    row = feed(engine_with(), [7.5]).forecasts.frame().row(0, named=True)
+    assert row["time"].timestamp() * 1000 == START + STEP
+    assert (row["observed"], row["forecast"], row["status"]) == (7.5, 7.5, "warming")
+    assert row["strength"] is row["focus"] is row["top_lags"] is None
+
+
+def test_a_series_is_ready_from_the_sample_that_fills_its_window():
+    status = feed(engine_with(), traffic(301)).forecasts.frame()["status"]
+    assert status.to_list() == ["warming"] * 299 + ["ready"] * 2
+
+
+def test_jitter_snaps_to_the_nearest_slot():
+    assert slots_forecast(feed(engine_with(), [1, 2, 3], [0, 1.3, 1.6])) == [1, 2, 3]
+
+
+def test_zero_is_a_measurement_and_null_is_a_gap():
+    engine = engine_with()
+    output = feed(engine, [5, 0, np.nan, 6])
+    assert fates(output) == ["NEW", "NEW", "MISSING", "NEW"]
+    assert engine.explain(0).window.tolist() == [5, 0, 0, 6]
+    assert engine.scorecard.scores["scored"][0] == 1
+
+
+def test_the_first_of_a_repeat_stands():
+    engine = engine_with()
+    output = feed(engine, [1, 2, 2, 9, 1, 3], [0, 1, 1, 1, 0, 2])
+    assert fates(output) == ["NEW", "NEW", "DUPLICATE", "CONFLICT", "DUPLICATE", "NEW"]
+    assert engine.explain(0).window.tolist() == [1, 2, 3]
+
+
+def test_a_late_sample_replaces_the_fill_for_later_forecasts_only():
+    engine = engine_with()
+    output = feed(engine, [10, 12, 11, 13], [0, 2, 1, 3])
+    assert fates(output) == ["NEW", "NEW", "LATE", "NEW"]
+    assert slots_forecast(output) == [1, 3, 4]
+    explanation = engine.explain(0)
+    assert explanation.window.tolist() == [10, 11, 12, 13]
+    assert explanation.discounted == {}
+
+
+def test_a_sample_older_than_the_window_is_too_late():
+    output = feed(engine_with(window=8), [1] * 5, [0, 5, 10, 3, 2])
+    assert fates(output)[3:] == ["LATE", "TOO_LATE"]
+
+
+def test_a_gap_longer_than_the_window_warms_again_but_keeps_what_was_learned():
+    engine = engine_with()
+    feed(engine, traffic(1000))
+    weights = engine.forecaster.online.series["weights"][0].copy()
+    assert feed(engine, [900], [1400]).forecasts.frame()["status"].item() == "warming"
+    assert engine.explain(0).window.tolist() == [900]
+    assert (engine.forecaster.online.series["weights"][0] == weights).all()
+
+
+def test_one_sample_from_the_far_future_does_not_lock_a_series_out():
+    slots = [*range(20), 10**6, *range(20, 30)]
+    assert fates(feed(engine_with(), np.ones(31), slots))[-8:] == ["NEW"] * 8
+
+
+@pytest.mark.parametrize("value", [np.inf, -np.inf, 1e300])
+def test_a_value_too_large_to_compute_with_is_rejected(value):
+    assert fates(feed(engine_with(), [1, value, 1])) == ["NEW", "OUT_OF_RANGE", "NEW"]
+
+
+@pytest.mark.parametrize("cadence", [1 / 3, 5 / 3, 5])
+def test_another_cadence_is_rejected_when_the_step_is_set(cadence):
+    output = feed(engine_with(step="3m"), traffic(50), np.arange(50) * cadence)
+    assert set(fates(output)[4:]) == {"WRONG_STEP"}
+    assert output.events == []
+
+
+def test_a_series_that_returns_to_the_step_is_accepted_again():
+    slots = [*range(0, 50, 5), 46, 47]
+    assert fates(feed(engine_with(step="3m"), np.ones(12), slots))[-3:] == [
+        "WRONG_STEP",
+        "NEW",
+        "NEW",
+    ]
+
+
+def test_a_sparse_series_on_the_step_is_not_taken_for_another_cadence():
+    slots = np.flatnonzero(np.random.default_rng(0).random(5000) < 0.3)
+    assert set(fates(feed(engine_with(step="3m"), traffic(len(slots)), slots))) == {"NEW"}
+
+
+def test_series_past_the_limit_are_rejected_and_a_retired_one_makes_room():
+    engine = engine_with(max_series=1)
+    series = engine.admit([("A", "v"), ("B", "v"), ("A", "v")])
+    output = engine.step(Samples(series, START + np.arange(3) * STEP, np.ones(3)))
+    assert fates(output) == ["NEW", "TOO_MANY_SERIES", "NEW"]
+    engine.retire(series[:1], "evicted")
+    assert feed(engine, [4], station="B").forecasts.frame()["forecast"].item() == 4
+
+
+@given(st.lists(st.tuples(st.integers(-9, 11), st.integers(0, 2)), min_size=1, max_size=60))
+def test_fates_and_windows_match_a_plain_dictionary(moves):
+    engine, window, measured, newest = engine_with(window=8), {}, set(), None
+    for move, value in moves:
+        slot = (newest or 0) + move
+        if newest is None or slot - newest > 8:
+            expected, window, measured = "NEW", dict.fromkeys(range(slot - 7, slot), value), set()
+        elif slot > newest:
+            expected = "NEW"
+            window |= dict.fromkeys(range(newest, slot), window[newest])
+        elif slot <= newest - 8:
+            if len(measured) == 1:
+                continue  # may disown a lone jump, which has a test of its own
+            expected = "TOO_LATE"
+        elif slot in measured:
+            expected = "DUPLICATE" if window[slot] == value else "CONFLICT"
+        else:
+            expected = "LATE"
+        if expected in ("NEW", "LATE"):
+            window[slot], newest = value, slot if expected == "NEW" else newest
+            measured.add(slot)
+        assert fates(feed(engine, [value], [slot])) == [expected]
+        assert engine.grid.windows[0].tolist() == [window[s] for s in range(newest - 7, newest + 1)]

@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+
+from tests.streams import columns_of, engine_with, feed, traffic
+
+
+@pytest.mark.parametrize("factor", [0, 0.1, 10, 1e6])
+def test_a_lone_glitch_is_discounted_but_still_shown(factor):
+    clean = traffic(1010, noise=0.04)
+    values = clean.copy()
+    values[1000] *= factor
+    forecast, observed = columns_of(values, "forecast", "observed")
+    np.testing.assert_allclose(forecast[1000:], columns_of(clean, "forecast")[0][1000:], rtol=0.12)
+    assert observed[1000] == values[1000]
+
+    engine = engine_with()
+    feed(engine, values[:1003])
+    explanation = engine.explain(0)
+    assert explanation.window[-3] == values[1000]
+    assert explanation.discounted == {2: pytest.approx(clean[1000], rel=0.3)}
+
+
+@pytest.mark.parametrize("factor", [0.3, 3])
+def test_a_real_step_is_followed_from_its_second_sample(factor):
+    values = 1000 + np.random.default_rng(0).normal(0, 20, 2100)  # noise rewards long averages
+    values[2000:] *= factor
+    engine = engine_with()
+    forecast = feed(engine, values).forecasts.records["forecast"]
+    assert forecast[2000] == pytest.approx(1000, rel=0.05)
+    np.testing.assert_allclose(forecast[2001:], 1000 * factor, rtol=0.07)
+    assert engine.explain(0).discounted == {}
+
+
+def test_a_return_to_the_former_level_is_followed_at_once():
+    values = 1000 + np.random.default_rng(0).normal(0, 20, 1100)
+    values[1000:1050] *= 5
+    assert columns_of(values, "forecast")[0][1050] == pytest.approx(1000, rel=0.07)
+
+
+def test_a_change_of_size_by_a_millionfold_is_rescaled_without_a_jolt():
+    values = traffic(6000, noise=0.03) * np.geomspace(1, 1e6, 6000)
+    (forecast,) = columns_of(values, "forecast")
+    assert np.abs(forecast[100:-1] / values[101:] - 1).max() < 0.2
