@@ -10,29 +10,34 @@ class Recipe:
 
     name: str = "default"
     window: int = 300
-    horizon: int = 12
+    horizon: int = 40
     first_step_share: float | None = 0.5  # of the loss; None weighs all steps alike
     sizes: dict[str, int] = field(default_factory=dict)  # where they differ from the network's
     # `standard` becomes each window's own mean and deviation if the series differ in scale.
     scaling: Literal["standard", "window"] = "window"
-    recent: int = 8  # these two are those of `WindowScaling`
+    recent: int = 4  # these two are those of `WindowScaling`
     knee: float | None = 0.3
     loss: Literal["mae", "mse"] = "mae"
-    epochs: int = 20
+    epochs: int = 12
     batch: int = 128
     min_batches: int = 64  # an epoch; the batch shrinks to give a short trace this many
     max_examples: int | None = 32_768  # an epoch, so that a large fleet trains in bounded time
-    learning_rate: float = 3e-3
+    learning_rate: float = 1e-2
     # `cosine` warms up, then decays. `plateau` is ReduceLROnPlateau on the training loss.
     schedule: Literal["cosine", "plateau"] = "cosine"
-    weight_decay: float = 0.01
+    weight_decay: float = 0.2
     dropout: float = 0.0
     clip: float | None = 1.0  # the gradient's norm
-    averaging: float = 0.0  # epochs that the running mean of the weights looks back on
+    averaging: float = 3.0  # epochs that the running mean of the weights looks back on
     validation: float = 0.125  # share of the first 80% kept for early stopping
-    patience: int = 8  # epochs without a better validation error
+    patience: int = 6  # epochs without a better validation error
+    finishing: float = 0.25  # then this share of the epochs again, gently, validation part and all
     quantile_head: bool = False
     noise: float = 0.0  # σ of randomized training: samples become x + σ|x|ε
+
+    @property
+    def finishing_epochs(self) -> int:
+        return int(self.finishing * self.epochs)
 
 
 _POSTER = Recipe(
@@ -51,6 +56,7 @@ _POSTER = Recipe(
     clip=None,
     averaging=0.0,
     validation=0.0,
+    finishing=0.0,
 )
 
 # The article's window and sizes. Its training, ten steps on unscaled input, learns nothing.
@@ -61,16 +67,16 @@ RECIPES: dict[str, tuple[Recipe, dict[str, dict[str, object]]]] = {
     "default": (
         Recipe(),
         {
-            "dlinear": {"knee": None, "learning_rate": 1e-3},  # log-like input is not affine
-            "lstm": {"sizes": {"stride": 4}, "learning_rate": 5e-3},
-            "deepar": {"epochs": 10, "learning_rate": 1e-2},
+            "dlinear": {"knee": None, "learning_rate": 5e-4},  # log-like input is not affine
+            "lstm": {"sizes": {"stride": 4}},
+            "deepar": {"horizon": 100, "weight_decay": 0.02, "max_examples": 8192, "batch": 64},
         },
     ),
     "poster": (_POSTER, {}),
     "article": (
         _ARTICLE,
         {
-            "lstm": {"sizes": {"cells": 32}, "learning_rate": 1e-2},
+            "lstm": {"sizes": {"cells": 32}},
             "transformer": {"sizes": {"feed_forward": 2048}},
         },
     ),

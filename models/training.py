@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 import torch
@@ -25,6 +26,7 @@ MAX_VALIDATION = 8192  # examples, evenly spread; enough to rank epochs
 VALIDATION_BATCH = 128  # rows; stays in cache
 MAX_ERROR = 100.0  # typical steps of the series; beyond is a glitch, which should decide nothing
 SETTLING = 16  # batches that give BatchNorm its statistics
+FINISHING_RATE = 0.3  # of the learning rate: enough to adapt, too little to overfit unwatched
 WARM_UP = 0.05  # share of the steps in which the cosine schedule's rate rises
 
 # Changes a training batch, keeping its shapes. Randomness from torch's default generator is seeded.
@@ -61,9 +63,12 @@ def train(
     examples = Examples.cut(series, recipe, _usable(device), share)
     with one_thread(), torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        trainer = Trainer(examples, network, recipe, transform)
+        trainer = Trainer(build(network, recipe, examples), examples, recipe, transform)
         epochs, kept = trainer.fit(advance)
         score = trainer.against_last_value()
+        if recipe.finishing_epochs and len(examples.validation):
+            trainer = trainer.finisher()
+            trainer.fit(advance)
     notes: dict[str, str | int | float] = {
         "recipe": recipe.name,
         "seed": seed,
@@ -79,11 +84,14 @@ class Trainer:
     """`learner` takes the steps. `averaged`, the running mean of its weights, is the result."""
 
     def __init__(
-        self, examples: Examples, network: str, recipe: Recipe, transform: Transform | None = None
+        self,
+        built: Forecaster,
+        examples: Examples,
+        recipe: Recipe,
+        transform: Transform | None = None,
     ) -> None:
         self.examples, self.recipe, self.transform = examples, recipe, transform
         device = examples.tape.device
-        built = _build(network, recipe, examples)
         self.averaged = (deepcopy(built) if recipe.averaging else built).to(device)
         self.learner = built.to(device)
         for module in self.learner.modules():
@@ -135,6 +143,15 @@ class Trainer:
                 break
         self.averaged.load_state_dict(weights)
         return epochs, kept
+
+    def finisher(self) -> "Trainer":
+        """Carries on from here with the validation part too, which is the newest data."""
+        old = self.examples
+        everything = torch.cat([old.training, old.validation])
+        examples = replace(old, training=everything, validation=everything[:0])
+        rate = self.recipe.learning_rate * FINISHING_RATE
+        recipe = replace(self.recipe, epochs=self.recipe.finishing_epochs, learning_rate=rate)
+        return Trainer(deepcopy(self.averaged).cpu(), examples, recipe, self.transform)
 
     def run_epoch(self, advance: Callable[[float], None]) -> float:
         self.learner.train()
@@ -232,7 +249,7 @@ def _mean(losses: Tensor, weights: Tensor) -> Tensor:
     return (losses * weights).sum() / weights.sum()
 
 
-def _build(network: str, recipe: Recipe, examples: Examples) -> Forecaster:
+def build(network: str, recipe: Recipe, examples: Examples) -> Forecaster:
     kind = network_class(network)
     samples = issubclass(kind, Sampler)  # then it gives any horizon and any quantile by itself
     return Forecaster(

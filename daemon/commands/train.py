@@ -27,7 +27,7 @@ def main(settings: TrainSettings) -> None:
 
     from gafcast.models.training import train
 
-    with progress(f"Training {settings.model}", recipe.epochs) as advance:
+    with progress(f"Training {settings.model}", recipe.epochs + recipe.finishing_epochs) as advance:
         training = train(
             histories,
             settings.model,

@@ -40,8 +40,8 @@ class PatchTST(Network):
         super().__init__()
         self.patch, self.stride = patch, stride
         patches = (window + stride - patch) // stride + 1
-        if layers > MAX_LAYERS or heads * patches**2 > MAX_SCORES:
-            raise ValueError("too many layers or patches")
+        if patches < 1 or layers > MAX_LAYERS or heads * patches**2 > MAX_SCORES:
+            raise ValueError("its layers or patches are out of range")
         self.embed = nn.Linear(patch, width)
         self.positions = nn.Parameter(torch.empty(patches, width).uniform_(-0.02, 0.02))
         self.dropout = Dropout()

@@ -1,0 +1,133 @@
+"""Training and forecasting beside neuralforecast, at the same sizes, in CPU seconds on one thread.
+
+neuralforecast runs in its own environment, with several settings, and its best is what counts.
+"""
+
+import json
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from benchmarks.networks import barcelona, cut, examples, options
+from gafcast.daemon.traces import History
+from gafcast.models.arrays import Floats
+from gafcast.models.examples import Examples
+from gafcast.models.recipes import recipe_for
+from gafcast.models.trained import one_thread
+from gafcast.models.training import Trainer, build, train
+
+WINDOW = 300
+TOLERANCE = 1.005  # of the peer's lowest error, which is partly luck, counts as reaching it
+
+_COMMON = {"scaler_type": "standard", "val_check_steps": 50, "windows_batch_size": 128}
+_NO_DROPOUT = {"dropout": 0.0, "fc_dropout": 0.0}
+PEER_TRAINING = {
+    "dlinear": [
+        _COMMON | {"max_steps": 3000, "learning_rate": rate, "num_lr_decays": 3}
+        for rate in (3e-4, 1e-3, 3e-3)
+    ],
+    "patchtst": [
+        _COMMON | _NO_DROPOUT | {"max_steps": 1000, "learning_rate": rate, "num_lr_decays": 3}
+        for rate in (1e-3, 5e-3)
+    ],
+}
+PEER_BATCHES = (32, 128, 1024)
+
+
+class Race(NamedTuple):
+    """CPU seconds."""
+
+    ours: float
+    peer: float
+    remark: str = ""
+
+
+def forecast_speed(peer: Path, history: History, series: int = 10_000) -> dict[str, Race]:
+    """One t+1 forecast for each series. The LSTM reads one sample a step, as the peer's does."""
+    windows = np.resize(examples(history.values, WINDOW, WINDOW)[0], (series, WINDOW))
+    found = {}
+    for network in ("patchtst", "lstm"):
+        recipe = recipe_for(network, epochs=1, max_examples=256, sizes={})
+        model, times = train([history], network, recipe).model, []
+        for _ in range(3):
+            began = time.process_time()
+            model.predict(windows)
+            times.append(time.process_time() - began)
+        settings = ({"scaler_type": "standard", "valid_batch_size": n} for n in PEER_BATCHES)
+        theirs = [_ask(peer, windows, "predict", network, each) for each in settings]
+        found[network] = Race(min(times), min(theirs), f"its default batch takes {theirs[0]:.2f} s")
+    return found
+
+
+def training_speed(peer: Path, history: History, seed: int = 0) -> dict[str, Race]:
+    """Time to the peer's lowest validation MAE at t+1. Neither side's validation is timed."""
+    known, found = history.values[: cut(history)], {}
+    for network, settings in PEER_TRAINING.items():
+        split = int(len(known) * (1 - recipe_for(network).validation))
+        curves = [
+            _ask(peer, known, "train", network, each, validation=len(known) - split)
+            for each in settings
+        ]
+        goal = TOLERANCE * min(error for curve in curves for _, error in curve)
+        theirs = min(seconds for curve in curves for seconds, error in curve if error <= goal)
+        last_value = np.abs(np.diff(known[split - 1 :])).mean()
+        curve = _our_curve(history, network, seed)
+        ours = next((seconds for seconds, share in curve if share * last_value <= goal), np.inf)
+        found[network] = Race(ours, theirs, f"to {goal / last_value:.3f} of the last value's MAE")
+    return found
+
+
+def _our_curve(history: History, network: str, seed: int) -> Iterator[tuple[float, float]]:
+    """After each epoch of the default recipe: CPU seconds, and the error as a share."""
+    recipe = recipe_for(network)
+    torch.manual_seed(seed)
+    cuts = Examples.cut([history], recipe, "cpu")
+    trainer, seconds = Trainer(build(network, recipe, cuts), cuts, recipe), 0.0
+    for _ in range(recipe.epochs):
+        with one_thread():
+            began = time.process_time()
+            trainer.run_epoch(lambda epochs: None)
+            seconds += time.process_time() - began
+        yield seconds, trainer.against_last_value()
+
+
+def _ask(peer: Path, values: Floats, task: str, network: str, settings: dict, **more: int) -> Any:
+    job = {"task": task, "network": network, "window": WINDOW, "options": settings, **more}
+    script = Path(__file__).with_name("neuralforecast_peer.py").resolve()
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(Path(folder, "values.npy"), values)
+        # -P, or this folder's modules would shadow the peer's imports.
+        command = [peer.absolute(), "-P", script, json.dumps(job), "values.npy"]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"neuralforecast failed:\n{done.stderr[-2000:]}")
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def main() -> None:
+    parser = options(__doc__)
+    parser.add_argument("--peer", type=Path, required=True, help="a Python with neuralforecast")
+    parser.add_argument("--only", choices=["training", "forecasts"])
+    given = parser.parse_args()
+    history = barcelona(given.data)[-1]
+    races = {
+        "forecasts": lambda: forecast_speed(given.peer, history),
+        "training": lambda: training_speed(given.peer, history, given.seed),
+    }
+    for work in [given.only] if given.only else races:
+        for network, (ours, peer, remark) in races[work]().items():
+            print(
+                f"{work:10} {network:9} {ours:6.2f} s, neuralforecast {peer:6.2f} s: "
+                f"{peer / ours:.1f} times as fast ({remark})",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,90 @@
+"""Each network's shortcuts against the plain torch layers that define it."""
+
+import numpy as np
+import pytest
+import torch
+from scipy import stats
+from torch import nn
+
+from gafcast.models.networks import network_class
+from gafcast.models.networks.dlinear import moving_average
+from gafcast.models.networks.network import Dropout
+from tests.networks import traffic, trained, windows_of
+
+WINDOWS = torch.tensor(windows_of(traffic(seed=1, length=40))[0])
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+def built(name, window):
+    kind = network_class(name)
+    return kind(window, 3, **kind.sizes)
+
+
+def test_trend_is_a_pooled_mean_with_the_ends_replicated():
+    windows = torch.randn(3, 1, 60)
+    pooled = nn.functional.avg_pool1d(nn.functional.pad(windows, (12, 12), "replicate"), 25, 1)
+    torch.testing.assert_close(moving_average(windows[:, 0], 25), pooled[:, 0])
+
+
+def test_transformer_equals_a_full_encoder_layer_read_at_the_newest_token():
+    ours, windows = built("transformer", 20), torch.randn(5, 20)
+    layer = nn.TransformerEncoderLayer(32, 4, 128, dropout=0, batch_first=True)
+    attention = layer.self_attn
+    attention.in_proj_weight.data = torch.cat(
+        [ours.query.weight, ours.key.weight, ours.value.weight]
+    )
+    attention.in_proj_bias.data = torch.cat([ours.query.bias, torch.randn(32), ours.value.bias])
+    attention.out_proj, layer.linear1, layer.linear2 = ours.merge, *ours.feed_forward[::3]
+    tokens = ours.embed(windows[..., None]) + ours.positions
+    recency = ours.recency[:, None].expand(5, 4, 20, 20).flatten(0, 1)
+    torch.testing.assert_close(ours(windows), ours.head(layer(tokens, recency)[:, -1]))
+
+
+def test_patchtst_follows_a_shift_and_a_stretch_of_its_window():
+    network, windows = built("patchtst", 48).eval(), torch.randn(4, 48)
+    torch.testing.assert_close(
+        network(3 * windows + 5), 3 * network(windows) + 5, atol=1e-3, rtol=0
+    )
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    dropout = Dropout()
+    dropout.rate = 0.25
+    units = dropout(torch.ones(100_003))
+    assert (units == 0).float().mean().item() == pytest.approx(0.25, abs=0.01)
+    assert units.mean().item() == pytest.approx(1, abs=0.01)
+    assert dropout.eval()(torch.ones(50)).eq(1).all()
+
+
+def test_deepar_loss_is_the_density_that_its_quantiles_imply():
+    network, window = built("deepar", 10).double(), torch.randn(1, 10).double()
+    scores = torch.linspace(-3, 3, 601).double()
+    with torch.no_grad():
+        values = network.quantiles(window, scores)[0]
+        surprise = network.surprise(window.expand(601, -1), values[:, None])[:, 0]
+    implied = stats.norm.pdf(scores) / np.gradient(values.numpy(), scores.numpy())
+    density = np.exp(-surprise.numpy()) / np.sqrt(2 * np.pi)
+    np.testing.assert_allclose(density[1:-1], implied[1:-1], rtol=1e-3)
+
+
+def test_deepar_paths_repeat_and_follow_its_quantiles():
+    forecaster = trained("deepar").forecaster
+    paths = forecaster.sample(WINDOWS, 3, paths=2000)
+    assert paths.equal(forecaster.sample(WINDOWS, 3, paths=2000))
+    below = paths[:, :, :1] < forecaster.quantiles(WINDOWS, [0.1, 0.9])[:, None]
+    np.testing.assert_allclose(below.double().mean((0, 1)), [0.1, 0.9], atol=0.02)
+
+
+def test_future_smoothing_changes_only_the_steps_that_read_a_drawn_value():
+    forecaster = trained("deepar").forecaster
+    plain, smoothed = (forecaster.sample(WINDOWS, 3, feedback_noise=noise) for noise in (0, 0.5))
+    assert plain[..., 0].equal(smoothed[..., 0])
+    assert (plain[..., 1:] != smoothed[..., 1:]).all()
+
+
+def test_point_forecaster_has_no_quantiles():
+    assert trained("dlinear").quantiles(WINDOWS.numpy(), [0.5]) is None
