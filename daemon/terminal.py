@@ -1,6 +1,6 @@
 """Progress bars and printing. Users' text is never taken for markup."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -21,3 +21,26 @@ def progress(task: str, total: float) -> Iterator[Callable[[float], None]]:
 def printable(text: str) -> str:
     """Escapes control characters, so that a station's name cannot drive the terminal."""
     return text if text.isprintable() else repr(text)[1:-1]
+
+
+def explain_first_wait() -> None:
+    """Say so if numba starts compiling, which it does once after an install."""
+    from numba.core import event
+
+    class Notice(event.Listener):  # type: ignore[misc]
+        shown = False
+
+        def on_start(self, _: object) -> None:
+            if not self.shown:
+                self.shown = True
+                err.print("Compiling for this machine, once. This takes about 20 seconds.")
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    event.register("numba:compile", Notice())
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        err.print(printable(note), style="dim", soft_wrap=True)

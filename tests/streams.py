@@ -1,6 +1,7 @@
 """Made-up series, and a short way to run the engine over them."""
 
 import numpy as np
+import polars as pl
 
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.samples import Samples
@@ -38,3 +39,19 @@ def forecasts_of(values, **options):
 def columns_of(values, *names, **options):
     frame = forecasts_of(values, **options)
     return [frame[name].to_numpy() for name in names]
+
+
+def trace_of(stations, every=1):
+    """A long data frame from each station's values, `every` steps apart."""
+    frames = (
+        pl.DataFrame(
+            {
+                "time": START + np.arange(len(values)) * every * STEP,
+                "station": name,
+                "value": values,
+            }
+        )
+        for name, values in stations.items()
+    )
+    trace = pl.concat(frames).with_columns(pl.col("time").cast(pl.Datetime("ms", "UTC")))
+    return trace.sort("time", maintain_order=True)

@@ -1,0 +1,43 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test install lint kafka bench clean
+
+demo: $(VENV)/.core  ## A simulated fleet through the engine. No broker, torch or Docker.
+	$(BIN)/gafcast demo
+
+test: $(VENV)/.all
+	$(BIN)/pytest
+
+install: $(VENV)/.all  ## Everything, with all extras.
+
+lint: $(VENV)/.all
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+kafka: $(VENV)/.core  ## Apache Kafka on 127.0.0.1:9092. Needs Java 17 and Maven.
+	$(BIN)/python -m deploy.local_kafka
+
+bench: $(VENV)/.all  ## DATA=folder of the traces in docs/benchmarks.md
+	$(BIN)/python -m benchmarks $(if $(DATA),--data "$(DATA)") $(BENCH)
+
+clean:
+	rm -rf $(VENV) .kafka demo-out
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "gafcast needs Python 3.11 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.core: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing gafcast into $(VENV). This takes a minute or two."
+	$(INSTALL) .
+	@touch $@
+
+$(VENV)/.all: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing gafcast with torch and the test tools into $(VENV). This takes a few minutes."
+	$(INSTALL) '.[torch,shap,dev]'
+	@touch $@ $(VENV)/.core

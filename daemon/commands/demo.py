@@ -1,0 +1,23 @@
+import sys
+
+from gafcast.daemon.playback.folder import play_into_folder
+from gafcast.daemon.playback.printing import EventPrinter, print_summary
+from gafcast.daemon.playback.watching import watched
+from gafcast.daemon.settings.demo import DemoSettings
+from gafcast.daemon.settings.traces import TraceSettings
+from gafcast.daemon.simulator import simulate
+from gafcast.daemon.startup import start_engine
+from gafcast.daemon.terminal import explain_first_wait, out
+from gafcast.daemon.traces import read_trace
+
+
+def main(settings: DemoSettings) -> None:
+    explain_first_wait()
+    engine = start_engine(settings)
+    out.print(f"Simulating {settings.stations:,} stations for {settings.days:g} days.")
+    fleet = simulate(settings.stations, settings.days, settings.seed)
+    trace = read_trace(fleet, TraceSettings.of(step=settings.step))
+    with watched(settings, sys.stdout.isatty()) as watchers:
+        summary = play_into_folder(trace, engine, settings, [*watchers, EventPrinter()])
+        out.print()
+        print_summary(summary, settings.out)

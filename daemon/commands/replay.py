@@ -1,0 +1,19 @@
+from gafcast.daemon.playback.folder import play_into_folder, refuse_to_overwrite
+from gafcast.daemon.playback.printing import EventPrinter, print_summary
+from gafcast.daemon.playback.watching import watched
+from gafcast.daemon.settings.replay import ReplaySettings
+from gafcast.daemon.startup import start_engine
+from gafcast.daemon.terminal import explain_first_wait, print_notes
+from gafcast.daemon.traces import read_trace
+
+
+def main(settings: ReplaySettings) -> None:
+    explain_first_wait()
+    refuse_to_overwrite(settings.files, settings.out)
+    engine = start_engine(settings, settings.timezone)
+    trace = read_trace(settings.files, settings)
+    print_notes(trace.notes)
+    with watched(settings, settings.serve) as watchers:
+        if settings.speed:
+            watchers.append(EventPrinter())
+        print_summary(play_into_folder(trace, engine, settings, watchers), settings.out)

@@ -1,0 +1,1 @@
+"""Runs the engine over a recorded trace, into files or data frames."""

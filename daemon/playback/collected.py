@@ -1,0 +1,66 @@
+"""`replay` for Python programs: the results as data frames."""
+
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any, NamedTuple
+
+import msgspec
+import polars as pl
+
+from gafcast.daemon.engine.engine import Output
+from gafcast.daemon.engine.incidents import Event
+from gafcast.daemon.engine.samples import Samples
+from gafcast.daemon.observer import Observer, Shard
+from gafcast.daemon.playback.hindsight import Hindsight
+from gafcast.daemon.playback.player import Player
+from gafcast.daemon.settings.replay import PlaybackSettings
+from gafcast.daemon.startup import start_engine
+from gafcast.daemon.traces import read_trace
+
+_TIME = pl.Datetime("ms", "UTC")
+_EVENT_TYPES = {"time": _TIME, "since": _TIME} | dict.fromkeys(
+    ("size", "expected", "observed"), pl.Float64()
+)
+
+
+class Replay(NamedTuple):
+    forecasts: pl.DataFrame
+    events: pl.DataFrame
+    summary: dict[str, Any]
+
+
+class _EventList(Observer):
+    def __init__(self) -> None:
+        self.events: list[Event] = []
+
+    def observe(self, shard: Shard, samples: Samples, output: Output) -> None:
+        self.events += output.events
+
+    def frame(self) -> pl.DataFrame:
+        """`details` differ from event to event, so they become columns of their own."""
+        names = [name for name in Event.__struct_fields__ if name != "details"]
+        schema = {name: _EVENT_TYPES.get(name, pl.String()) for name in names}
+        fixed = pl.DataFrame([msgspec.structs.asdict(event) for event in self.events], schema)
+        details = [event.details for event in self.events]
+        return (
+            fixed.hstack(pl.DataFrame(details, infer_schema_length=None)) if any(details) else fixed
+        )
+
+
+def replay(
+    source: str | PathLike[str] | Sequence[str | PathLike[str]] | Any, **options: Any
+) -> Replay:
+    """Run the engine over a path, several paths, or a polars or pandas data frame.
+
+    The options are those of `gafcast replay`, as keywords: `value_field="down"`, `step="3m"`,
+    `model="lstm.safetensors"`. `--from` is `since`. Wrong input raises `gafcast.InputError`.
+    """
+    settings = PlaybackSettings.of(**options)
+    engine = start_engine(settings, settings.timezone)
+    trace = read_trace([source] if isinstance(source, str | PathLike) else source, settings)
+    frames: list[pl.DataFrame] = []
+    hindsight, events = Hindsight(frames.append), _EventList()
+    player = Player(trace, engine, [hindsight, events])
+    player.play()
+    hindsight.detach(player.shard)
+    return Replay(pl.concat(frames), events.frame(), player.summary())

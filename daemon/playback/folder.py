@@ -1,0 +1,76 @@
+"""Plays a trace into an output folder: what `replay` and `demo` both do."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from gafcast import InputError
+from gafcast.daemon.engine.engine import Engine
+from gafcast.daemon.observer import Observer
+from gafcast.daemon.playback.files import EventFile, csv_writer, parquet_writer
+from gafcast.daemon.playback.hindsight import Hindsight
+from gafcast.daemon.playback.player import Player
+from gafcast.daemon.settings.replay import OutputSettings
+from gafcast.daemon.terminal import progress
+from gafcast.daemon.traces import Trace
+
+EVENTS, SUMMARY, REPORT, OPENMETRICS = "events.jsonl", "summary.json", "report.html", "metrics.om"
+_OUTPUTS = ("forecasts.parquet", "forecasts.csv", EVENTS, SUMMARY, REPORT, OPENMETRICS)
+
+
+def play_into_folder(
+    trace: Trace, engine: Engine, settings: OutputSettings, watchers: Sequence[Observer] = ()
+) -> dict[str, Any]:
+    """Returns the summary. The folder keeps its earlier results unless this replay completes."""
+    with _drafts(settings.out) as folder, ExitStack() as files:
+        if settings.format == "csv":
+            ascii_only = all((station + kpi).isascii() for station, kpi in trace.keys)
+            write = files.enter_context(csv_writer(folder / "forecasts.csv", ascii_only))
+        else:
+            write = files.enter_context(parquet_writer(folder / "forecasts.parquet"))
+        hindsight = Hindsight(write)
+        observers = [hindsight, EventFile(files.enter_context((folder / EVENTS).open("wb")))]
+        if settings.openmetrics:
+            from gafcast.daemon.serving.openmetrics import OpenMetricsFile
+
+            observers.append(metrics := OpenMetricsFile(folder / OPENMETRICS, settings))
+            files.callback(metrics.close)
+        if settings.report:
+            from gafcast.daemon.web.report import Report
+
+            observers.append(report := Report(folder / REPORT))
+
+        player = Player(trace, engine, [*observers, *watchers])
+        with progress("Replaying", trace.size) as advance:
+            player.play(settings.speed, advance)
+        hindsight.detach(player.shard)
+        summary = player.summary()
+        (folder / SUMMARY).write_text(json.dumps(summary, indent=1, ensure_ascii=False), "utf-8")
+        if settings.report:
+            report.close(summary)
+    return summary
+
+
+def refuse_to_overwrite(inputs: Sequence[Path], out: Path) -> None:
+    outputs = {(out / name).resolve() for name in _OUTPUTS}
+    for path in inputs:
+        if path.resolve() in outputs or path.resolve() == out.resolve():
+            raise InputError(
+                f"--out {out} would mix results with the input {path}. Choose another."
+            )
+
+
+@contextmanager
+def _drafts(out: Path) -> Iterator[Path]:
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        drafts = TemporaryDirectory(dir=out, prefix=".unfinished-")
+    except OSError as error:
+        raise InputError(f"--out: cannot write to the folder {out}: {error.strerror}") from None
+    with drafts as folder:
+        yield Path(folder)
+        for draft in Path(folder).iterdir():
+            draft.replace(out / draft.name)

@@ -1,0 +1,87 @@
+"""Replays one series up to a moment, and explains the forecast that was made for it."""
+
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+
+from gafcast import InputError
+from gafcast.analyzer.correlation import correlate
+from gafcast.analyzer.explanation import Explanation
+from gafcast.analyzer.reference import REFERENCE
+from gafcast.daemon.engine.engine import Engine
+from gafcast.daemon.engine.samples import SeriesKey
+from gafcast.daemon.traces import Trace
+from gafcast.daemon.traces.table import quoted
+
+MOST_NAMED = 8  # candidates in a message
+
+
+@dataclass(frozen=True, slots=True)
+class Moment:
+    key: SeriesKey
+    record: dict[str, Any]  # the forecast, as `replay` writes it
+    explanation: Explanation
+    disagreement: float | None = None  # relative L2 distance of our values from the reference's
+
+
+def choose_series(keys: list[SeriesKey], station: str | None, kpi: str | None) -> SeriesKey:
+    station = _choose("station", sorted({name for name, _ in keys}), station)
+    return station, _choose("kpi", [name for owner, name in keys if owner == station], kpi)
+
+
+def moment_at(trace: Trace, engine: Engine, at: int, reference: bool) -> Moment:
+    """`trace` holds one series, and `engine` none yet."""
+    (key,), step = trace.keys, int(trace.steps[0])
+    engine.admit(trace.keys, trace.steps)
+    record, following = None, None
+    for batch in trace.batches():
+        # Only the last two forecasts need explaining: the one asked for, and one for its shift.
+        near, stop = np.searchsorted(batch.time, [at - 5 * step // 2, at - step // 2])
+        for rows, every in ((slice(near), 2**62), (slice(near, stop), 1)):
+            engine.rota.every = every
+            if len(forecasts := engine.step(batch.take(rows)).forecasts):
+                record = forecasts.frame().row(-1, named=True)
+        if stop < len(batch.time):
+            following = batch.take(slice(stop, stop + 1))
+            break
+
+    explanation = engine.explain(0)
+    if record is None or explanation is None or 2 * abs(explanation.time - at) > step:
+        nearest = [explanation.time] if explanation else []
+        nearest += [int(following.time[0]) + step] if following else []
+        raise InputError(
+            f"--at: {quoted(key[0])} has no forecast for {_spelled(at)}, as it has no sample a step "
+            f"before. Nearest: {' and '.join(map(_spelled, nearest)) or 'none'}."
+        )
+    seen = following and 2 * abs(following.time[0] - explanation.time) < step
+    actual = float(following.value[0]) if following and seen else np.nan
+    moment = Moment(key, record | {"actual": actual if np.isfinite(actual) else None}, explanation)
+    return _by_reference(moment, engine) if reference else moment
+
+
+def _by_reference(moment: Moment, engine: Engine) -> Moment:
+    ours = moment.explanation
+    values = engine.forecaster.reference(0, engine.guard.latest(np.array([0])), ours)
+    correlation = ours.correlation
+    if correlation is not None:
+        correlation = correlate(ours.window[None], values[None])[0]
+    distance = np.linalg.norm(ours.attributions - values) / (np.linalg.norm(values) or 1)
+    theirs = replace(ours, attributions=values, correlation=correlation, method=REFERENCE)
+    return replace(moment, explanation=theirs, disagreement=float(distance))
+
+
+def _choose(option: str, names: list[str], given: str | None) -> str:
+    if given is None and len(names) == 1:
+        return names[0]
+    if given is not None and given in names:
+        return given
+    likely = (given and get_close_matches(given, names, MOST_NAMED)) or names[:MOST_NAMED]
+    listed = ", ".join(map(quoted, likely)) + (", …" if len(likely) < len(names) else "")
+    problem = "is needed" if given is None else f"{quoted(given)} is not in the trace"
+    raise InputError(f"--{option} {problem}. Choose from {listed}")
+
+
+def _spelled(time: int) -> str:
+    return f"{np.datetime64(time // 1000, 's')}Z"

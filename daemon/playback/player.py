@@ -1,0 +1,46 @@
+"""Feeds a trace to an engine, and shows each step to the observers."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gafcast.daemon.engine.engine import Engine
+from gafcast.daemon.engine.samples import Fate
+from gafcast.daemon.observer import Observer, Shard
+from gafcast.daemon.pacing import paced
+from gafcast.daemon.playback.summary import summarise
+from gafcast.daemon.traces import Trace
+
+BATCH = 131_072  # samples: many steps of each series, so that its state is fetched seldom
+MOST_VALUES = 8_000_000  # in a batch's paths and quantiles, which can be long
+
+
+class Player:
+    def __init__(self, trace: Trace, engine: Engine, observers: Sequence[Observer]) -> None:
+        self.trace, self.shard, self.observers = trace, Shard(0, engine), observers
+        self._series = engine.admit(trace.keys, trace.steps)
+        self._fates = np.zeros(len(Fate), np.int64)
+        self._opened: Counter[str] = Counter()
+        for observer in observers:
+            observer.attach(self.shard)
+
+    def play(
+        self, speed: float | None = None, advance: Callable[[int], None] = lambda _: None
+    ) -> None:
+        shard, settings = self.shard, self.shard.engine.settings
+        rows = min(BATCH, MOST_VALUES // (settings.horizon + len(settings.quantiles)))
+        for batch in paced(self.trace.batches(rows), speed):
+            samples = batch._replace(series=self._series[batch.series])
+            with shard.lock:
+                output = shard.engine.step(samples)
+            self._fates += np.bincount(output.fates, minlength=len(Fate))
+            self._opened.update(event.kind for event in output.events if event.state == "open")
+            for observer in self.observers:
+                observer.observe(shard, samples, output)
+            advance(len(samples.series))
+
+    def summary(self) -> dict[str, Any]:
+        """Of what has been played so far."""
+        return summarise(self.shard.engine, self._fates, self.trace.rejected, self._opened)

@@ -1,0 +1,65 @@
+"""What a replay tells the terminal."""
+
+from pathlib import Path
+from typing import Any
+
+from rich.table import Table
+
+from gafcast.daemon.engine.engine import Output
+from gafcast.daemon.engine.samples import Samples
+from gafcast.daemon.observer import Observer, Shard
+from gafcast.daemon.terminal import out, printable
+
+MOST_SERIES = 12  # in the closing table; summary.json has them all
+
+_STYLES = {"critical": "bold red", "warning": "yellow", "info": "dim"}
+
+
+class EventPrinter(Observer):
+    def observe(self, shard: Shard, samples: Samples, output: Output) -> None:
+        for event in output.events:
+            if event.state != "close":
+                headline = printable(event.summary).partition(". ")[0].removesuffix(".")
+                line = f"{event.time:%Y-%m-%d %H:%M}  {event.severity:<8}  {headline}"
+                out.print(line, style=_STYLES[event.severity], soft_wrap=True)
+
+
+def print_summary(summary: dict[str, Any], folder: Path) -> None:
+    out.print(
+        f"{summary['samples']:,} samples of {summary['series']:,} series, "
+        f"forecast by {summary['model']}."
+    )
+    out.print(f"Rejected: {_counts(summary['rejected'])}.")
+    out.print(f"Incidents: {_counts(summary['incidents'])}.")
+
+    table = Table("Station", "KPI", box=None, padding=(0, 1), pad_edge=False)
+    for heading in ("MAE", "Last value", "Ratio", "In 90% band"):
+        table.add_column(heading, justify="right")
+    rows = summary["accuracy"]
+    if len(rows) > MOST_SERIES:
+        rows = sorted(rows, key=lambda row: -(row["relative_mae"] or 0))[:MOST_SERIES]
+        table.title, table.title_justify = f"The {MOST_SERIES} least accurate series", "left"
+    for row in rows:
+        errors = (_figure(row[name], ",.4g") for name in ("mae", "last_value_mae"))
+        table.add_row(printable(row["station"]), printable(row["kpi"]), *errors, *_shares(row))
+    if len(rows) > 1:
+        table.add_row("All", "", "", "", *_shares(summary["overall"]), style="bold")
+    out.print("", table, "", sep="\n")
+
+    ratio = summary["overall"]["relative_mae"]
+    if ratio is not None:
+        verdict = f"{1 - ratio:.1%} less" if ratio <= 1 else f"{ratio - 1:.1%} MORE"
+        out.print(f"The forecasts erred {verdict} than repeating the last value.")
+    out.print(f"Results are in {printable(str(folder))}", soft_wrap=True)
+
+
+def _counts(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items()) or "none"
+
+
+def _shares(row: dict[str, Any]) -> tuple[str, str]:
+    return _figure(row["relative_mae"], ".3f"), _figure(row["coverage"], ".1%")
+
+
+def _figure(value: float | None, spec: str) -> str:
+    return "–" if value is None else format(value, spec)

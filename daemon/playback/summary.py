@@ -1,0 +1,49 @@
+"""What a replay came to: the content of `summary.json`."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from gafcast.daemon.engine.engine import Engine
+from gafcast.daemon.engine.samples import Fate
+from gafcast.models.arrays import Ints
+
+
+def summarise(
+    engine: Engine, fates: Ints, unread: Mapping[str, int], opened: Mapping[str, int]
+) -> dict[str, Any]:
+    """`fates` counts the samples by `Fate`; `unread` counts values that never became samples."""
+    refused = {fate.name.lower(): int(fates[fate]) for fate in Fate if fate > Fate.LATE}
+    names = engine.registry.names()
+    scores = names.hstack(pl.DataFrame(engine.scorecard.scores[: len(names)]))
+    error, baseline, scored = pl.col("error"), pl.col("baseline_error"), pl.col("scored")
+    accuracy = scores.select(
+        "station",
+        "kpi",
+        "forecasts",
+        scored,
+        mae=_ratio(error, scored),
+        last_value_mae=_ratio(baseline, scored),
+        relative_mae=_ratio(error, baseline),
+        coverage=_ratio(pl.col("covered"), scored),
+    )
+    # A geometric mean, since the series' units differ.
+    overall = scores.select(
+        relative_mae=_ratio(error, baseline).filter(error > 0).log().mean().exp(),
+        coverage=_ratio(pl.col("covered").sum(), scored.sum()),
+    )
+    return {
+        "samples": int(fates[Fate.NEW] + fates[Fate.LATE]),
+        "rejected": dict(sorted((Counter(unread) + Counter(refused)).items())),
+        "series": len(engine.registry),
+        "model": engine.forecaster.name,
+        "incidents": dict(sorted(opened.items())),
+        "overall": overall.row(0, named=True),
+        "accuracy": accuracy.to_dicts(),
+    }
+
+
+def _ratio(above: pl.Expr, below: pl.Expr) -> pl.Expr:
+    return pl.when(below > 0).then(above / below)

@@ -1,0 +1,28 @@
+"""Serves the page and `/metrics` during a replay, and on after it until the user stops it."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from threading import Event
+
+from gafcast.daemon.observer import Observer
+from gafcast.daemon.settings.serving import ServingSettings
+from gafcast.daemon.terminal import out
+
+
+@contextmanager
+def watched(settings: ServingSettings, wanted: bool) -> Iterator[list[Observer]]:
+    """Yields the observers that serve: none unless it is `wanted`."""
+    if not wanted:
+        yield []
+        return
+    from gafcast.daemon.serving import serve
+
+    with serve(settings) as monitor:
+        monitor.status.ready(True, "replaying")
+        out.print(f"The page is at {monitor.url}")
+        yield [monitor]
+        out.print(f"Still serving the page and /metrics at {monitor.url}. Ctrl-C stops it.")
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with suppress(KeyboardInterrupt):
+            Event().wait()
