@@ -17,7 +17,7 @@ from gafcast.daemon.traces.clock import instants, parse_time, settle_repeated_ho
 from gafcast.daemon.traces.layout import Layout
 from gafcast.daemon.traces.sorter import Sorter, picked
 from gafcast.daemon.traces.spellings import Spellings
-from gafcast.daemon.traces.table import Rows, as_text, distinct, quoted, tidied
+from gafcast.daemon.traces.table import Rows, as_text, distinct, quoted, simplified, tidied
 from gafcast.daemon.traces.times import DAY, NO_TIME
 from gafcast.models.arrays import Bools, Ints
 
@@ -76,6 +76,7 @@ class Collector:
         kept = np.ones(len(first), bool)
         if timeless.size:
             cells = rows.cells[timeless]
+            _check_headers(cells, rows.lines[timeless], layout)
             blank = cells.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
             kept[timeless] = ~_is_furniture(cells, layout) | (blank & rows.broken[timeless])
         kept = spread(kept)
@@ -191,12 +192,24 @@ def _unset(time: Ints) -> Bools:
     return early
 
 
+def _check_headers(cells: pl.DataFrame, lines: Ints, layout: Layout) -> None:
+    """Files joined end to end repeat the header. If it differs, the columns below have moved."""
+    used = [*layout.timing.columns, *layout.stations, *layout.values.values()]
+    names_time = pl.all().cast(pl.String).str.strip_chars().str.to_lowercase() == used[0].lower()
+    for place in cells.select(pl.any_horizontal(names_time)).to_series().arg_true():
+        row = cells.row(place, named=True)
+        if any(simplified(str(row[name] or "")) not in simplified(name) for name in used):
+            raise InputError(f"line {lines[place]} starts a table with other columns; split it")
+
+
 def _is_furniture(cells: pl.DataFrame, layout: Layout) -> Bools:
     """Among rows with no time: those that are blank, totals, units, headers again or footers."""
     text = pl.DataFrame([as_text(column).str.strip_chars().fill_null("") for column in cells])
     values = pl.col(list(layout.values.values()))
     number = r"^[-+]?[\d.,]*\d[\d.,\s]*([eE][-+]?\d+)?%?$"
-    total = pl.any_horizontal(pl.all().str.contains(names.TOTAL))
-    worded = ~pl.col(layout.timing.date).str.contains(r"^\d")
+    time = pl.col(layout.timing.date)
+    totals = pl.any_horizontal(pl.all().str.contains(names.TOTAL))
+    total = time.str.contains(names.TOTAL) | (totals & time.str.contains(r"^\W*$"))
+    worded = ~time.str.contains(r"^\d")
     found = text.select(total | (worded & ~pl.any_horizontal(values.str.contains(number))))
     return found.to_series().to_numpy()

@@ -74,8 +74,8 @@ def _data_rows(rows: dict[int, list[str]]) -> list[int]:
     for pattern in (_TIME, _NUMBER):
         columns: list[list[int]] = [[] for _ in range(_LEFT_COLUMNS)]
         for place, cells in rows.items():
-            for found, cell in zip(columns, cells, strict=False):
-                if len(cell) < 64 and pattern.fullmatch(cell) and _filled(cells) > 1:
+            for found, cell in zip(columns, cells if _filled(cells) > 1 else (), strict=False):
+                if len(cell) < 64 and pattern.fullmatch(cell):
                     found.append(place)
         most = max(columns, key=len)
         if most and (len(most) * 2 >= len(rows) or most[-1] >= list(rows)[-2:][0]):

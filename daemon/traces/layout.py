@@ -41,7 +41,7 @@ class Layout(NamedTuple):
 
 def find_layout(cells: pl.DataFrame, settings: TraceSettings) -> Layout:
     columns = cells.columns
-    sample = cells.gather_every(-(-cells.height // _SAMPLE_ROWS))
+    sample = cells[np.linspace(0, cells.height - 1, min(cells.height, _SAMPLE_ROWS), dtype=int)]
     time = _column(columns, settings.time_field, "--time-field") if settings.time_field else None
     stations = [_column(columns, field, "--station-field") for field in settings.station_field]
     values = _given_values(columns, settings)
@@ -53,21 +53,21 @@ def find_layout(cells: pl.DataFrame, settings: TraceSettings) -> Layout:
 
     taken = {*timing.columns, *stations, *values.values(), kpi}
     shares = {name: numeric_share(sample[name]) for name in columns if name not in taken}
-    free = [name for name in shares if names.rank(name, names.BOOKKEEPING) is None]
+    free = [name for name in shares if names.rank(name, names.UNREAD) is None]
     named = names.suited(free, names.STATION)
     if settings.wide == "stations":  # its columns may well be called Cell or Site
         named = [name for name in named if shares[name] == 0]
     texts = [name for name in free if name not in named and _is_text(shares[name])]
     numeric = [name for name in free if name not in named and name not in texts]
-    numeric = [name for name in numeric if not _is_row_number(sample[name])]
+    numeric = [name for name in numeric if not _is_bookkeeping(sample[name])]
     if not kpi and not settings.wide and len(values) < 2:
         kpi = next((n for n in names.suited(free, names.KPI) if not shares[n]), None)
     texts, numeric = ([name for name in found if name != kpi] for found in (texts, numeric))
 
     if not stations:
         measured = list(values.values()) or names.best(numeric, names.VALUE)[:1]
-        whole = [n for n in shares if n not in [*named, *texts, *measured, kpi]][:_LEFT_COLUMNS]
-        whole = [n for n in whole if simplified(n) != "dst" and _is_whole(sample[n])]
+        whole = [n for n in free if n not in [*named, *texts, *measured, kpi]][:_LEFT_COLUMNS]
+        whole = [n for n in whole if _is_whole(sample[n])]
         stations = _find_station(cells, timing, kpi, named, texts, whole, measured or numeric)
     if not values:
         numeric = [name for name in numeric if name not in stations]
@@ -114,8 +114,10 @@ def _is_whole(column: pl.Series) -> bool:
     return bool(as_text(column).str.contains(r"^\s*\d+\s*$").sum() * 2 > len(column))
 
 
-def _is_row_number(column: pl.Series) -> bool:
-    """As pandas and R write it, in a first column with no name."""
+def _is_bookkeeping(column: pl.Series) -> bool:
+    """By its name, or as the row number that pandas and R write in a first column with none."""
+    if names.rank(column.name, names.BOOKKEEPING) is not None:
+        return True
     if column.name not in ("column 1", "#") or not _is_whole(column):
         return False
     numbers = as_text(column).cast(pl.Int64, strict=False).drop_nulls().to_numpy()
@@ -187,7 +189,8 @@ def _find_values(
             ):
                 found.append(name)  # numbers with units: to be refused, not passed over
     else:
-        found = names.best(numeric + texts, names.VALUE) or filled
+        found = ["value"] if "value" in numeric else names.best(numeric + texts, names.VALUE)
+        found = found or filled
     if len(found) > 1 and not settings.wide:
         raise InputError(
             f"has several numeric columns: {listed(found)}. Name the KPI with --value-field, which "

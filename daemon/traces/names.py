@@ -1,6 +1,7 @@
 """What exports call their columns. Patterns match simplified names: `Cell Name` is `cellname`."""
 
 import re
+from functools import cache
 
 from gafcast.daemon.traces.table import simplified
 
@@ -12,8 +13,8 @@ TIME = (
     "(result|record|event|sample|collect|collection|report|rop|utc|local)time|date|dateid|day",
     ".*(timestamp|datetime).*|fecha|datum|zeit|zeitstempel|heure|period|时间|开始时间",
 )
-HOUR = ("hour|hourid|hr|hh|hora|time",)
-MINUTE = ("minute|minuteid|min|minid",)
+HOUR = ("(start)?(hour|hr|hh|hora|heure|stunde|time)(id|key|ofday|slot|utc)?",)
+MINUTE = ("(start)?(minute|min)(id|key)?",)
 
 _CELLS = "cell|lncel|nrcel|wcel|(e?utran|nr|g|lte|local)cell(fdd|tdd|du|cu)?|sector|e?cgi|eci|celda"
 _SITES = "site|(base)?station|bs|bts|(ln|mr|w|nr)bts|[eg]?nodeb|[eg]nb|erbs|node|ne|mecontext"
@@ -31,10 +32,11 @@ VALUE = ("value", "(kpi|metric|counter)value")
 
 # Numbers that describe the row or the export, and measure nothing.
 BOOKKEEPING = (
-    r"index|id|no|row|rownumber|unnamed\d+|indexlevel\d+|dst|integrity|reliability|year|month"
-    r"|(granularity(period)?|period(duration)?|interval)(min|minutes?|s|sec|seconds?)?"
-    r"|.*(end|stop)(time|date).*|(period)?end",
+    r"index|id|no|row|rownumber|unnamed\d+|indexlevel\d+|integrity|reliability|year|month"
+    r"|(granularity(period)?|period(duration)?|interval)(min|minutes?|s|sec|seconds?)?",
 )
+# Neither a KPI nor a station, though a summer-time flag does tell repeated times apart.
+UNREAD = ("dst|.*(end|stop)(time|date).*|(period)?end",)
 
 # For finding the header.
 EXPECTED = frozenset(
@@ -46,9 +48,15 @@ TOTAL = r"(?i)^\W*((grand|sub) ?)?(totals?|totale|sum|summe|summary|gesamt|avera
 
 def rank(name: str, role: tuple[str, ...]) -> int | None:
     """How well a column's name suits a role, 0 being best. A nested field goes by its last part."""
-    forms = {simplified(name), simplified(name.rpartition(".")[2]) or simplified(name)}
-    fitting = (n for n, pattern in enumerate(role) if any(re.fullmatch(pattern, f) for f in forms))
-    return next(fitting, None)
+    for form in (name, name.rpartition(".")[2])[: 1 + ("." in name)]:
+        if match := _compiled(role).fullmatch(simplified(form)):
+            return next(n for n in range(len(role)) if match[f"rank{n}"] is not None)
+    return None
+
+
+@cache
+def _compiled(role: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(f"(?P<rank{n}>{pattern})" for n, pattern in enumerate(role)))
 
 
 def suited(names: list[str], role: tuple[str, ...]) -> list[str]:

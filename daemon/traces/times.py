@@ -1,5 +1,6 @@
 """Reads a column of times, however they are spelled. Time zones are applied in `clock`."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -44,10 +45,8 @@ _PARTS = (
     r" ?(?:(?<half>[AP])\.?M\.?)?"
     r" ?(?<zone>[A-Z]{1,4})? ?(?:(?<sign>[-+])(?<east>\d\d?):?(?<rest>\d\d)?(?: [A-Z]{3,4})?)?)?$"
 )
-_ISO = {
-    r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$": ("%Y-%m-%dT%H:%M:%SZ", False),
-    r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d$": ("%Y-%m-%d %H:%M:%S", True),
-}
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(?:(:\d\d(?:\.\d+)?)(Z|[-+]\d\d:?\d\d)?)?")
+_PERIOD = r" (\d\d?):(\d\d)(:\d\d)? ?[-–~] ?(\d\d?):(\d\d)(?::\d\d)?$"
 _ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 
 
@@ -74,11 +73,12 @@ def read_times(column: pl.Series, order: DateOrder | None) -> Times:
 
 
 def _read_distinct(text: pl.Series, order: DateOrder | None) -> Times:
-    for pattern, (spelling, is_local) in _ISO.items():
-        if text.head(1).str.contains(pattern).all() and text.str.contains(pattern).all():
-            stamps = text.str.to_datetime(spelling, time_unit="ms", strict=False, cache=False)
-            if not stamps.has_nulls():
-                return Times(_in_range(stamps.to_physical()), np.full(len(text), is_local), order)
+    # The usual spelling, which polars reads ten times faster than the general rules.
+    if len(text) and (iso := _ISO.fullmatch(text[0] or "")):
+        spelling = f"%Y-%m-%d{iso[1]}%H:%M" + ":%S%.f" * bool(iso[2]) + "%#z" * bool(iso[3])
+        stamps = text.str.to_datetime(spelling, time_unit="ms", strict=False, cache=False)
+        if not stamps.has_nulls():
+            return Times(_in_range(stamps.to_physical()), np.full(len(text), not iso[3]), order)
     text = tidied(text)
     time, local = _read_counts(text)
     spelled = np.flatnonzero((time == NO_TIME) & (text != "").to_numpy())
@@ -119,7 +119,7 @@ def _read_spelled(cells: pl.Series, order: DateOrder | None) -> Times:
     text = cells.str.head(100).str.to_uppercase().str.replace_all(r"\s+", " ")
     for pattern, spelling in _RESPELLINGS.items():
         text = text.str.replace_all(pattern, spelling)
-    parts = text.str.extract_groups(_PARTS).struct.unnest()
+    parts = _period_starts(text).str.extract_groups(_PARTS).struct.unnest()
     dates = parts.select("a", "b", "c").unique(maintain_order=True)
     days = dates.select(**{each: _day(each) for each in _ORDERS})
     try:
@@ -132,6 +132,16 @@ def _read_spelled(cells: pl.Series, order: DateOrder | None) -> Times:
     local = pl.col("zone").is_null() & pl.col("sign").is_null()
     found = parts.select(time=pl.col("day") * DAY + _time_of_day() - _offset(), local=local)
     return Times(_in_range(found["time"]), found["local"].to_numpy(), order)
+
+
+def _period_starts(text: pl.Series) -> pl.Series:
+    """10:00-10:15 is a period and 10:00-05:00 has an offset. Periods are all short."""
+    if not text.str.contains(_PERIOD).any():
+        return text
+    parts = text.str.extract_groups(_PERIOD).struct.unnest()
+    minutes = ((_number("4") - _number("1")) * 60 + _number("5") - _number("2")) % (24 * 60)
+    short = parts.select(minutes.is_between(1, 60).all()).item()
+    return text.str.replace(_PERIOD, " $1:$2$3") if short else text
 
 
 def _number(part: str) -> pl.Expr:

@@ -1,5 +1,6 @@
 """Finds the column that holds the time, or the two or three that hold it between them."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from gafcast.daemon.traces.times import DAY, NO_TIME, read_times
 
 # A spreadsheet gives a time of day the date on which its calendar starts.
 _NO_DATE = r"^(1899-12-3[01]|1900-01-00|1904-01-01) "
-_CLOCK = r"^\d\d?:\d\d(:\d\d([.,]\d+)?)?\s*([A-Za-z.]{1,4})?\s*([-+]\d\d:?\d\d)?$"
+_CLOCK = r"^\d\d?:\d\d(:\d\d([.,]\d+)?)?\s*([A-Za-z.]{1,4})?\s*([-+–~]\s*[\d:]{4,8})?$"
 _DATED = r"\d[-/. 年]\w+[-/., 月]+\d|[A-Za-z]{3}\.? \d\d?\w*,? \d\d|^\d{8}[T _]\d"
 _EPOCH = r"^(1\d{9}(\d{3}){0,3}(\.\d+)?|20\d\d[01]\d[0-3]\d(\d\d){0,3})$"
 _SERIAL = r"^[2-7]\d{4}([.,]\d+)?$"  # a spreadsheet's days
@@ -39,11 +40,14 @@ class Timing(NamedTuple):
 
 def find_timing(sample: pl.DataFrame, given: str | None) -> Timing:
     clocks = [column.name for column in sample if _mostly(column, _CLOCK, _NO_DATE)]
-    date = given if given and given not in clocks else _find_date(sample.drop(clocks))
+    date = given if given and given not in clocks else _find_date(sample.drop(clocks), clocks)
     if not _holds_dates_only(sample[date]):
         return Timing(date)
     if given in clocks:
         return Timing(date, given)
+    # Others, such as a duration or the busy hour, are not the time of the row.
+    beside = sample.columns[sample.get_column_index(date) + 1 :][:1]
+    clocks = [n for n in clocks if n in beside or names.suited([n], names.TIME + names.HOUR)]
     if clocks:
         chosen = clocks if len(clocks) == 1 else names.best(clocks, names.TIME)
         return Timing(date, _only(chosen, clocks))
@@ -52,7 +56,7 @@ def find_timing(sample: pl.DataFrame, given: str | None) -> Timing:
     return Timing(date, *hours[:1], *minutes[: bool(hours)])
 
 
-def _find_date(sample: pl.DataFrame) -> str:
+def _find_date(sample: pl.DataFrame, clocks: list[str]) -> str:
     named = names.suited(sample.columns, names.TIME)
     dated = [c.name for c in sample if _mostly(c, _DATED) and _holds_times(c)]
     counted = [c.name for c in sample if _mostly(c, _EPOCH)]
@@ -63,15 +67,26 @@ def _find_date(sample: pl.DataFrame) -> str:
     found = found or [name for name in first if name in counted or _counts_days(sample[name])]
     found = found or [name for name in named if names.rank(name, names.TIME[:2]) is not None]
     if not (found := found or counted):
+        if clocks and not named:
+            raise InputError(f"{quoted(clocks[0])} holds times of day, and no column their dates")
+        if sum(bool(re.search(_DATED, name)) for name in sample.columns) > 1:
+            raise InputError("has one column a time; transpose it, so that each time has a row")
         if named:
             raise InputError(f"cannot read {quoted(_example(sample[named[0]]))} as a time")
         raise NoTableError(
             f"no column holds times; name one of {listed(sample.columns)} with --time-field"
         )
-    # A full time beats the date that some exports repeat beside it.
     if len(found) > 1:
-        found = [name for name in found if not _holds_dates_only(sample[name])] or found
+        filled = {name: int((_trimmed(sample[name]) != "").sum()) for name in found}
+        found = [name for name in found if filled[name] * 2 >= max(filled.values())]
+        found = [a for a in found if not any(_extends(sample[b], sample[a]) for b in found)]
     return _only(names.best(found, names.TIME) or found, found)
+
+
+def _extends(time: pl.Series, date: pl.Series) -> bool:
+    """Some exports repeat each time's date beside it."""
+    longer = _trimmed(time).str.replace("T", " ").str.starts_with(_trimmed(date) + " ")
+    return int(longer.sum()) * 2 > len(time)
 
 
 def _only(chosen: list[str], candidates: list[str]) -> str:

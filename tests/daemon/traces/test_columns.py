@@ -17,6 +17,7 @@ def table(header, *patterns, slots=12):
         (table("t,where,load", "{t},A,{n}", "{t},B,2{n}"), {}, ["A load", "B load"]),
         (table("t,unit,load", "{t},007,{n}.5", "{t},008,2{n}.5"), {}, ["007 load", "008 load"]),
         (table("t,shift,load", "{t},day{n},{n}", "{t},day{n},{n}"), {}, ["cell load"]),
+        (table("t,id,load", "{t},A,{n}", "{t},B,2{n}"), {}, ["A load", "B load"]),
         (table("t,remark,load", "{t},r{n},{n}"), {}, ["cell load"]),
         (table("time,station,vendor,value,rank", "{t},A,x,{n},4"), {}, ["A value"]),
         (table("time,station,kpi,value", "{t},A,up,{n}", "{t},A,dn,7"), {}, ["A dn", "A up"]),
@@ -28,7 +29,7 @@ def table(header, *patterns, slots=12):
         ),
         (
             table(
-                "Start Time,End Time,Period(min),eNodeB Name,LocalCell Id,Cell Name,Integrity,Users",
+                "Start Time,End Time,Period(min),NE Name,LocalCell Id,Cell Name,Integrity,Users",
                 "{t},2026-01-21 00:30,3,N1,1,N1_A,100%,{n}",
                 "{t},2026-01-21 00:30,3,N1,2,N1_B,100%,2{n}",
             ),
@@ -70,6 +71,9 @@ def test_columns_are_found_where_there_is_one_sensible_choice(read, content, opt
             "--station-field.*'sector', 'site'",
         ),
         (table("t,station,band,y", "{t},A,L8,1", "{t},A,L18,2"), {}, "--station-field.*'band'"),
+        (table("t,up,y", "{t},1,2") + "\nt,y,up", {"value_field": "y"}, "line 14 starts a table"),
+        ("cell,2026-01-20,2026-01-21" + "\nA,1,2" * 5, {}, "transpose"),
+        ("time,y\n10:00,1", {}, "'time' holds times of day"),
         (table("t,y", "{t},1", "{t},2"), {}, "no column tells them apart"),
         (table("t,a,b", "{t},1 kB/s,2 B/s"), {"wide": "stations"}, "'1 kB/s' is not a number"),
     ],

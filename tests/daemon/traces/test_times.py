@@ -72,11 +72,19 @@ def test_usual_spellings_of_one_instant(read, spelling):
         ("DATE_ID,HOUR_ID,MIN_ID", "2026-10-24 00:00:00,23,15"),
         ("date,hour,minute", "20261024,23,15"),
         ("Date,Start,End", "2026-10-24,23:15,23:30"),
+        ("Date,Period", "2026-10-24,23:15-23:30"),
         ("day,stamp", "2026-10-24,2026-10-24 23:15"),
     ],
 )
 def test_a_time_spread_over_columns(read, rows, header, cells):
     assert rows(read(f"{header},load\n{cells},1\n")) == [("2026-10-24 23:15", "cell", 1)]
+
+
+@pytest.mark.parametrize("other", ["00:15", "2026-11-05 10:00"])
+def test_a_duration_or_an_export_time_is_not_taken_for_the_time(read, rows, other):
+    assert rows(read(f"date,load,other\n2026-10-24,1,{other}\n")) == [
+        ("2026-10-24 00:00", "cell", 1)
+    ]
 
 
 @pytest.mark.parametrize("field", ["date", "time"])
