@@ -71,7 +71,8 @@ def _parameter(key: str, field: FieldInfo) -> click.Parameter:
     flag = key.replace("_", "-")
     shared: dict[str, Any] = {"envvar": f"GAFCAST_{key.upper()}", "help": _help(field)}
     if field.annotation is bool:
-        return click.Option([f"--{flag}/--no-{flag}" if field.default else f"--{flag}"], **shared)
+        switch = f"--{flag}/--no-{flag}" if field.default else f"--{flag}"
+        return click.Option([switch], is_flag=True, **shared)
     return click.Option(
         [f"--{flag}"],
         type=_Text(),

@@ -110,7 +110,7 @@ class Forecaster:
         )
 
     def reference(self, series: int, trusted: Trusted, explanation: Explanation) -> Floats:
-        """The shap library's values for a series' latest forecast, to set beside `explanation`'s."""
+        """The shap library's values for a series' latest forecast, in its explanation's space."""
         view = trusted.views[0]
         if self.model and explanation.space == INPUT_UNITS:
             window = trusted.in_input_units().one(0)

@@ -52,8 +52,8 @@ def moment_at(trace: Trace, engine: Engine, at: int, reference: bool) -> Moment:
         nearest = [explanation.time] if explanation else []
         nearest += [int(following.time[0]) + step] if following else []
         raise InputError(
-            f"--at: {quoted(key[0])} has no forecast for {_spelled(at)}, as it has no sample a step "
-            f"before. Nearest: {' and '.join(map(_spelled, nearest)) or 'none'}."
+            f"--at: {quoted(key[0])} has no forecast for {_spelled(at)}, as it has no sample a "
+            f"step before. Nearest: {' and '.join(map(_spelled, nearest)) or 'none'}."
         )
     seen = following and 2 * abs(following.time[0] - explanation.time) < step
     actual = float(following.value[0]) if following and seen else np.nan

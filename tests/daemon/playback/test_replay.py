@@ -13,10 +13,24 @@ from gafcast.daemon.playback import player
 from tests.commands import gafcast
 from tests.streams import trace_of, traffic
 
-FIELDS = (
-    "station kpi time observed forecast lower upper actual model status "
-    "strength shift focus top_lags top_attributions space"
-).split()
+FIELDS = [
+    "station",
+    "kpi",
+    "time",
+    "observed",
+    "forecast",
+    "lower",
+    "upper",
+    "actual",
+    "model",
+    "status",
+    "strength",
+    "shift",
+    "focus",
+    "top_lags",
+    "top_attributions",
+    "space",
+]
 
 
 @pytest.fixture
