@@ -20,8 +20,8 @@ LAST_VALUE = "last-value"
 
 LEVEL_RATE = 0.4  # Holt-Winters' α, a sample: the best fixed smoothing for traffic
 LAGS = 12  # SNARIMAX's, of the series' differences
-LEARNING_RATE = 0.001  # SNARIMAX's; at river's default of 0.01 it diverges on bursty traffic
-LEAD_IN = 10_000  # samples that river's models learn from before `first`: ten times their memory
+LEARNING_RATE = 0.05  # SNARIMAX's: a weight's first move, which AdaGrad then shrinks
+LEAD_IN = 10_000  # samples that river's models learn from before `first`: more gain nothing
 
 
 def last_value(values: Floats, step: int, first: int) -> Floats:
@@ -40,11 +40,13 @@ def holt_winters(values: Floats, step: int, first: int) -> Floats:
 
 
 def snarimax(values: Floats, step: int, first: int) -> Floats:
-    from river import linear_model, optim, preprocessing, time_series
+    from river import linear_model, optim, time_series
 
-    regression = linear_model.LinearRegression(optim.SGD(LEARNING_RATE), intercept_lr=LEARNING_RATE)
-    model = time_series.SNARIMAX(LAGS, 1, 0, regressor=preprocessing.StandardScaler() | regression)
-    return _stream(model, values, first)
+    # river's default, SGD on squared error, diverges on bursty traffic: too easy to beat.
+    regressor = linear_model.LinearRegression(
+        optim.AdaGrad(LEARNING_RATE), optim.losses.Absolute(), intercept_lr=0.0
+    )
+    return _stream(time_series.SNARIMAX(LAGS, 1, 0, regressor=regressor), values, first)
 
 
 BASELINES: dict[str, Callable[[Floats, int, int], Floats]] = {
@@ -65,8 +67,8 @@ def _stream(model: "Forecaster[Any]", values: Floats, first: int) -> Floats:
     """river knows nothing of gaps, so it reads the samples as if there were none."""
     seen = np.flatnonzero(np.isfinite(values[:-1]))
     earlier = int(np.searchsorted(seen, first))
-    # Its gradients are clipped at a fixed size, which would make results depend on the units.
-    unit = float(np.abs(values[seen[:earlier]]).max(initial=0)) or 1.0
+    # Its optimizer has fixed floors and caps, which would make results depend on the units.
+    unit = float(np.abs(values[seen[:earlier]]).sum() / max(earlier, 1)) or 1.0
     seen = seen[max(earlier - LEAD_IN, 0) :]
     forecasts = np.full(len(values) - first, np.nan)
     samples = zip(seen.tolist(), (values[seen] / unit).tolist(), strict=True)

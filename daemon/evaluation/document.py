@@ -35,7 +35,9 @@ def _named(one: HeldOut) -> dict[str, Any]:
 
 def _model(evaluation: Evaluation, result: Result) -> dict[str, Any]:
     overall, losses = result.overall, evaluation.losses(result)
+    observed = result.observations._asdict() if result.observations else {}
     return _scored(evaluation, result) | {
+        **{name: _plain(part) for name, part in observed.items()},
         "loses_to": [loss.baseline for loss in losses if loss.ratio > 1],
         "series_lost": {loss.baseline: loss.series for loss in losses},
         "quantiles": [
@@ -48,6 +50,10 @@ def _model(evaluation: Evaluation, result: Result) -> dict[str, Any]:
             for at, level in enumerate(LEVELS)
         ],
     }
+
+
+def _plain(part: Any) -> Any:
+    return part._asdict() if isinstance(part, tuple) else part  # type: ignore[attr-defined]
 
 
 def _scored(evaluation: Evaluation, result: Result) -> dict[str, Any]:

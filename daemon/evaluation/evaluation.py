@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gafcast.analyzer.observations import O1, O2, Diagnoses, Run, diagnoses, o1, o2
 from gafcast.daemon.evaluation.candidates import Candidate
 from gafcast.daemon.evaluation.holdout import HeldOut
 from gafcast.daemon.evaluation.serving import Served, serve, served_slots
@@ -28,10 +29,17 @@ class Loss(NamedTuple):
     series: int  # on which the baseline is better
 
 
+class Observations(NamedTuple):
+    explain_every: int
+    o1: O1
+    o2: O2
+    diagnoses: Diagnoses
+
+
 @dataclass(slots=True)
 class Result:
     label: str
-    candidate: Candidate | None  # None for a baseline
+    observations: Observations | None = None  # a baseline has none
     by_series: list[Records] = field(default_factory=list)
     stand_ins: int = 0  # points at which a baseline had no forecast, and repeated the last value
 
@@ -78,13 +86,17 @@ def evaluate(
     """`keep` is shown each model's forecasts for each series, before they are dropped."""
     models = []
     for candidate in candidates:
-        models.append(result := Result(candidate.label, candidate))
+        result, runs = Result(candidate.label), []
         every = explain_every or affordable_every(candidate, held)
         with progress("Forecasting", served_slots(held)) as advance:
             for group in _groups(held):
                 for one, served in zip(group, serve(candidate, group, every, advance), strict=True):
-                    result.by_series.append(score(one.past, one.actual, *served.at(one.points)))
+                    forecasts = served.records["forecast"]
+                    result.by_series.append(score(one.past, one.actual, forecasts, served.spread))
+                    runs.append(Run.of(served.records))
                     keep(candidate.label, one, served)
+        result.observations = Observations(every, o1(runs), o2(runs), diagnoses(runs))
+        models.append(result)
 
     results = [_score_baseline(name, held) for name in dict.fromkeys((LAST_VALUE, *baselines))]
     most_stand_ins = (1 - LEAST_OWN) * sum(len(one.points) for one in held)
@@ -99,7 +111,7 @@ def affordable_every(candidate: Candidate, held: Sequence[HeldOut]) -> int:
 
 
 def _score_baseline(name: str, held: Sequence[HeldOut]) -> Result:
-    result = Result(name, None)
+    result = Result(name)
     with progress(f"Running {name}", len(held)) as advance:
         for one in held:
             values: Floats = one.history.values

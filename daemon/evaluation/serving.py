@@ -5,33 +5,35 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gafcast.analyzer.observations import sudden_changes
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.evaluation.candidates import Candidate
 from gafcast.daemon.evaluation.holdout import HeldOut
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.daemon.traces import History
-from gafcast.models.arrays import Floats, Ints, Records
+from gafcast.models.arrays import Bools, Floats, Ints, Records
 from gafcast.models.scores import LEVELS, Spread
 
 # Slots before the last 20% at which a trained model takes over from `online`. Its forecasts need
 # none of them; its intervals do, and have forgotten `online`'s errors well within this.
 LEAD_IN = 500
 NEVER = 2**40  # as `explain_every`
+# Whatever `explain_every` is, O2 needs each step explained around a sudden change.
+WATCHED = np.arange(-1, 8)  # slots from the change; most models have followed by then
+MOST_WATCHED = 40  # changes in one run: seconds of a network's explanations
 BATCH = 4096  # samples between two moves of the progress bar: a few seconds of a network's
 
 
 class Served(NamedTuple):
-    """One series' forecasts, from the lead-in on."""
+    """One series' forecasts, a row for each of its points."""
 
-    slots: Ints  # being forecast
     records: Records  # of FORECAST
     quantiles: Floats  # [rows, LEVELS]
 
-    def at(self, points: Ints) -> tuple[Floats, Spread]:
-        rows = np.searchsorted(self.slots, points)
-        records = self.records[rows]
-        return records["forecast"], Spread(records["lower"], records["upper"], self.quantiles[rows])
+    @property
+    def spread(self) -> Spread:
+        return Spread(self.records["lower"], self.records["upper"], self.quantiles)
 
 
 def serve(
@@ -45,24 +47,27 @@ def serve(
     histories = [one.history for one in held]
     series = engine.admit([one.key for one in histories], np.array([one.step for one in histories]))
     starts = [max(one.first - LEAD_IN, 0) for one in held]
-    for batch in _batches(series, histories, [slice(0, start) for start in starts]):
+    for batch in _cut(_joined(series, histories, [slice(0, start) for start in starts])):
         engine.step(batch)
 
     engine.use(candidate.model)
-    engine.rota.every = explain_every
+    samples = _joined(series, histories, [slice(start, None) for start in starts])
+    watched = _watched(held, starts) & (explain_every > 1)
     outputs = []
-    for batch in _batches(series, histories, [slice(start, None) for start in starts]):
-        outputs.append(engine.step(batch).forecasts)
-        advance(len(batch.time))
+    for stretch in np.split(np.arange(len(watched)), np.flatnonzero(np.diff(watched)) + 1):
+        engine.rota.every = 1 if watched[stretch[0]] else explain_every
+        for batch in _cut(samples.take(stretch)):
+            outputs.append(engine.step(batch).forecasts)
+            advance(len(batch.time))
     records = np.concatenate([output.records for output in outputs])
     quantiles = np.concatenate([output.quantiles for output in outputs])
-    edges = np.flatnonzero(np.diff(records["series"])) + 1
-    return [
-        Served((own["time"] - history.start) // history.step, own, levels)
-        for history, own, levels in zip(
-            histories, np.split(records, edges), np.split(quantiles, edges), strict=True
-        )
-    ]
+    edges = np.searchsorted(records["series"], np.arange(len(held) + 1))
+    served = []
+    for one, start, stop in zip(held, edges, edges[1:], strict=False):
+        times = one.history.start + one.points * one.history.step
+        rows = start + np.searchsorted(records["time"][start:stop], times)
+        served.append(Served(records[rows], quantiles[rows]))
+    return served
 
 
 def served_slots(held: Sequence[HeldOut]) -> int:
@@ -76,8 +81,21 @@ def samples_of(number: int, history: History, part: slice) -> Samples:
     return Samples(series, history.start + slots * history.step, history.values[slots])
 
 
-def _batches(series: Ints, histories: Sequence[History], parts: list[slice]) -> Iterator[Samples]:
+def _watched(held: Sequence[HeldOut], starts: list[int]) -> Bools:
+    masks, room = [], MOST_WATCHED
+    for one, start in zip(held, starts, strict=True):
+        first = one.points[0] - 1
+        changes = first + sudden_changes(one.history.values[first:])[:room]
+        room -= len(changes)
+        masks.append(np.isin(np.arange(start, len(one.history.values)), changes[:, None] + WATCHED))
+    return np.concatenate(masks)
+
+
+def _joined(series: Ints, histories: Sequence[History], parts: list[slice]) -> Samples:
     pieces = map(samples_of, series.tolist(), histories, parts)
-    columns = [np.concatenate(column) for column in zip(*pieces, strict=True)]
-    for start in range(0, len(columns[0]), BATCH):
-        yield Samples(*(column[start : start + BATCH] for column in columns))
+    return Samples(*map(np.concatenate, zip(*pieces, strict=True)))
+
+
+def _cut(samples: Samples) -> Iterator[Samples]:
+    for start in range(0, len(samples.time), BATCH):
+        yield samples.take(slice(start, start + BATCH))

@@ -55,6 +55,7 @@ def print_evaluation(evaluation: Evaluation) -> None:
         ("", "MAE", "MSE", "RMSE", "CRPS", "Pinball"),
         map(_scaled_row, results),
     )
+    _print_observations(evaluation.models)
     out.print()
     for line in _caveats(evaluation):
         out.print(line, style="dim")
@@ -80,6 +81,27 @@ def verdict(evaluation: Evaluation, model: Result) -> str:
         named = ", ".join(f"to {loss.baseline} on {loss.series:,}" for loss in losses)
         sentence += f" Of the {count:,} series, it loses {named}."
     return sentence
+
+
+def _print_observations(models: Sequence[Result]) -> None:
+    strengths, changes, errors = [], [], []
+    for label, observed in ((each.label, each.observations) for each in models):
+        if observed is None:
+            continue
+        _, o1, o2, diagnoses = observed
+        measured = cell(o1.strength, ".3f"), cell(o1.focus, ".1f"), cell(o1.correlation, "+.2f")
+        strengths.append([label, f"{o1.explained:,}", *measured])
+        moved = (
+            f"{cell(o2.strength_before, '.3f')} → {cell(o2.strength_after, '.3f')}",
+            f"{cell(o2.focus_before, '.1f')} → {cell(o2.focus_after, '.1f')}",
+        )
+        changes.append([label, f"{o2.followed:,} of {o2.changes:,}", cell(o2.steps, "g"), *moved])
+        errors.append([label, f"{diagnoses.unlearned:,}", f"{diagnoses.erratic:,}"])
+    headings = "", "Explained", "Strength", "Focus", "Their correlation"
+    print_table("O1: the correlation's strength against focus", headings, strengths)
+    headings = "", "Followed", "Steps", "Strength", "Focus"
+    print_table("O2: following a sudden change (medians)", headings, changes)
+    print_table("Large errors, by cause", ("", "Not learned", "Erratic data"), errors)
 
 
 _HEADINGS = ("", "MAE", "MSE", "RMSE", "CRPS", "MASE", "Of last", "Coverage")

@@ -1,0 +1,103 @@
+"""Every model under `stress` on the Barcelona `down` traces, with and without each defence.
+
+Also checks the attack against the known optimum, and the certificate against ‖w‖₂, on DLinear.
+"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.networks import barcelona, cut, examples, options
+from gafcast.daemon.evaluation.candidates import Candidate
+from gafcast.daemon.evaluation.holdout import hold_out
+from gafcast.daemon.evaluation.stress import Curves, Stress
+from gafcast.daemon.settings.stress import StressSettings
+from gafcast.daemon.traces import History
+from gafcast.models import load_model
+from gafcast.models.networks import NETWORKS
+from gafcast.models.recipes import recipe_for
+from gafcast.models.robustness.attack import descend
+from gafcast.models.robustness.certificate import certificate
+from gafcast.models.robustness.slopes import network_slopes
+from gafcast.models.trained import TrainedModel
+from gafcast.models.training import train
+
+WINDOW = 300
+SIGMAS = (0.25, 0.75)  # a mild defence and a strong one
+ETAS = (0.1, 0.5, 1.0, 1.5)
+RHOS = (-0.9, 0.0, 1.0, 9.0)
+AT_ONE = ETAS.index(1.0)
+
+
+def trained(
+    series: Sequence[History], network: str, noise: float, seed: int, folder: Path | None
+) -> TrainedModel:
+    path = folder and folder / f"{network}-{noise:g}-{seed}.safetensors"
+    if path and path.exists():
+        return load_model(path)
+    model = train(series, network, recipe_for(network, noise=noise), seed=seed).model
+    if path:
+        model.save(path)
+    return model
+
+
+def measure(
+    series: Sequence[History], name: str, seed: int = 0, folder: Path | None = None
+) -> Iterator[Curves]:
+    """A model trained with noise is smoothed with that same σ, and a plain one with the first."""
+    held, _ = hold_out(series, [])
+    for noise in (0.0,) if name == "online" else (0.0, *SIGMAS):
+        model = None if name == "online" else trained(series, name, noise, seed, folder)
+        settings = StressSettings(eta=ETAS, rho=RHOS, smoothing=noise or SIGMAS[0], seed=seed)
+        yield from Stress(held, WINDOW, settings).measure(Candidate(name, model, WINDOW))
+
+
+def linear_checks(model: TrainedModel, history: History) -> Iterator[str]:
+    windows = examples(history.values, cut(history), WINDOW)[0][::100]
+    clean, weights = model.path(windows, 1), model.affine.weights
+    changes = descend(network_slopes(model, [1]), windows, np.ones_like(windows), clean, 1.5, ETAS)
+    for eta, change in zip(ETAS, changes, strict=True):
+        optimum = np.minimum(eta * np.linalg.norm(weights * windows, axis=1), clean[:, 0] / 2)
+        reached = (model.predict(windows * (1 + change)) - clean[:, 0]) / optimum
+        yield f"η = {eta:g}: the attack reaches at least {reached.min():.2%} of the optimum"
+    bound = certificate(model.predict, windows[0], SIGMAS[0] * windows[0].mean(), draws=50_000)
+    yield f"certificate {bound:.4f}, ‖w‖₂ {np.linalg.norm(weights):.4f}"
+
+
+def row(curves: Curves, bare: Curves) -> str:
+    added, before = (each.attacked[AT_ONE] - each.unperturbed for each in (curves, bare))
+    cells = [
+        curves.name + " + guard" * curves.guard,
+        f"{curves.clean / bare.clean - 1:+.1%}",
+        *(f"{nd:.2f}" for nd in (curves.unperturbed, *curves.attacked)),
+        f"{added / before:.0%}",
+        f"{curves.noise[AT_ONE]:.2f}",
+        *(f"{share:.2f}" for share in curves.inconsistency),
+        "" if curves.certificate is None else f"{curves.certificate:.2f}",
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def main() -> None:
+    parser = options(__doc__)
+    parser.add_argument("--model", action="append", choices=["online", *NETWORKS])
+    parser.add_argument("--keep", type=Path, help="a folder that keeps models between runs")
+    given = parser.parse_args()
+    series = barcelona(given.data)
+    headings = ["Model", "Clean cost", *(f"η {eta:g}" for eta in (0, *ETAS)), "Added at η 1"]
+    headings += ["Noise at η 1", *(f"ρ {rho:g}" for rho in RHOS), "Certificate"]
+    print(f"| {' | '.join(headings)} |\n{'|---' * len(headings)}|")
+    names = given.model or ["online", *NETWORKS]
+    for name in names:
+        bare = None
+        for curves in measure(series, name, given.seed, given.keep):
+            bare = bare or curves
+            print(row(curves, bare), flush=True)
+    if "dlinear" in names:
+        model = trained(series, "dlinear", 0.0, given.seed, given.keep)
+        print("", *linear_checks(model, series[0]), sep="\n")
+
+
+if __name__ == "__main__":
+    main()
