@@ -1,4 +1,4 @@
-"""Prometheus's text format, built in columns: twenty times faster than a line at a time."""
+"""Prometheus's text format, built in columns, because a line at a time is too slow for a fleet."""
 
 from collections.abc import Sequence
 from io import BytesIO

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from gafcast.daemon.engine import summaries
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.inventory import Inventory
 from gafcast.daemon.serving.exposition import Metric
@@ -56,7 +57,7 @@ SERIES = Group(
         _gauge("expected_upper", "expected_upper", "The upper bound of that forecast."),
         _gauge("correlation_strength", "strength", "Mean absolute SHAP-GAF correlation, 0 to 1."),
         _gauge("correlation_shift", "shift", "How far the correlation moved in one step."),
-        _gauge("correlation_drift", "drift", "How far the correlation is from its baseline."),
+        _gauge("correlation_drift", "drift", "Departure from normal; 1 opens an incident."),
         _gauge("focus", "focus", "The effective number of samples that the forecast rests on."),
         _gauge(
             "relative_error",
@@ -110,7 +111,12 @@ SINCE = Group(
 )
 OPEN = Group(("kind", "severity"), (_gauge("incidents", "count", "Open incidents."),))
 AFFECTED = Group(
-    (), (_gauge("stations_affected", "count", "Stations with a warning or critical incident."),)
+    (),
+    (
+        _gauge(
+            "stations_affected", "count", "Stations that are silent or have a critical incident."
+        ),
+    ),
 )
 STATIONS = Group((), (_gauge("stations", "count", "Stations with a series."),))
 STATION_INFO = _gauge("station_info", pl.lit(1), "A station, with its labels from the inventory.")
@@ -138,6 +144,12 @@ MODEL = Group(
     ("model", "window", "explain_every"),
     (_gauge("model_info", pl.lit(1), "The model in service."),),
 )
+
+
+def affected(incidents: pl.DataFrame) -> pl.DataFrame:
+    """Those that `AFFECTED` counts. Warnings are too common in a healthy fleet to be among them."""
+    grave = (pl.col("severity") == "critical") | (pl.col("kind") == "silent")
+    return incidents.filter(grave, pl.col("station") != summaries.FLEET)
 
 
 def series_table(forecasts: Records, scores: Records) -> pl.DataFrame:

@@ -62,7 +62,6 @@ class OpenMetricsFile(Observer):
     """Follows one shard. The file appears, whole, at `close`."""
 
     def __init__(self, path: Path, settings: ServingSettings) -> None:
-        self.left_out = 0  # series with no metrics of their own; known after `close`
         self._path, self._settings = Path(path), settings
         self._inventory = read_inventory(settings.inventory) if settings.inventory else {}
         if self._path.is_dir():
@@ -130,7 +129,7 @@ class OpenMetricsFile(Observer):
 
         series = scraped.group_by("station", "kpi").len().collect(engine="streaming")
         exported = self._exported(series)
-        self.left_out = series.height - exported.height
+        left_out = series.height - exported.height
         for piece in _pieces(exported, pl.col("len")):
             own = scraped.join(piece.lazy(), ["station", "kpi"], "semi")
             table = own.collect(engine="streaming").sort("station", "kpi", "tick", "time")
@@ -146,7 +145,7 @@ class OpenMetricsFile(Observer):
         constants += [
             (metrics.PAGE, pl.DataFrame({"page": [page]})),
             (metrics.STATIONS, pl.DataFrame({"count": [series["station"].n_unique()]})),
-            (metrics.LEFT_OUT, pl.DataFrame({"count": [self.left_out]})),
+            (metrics.LEFT_OUT, pl.DataFrame({"count": [left_out]})),
         ]
         for group, table in constants:
             text = table.select(*group.values(), labels=label_text(group.labels))
@@ -187,8 +186,7 @@ class OpenMetricsFile(Observer):
             self._append(group, standing.unique(order).sort(order))
         order = [*metrics.OPEN.labels, "tick"]
         self._append(metrics.OPEN, standing.group_by(order).len("count").sort(order))
-        grave = standing.filter(pl.col("severity") != "info", pl.col("station") != FLEET)
-        affected = grave.group_by("tick").agg(count=pl.n_unique("station"))
+        affected = metrics.affected(standing).group_by("tick").agg(count=pl.n_unique("station"))
         self._append(
             metrics.AFFECTED, ticks.join(affected, "tick", "left").fill_null(0).sort("tick")
         )

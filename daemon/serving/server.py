@@ -2,14 +2,13 @@
 
 import socket
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from threading import Thread
 from typing import TYPE_CHECKING
 
 from gafcast import InputError
 from gafcast.daemon.inventory import read_inventory
-from gafcast.daemon.observer import Observer
 from gafcast.daemon.serving.monitor import Monitor
 from gafcast.daemon.settings.serving import ServingSettings
 
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
     from starlette.applications import Starlette
     from starlette.routing import BaseRoute
 
-GZIP_LEVEL = 1  # a fifth of the default's time, for a body a quarter larger
+GZIP_LEVEL = 1  # the quickest; metrics repeat themselves so much that it is enough
 FAREWELL_SECONDS = 2  # that requests in progress get at shutdown
 TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -29,13 +28,15 @@ def serve(
     """`state` is where the page keeps incidents' evidence; `peers` are the other workers' URLs."""
     import uvicorn
 
+    from gafcast.daemon.web.page import Page
+
     inventory = read_inventory(settings.inventory) if settings.inventory else {}
     with ExitStack() as stack:
         listener = stack.enter_context(_bind(settings))
-        page, routes = Observer(), list["BaseRoute"]()
+        page = stack.enter_context(closing(Page(state, settings.metrics_cap, peers, inventory)))
         monitor = Monitor(settings, inventory, page, _url(listener))
         config = uvicorn.Config(
-            _application(monitor, routes),
+            _application(monitor, page.routes()),
             log_config=None,
             log_level="error",  # a port scanner's bad requests are no news
             access_log=False,
