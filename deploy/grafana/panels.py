@@ -1,0 +1,223 @@
+"""What the three dashboards are made of."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from grafana_foundation_sdk.builders import common, dashboard, prometheus, stat, table, timeseries
+from grafana_foundation_sdk.models import common as styles
+from grafana_foundation_sdk.models import dashboard as models
+from grafana_foundation_sdk.models.prometheus import PromQueryFormat
+
+SOURCE = models.DataSourceRef(type_val="prometheus", uid="${datasource}")
+BLUE, GREEN, GREY, ORANGE, PURPLE, RED = "blue", "green", "#8e8e9e", "orange", "purple", "red"
+_CARRIED = "${datasource:queryparam}&${job:queryparam}"  # from one dashboard to the next
+
+Style = Mapping[str, Any]  # a field's overrides, by Grafana's names for them
+
+
+def matching(*variables: str) -> str:
+    """Label matchers that hold for any name without a backtick.
+
+    Grafana's default escaping leaves `"` bare before version 12 and escapes it from then on. Its
+    `regex` format is the same in all versions, and a raw string needs no second round of escapes.
+    """
+    return ", ".join(f"{name}=~`${{{name}:regex}}`" for name in variables)
+
+
+def cell(column: str, form: str = "percentencode") -> str:
+    """In a table's link, the value of another column of the same row."""
+    return f"${{__data.fields.{column}:{form}}}"
+
+
+def board(name: str, description: str, since: str) -> dashboard.Dashboard:
+    links = [
+        dashboard.DashboardLink(other)
+        .type(models.DashboardLinkType.LINK)
+        .icon("dashboard")
+        .url(f"/d/gafcast-{other.lower()}?{_CARRIED}")
+        .keep_time(True)
+        for other in ("Fleet", "Station", "Daemon")
+        if other != name
+    ]
+    return (
+        dashboard.Dashboard(f"gafcast / {name}")
+        .uid(f"gafcast-{name.lower()}")
+        .description(description)
+        .tags(["gafcast"])
+        .time(f"now-{since}", "now")
+        .refresh("1m")
+        .tooltip(models.DashboardCursorSync.CROSSHAIR)
+        .links(links)
+        .with_variable(
+            dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus")
+        )
+        .with_variable(any_of("job", "Job", "gafcast_stations"))
+    )
+
+
+def variable(name: str, query: str) -> dashboard.QueryVariable:
+    return (
+        dashboard.QueryVariable(name)
+        .datasource(SOURCE)
+        .query(query)
+        .refresh(models.VariableRefresh.ON_TIME_RANGE_CHANGED)
+    )
+
+
+def one_of(label: str, title: str, series: str) -> dashboard.QueryVariable:
+    chosen = variable(label, f"label_values({series}, {label})")
+    return chosen.label(title).sort(models.VariableSort.NATURAL_ASC)
+
+
+def any_of(label: str, title: str, series: str) -> dashboard.QueryVariable:
+    """Its All also matches series without the label: a backfill's, or those of no inventory."""
+    everything = models.VariableOption(selected=True, text=["All"], value=["$__all"])
+    chosen = one_of(label, title, series).multi(True)
+    return chosen.include_all(True).all_value(".*").current(everything)
+
+
+def figure(
+    title: str,
+    description: str,
+    query: str,
+    unit: str = "short",
+    colours: Mapping[float | None, str] = {None: "text"},
+    shown: str | None = None,
+) -> stat.Panel:
+    """One number as of now, or a text made of its labels. `colours` is by the least value."""
+    return (
+        _begin(stat.Panel(), title, description, 4, 4)
+        .with_target(_query(query, 0).instant().legend_format(shown or title))
+        .unit(unit)
+        .no_value("–")
+        .thresholds(_thresholds(colours))
+        .graph_mode(styles.BigValueGraphMode.NONE)
+        .text_mode(styles.BigValueTextMode.NAME if shown else styles.BigValueTextMode.VALUE)
+        .reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
+    )
+
+
+def chart(
+    title: str,
+    description: str,
+    queries: Mapping[str, str],
+    unit: str = "short",
+    width: int = 12,
+    height: int = 8,
+    mark: float | None = None,
+    looks: Mapping[str, Style] = {},
+) -> timeseries.Panel:
+    """`queries` and `looks` are by the name in the legend. `mark` draws a dashed line."""
+    panel = (
+        _begin(timeseries.Panel(), title, description, width, height)
+        .unit(unit)
+        .line_width(1)
+        .show_points(styles.VisibilityMode.NEVER)
+        .legend(
+            common.VizLegendOptions()
+            .show_legend(len(queries) > 1 or "{{" in next(iter(queries)))
+            .display_mode(styles.LegendDisplayMode.LIST)
+            .placement(styles.LegendPlacement.BOTTOM)
+        )
+        .tooltip(
+            common.VizTooltipOptions()
+            .mode(styles.TooltipDisplayMode.MULTI)
+            .sort(styles.SortOrder.DESCENDING)
+        )
+    )
+    for place, (legend, query) in enumerate(queries.items()):
+        panel.with_target(_query(query, place).range().legend_format(legend))
+    if mark is not None:
+        dashed = common.GraphThresholdsStyleConfig().mode(styles.GraphThresholdsStyleMode.DASHED)
+        panel.thresholds(_thresholds({None: "transparent", mark: GREY})).thresholds_style(dashed)
+        panel.axis_soft_min(mark).axis_soft_max(mark)
+    return _styled(panel, looks)
+
+
+def listing(
+    title: str,
+    description: str,
+    query: str,
+    columns: Mapping[str, Style],
+    sort: tuple[str, bool],
+    width: int,
+    empty: str,
+) -> table.Panel:
+    """A row for each series. `columns` is by label, in order; `Value` is the series' value."""
+    order = {
+        "excludeByName": {"Time": True},
+        "indexByName": {name: place for place, name in enumerate(columns)},
+    }
+    column, descending = sort
+    shown_as = columns[column].get("displayName", column)
+    panel = (
+        _begin(table.Panel(), title, description, width, 10)
+        .with_target(_query(query, 0).instant().format(PromQueryFormat.TABLE))
+        .with_transformation(models.DataTransformerConfig(id_val="organize", options=order))
+        .sort_by([common.TableSortByFieldState().display_name(shown_as).desc(descending)])
+        .no_value(empty)
+    )
+    return _styled(panel, columns)
+
+
+def coloured(colour: str, **custom: Any) -> Style:
+    fixed = {"color": {"mode": "fixed", "fixedColor": colour}}
+    return fixed | {f"custom.{name}": value for name, value in custom.items()}
+
+
+def linked(title: str, url: str) -> Style:
+    return {"links": [{"title": title, "url": url}]}
+
+
+STATION_LINK = linked(
+    "Station dashboard",
+    f"/d/gafcast-station?var-station={cell('station')}&var-kpi={cell('kpi')}"
+    f"&{_CARRIED}&${{__url_time_range}}",
+)
+
+_SEVERITIES = {"critical": {"color": RED}, "warning": {"color": ORANGE}, "info": {"color": BLUE}}
+
+# Of gafcast_event_since_timestamp_seconds, in milliseconds. `page` is hidden and not dropped,
+# because the id's link reads it.
+INCIDENT_COLUMNS: dict[str, Style] = {
+    "severity": {
+        "mappings": [{"type": "value", "options": _SEVERITIES}],
+        "custom.cellOptions": {"type": "color-text"},
+    },
+    "kind": {},
+    "station": STATION_LINK,
+    "kpi": {},
+    "Value": {"displayName": "since", "unit": "dateTimeAsIso"},
+    "id": linked("What happened, and why", f"{cell('page', 'raw')}/?event={cell('id')}"),
+    "page": {"custom.hidden": True},
+}
+
+
+def _begin(panel: Any, title: str, description: str, width: int, height: int) -> Any:
+    return panel.title(title).description(description).datasource(SOURCE).span(width).height(height)
+
+
+def _query(expression: str, place: int) -> prometheus.Dataquery:
+    return prometheus.Dataquery().datasource(SOURCE).ref_id(chr(ord("A") + place)).expr(expression)
+
+
+def _thresholds(colours: Mapping[float | None, str]) -> dashboard.ThresholdsConfig:
+    steps = [models.Threshold(value=value, color=colour) for value, colour in colours.items()]
+    return dashboard.ThresholdsConfig().mode(models.ThresholdsMode.ABSOLUTE).steps(steps)
+
+
+def _styled(panel: Any, looks: Mapping[str, Style]) -> Any:
+    for name, style in looks.items():
+        if values := [models.DynamicConfigValue(key, value) for key, value in style.items()]:
+            panel.override_by_name(name, values)
+    return panel
+
+
+def fill(built: dashboard.Dashboard, panels: Sequence[Any]) -> dashboard.Dashboard:
+    """Lay the panels out left to right. A text begins a row with that title."""
+    for number, panel in enumerate(panels, 1):
+        if isinstance(panel, str):
+            built.with_row(dashboard.Row(panel).id(number))
+        else:
+            built.with_panel(panel.id(number))
+    return built

@@ -1,0 +1,166 @@
+"""The Station dashboard: one series against its forecasts, and how the model read it."""
+
+from grafana_foundation_sdk.builders import dashboard, timeseries
+from grafana_foundation_sdk.models import dashboard as models
+
+from deploy.grafana import panels
+from deploy.grafana.panels import (
+    BLUE,
+    GREEN,
+    ORANGE,
+    PURPLE,
+    RED,
+    chart,
+    coloured,
+    figure,
+    matching,
+)
+
+_JOB = matching("job")
+_STATION = matching("job", "station")
+_SERIES = matching("job", "station", "kpi")
+
+
+class _Incidents(models.AnnotationQuery):
+    """With the fields that Prometheus's annotations add to the schema's."""
+
+    def to_json(self) -> dict[str, object]:
+        return super().to_json() | {"titleFormat": "{{kind}}", "tagKeys": "severity", "step": "30s"}
+
+
+def build() -> dashboard.Dashboard:
+    kpis = f'{{__name__=~"gafcast_observed|gafcast_event_active", {_STATION}}}'
+    page = (
+        f"gafcast_page_info{{{_JOB}}} and on (job, instance) gafcast_station_info{{{_STATION}}} "
+        f"or on () last_over_time(gafcast_page_info{{{_JOB}}}[${{__range_s}}s])"
+    )
+    built = (
+        panels.board("Station", "A series, its forecasts and its incidents.", "24h")
+        .with_variable(panels.one_of("station", "Station", f"gafcast_station_info{{{_JOB}}}"))
+        .with_variable(panels.one_of("kpi", "KPI", kpis))
+        .with_variable(
+            panels.variable("page", f"query_result({page})")
+            .regex('/page="([^"]+)"/')
+            .hide(models.VariableHide.HIDE_VARIABLE)
+        )
+        .link(
+            dashboard.DashboardLink("Heat map and explanation")
+            .type(models.DashboardLinkType.LINK)
+            .icon("external link")
+            .target_blank(True)
+            .url("${page:raw}/?station=${station:percentencode}&kpi=${kpi:percentencode}")
+        )
+    )
+    built.build().annotations.list_val = [
+        _annotation(severity, colour)
+        for severity, colour in (("critical", RED), ("warning", ORANGE), ("info", BLUE))
+    ]
+    return panels.fill(built, [*_figures(), *_forecasts(), *_explanations()])
+
+
+def _gauge(name: str) -> str:
+    """One line, through restarts and moves between daemons."""
+    return f"max(gafcast_{name}{{{_SERIES}}})"
+
+
+def _annotation(severity: str, colour: str) -> _Incidents:
+    active = f'gafcast_event_active{{{_SERIES}, severity="{severity}"}}'
+    # The second half finds an incident that opened and closed between two points of a long range.
+    query = f"max by (kind, severity) ({active} or max_over_time({active}[$__interval]))"
+    return _Incidents(
+        name=severity.title(), datasource=panels.SOURCE, enable=True, icon_color=colour, expr=query
+    )
+
+
+def _figures() -> list[object]:
+    return [
+        figure("Newest sample", "Absent while the series is silent.", _gauge("observed")),
+        figure("Next forecast", "For one step after the newest sample.", _gauge("forecast")),
+        figure("From", "The lower bound of its 90% interval.", _gauge("forecast_lower")),
+        figure("To", "The upper bound of its 90% interval.", _gauge("forecast_upper")),
+        figure(
+            "Error against baseline",
+            "About a day's error, as a share of that of repeating the last value.",
+            _gauge("relative_error"),
+            "percentunit",
+            {None: GREEN, 1: ORANGE},
+        ),
+        figure(
+            "Coverage",
+            "The share of about a day's samples that fell within their 90% interval.",
+            _gauge("coverage_ratio"),
+            "percentunit",
+        ),
+    ]
+
+
+def _forecasts() -> list[object]:
+    since = f"max_over_time(gafcast_event_since_timestamp_seconds{{{_STATION}}}[${{__range_s}}s])"
+    return [
+        chart(
+            "Actual and forecast",
+            "Each sample beside what had been forecast for it, with the 90% interval.",
+            {
+                "actual": _gauge("observed"),
+                "forecast": _gauge("expected"),
+                "upper": _gauge("expected_upper"),
+                "lower": _gauge("expected_lower"),
+            },
+            width=24,
+            height=11,
+            looks={
+                "actual": coloured("text", lineWidth=2),
+                "forecast": coloured(BLUE),
+                "upper": coloured(BLUE, lineWidth=0, fillBelowTo="lower", fillOpacity=18),
+                "lower": coloured(BLUE, lineWidth=0),
+            },
+        ),
+        chart(
+            "Error",
+            "The sample minus its forecast. Below zero, there was less than expected.",
+            {"error": f"max(gafcast_observed{{{_SERIES}}} - gafcast_expected{{{_SERIES}}})"},
+            width=24,
+            height=6,
+            looks={"error": coloured(ORANGE, fillOpacity=25)},
+        ).axis_centered_zero(True),
+        panels.listing(
+            "Incidents in this range",
+            "Of all the station's KPIs. An id opens the evidence, which is kept for seven days.",
+            f"1000 * max by (station, kpi, kind, severity, id, page) ({since})",
+            panels.INCIDENT_COLUMNS,
+            ("Value", True),
+            24,
+            "No incident",
+        ).height(7),
+    ]
+
+
+def _explanations() -> list[object]:
+    return [
+        "How the model reads it",
+        _reading(
+            "Correlation strength",
+            "correlation_strength",
+            "How closely the SHAP values follow the window's Gramian Angular Field, from 0 to 1.",
+        ).max(1),
+        _reading(
+            "Shift",
+            "correlation_shift",
+            "How far the correlation moved in one step. A spike: the model read the window anew.",
+        ),
+        _reading(
+            "Drift",
+            "correlation_drift",
+            "The last day against the weeks before. 1 opens an incident. Absent in the first week.",
+            mark=1,
+        ),
+        _reading("Focus", "focus", "The effective number of samples that the forecast rests on."),
+    ]
+
+
+def _reading(
+    title: str, name: str, description: str, mark: float | None = None
+) -> timeseries.Panel:
+    looks = {title: coloured(PURPLE, fillOpacity=10)}
+    queries = {title: _gauge(name)}
+    return chart(title, description, queries, "none", height=7, mark=mark, looks=looks).min(0)
