@@ -1,0 +1,191 @@
+"""Reads one topic as a member of a consumer group."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing, suppress
+from threading import Thread
+from typing import NamedTuple, Protocol, Self
+
+from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
+from kafka.consumer.subscription_state import AsyncConsumerRebalanceListener
+from kafka.future import Future
+
+from gafcast.daemon.stream.broker.access import Access
+
+REQUEST_MS = 5000  # for an offset or a commit; the caller tries again later
+JOIN_POLL_MS = 1000
+JOIN_POLLS = 5  # in a row, before the caller gets a turn
+
+
+class Record(Protocol):
+    @property
+    def partition(self) -> int: ...
+    @property
+    def offset(self) -> int: ...
+    @property
+    def timestamp(self) -> int: ...  # ms since the epoch, or -1
+    @property
+    def key(self) -> bytes | None: ...
+    @property
+    def value(self) -> bytes | None: ...
+
+
+class Commit(NamedTuple):
+    offset: int  # -1 withdraws the commit
+    note: str
+
+
+class OutOfRangeError(Exception):
+    """These partitions no longer hold the offsets being read."""
+
+    def __init__(self, partitions: Iterable[TopicPartition], truncated: bool) -> None:
+        self.partitions = [place.partition for place in partitions]
+        self.truncated = truncated  # records that were read have been rolled back
+
+
+class Reader:
+    """A partition that is assigned stays paused until `start` says where to read from.
+
+    `on_revoke` runs before any partition is given up, while the caller waits in `poll`.
+    A failed request raises `BrokerError`.
+    """
+
+    def __init__(self, access: Access, topic: str, group: str) -> None:
+        self._access, self._topic = access, topic
+        self._consumer = access.first_client(KafkaConsumer, group_id=group)
+        self.on_revoke: Callable[[], None] = lambda: None
+        self.assigned: set[int] | None = None  # None while the group is rebalancing
+        self.started: set[int] = set()
+        self._held = False
+        self._failure: BaseException | None = None
+        self._consumer.subscribe([topic], listener=_Listener(self))
+        with suppress(errors.KafkaError):  # or the first assignment is made from no partitions
+            self._consumer.beginning_offsets([self._place(0)], REQUEST_MS)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.on_revoke = lambda: None  # after an exception, the state may be half changed
+        self._consumer.close(autocommit=False, timeout_ms=REQUEST_MS)
+
+    def poll(self, seconds: float, most: int) -> dict[int, list[Record]]:
+        with self._access.translated():
+            try:
+                polled = self._consumer.poll(seconds * 1000, most)
+                # A join that ends between two polls is thrown away, so do nothing between them.
+                for _ in range(JOIN_POLLS):
+                    if self.assigned is None and self._failure is None:
+                        self._consumer.poll(JOIN_POLL_MS, most)
+            except errors.OffsetOutOfRangeError as error:
+                raise OutOfRangeError(error.args[0], truncated=False) from None
+            except errors.LogTruncationError as error:
+                raise OutOfRangeError(error.divergent_offsets, truncated=True) from None
+        if self._failure:
+            raise self._failure
+        return {place.partition: records for place, records in polled.items()}
+
+    def start(self, partition: int, offset: int) -> None:
+        self._consumer.seek(self._place(partition), offset)
+        self.started.add(partition)
+        if not self._held:
+            self._consumer.resume(self._place(partition))
+
+    def stop(self, partition: int) -> None:
+        self._consumer.pause(self._place(partition))
+        self.started.discard(partition)
+
+    def hold(self, held: bool) -> None:
+        """Read nothing, but stay in the group."""
+        if held != self._held:
+            self._held = held
+            switch = self._consumer.pause if held else self._consumer.resume
+            switch(*map(self._place, self.started))
+
+    def position(self, partition: int) -> int:
+        """Past the last record polled, if aborted records or transaction markers follow it."""
+        with self._access.translated():
+            return int(self._consumer.position(self._place(partition), timeout_ms=0) or 0)
+
+    def highwater(self, partition: int) -> int:
+        """The partition's end, as of the last fetch."""
+        return int(self._consumer.highwater(self._place(partition)) or 0)
+
+    def beginning(self, partition: int) -> int:
+        place = self._place(partition)
+        with self._access.translated():
+            return int(self._consumer.beginning_offsets([place], REQUEST_MS)[place])
+
+    def committed(self, partition: int) -> Commit | None:
+        with self._access.translated():
+            found = self._consumer.committed(self._place(partition), True, REQUEST_MS)
+        return found and Commit(found.offset, found.metadata or "")
+
+    def commit(self, commits: Mapping[int, Commit]) -> None:
+        offsets = {self._place(p): OffsetAndMetadata(*commit, -1) for p, commit in commits.items()}
+        with self._access.translated():
+            self._consumer.commit(offsets, REQUEST_MS)
+
+    def _place(self, partition: int) -> TopicPartition:
+        return TopicPartition(self._topic, partition)
+
+    async def _revoked(self) -> None:
+        """Listeners run on the I/O thread, where a commit raises and a slow snapshot would stop
+        the heartbeats. So the work gets a thread of its own."""
+        # A join begun for added partitions is forgotten if it outlasts its poll, and the member
+        # then hangs with no heartbeat. One that has been asked for is not.
+        self._consumer._coordinator.request_rejoin()
+        done = Future()
+
+        def work() -> None:
+            try:
+                self.on_revoke()
+            except BaseException as error:
+                self._failure = error
+            self.assigned, self.started = None, set()
+            done.success(None)
+            self._consumer.commit({})  # sends nothing, but wakes the I/O thread
+
+        if self.started:
+            Thread(target=work, name="revoke", daemon=True).start()
+            await done
+        self.assigned = None
+
+    def _assigned(self, places: Iterable[TopicPartition]) -> None:
+        for place in places:
+            self._consumer.pause(place)
+            self._consumer.seek(place, 0)  # with no position, `poll` raises
+        self.assigned, self.started = {place.partition for place in places}, set()
+
+
+class _Listener(AsyncConsumerRebalanceListener):  # type: ignore[misc]
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+
+    async def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
+        await self._reader._revoked()
+
+    async def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
+        self._reader._assigned(assigned)
+
+
+def peek(access: Access, topic: str, ends: list[int], each: int, seconds: float) -> list[Record]:
+    """The first records of each partition, read without joining any group."""
+    consumer = access.first_client(KafkaConsumer, group_instance_id=None)
+    records: list[Record] = []
+    with closing(consumer), access.translated():
+        places = [TopicPartition(topic, number) for number in range(len(ends))]
+        consumer.assign(places)
+        stops = {}
+        for place, start in consumer.beginning_offsets(places, REQUEST_MS).items():
+            consumer.seek(place, start)
+            stops[place] = min(start + each, ends[place.partition])
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            finished = [place for place in places if consumer.position(place) >= stops[place]]
+            if len(finished) == len(places):
+                break
+            consumer.pause(*finished)
+            for place, polled in consumer.poll(200).items():
+                records += (record for record in polled if record.offset < stops[place])
+    return records

@@ -1,0 +1,138 @@
+"""Sends records, and keeps each one until the broker has confirmed it."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, Self
+
+from kafka import KafkaProducer, errors
+from kafka.partitioner.default import murmur2
+
+from gafcast.daemon.stream.broker.access import Access
+
+log = logging.getLogger(__name__)
+
+FULL_BYTES = 32 << 20  # unconfirmed: over half a second of output at full speed
+RECORD_BYTES = 1000  # that kafka-python holds for each record, beside its value
+RETRY_SECONDS = 2
+NAP_SECONDS = 0.005  # as long as the producer lingers
+METADATA_MS = 5000  # that a send may wait for a topic that it does not know
+KNOWN_KEYS = 2**18  # hashing a key in Python costs a tenth of sending its record
+
+_hash = lru_cache(KNOWN_KEYS)(murmur2)
+
+
+@dataclass(slots=True)
+class _Parcel:
+    topic: str
+    keys: Sequence[bytes]
+    values: Sequence[bytes]
+    size: int
+    futures: list[Any] = field(default_factory=list)
+
+
+class Writer:
+    """kafka-python's own queue has no bound, and its `flush` returns even if every send failed.
+
+    After any failure, all that is unconfirmed goes again, in order, through a new producer.
+    """
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+        self._producer = access.first_client(KafkaProducer, max_block_ms=METADATA_MS)
+        self._waiting: deque[_Parcel] = deque()
+        self._sent: deque[_Parcel] = deque()
+        self._size = 0
+        self._retry_at = self._heard_at = 0.0
+        self.problem: str | None = None  # the latest failure, until a send succeeds
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._disconnect()
+
+    def send(self, topic: str, keys: Sequence[bytes], values: Sequence[bytes]) -> None:
+        """Never drops or refuses. The caller bounds memory, by asking `has_room` first."""
+        if values:
+            size = sum(map(len, values)) + RECORD_BYTES * len(values)
+            self._waiting.append(_Parcel(topic, keys, values, size))
+            self._size += size
+            self._advance()
+
+    def has_room(self, seconds: float = 0) -> bool:
+        return self._wait(lambda: self._size < FULL_BYTES and not self.problem, seconds)
+
+    def flush(self, seconds: float) -> bool:
+        """Whether the broker has confirmed everything."""
+        return self._wait(lambda: self._size == 0, seconds)
+
+    def _wait(self, reached: Callable[[], bool], seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        self._advance()
+        while not reached() and time.monotonic() < deadline:
+            time.sleep(NAP_SECONDS)
+            self._advance()
+        return reached()
+
+    def _advance(self) -> None:
+        try:
+            while self._sent and _confirmed(self._sent[0]):
+                self._size -= self._sent.popleft().size
+                self._heard_at = time.monotonic()
+            if not self._sent:
+                self._heard_at = time.monotonic()
+            elif time.monotonic() - self._heard_at > self._access.request_seconds:
+                # A producer that has yet to get its id never times its records out.
+                raise errors.KafkaTimeoutError("no answer from the broker")
+            while self._waiting and time.monotonic() >= self._retry_at:
+                self._sent.append(self._waiting.popleft())
+                self._dispatch(self._sent[-1])
+        except errors.KafkaError as error:
+            self.problem = self._access.describe(error)
+            log.error(
+                "Kafka did not take output for %s: %s. It is kept, and will be sent again.",
+                " or ".join(sorted({parcel.topic for parcel in self._sent})),
+                self.problem,
+                extra={"kind": "output"},
+            )
+            self._waiting.extendleft(reversed(self._sent))
+            self._sent.clear()
+            self._disconnect()
+            self._retry_at = time.monotonic() + RETRY_SECONDS
+        if self._size == 0:
+            self.problem = None
+
+    def _dispatch(self, parcel: _Parcel) -> None:
+        if self._producer is None:
+            self._producer = self._access.client(KafkaProducer, max_block_ms=METADATA_MS)
+        topic, send = parcel.topic, self._producer.send
+        count = len(self._producer.partitions_for(topic))
+        now = int(time.time() * 1000)
+        try:
+            parcel.futures = [
+                send(topic, value, key, None, (_hash(key) & 0x7FFFFFFF) % count, now)
+                for key, value in zip(parcel.keys, parcel.values, strict=True)
+            ]
+        except (ValueError, TypeError, ZeroDivisionError):  # the topic was deleted meanwhile
+            raise errors.UnknownTopicOrPartitionError(topic) from None
+
+    def _disconnect(self) -> None:
+        producer, self._producer = self._producer, None
+        if producer is not None:
+            producer._sender.force_close()  # `close` alone raises first if anything is unsent
+            with suppress(errors.KafkaError):
+                producer.close(timeout=1)
+
+
+def _confirmed(parcel: _Parcel) -> bool:
+    """Raises the failure of a send. Each future is looked at until it succeeds, and no more."""
+    futures = parcel.futures
+    while futures and futures[-1].is_done:
+        if failure := futures.pop().exception:
+            raise failure
+    return not futures

@@ -1,0 +1,151 @@
+"""The order of durable things: outputs confirmed by the broker, then snapshot, then commit.
+
+A snapshot says where to resume. A commit says that every output below it has been published, so it
+can run ahead of the snapshot, and keeps the repeats after a crash to a few seconds' worth.
+"""
+
+import logging
+import time
+from collections.abc import Collection
+from typing import Any
+
+import msgspec
+
+from gafcast.daemon.engine.engine import Engine
+from gafcast.daemon.engine.forecaster import ONLINE
+from gafcast.daemon.serving.status import Status
+from gafcast.daemon.settings.run import StreamSettings
+from gafcast.daemon.state import Header, Snapshot, Source, Store
+from gafcast.daemon.stream.broker import BrokerError, Commit, Reader, Writer
+from gafcast.daemon.stream.partition import Partition
+from gafcast.daemon.stream.progress import Progress
+
+log = logging.getLogger(__name__)
+
+COMMIT_SECONDS = 2  # a commit costs a few milliseconds
+RETRY_SECONDS = 60  # after a snapshot fails; trying to fill a full disk is not free
+ROUTINE_FLUSH, FINAL_FLUSH = 1, 10  # seconds to wait for the broker; Kubernetes allows a stop 30
+
+# A snapshot may be resumed with other values of these, and the log then says so.
+_TUNING = {
+    *("bad", "warnings_per_week", "explain_every", "horizon", "quantiles", "max_series"),
+    *("time_field", "station_field", "value_field", "kpi_field", "timezone", "evict_after"),
+    "smoothing",
+}
+
+
+def tuning_of(settings: StreamSettings) -> dict[str, Any]:
+    return settings.model_dump(mode="json", include=_TUNING)
+
+
+def digest_of(engine: Engine) -> str:
+    return engine.forecaster.model.digest if engine.forecaster.model else ONLINE
+
+
+def snapshot_of(
+    number: int, engine: Engine, progress: Progress, source: Source, settings: StreamSettings
+) -> Snapshot:
+    facts, arrays = engine.dump()
+    header = Header(
+        source=source,
+        partition=number,
+        offset=progress.offset,
+        series=len(engine.registry),
+        written=time.time(),
+        model=digest_of(engine),
+        settings=tuning_of(settings),
+    )
+    return Snapshot(header, {"engine": facts, "progress": msgspec.to_builtins(progress)}, arrays)
+
+
+class Checkpoint:
+    def __init__(
+        self, settings: StreamSettings, writer: Writer, store: Store, reader: Reader, status: Status
+    ) -> None:
+        self._settings, self._status = settings, status
+        self._writer, self._store, self._reader = writer, store, reader
+        self._period = settings.snapshot_every.total_seconds()
+        self._saved: dict[int, int] = {}  # offsets, by partition
+        self._committed: dict[int, int] = {}
+        self._save_at: dict[int, float] = {}
+        self._commit_at = 0.0
+
+    def follow(self, number: int, snapshot: Header | None) -> None:
+        """The partition has been taken up from this snapshot. With none, one is written soon."""
+        self._committed.pop(number, None)
+        self._saved[number] = snapshot.offset if snapshot else -1
+        self._save_at[number] = time.monotonic()
+        if snapshot:
+            # By its age, so that a daemon that restarts often still writes the next one.
+            age = max(time.time() - snapshot.written, 0)
+            self._save_at[number] += max(self._period - age, min(RETRY_SECONDS, self._period))
+            self._status.snapshot(number, snapshot.written)
+
+    def when_due(self, partitions: Collection[Partition]) -> None:
+        """One snapshot a turn at most, so that the stream is never held up for all of them."""
+        now = time.monotonic()
+        due = [partition for partition in partitions if self._save_at[partition.number] <= now][:1]
+        if (due or now >= self._commit_at) and self._writer.flush(ROUTINE_FLUSH):
+            for partition in due:
+                self._save(partition)
+            self._commit(partitions)
+            self._commit_at = time.monotonic() + COMMIT_SECONDS
+
+    def now(self, partitions: Collection[Partition]) -> None:
+        """On a revoke, a reload or a stop."""
+        if not self._writer.flush(FINAL_FLUSH):
+            log.warning(
+                "Kafka has not confirmed all output, so no snapshot is written. "
+                "The records since the last commit will be read again."
+            )
+            return
+        for partition in partitions:
+            self._save(partition)
+        self._commit(partitions)
+
+    def withdraw(self, partitions: Collection[Partition]) -> None:
+        """Leave no trace of a first start, so that the next one is a first start too."""
+        for partition in partitions:
+            self._store.discard(partition.number)
+        self._reader.commit({partition.number: Commit(-1, "") for partition in partitions})
+
+    def _save(self, partition: Partition) -> None:
+        number, progress = partition.number, partition.progress
+        self._status.beat()
+        try:
+            if progress.offset != self._saved[number]:
+                source = self._store.source
+                with self._status.timed("snapshot"):
+                    self._store.save(
+                        snapshot_of(number, partition.engine, progress, source, self._settings)
+                    )
+                log.debug("Partition %d: snapshot at offset %d.", number, progress.offset)
+        except OSError as error:
+            self._status.snapshot_failed()
+            self._save_at[number] = time.monotonic() + min(RETRY_SECONDS, self._period)
+            log.error(
+                "Partition %d: cannot write a snapshot in %s: %s. "
+                "Forecasts go on, but a restart will have more of the topic to read again.",
+                *(number, self._store.folder, error.strerror),
+                extra={"kind": "snapshot"},
+            )
+            return
+        self._saved[number] = progress.offset
+        self._save_at[number] = time.monotonic() + self._period
+        self._status.snapshot(number, time.time())
+
+    def _commit(self, partitions: Collection[Partition]) -> None:
+        commits = {
+            partition.number: Commit(progress.offset, progress.origin.note)
+            for partition in partitions
+            if not (progress := partition.progress).quiet
+            and progress.offset != self._committed.get(partition.number)
+        }
+        try:
+            if commits:
+                self._reader.commit(commits)
+                self._committed |= {number: commit.offset for number, commit in commits.items()}
+        except BrokerError as error:
+            log.warning(
+                "A commit failed, and the next will do: %s.", error, extra={"kind": "commit"}
+            )

@@ -1,0 +1,222 @@
+"""The daemon's loop: take up partitions, poll, forecast, checkpoint."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from gafcast import InputError
+from gafcast.daemon.settings.base import milliseconds, spell
+from gafcast.daemon.stream import growth, pace
+from gafcast.daemon.stream.broker import BrokerError, OutOfRangeError, Reader, Record, Writer
+from gafcast.daemon.stream.cadence import prevailing_step
+from gafcast.daemon.stream.checkpoint import Checkpoint
+from gafcast.daemon.stream.lookout import Lookout
+from gafcast.daemon.stream.partition import Partition, Surroundings
+from gafcast.daemon.stream.recovery import Recovery
+from gafcast.daemon.stream.reloads import Reloads
+from gafcast.daemon.stream.signals import Signals
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.25  # a poll returns as soon as there are records
+POLL_RECORDS = 4000
+CHORE_SECONDS = 1
+TURN_SECONDS = 2  # of work, after which the rest of a poll is put back: signals and the group wait
+CHUNK_BYTES = 256 << 10  # of messages for one step: about 3,000 samples
+NETWORK_CHUNK_BYTES = 8 << 10  # the same with a network, whose explanations take milliseconds
+TRIAL_RECORDS = 20_000  # of a partition's backlog, which are enough to show its cadence
+
+
+class Loop:
+    def __init__(
+        self,
+        around: Surroundings,
+        reader: Reader,
+        writer: Writer,
+        lookout: Lookout,
+        reloads: Reloads,
+        signals: Signals,
+    ) -> None:
+        self._around, self._status, self._signals = around, around.monitor.status, signals
+        self._reader, self._writer, self._lookout, self._reloads = reader, writer, lookout, reloads
+        self._checkpoint = Checkpoint(around.settings, writer, around.store, reader, self._status)
+        self._recovery = Recovery(around, reader, reloads.new_engine)
+        self._pace = pace.Pace(milliseconds(around.settings.step))
+        self._partitions: dict[int, Partition] = {}  # kept through a rebalance: most come back
+        self._rolled_back: set[int] = set()
+        self._on_trial: bool | None = None  # a first start whose step is not yet confirmed
+        self._paused = False
+        self._chores_at = 0.0
+        reader.on_revoke = lambda: self._checkpoint.now(self._active)
+
+    @property
+    def _active(self) -> list[Partition]:
+        return [self._partitions[number] for number in sorted(self._reader.started)]
+
+    def run(self) -> None:
+        while not self._signals.stop:
+            self._status.beat()
+            try:
+                self._turn()
+            except BrokerError as error:
+                log.warning("Kafka: %s. Trying again.", error, extra={"kind": "broker"})
+                time.sleep(POLL_SECONDS)
+                for partition in self._active:  # a poll that raises may have dropped records
+                    self._reader.start(partition.number, partition.progress.offset)
+        self._status.ready(False, "stopping")
+        self._checkpoint.now(self._active)
+        for number in list(self._partitions):
+            self._drop(number)
+
+    def _turn(self) -> None:
+        self._hold(not self._writer.has_room(POLL_SECONDS))
+        try:
+            polled = self._reader.poll(POLL_SECONDS, POLL_RECORDS)
+        except OutOfRangeError as error:
+            polled = {}
+            for partition in self._active:
+                self._reader.start(partition.number, partition.progress.offset)
+            for number in error.partitions:
+                self._reader.stop(number)  # recovery finds out what is left, and says what is not
+            self._rolled_back |= set(error.partitions if error.truncated else ())
+        if self._lookout.fatal:
+            raise self._lookout.fatal
+        self._take(polled)
+        if time.monotonic() >= self._chores_at:
+            self._do_chores()
+            self._chores_at = time.monotonic() + CHORE_SECONDS
+        self._checkpoint.when_due(self._active)
+        self._take_up()
+
+    def _take(self, polled: dict[int, list[Record]]) -> None:
+        began, model = time.monotonic(), self._reloads.model
+        size = NETWORK_CHUNK_BYTES if model and not model.affine else CHUNK_BYTES
+        for number, records in polled.items():
+            partition = self._partitions[number]
+            for chunk in _chunks(records, size):
+                if time.monotonic() - began > TURN_SECONDS or not self._writer.has_room(1):
+                    self._reader.start(number, partition.progress.offset)
+                    break
+                with self._pace.working_on(partition):
+                    partition.take(chunk)
+
+    def _take_up(self) -> None:
+        """Drop the partitions that have moved away, and start those that have come."""
+        assigned = self._reader.assigned
+        if assigned is None:
+            return
+        for number in self._partitions.keys() - assigned:
+            log.info("Partition %d has moved to another daemon.", number)
+            self._drop(number)
+        for number in sorted(assigned - self._reader.started):
+            view = self._lookout.look()
+            if self._lookout.problem or number >= view.partitions:
+                raise BrokerError(self._lookout.problem or f"partition {number} is not known yet")
+            if self._signals.stop:
+                return
+            self._status.beat()
+            kept = self._partitions.get(number)
+            found = self._recovery.recover(number, view, kept, number in self._rolled_back)
+            self._rolled_back.discard(number)
+            partition = self._partitions[number] = found.partition
+            if partition is not kept:
+                if kept:
+                    self._around.monitor.detach(kept.shard)
+                self._around.monitor.attach(partition.shard)
+                self._checkpoint.follow(number, found.snapshot)
+                self._on_trial = found.first and self._on_trial is not False
+            partition.reach(partition.progress.offset)
+            partition.review()
+            self._reader.start(number, partition.progress.offset)
+            self._chores_at = 0
+
+    def _drop(self, number: int) -> None:
+        self._around.monitor.detach(self._partitions.pop(number).shard)
+
+    def _hold(self, paused: bool) -> None:
+        if paused != self._paused:
+            self._paused = paused
+            self._reader.hold(paused)
+            self._status.paused(paused)
+            message = "Output is blocked, so reading pauses." if paused else "Reading resumes."
+            log.warning(message, extra={"kind": message})
+
+    def _do_chores(self) -> None:
+        view, lags = self._lookout.view, {}
+        for partition in self._active:
+            number = partition.number
+            partition.reach(self._reader.position(number))
+            partition.see(view)
+            end = max(self._reader.highwater(number), *view.ends[number : number + 1], 0)
+            lags[number] = max(end - partition.progress.offset, 0)
+            self._status.lag(number, lags[number])
+        self._report_readiness()
+        self._close_moved(lags)
+        if self._on_trial and self._reader.started == self._reader.assigned:
+            self._judge_step(lags)
+        if self._around.warm_start:
+            self._around.warm_start.report()
+        series = sum(len(partition.engine.registry) for partition in self._active)
+        self._pace.review(lags, series, self._reloads.model, self._paused)
+        self._reload()
+
+    def _report_readiness(self) -> None:
+        waits = {
+            "Kafka cannot be reached": self._lookout.problem,
+            "joining the group": self._reader.assigned is None,
+            "loading state": self._reader.started != self._reader.assigned,
+            "output is blocked": self._paused,
+            "catching up": any(partition.progress.quiet for partition in self._active),
+        }
+        why = next((why for why, waiting in waits.items() if waiting), "")
+        self._status.ready(not why, why)
+
+    def _close_moved(self, lags: dict[int, int]) -> None:
+        for partition in self._active:
+            if partition.progress.growth and not lags[partition.number]:
+                for other in self._active:
+                    if other is not partition:
+                        moved = growth.found_elsewhere(partition.engine, other.engine)
+                        partition.retire(moved, "moved")
+
+    def _judge_step(self, lags: dict[int, int]) -> None:
+        active, step = self._active, milliseconds(self._around.settings.step)
+        if any(lags[each.number] and each.records < TRIAL_RECORDS for each in active):
+            return
+        seen = prevailing_step([partition.engine for partition in active], step)
+        if seen == step:
+            self._on_trial = False
+        elif seen:
+            with suppress(BrokerError):
+                self._checkpoint.withdraw(active)
+            raise InputError(
+                f"Most series on {self._around.settings.topic} come every {spell(seen)}, but the "
+                f"step is {spell(step)}. Run with --step {spell(seen)}."
+            )
+
+    def _reload(self) -> None:
+        forced, self._signals.reload = self._signals.reload, False
+        changes = self._reloads.changes(forced)
+        if changes is None:
+            return
+        if changes:
+            # First the snapshot: after a crash, the new files then apply from the same offset.
+            self._checkpoint.now(self._active)
+            for partition in self._partitions.values():
+                with partition.shard.lock:
+                    for change in changes:
+                        change(partition.engine)
+            for partition in self._active:
+                partition.review()
+        self._status.reloaded(self._reloads.sound)
+
+
+def _chunks(records: Sequence[Record], size: int) -> Iterator[Sequence[Record]]:
+    start = used = 0
+    for at, record in enumerate(records):
+        if used >= size:
+            yield records[start:at]
+            start, used = at, 0
+        used += len(record.value or b"")
+    yield records[start:]

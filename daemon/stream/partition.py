@@ -1,0 +1,222 @@
+"""One partition: its records go through its engine, and the results to the output topics.
+
+What comes out depends on the records alone, not on how polls cut them or on when they are read.
+So after a crash, the same records give the same outputs.
+"""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gafcast.analyzer.notices import Reason
+from gafcast.daemon.engine.engine import Engine
+from gafcast.daemon.engine.incidents import Event
+from gafcast.daemon.engine.samples import Fate, Samples
+from gafcast.daemon.observer import Shard
+from gafcast.daemon.serving import Monitor
+from gafcast.daemon.settings.base import milliseconds, spell
+from gafcast.daemon.settings.run import StreamSettings
+from gafcast.daemon.state import Store
+from gafcast.daemon.stream import growth
+from gafcast.daemon.stream.broker import Record, TopicView
+from gafcast.daemon.stream.messages import Decoder, Reject, Row
+from gafcast.daemon.stream.outputs import Outputs
+from gafcast.daemon.stream.progress import Growth, Progress
+from gafcast.daemon.stream.warm_start import WarmStart
+from gafcast.models.arrays import Ints
+
+log = logging.getLogger(__name__)
+
+# Evictions happen at fixed counts of samples. A step of the engine is cut there, so they are
+# far enough apart to cost little, and for a small fleet still come within a day.
+SWEEP_ROUNDS, SWEEP_LEAST, SWEEP_MOST = 20, 256, 8192
+
+# A null and an exact repeat are only counted: nothing is wrong with their records.
+_REPORTED = {
+    Fate.CONFLICT: "the slot already has another value, which stands",
+    Fate.TOO_LATE: "the slot has left the series' window",
+    Fate.WRONG_STEP: "the series does not come at --step",
+    Fate.OUT_OF_RANGE: "the value is infinite, or too large to compute with",
+    Fate.TOO_MANY_SERIES: "the partition already has --max-series series",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Surroundings:
+    """What the partitions of one daemon share."""
+
+    settings: StreamSettings
+    decoder: Decoder
+    outputs: Outputs
+    store: Store
+    monitor: Monitor
+    look: Callable[[], TopicView]  # at the topic, now
+    warm_start: WarmStart | None = None
+
+
+class Partition:
+    def __init__(
+        self, number: int, engine: Engine, progress: Progress, around: Surroundings
+    ) -> None:
+        self.number, self.engine, self.progress = number, engine, progress
+        self.shard = Shard(number, engine)
+        self.records = self.samples = self.explained = 0  # that this process has taken
+        self._around = around
+        self._horizons = around.store.horizons(number)
+
+    def take(self, records: Sequence[Record]) -> None:
+        progress = self.progress
+        if progress.quiet:
+            due = (at for at, record in enumerate(records) if self._is_due(record))
+            cut = next(due, len(records))
+            self._process(records[:cut])
+            records = records[cut:]
+            if records:
+                progress.quiet_until = progress.offset
+                self._end_quiet()
+        self._process(records)
+
+    def reach(self, offset: int) -> None:
+        """There is nothing more to read below this offset."""
+        progress = self.progress
+        progress.offset = max(progress.offset, offset)
+        if not progress.quiet:
+            self._end_quiet()
+        if progress.growth and growth.is_over(self.engine, progress.growth, progress.offset):
+            progress.growth = None
+
+    def review(self) -> None:
+        """Apply new maintenance windows without waiting for a sample."""
+        self._step([], [])
+
+    def see(self, view: TopicView) -> None:
+        progress = self.progress
+        if view.partitions > progress.partitions:
+            log.info(
+                "Partition %d: the topic has grown from %d partitions to %d. "
+                "Series that leave will close as moved.",
+                *(self.number, progress.partitions, view.partitions),
+            )
+            end = max(view.ends[self.number], progress.offset)
+            progress.growth = Growth(end, self.engine.silence.clock)
+            progress.keyed_from = end if progress.keyed_from is None else progress.keyed_from
+            progress.partitions = view.partitions
+
+    def retire(self, series: Ints, reason: Reason, untold: Sequence[Event] = ()) -> None:
+        """`untold` were never published, so they need no close."""
+        if len(series):
+            with self.shard.lock:
+                events = self.engine.retire(series, reason)
+            unknown = {event.id for event in untold}
+            events = [event for event in events if event.id not in unknown]
+            self._around.monitor.forget(self.shard, series, events)
+            self._tell(events)
+            log.info("Partition %d: %d series %s.", self.number, len(series), reason)
+
+    def _is_due(self, record: Record) -> bool:
+        progress = self.progress
+        fresh = progress.first and not 0 < record.timestamp < progress.origin.since
+        return fresh or record.offset >= progress.quiet_until
+
+    def _end_quiet(self) -> None:
+        """An incident that opened unpublished and still lasts must not be missed."""
+        progress = self.progress
+        held, progress.held, progress.first = progress.held, {}, False
+        events = [event for events in held.values() for event in events]
+        self._around.outputs.events(sorted(events, key=lambda event: event.time))
+
+    def _process(self, records: Sequence[Record]) -> None:
+        if not records:
+            return
+        around, progress, status = self._around, self.progress, self._around.monitor.status
+        with status.timed("decode"):
+            now = int(time.time() * 1000)
+            decoded = around.decoder.decode(records, now, progress.keyed_from, self._horizons)
+        if new := decoded.horizons.items() - self._horizons.items():
+            around.store.note_horizons(self.number, dict(new))
+        rows, rejects = decoded.rows, decoded.rejects
+        for reason, count in Counter(reject.reason for reject in rejects).items():
+            status.reject(reason, count)
+
+        start = 0
+        while start < len(rows):
+            if progress.sweep_in == 0:
+                self._sweep()
+            part = rows[start : start + progress.sweep_in]
+            self._step(part, rejects)
+            start, progress.sweep_in = start + len(part), progress.sweep_in - len(part)
+
+        if rejects and not progress.quiet:
+            around.outputs.rejects(rejects, records)
+            self._log(rejects, records)
+        self.records += len(records)
+        self.reach(records[-1].offset + 1)
+
+    def _step(self, rows: Sequence[Row], rejects: list[Reject]) -> None:
+        around, engine, status = self._around, self.engine, self._around.monitor.status
+        times, keys, values, _ = zip(*rows, strict=True) if rows else ((), (), (), ())
+        with status.timed("engine"), self.shard.lock:
+            series = engine.admit(keys)
+            inherited = around.warm_start.warm(engine, series) if around.warm_start else []
+            samples = Samples(series, np.array(times, np.int64), np.array(values, np.float64))
+            output = engine.step(samples)
+        output.events[:0] = inherited
+        self.samples += len(rows)
+        self.explained += int(output.forecasts.records["reading"]["explained"].sum())
+
+        told = list(output.events)
+        moved = self._moved(samples, output.events)
+        around.monitor.observe(self.shard, samples, output)
+        with status.timed("publish"):
+            if not self.progress.quiet:
+                around.outputs.forecasts(output.forecasts)
+            self._tell(output.events)
+        if len(moved):
+            kept = {event.id for event in output.events}
+            self.retire(moved, "moved", [event for event in told if event.id not in kept])
+
+        for at in np.flatnonzero(output.fates >= Fate.CONFLICT).tolist():
+            fate, (when, key, _, record) = Fate(output.fates[at]), rows[at]
+            rejects.append(Reject(record, fate.name.lower(), _REPORTED[fate], key, when))
+
+    def _moved(self, samples: Samples, events: list[Event]) -> Ints:
+        silences = any(event.kind == "silent" and event.state == "open" for event in events)
+        if silences and not self.progress.quiet:  # no alarm on a stale count of partitions
+            self.see(self._around.look())
+        if self.progress.growth is None:
+            return np.zeros(0, np.int64)
+        return growth.vanished(self.engine, self.progress.growth, samples.time, events)
+
+    def _sweep(self) -> None:
+        patience = milliseconds(self._around.settings.evict_after)
+        self.retire(self.engine.silence.overdue(patience), "evicted")
+        due = SWEEP_ROUNDS * len(self.engine.registry)
+        self.progress.sweep_in = min(max(due, SWEEP_LEAST), SWEEP_MOST)
+
+    def _tell(self, events: Sequence[Event]) -> None:
+        if not self.progress.quiet:
+            self._around.outputs.events(events)
+            return
+        held = self.progress.held
+        for event in events:
+            story = held.setdefault(event.id, [])
+            story.append(event)
+            if event.state == "close" and story[0].state == "open":
+                del held[event.id]
+
+    def _log(self, rejects: Sequence[Reject], records: Sequence[Record]) -> None:
+        for reason, reject in {reject.reason: reject for reject in reversed(rejects)}.items():
+            subject = f" ({' '.join(reject.key)})" if reject.key else ""
+            series = self.engine.registry.numbers.get(reject.key) if reject.key else None
+            if reason == "wrong_step" and series is not None:
+                interval = int(self.engine.grid.series["interval"][series])
+                subject += f", with samples {spell(max(interval, 1))} apart"
+            log.warning(
+                "Rejected as %s, at partition %d offset %d%s: %s.",
+                *(reason, self.number, records[reject.record].offset, subject, reject.detail),
+                extra={"kind": reason},
+            )

@@ -1,0 +1,147 @@
+"""Decides what a newly assigned partition starts from: memory, a snapshot, or the topic."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import msgspec
+
+from gafcast import InputError
+from gafcast.daemon.engine.engine import Engine
+from gafcast.daemon.settings.base import milliseconds
+from gafcast.daemon.state import Header, Snapshot
+from gafcast.daemon.stream.broker import Commit, Reader, TopicView
+from gafcast.daemon.stream.checkpoint import digest_of, tuning_of
+from gafcast.daemon.stream.partition import Partition, Surroundings
+from gafcast.daemon.stream.progress import Origin, Progress
+
+log = logging.getLogger(__name__)
+
+
+class Recovered(NamedTuple):
+    partition: Partition
+    snapshot: Header | None  # that it came from
+    first: bool  # the group has never read it
+
+
+def restore(engine: Engine, snapshot: Snapshot) -> Progress:
+    """Raises ValueError if the state does not fit."""
+    engine.restore(snapshot.facts["engine"], snapshot.arrays)
+    return msgspec.convert(snapshot.facts["progress"], Progress)
+
+
+class Recovery:
+    """A request that fails raises `BrokerError`, and the partition is tried again."""
+
+    def __init__(self, around: Surroundings, reader: Reader, engine: Callable[[], Engine]) -> None:
+        self._around, self._reader, self._new_engine = around, reader, engine
+        self._status = around.monitor.status
+        self._origin: Origin | None = None
+
+    def recover(
+        self, number: int, view: TopicView, kept: Partition | None, rolled_back: bool
+    ) -> Recovered:
+        """`kept` is what this daemon had before the rebalance."""
+        commit, start = self._reader.committed(number), self._reader.beginning(number)
+        end = view.ends[number]
+        origin = self._origin_of(commit, view)
+        snapshot = self._around.store.load(number, kept.progress.offset if kept else -1)
+        offset = snapshot.header.offset if snapshot else kept.progress.offset if kept else None
+
+        reached = max(offset or 0, commit.offset if commit else 0)
+        if reached > end:  # its former owner may have gone on since the view was taken
+            end = self._around.look().ends[number]
+        if rolled_back or reached > end:
+            log.error(
+                "Partition %d has lost records that were already read (it ends at offset %d; "
+                "%d had been reached). Rebuilding it from the topic.",
+                *(number, end, reached),
+            )
+            self._status.discontinuity(number)
+            self._around.store.discard(number)
+            snapshot = kept = commit = offset = None
+
+        if snapshot:
+            partition = self._resume(number, snapshot)
+        elif kept:
+            partition = kept
+        else:
+            partition = self._begin(number, start, end, origin, commit)
+        progress = partition.progress
+        if commit:
+            progress.quiet_until, progress.first = commit.offset, False
+        if offset is not None or commit:
+            self._report_gap(number, start, offset, commit)
+        progress.offset = max(progress.offset, start)
+        partition.see(view)
+        first = offset is None and commit is None and not rolled_back
+        return Recovered(partition, snapshot and snapshot.header, first)
+
+    def _resume(self, number: int, snapshot: Snapshot) -> Partition:
+        engine, header, settings = self._new_engine(), snapshot.header, self._around.settings
+        try:
+            progress = restore(engine, snapshot)
+        except ValueError as error:
+            raise InputError(
+                f"The snapshot of partition {number} in {self._around.store.folder} cannot be "
+                f"used: {error}. To start again from the topic, give another --state."
+            ) from None
+        log.info(
+            "Partition %d: resuming %d series at offset %d.", number, header.series, header.offset
+        )
+        before = header.settings | {"model": header.model}
+        now = tuning_of(settings) | {"model": digest_of(engine)}
+        if changed := [name for name in sorted(now) if now[name] != before.get(name, now[name])]:
+            options = ", ".join("--" + name.replace("_", "-") for name in changed)
+            log.warning("Partition %d keeps its windows, but with another %s.", number, options)
+        return Partition(number, engine, progress, self._around)
+
+    def _begin(
+        self, number: int, start: int, end: int, origin: Origin, commit: Commit | None
+    ) -> Partition:
+        if commit is None:
+            log.info("Partition %d: first start, with %d records to read.", number, end - start)
+        elif commit.offset > 0:
+            self._status.discontinuity(number)
+            log.warning(
+                "Partition %d has no usable snapshot: a discontinuity. Rebuilding from offset %d, "
+                "and publishing from %d. What was learned from older records is gone.",
+                *(number, start, commit.offset),
+            )
+        partitions = max(origin.partitions, number + 1)
+        keyed_from = 0 if partitions > 1 else None
+        progress = Progress(origin, start, end, True, partitions, keyed_from)
+        return Partition(number, self._new_engine(), progress, self._around)
+
+    def _report_gap(
+        self, number: int, start: int, offset: int | None, commit: Commit | None
+    ) -> None:
+        published = max(offset or 0, commit.offset if commit else 0)
+        if start > published:
+            self._status.lost(number, start - published)
+            log.error(
+                "Partition %d: lost %d records (offsets %d to %d), which Kafka deleted before "
+                "they were read. Give the topic a longer retention.",
+                *(number, start - published, published, start - 1),
+            )
+        elif offset is not None and start > offset:
+            self._status.discontinuity(number)
+            log.warning(
+                "Partition %d: Kafka has deleted %d records since the snapshot. Their outputs were "
+                "published, but they are a gap in the windows.",
+                *(number, start - offset),
+            )
+
+    def _origin_of(self, commit: Commit | None, view: TopicView) -> Origin:
+        """A partition added while the group was down must not pass for a first start."""
+        if commit and (origin := Origin.of(commit.note)):
+            return origin
+        for other in range(view.partitions if self._origin is None else 0):
+            if (found := self._reader.committed(other)) and (origin := Origin.of(found.note)):
+                self._origin = origin
+                break
+        if self._origin is None:
+            backlog = milliseconds(self._around.settings.backlog)
+            self._origin = Origin(int(time.time() * 1000) - backlog, view.partitions)
+        return self._origin

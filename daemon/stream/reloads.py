@@ -1,0 +1,105 @@
+"""The model and the maintenance windows in force, and reloading them when their files change."""
+
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gafcast import InputError
+from gafcast.daemon.engine.engine import Engine
+from gafcast.daemon.engine.forecaster import ONLINE
+from gafcast.daemon.maintenance import MaintenanceWindow, read_maintenance
+from gafcast.daemon.settings.base import milliseconds
+from gafcast.daemon.settings.run import StreamSettings
+from gafcast.daemon.startup import named_model
+
+if TYPE_CHECKING:
+    from gafcast.models.trained import TrainedModel
+
+log = logging.getLogger(__name__)
+
+Change = Callable[[Engine], None]
+
+
+class _Watch:
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._read = self._seen = self._look()
+
+    def due(self, forced: bool) -> bool:
+        """A change counts once it has stood between two calls: a half-written file is not read."""
+        before, self._seen = self._seen, self._look()
+        due = self._path is not None and (forced or before == self._seen != self._read)
+        if due:
+            self._read = self._seen
+        return due
+
+    def _look(self) -> tuple[int, ...] | None:
+        try:
+            found = self._path and self._path.stat()  # through links, as a ConfigMap swaps them
+        except OSError:
+            return None
+        return found and (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+
+
+class Reloads:
+    """At start, a bad file raises `InputError`. Later it is refused, and the old one carries on."""
+
+    def __init__(self, settings: StreamSettings) -> None:
+        self._settings = settings
+        self._model_file = _Watch(None if settings.model == ONLINE else Path(settings.model))
+        self._windows_file = _Watch(settings.maintenance)
+        self.model, self.windows = self._read_model(), self._read_windows()
+        self._refused: set[str] = set()
+
+    @property
+    def sound(self) -> bool:
+        """Whether what is in force is what the files hold."""
+        return not self._refused
+
+    def new_engine(self) -> Engine:
+        engine = Engine(self._settings, self.model)
+        engine.incidents.mute(self.windows)
+        return engine
+
+    def changes(self, forced: bool) -> list[Change] | None:
+        """What to do to each engine, or None if no file was read. Call it about once a second."""
+        files = (
+            ("model", self._model_file, self._new_model),
+            ("maintenance windows", self._windows_file, self._new_windows),
+        )
+        due = [(name, read) for name, watch, read in files if watch.due(forced)]
+        changes = []
+        for name, read in due:
+            try:
+                changes += read()
+                self._refused.discard(name)
+            except InputError as error:
+                log.error("Refused to reload the %s; nothing changes. %s", name, error)
+                self._refused.add(name)
+        return changes if due or forced else None
+
+    def _new_model(self) -> list[Change]:
+        model = self._read_model()
+        if model is None or (self.model and model.digest == self.model.digest):
+            return []
+        self.model = model
+        log.info("Reloaded the model: %s, %s.", model.name, model.digest[:12])
+        return [lambda engine: engine.use(model)]
+
+    def _new_windows(self) -> list[Change]:
+        windows = self._read_windows()
+        if windows == self.windows:
+            return []
+        self.windows = windows
+        log.info("Reloaded %d maintenance windows.", len(windows))
+        return [lambda engine: engine.incidents.mute(windows)]
+
+    def _read_model(self) -> "TrainedModel | None":
+        if model := named_model(self._settings):
+            model.check_fits(self._settings.window, milliseconds(self._settings.step))
+        return model
+
+    def _read_windows(self) -> Sequence[MaintenanceWindow]:
+        path = self._settings.maintenance
+        return read_maintenance(path, self._settings.timezone) if path else []

@@ -1,0 +1,93 @@
+"""Starts one daemon: checks all that can be wrong, then joins the group and runs the loop."""
+
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from gafcast import InputError
+from gafcast.daemon.engine.engine import Engine
+from gafcast.daemon.engine.samples import Samples
+from gafcast.daemon.serving import serve
+from gafcast.daemon.settings.base import milliseconds, spell
+from gafcast.daemon.settings.run import RunSettings, StreamSettings
+from gafcast.daemon.state import Source, Store
+from gafcast.daemon.stream.broker import Access, BrokerError, Cluster, Reader, TopicView, Writer
+from gafcast.daemon.stream.lookout import Lookout
+from gafcast.daemon.stream.loop import Loop
+from gafcast.daemon.stream.messages import REASONS, Decoder
+from gafcast.daemon.stream.outputs import Outputs, output_topics
+from gafcast.daemon.stream.partition import Surroundings
+from gafcast.daemon.stream.reloads import Reloads
+from gafcast.daemon.stream.signals import Signals
+from gafcast.daemon.stream.warm_start import WarmStart
+from gafcast.daemon.stream.wire import as_messages
+
+log = logging.getLogger(__name__)
+
+
+def run_daemon(
+    settings: RunSettings, access: Access, signals: Signals, peers: Sequence[str] = ()
+) -> None:
+    if settings.files and not settings.history:
+        log.warning("Files are read only after --history, so %s is ignored.", settings.files[0])
+    reloads = Reloads(settings)
+    with ExitStack() as stack:
+        cluster = stack.enter_context(Cluster(access))
+        try:
+            view, store = examine(settings, cluster, settings.state)
+            store.prepare()
+            for topic in cluster.create(output_topics(settings.topic), view.partitions):
+                log.info("Created the topic %s.", topic)
+        except BrokerError as error:
+            raise InputError(f"Kafka at {settings.kafka} did not answer: {error}.") from None
+
+        monitor = stack.enter_context(serve(settings, settings.state, peers))
+        for reason in REASONS:
+            monitor.status.reject(reason, 0)
+        log.info("Serving /metrics and the page on %s", monitor.url)
+        _compile(reloads.new_engine(), milliseconds(settings.step))
+        warm_start = WarmStart(settings, lambda: signals.stop) if settings.history else None
+
+        lookout = stack.enter_context(Lookout(cluster, settings.topic, view))
+        writer = stack.enter_context(Writer(access))
+        log.info("Joining the group %s, to read %s.", settings.group_name, settings.topic)
+        reader = stack.enter_context(Reader(access, settings.topic, settings.group_name))
+        outputs = Outputs(writer, settings.topic)
+        around = Surroundings(
+            settings, Decoder(settings), outputs, store, monitor, lookout.look, warm_start
+        )
+        Loop(around, reader, writer, lookout, reloads, signals).run()
+    log.info("Stopped.")
+
+
+def examine(settings: StreamSettings, cluster: Cluster, state: Path) -> tuple[TopicView, Store]:
+    """The input topic and its state. Raises `InputError` if the topics cannot be used."""
+    topic, view = settings.topic, cluster.look(settings.topic)
+    if view is None:
+        raise InputError(
+            f"There is no topic {topic} on {settings.kafka}. Check --topic; "
+            "`gafcast run` never creates its input, though `gafcast feed` does."
+        )
+    needs = [(topic, "READ")] + [(output, "WRITE") for output in output_topics(topic)]
+    for name, operation in needs:
+        if cluster.forbidden(name, operation):
+            raise InputError(f"This Kafka user needs the right to {operation.lower()} {name}.")
+    step = spell(milliseconds(settings.step))
+    source = Source(cluster.identity(), topic, view.id, settings.group_name, settings.window, step)
+    return view, Store(state, source)
+
+
+def _compile(engine: Engine, step: int) -> None:
+    """Before joining, so that the first records do not wait and the group does not either."""
+    log.info("Loading the engine. The first time, it compiles for up to a minute.")
+    began, count = time.monotonic(), engine.settings.window + 2
+    series = engine.admit([("", "")] * count)
+    values = 2 + np.sin(np.arange(count))
+    output = engine.step(Samples(series, np.arange(1, count + 1) * step, values))
+    as_messages(output.forecasts.frame())
+    engine.explain(0)
+    log.debug("The engine was ready in %.1f s.", time.monotonic() - began)

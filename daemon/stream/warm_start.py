@@ -1,0 +1,103 @@
+"""`--history`: a series that first appears live takes over what a recorded trace has taught.
+
+Only the producer knows a station's partition. So the trace goes through an engine of its own, and
+each series' state is copied to wherever it turns up.
+"""
+
+import logging
+from collections.abc import Callable
+
+import numpy as np
+from msgspec.structs import replace
+
+from gafcast import InputError
+from gafcast.daemon.engine.engine import Engine
+from gafcast.daemon.engine.incidents import Event
+from gafcast.daemon.engine.samples import SeriesKey
+from gafcast.daemon.settings.base import milliseconds, spell
+from gafcast.daemon.settings.run import StreamSettings
+from gafcast.daemon.traces import Trace, read_trace
+from gafcast.models.arrays import Ints
+from gafcast.models.stage import Stage
+
+log = logging.getLogger(__name__)
+
+BATCH = 16_384  # samples; a fraction of a second, so that a stop is not kept waiting
+
+
+def read_history(settings: StreamSettings) -> Trace:
+    """The series that come at the daemon's step."""
+    trace = read_trace(settings.history_files, settings.model_copy(update={"step": None}))
+    step = milliseconds(settings.step)
+    fitting = trace.steps == step
+    if not fitting.any():
+        seen = spell(int(np.median(trace.steps)))
+        raise InputError(f"--history has a step of {seen}, but --step is {spell(step)}.")
+    if fitting.all():
+        return trace
+    trace.notes.append(f"left out {np.sum(~fitting):,} series whose step is not {spell(step)}")
+    return trace.select(key for key, fits in zip(trace.keys, fitting, strict=True) if fits)
+
+
+class WarmStart:
+    def __init__(self, settings: StreamSettings, stopping: Callable[[], bool]) -> None:
+        trace = read_history(settings)
+        for note in trace.notes:
+            log.info("History: %s", note)
+        log.info("Learning from %s samples of history.", f"{trace.size:,}")
+        # `online` holds all that is learned; a trained model would only be slow.
+        self._engine = engine = Engine(settings)
+        numbers = engine.admit(trace.keys)
+        for batch in trace.batches(BATCH):
+            if stopping():
+                break
+            engine.step(batch._replace(series=numbers[batch.series]))
+        self._incidents: dict[SeriesKey, list[dict[str, dict[str, str]]]] = {}
+        for incident in engine.incidents.dump():
+            if (event := incident["event"])["kind"] in ("outage", "drop", "surge"):
+                self._incidents.setdefault((event["station"], event["kpi"]), []).append(incident)
+        self._matched = self._unmatched = self._reported = 0
+        self._stranger: SeriesKey | None = None
+
+    def warm(self, engine: Engine, series: Ints) -> list[Event]:
+        """Before a step. Returns the incidents that the new series bring with them."""
+        admitted = series[series >= 0]
+        new = np.unique(admitted[engine.silence.deliveries["step"][admitted] == 0])
+        if not len(new):
+            return []
+        keys = [engine.registry[number] for number in new.tolist()]
+        sources = np.array([self._engine.registry.numbers.get(key, -1) for key in keys])
+        known = sources >= 0
+        left: list[Stage] = [engine.silence]  # the time since the trace ended is no silence
+        if engine.forecaster.model:  # and `online`'s attributions are no baseline for a network's
+            left += [engine.correlation, engine.shifts, engine.drift]
+        for name, stage in engine.stages.items():
+            if stage not in left:
+                for part, array in stage.arrays().items():
+                    array[new[known]] = self._engine.stages[name].arrays()[part][sources[known]]
+        engine.scorecard.latest["series"][new] = new
+        self._matched += int(known.sum())
+        self._unmatched += int((~known).sum())
+        if not known.all():
+            self._stranger = keys[int(known.argmin())]
+        return self._inherit(engine, keys)
+
+    def report(self) -> None:
+        """Logs how many live series have matched, if that has changed."""
+        seen = self._matched + self._unmatched
+        if seen != self._reported:
+            self._reported, example = seen, ""
+            if self._stranger:
+                recorded = " ".join(self._engine.registry[0])
+                example = f" It has no {' '.join(self._stranger)!r}; it has, say, {recorded!r}."
+            level = logging.INFO if self._matched else logging.WARNING
+            log.log(level, "History matched %d of %d live series.%s", self._matched, seen, example)
+
+    def _inherit(self, engine: Engine, keys: list[SeriesKey]) -> list[Event]:
+        incidents = [incident for key in keys for incident in self._incidents.get(key, ())]
+        if not incidents:
+            return []
+        engine.incidents.restore(engine.incidents.dump() + incidents)
+        ids = {incident["event"]["id"] for incident in incidents}
+        active = engine.incidents.active()
+        return [replace(event, state="open") for event in active if event.id in ids]
