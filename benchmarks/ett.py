@@ -24,7 +24,9 @@ RECIPE = Recipe(
     validation=VALIDATION / (TRAINING + VALIDATION),
     finishing=0.0,  # the papers never train on the validation rows
     weight_decay=0.0,
-    learning_rate=1e-3,
+    averaging=0.0,
+    batch=32,
+    learning_rate=5e-3,
 )
 
 
@@ -42,7 +44,7 @@ TASKS = (
         "patchtst",
         "OT",
         (0.055, 0.179),
-        replace(RECIPE, dropout=0.3, learning_rate=1e-4, averaging=0.0, epochs=100, patience=20),
+        replace(RECIPE, dropout=0.3, learning_rate=1e-4, batch=128, epochs=100, patience=20),
     ),
 )
 

@@ -1,5 +1,6 @@
 """Trains one network on many series."""
 
+import gc
 import math
 from collections.abc import Callable, Sequence
 from copy import deepcopy
@@ -285,6 +286,7 @@ class _Recorded:
             return self.step(positions)
         with torch.cuda.device(positions.device):
             if self.calls == self.REHEARSALS + 1:
+                gc.collect()  # an earlier graph, freed in the middle of recording, would spoil it
                 self.positions = positions.clone()
                 with torch.cuda.graph(self.graph):
                     self.loss = self.step(self.positions)
