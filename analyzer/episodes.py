@@ -25,10 +25,12 @@ PEAK_RATIO = 1.18
 PEAK_BINS = 40
 PEAK_APART = 8  # samples; scores closer than this are one excursion
 PEAK_CAP = 1.5  # limits; a real fault counts as no more, so a few of them blunt nothing
+BLIP = 8  # samples; an incident that is over by then was a burst, and counts in full
 ENOUGH_PEAKS = 8.0  # to trust their count; a rarer limit is extrapolated from there
+SPARE_PEAKS = 3.0  # beyond chance, before the count overrules the extrapolation
 TAIL = 0.2  # ten times rarer is 10**TAIL times higher, as measured on real traffic
 PEAK_MEMORY = 4 * WEEK
-RECALIBRATE = 32  # samples between looks at the peaks
+RECALIBRATE = 16  # samples between looks at the peaks
 YOUTH = 100  # samples; limits start half as high again, while noise and profile are still rough
 
 # A quiet series is not made to spend its warnings: a change must also be clear or material.
@@ -131,7 +133,7 @@ def _watch(own: Record, index: int, reading: Record, turns: list[Turn]) -> None:
         own.echo -= 1
         beyond = (2 * up - 1) * (reading.changed - _reference(own, reading))
         score = min(score, beyond / reading.noise)
-    _count_peaks(own, up, score)
+    _follow_peaks(own, up, score)
     if score <= own.limits[up] or score * max(1 / CLEAR, reading.noise / MATERIAL) < own.floor:
         return
     own.kind, own.told = (SURGE, own.high_is_bad) if up else (DROP, own.low_is_bad)
@@ -159,12 +161,18 @@ def _during_change(
     departure = side * (reading.level - reference)
     own.departure += 0.2 * (departure - own.departure)
     own.samples += 1
+    if own.samples <= BLIP:
+        own.peak[up] = max(own.peak[up], side * reading.score, LOWEST_PEAK)
     own.back = own.back + 1 if departure < own.tolerance else 0
     # With no profile yet the reference stands still, so a like jump back must do.
     jump = side * (reading.expected - reading.changed)
     sudden = -side * reading.score > own.limits[1 - up]
     if not reading.known and sudden and abs(jump - own.size) < BACK_SHARE * own.size:
         own.reference, own.back = _value(reading.changed, reading), BACK_SAMPLES
+    if own.back >= BACK_SAMPLES and own.samples <= BLIP:
+        _count_peak(own, up, own.peak[up])
+    elif own.peak[up] and own.samples > BLIP:
+        _count_peak(own, up, min(own.peak[up], PEAK_CAP * own.limits[up]))
     if own.back >= BACK_SAMPLES:
         _tell(own, index, RECOVERED, row.value, turns)
         _watch(own, index, reading, turns)  # it may have gone right through, to the other side
@@ -175,7 +183,7 @@ def _during_change(
     if up:
         grave = row.value > GRAVE * max(own.reference, reading.typical)
     else:
-        grave = 0 <= row.value < own.reference / GRAVE
+        grave = 0 < row.value < own.reference / GRAVE
     far = grave and departure > GRAVE_LIMITS * own.limits[up] * reading.noise
     own.grave = min(own.grave + 1, GRAVE_SAMPLES) if far else 0
     held = own.grave == GRAVE_SAMPLES or own.grave * row.step >= GRAVE_TIME
@@ -218,17 +226,21 @@ def _after_outage(own: Record, index: int, row: Record, reading: Record, turns: 
 
 
 @compiled
-def _count_peaks(own: Record, up: int, score: float) -> None:
+def _follow_peaks(own: Record, up: int, score: float) -> None:
     if score > max(own.peak[up], LOWEST_PEAK):
         own.peak[up], own.peak_age[up] = score, 0
     for side in range(2):
         if own.peak[side]:
             own.peak_age[side] += 1
             if own.peak_age[side] > PEAK_APART:
-                peak = min(own.peak[side], PEAK_CAP * own.limits[side])
-                slot = int(np.log(peak / LOWEST_PEAK) / np.log(PEAK_RATIO))
-                own.peaks[side, min(slot, PEAK_BINS - 1)] += 1
-                own.peak[side] = 0
+                _count_peak(own, side, min(own.peak[side], PEAK_CAP * own.limits[side]))
+
+
+@compiled
+def _count_peak(own: Record, side: int, peak: float) -> None:
+    slot = int(np.log(peak / LOWEST_PEAK) / np.log(PEAK_RATIO))
+    own.peaks[side, min(slot, PEAK_BINS - 1)] += 1
+    own.peak[side] = 0
 
 
 @compiled
@@ -249,10 +261,16 @@ def _calibrate(own: Record, warnings_per_week: float, step: int) -> None:
 def _limit(peaks: Floats, allowed: float) -> float:
     """The score that `allowed` of the peaks exceed."""
     wanted = max(allowed, ENOUGH_PEAKS)
-    above, place = 0.0, 0.0
+    too_many = allowed + 2 * np.sqrt(allowed) + SPARE_PEAKS  # to be chance
+    extrapolated = _height(peaks, wanted) * (wanted / allowed) ** TAIL
+    return float(max(extrapolated, _height(peaks, too_many)))
+
+
+@compiled
+def _height(peaks: Floats, count: float) -> float:
+    above = 0.0
     for slot in range(PEAK_BINS - 1, -1, -1):
-        if above + peaks[slot] >= wanted:
-            place = slot + 1 - (wanted - above) / peaks[slot]
-            break
+        if above + peaks[slot] >= count:
+            return float(LOWEST_PEAK * PEAK_RATIO ** (slot + 1 - (count - above) / peaks[slot]))
         above += peaks[slot]
-    return float(LOWEST_PEAK * PEAK_RATIO**place * (wanted / allowed) ** TAIL)
+    return LOWEST_PEAK

@@ -24,8 +24,10 @@ FAST, MEDIUM, SLOW = 0.4, 0.1, 0.002  # a sample's weight in the running levels 
 FAST_SHARE, MEDIUM_SHARE = 0.3, 0.35  # of the expectation; the usual level has the rest
 TRUST = (0.0, 0.0, 0.4, 0.55, 0.7, 0.85, 1.0)  # by samples compared: most bursts are short
 EDGE_SHARE = 0.5  # of a change must be a real move at its first sample, and still hold at its last
+LAPSE = 0.25  # one sample may show less than this share of it; with more, it is only spikes
 RAMP = 0.2  # a sample's weight in the ramp, which does not count as such a move
 TETHER = 6.0  # noises that a slower level may trail a faster one, so a new level is soon adopted
+ADOPTION = 40  # samples for which the usual level then hurries, to close the gap
 
 BINS = 28  # of the profile at most: one for each slot of the cycle, where it has no more
 BROAD_BINS = 16  # otherwise; finer ones learn more noise than shape
@@ -35,6 +37,8 @@ NOISE_SAMPLES = 1000  # remembered by the series' noise: two days at 3 minutes
 LOCAL = 0.05  # a sample's weight in the noise of the moment
 LOCAL_SHARE = 0.2  # of the noise that is the moment's, and the same again the time of day's
 LOCAL_FLOOR = 0.6  # share of either that the noise is never under
+SCATTER_FLOOR = 0.4  # and of the scatter, as for white noise: a spiky series is not a flat one
+LARGEST_MOVE = 1.0  # in level, that counts towards the scatter
 CLIP = 4.0  # noises; beyond this a sample teaches no more
 QUIETEST = 0.002  # the least noise, as a share of the level: a flat series is given some
 
@@ -47,9 +51,8 @@ LEVELS = fields(
     seed=("f8", SEED),
     unit="f8",
     typical="f8",  # the median size of the values that are not zero
-    # The last samples, newest first. The first three move along the profile as time goes on.
+    # The last samples, newest first. The first two move along the profile as time goes on.
     levels=("f4", SPAN),
-    guarded=("f4", SPAN),
     expected=("f4", SPAN),  # before each of them
     before=("f4", SPAN),  # the fast level before each
     edges=("f4", SPAN),  # how far each lay from that, beyond the ramp
@@ -62,11 +65,13 @@ LEVELS = fields(
     place="f4",  # the profile at the last row
     noise="f4",
     local_noise="f4",
+    scatter="f4",  # the mean move from one sample to the next
     crossings="f4",  # how often the sign changes, zero being a sign
     count="i4",
     held="i1",  # samples in the rings
     sign="i1",
     unsettled="i1",  # samples to go until the levels can be trusted, after a gap
+    adopting="i1",  # samples to go
     stray="i1",  # the side on which the last sample was far out
     placed="?",
     # The present bin and the one before. They enter the profile once it no longer reads them.
@@ -177,7 +182,6 @@ def _ride(own: Record, place: float, known: bool, withheld: bool) -> float:
     own.medium += tide
     for lag in range(SPAN):
         own.levels[lag] += tide
-        own.guarded[lag] += tide
         own.expected[lag] += tide
     return tide
 
@@ -213,7 +217,7 @@ def _unit(own: Record) -> float:
 def _change_unit(own: Record, unit: float) -> None:
     """Restate every stored level. Rare: the unit changes only when it is three times off."""
     ratio = own.unit / unit
-    for ring in (own.levels, own.expected, own.before, own.guarded):
+    for ring in (own.levels, own.expected, own.before):
         for lag in range(SPAN):
             ring[lag] = _level(np.sinh(float(ring[lag])) * ratio)
     for slot in range(BINS):
@@ -251,7 +255,8 @@ def _resume(own: Record, level: float, known: bool) -> None:
 def _noise(own: Record, at_this_time: float) -> float:
     """Mostly the series' own, as the two local measures are rough; never far under either."""
     blend = own.noise + LOCAL_SHARE * (own.local_noise + at_this_time - 2 * own.noise)
-    return float(max(blend, LOCAL_FLOOR * at_this_time, LOCAL_FLOOR * own.local_noise, QUIETEST))
+    least = max(SCATTER_FLOOR * own.scatter, QUIETEST)
+    return float(max(blend, LOCAL_FLOOR * at_this_time, LOCAL_FLOOR * own.local_noise, least))
 
 
 @compiled
@@ -267,15 +272,13 @@ def _guard(own: Record, level: float, noise: float) -> float:
 @compiled
 def _remember(own: Record, time: int, reading: Record, guarded: float, before: float) -> None:
     for lag in range(SPAN - 1, 0, -1):
-        own.levels[lag], own.guarded[lag] = own.levels[lag - 1], own.guarded[lag - 1]
         own.expected[lag], own.before[lag] = own.expected[lag - 1], own.before[lag - 1]
         own.edges[lag], own.noises[lag] = own.edges[lag - 1], own.noises[lag - 1]
-        own.times[lag] = own.times[lag - 1]
-    own.levels[0], own.guarded[0] = reading.level, guarded
+        own.levels[lag], own.times[lag] = own.levels[lag - 1], own.times[lag - 1]
     own.expected[0], own.before[0] = reading.expected, before
     own.edges[0], own.noises[0] = reading.level - before - own.ramp, reading.noise
     own.ramp += RAMP * (guarded - before - own.ramp)
-    own.times[0] = time
+    own.levels[0], own.times[0] = reading.level, time
     own.held = min(own.held + 1, SPAN)
 
 
@@ -295,22 +298,39 @@ def _compare(own: Record, reading: Record) -> None:
         edge = min(side * own.edges[lag], side * (newest - own.before[lag]))
         size = TRUST[lag + 1] * min(side * (changed - expected), edge / EDGE_SHARE)
         if size > best * own.noises[lag]:
+            if lag > 2 and _lapses(own, lag, expected + LAPSE * (changed - expected), side) > 1:
+                continue
             best, reading.noise = size / own.noises[lag], own.noises[lag]
             reading.score, reading.since = side * best, own.times[lag]
             reading.changed, reading.expected = changed, expected
 
 
 @compiled
+def _lapses(own: Record, oldest: int, line: float, side: float) -> int:
+    count = 0
+    for lag in range(1, oldest):
+        count += side * (own.levels[lag] - line) < 0
+    return count
+
+
+@compiled
 def _learn_levels(own: Record, guarded: float, known: bool, noise: float) -> float:
     """Returns the error of the longest comparison, which is what noise means here."""
-    total = 0.0
-    for lag in range(own.held):
-        total += own.guarded[lag]
-    error = abs(total / own.held - own.expected[own.held - 1])
+    total = highest = lowest = own.levels[0]
+    for lag in range(1, own.held):
+        level = own.levels[lag]
+        total, highest, lowest = total + level, max(highest, level), min(lowest, level)
+    error = own.noise
+    if own.held > 2:
+        error = abs((total - highest - lowest) / (own.held - 2) - own.expected[own.held - 1])
     if own.count > WARM_UP:
         error = min(error, CLIP * noise)
     weight = 1 / min(own.count, NOISE_SAMPLES)
     error = max(error, QUIETEST / 2)
+    if own.held > 1:
+        move = min(abs(own.levels[0] - own.levels[1]), LARGEST_MOVE)
+        pace = max(weight, LOCAL) if own.adopting else weight  # a new level has its own noise
+        own.scatter += pace * (max(move, QUIETEST) - own.scatter)
     own.noise += weight * (error - own.noise)
     own.local_noise += max(weight, LOCAL) * (error - own.local_noise)
 
@@ -320,7 +340,8 @@ def _learn_levels(own: Record, guarded: float, known: bool, noise: float) -> flo
     own.medium = min(max(medium, own.fast - reach), own.fast + reach)
     if known:
         target = own.medium - own.place
-        offset = own.offset + SLOW * (target - own.offset)
+        own.adopting = ADOPTION if abs(target - own.offset) > reach else max(own.adopting - 1, 0)
+        offset = own.offset + (MEDIUM if own.adopting else SLOW) * (target - own.offset)
         own.offset = min(max(offset, target - reach), target + reach)
     return float(error)
 

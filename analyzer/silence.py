@@ -130,7 +130,7 @@ def _call_roll(deliveries: Records, clock: Record, turns: list[Turn]) -> None:
     median = newest[:alive].max() if alive <= 2 else np.partition(newest[:alive], middle)[middle]
     moved = max(median - clock.time, 0) if clock.time else 0
     clock.time = median
-    clock.countdown = max(alive // 2, len(deliveries) // 16, 1)
+    clock.countdown = max(alive - middle, len(deliveries) // 16, 1)
     if moved == 0:
         return
 

@@ -5,6 +5,7 @@ one, heavy-tailed noise and bursts. Their sizes span those of real LTE stations.
 """
 
 from collections.abc import Sequence
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -157,7 +158,7 @@ def _cycle(random: np.random.Generator, times: Ints) -> Floats:
 
 def _heavy(random: np.random.Generator, count: int) -> Floats:
     """Student's t with 5 degrees of freedom, at unit variance."""
-    return random.standard_t(5, count) * 0.6**0.5
+    return random.standard_t(5, count) * sqrt(3 / 5)
 
 
 def _fade(shocks: Floats, steps: float) -> Floats:
@@ -169,7 +170,7 @@ def _fade(shocks: Floats, steps: float) -> Floats:
 
 def _wander(shocks: Floats, steps: float) -> Floats:
     """Autocorrelated, with the variance of its shocks."""
-    return _fade(shocks, steps) * float(np.sqrt(1 - np.exp(-2 / steps)))
+    return _fade(shocks, steps) * sqrt(1 - np.exp(-2 / steps))
 
 
 def _bursts(random: np.random.Generator, count: int, step: int) -> Floats:

@@ -82,9 +82,10 @@ class Incidents:
         place = key, _FAMILIES[notice.kind]
         if place in self._watched:
             self._apply_windows(place, notice.time - 1)
-        incident, settled = self._open.get(place), None
-        if incident and incident.event.state == "close":
-            incident, settled = None, incident.event
+        incident = self._open.get(place)
+        settled = incident.event if incident and incident.event.state == "close" else None
+        if settled:
+            incident = None
         if incident is None and notice.state == "close":
             return None
 
@@ -134,7 +135,7 @@ class Incidents:
         return [incident.event for incident in self._open.values() if not incident.muted]
 
     def close_series(self, key: SeriesKey, reason: Reason, time: int) -> list[Event]:
-        events = []
+        events: list[Event] = []
         for family in dict.fromkeys(_FAMILIES.values()):
             events += self._held.pop((key, family), ())
             self._watched.pop((key, family), None)

@@ -24,8 +24,10 @@ def read(tmp_path):
     [
         "station,from,until\n0042,2026-11-13 22:00,2026-11-14 02:00\n",
         "station,from,until\n0042,2026-11-13T23:00:00+01:00,2026-11-14T02:00:00Z",
-        "\ufeffWorks\r\n\r\nCell Name;Start Time;End Time\r\n0042;13.11.2026 22:00;14.11.2026 02:00\r\n;;",
-        "Ticket,Site,Start date,Start time,End date,End time\nA,0042,11/13/2026,22:00,11/14/2026,02:00",
+        "\ufeffWorks\r\n\r\nCell Name;Start Time;End Time\r\n"
+        "0042;13.11.2026 22:00;14.11.2026 02:00\r\n;;",
+        "Ticket,Site,Start date,Start time,End date,End time\n"
+        "A,0042,11/13/2026,22:00,11/14/2026,02:00",
         "until\tkpi\tfrom\tstation\n2026-11-14 02:00\t*\t2026-11-13 22:00\t 0042 \n",
     ],
 )
