@@ -1,6 +1,6 @@
 """`drift` incidents: a series' traits have left the range of its last two weeks.
 
-The score is the largest departure among the traits, in units of the limit: 1 opens an incident.
+The score is the largest departure among the traits, in units of its limit: 1 opens an incident.
 """
 
 import math
@@ -18,7 +18,9 @@ from gafcast.models.compiled import compiled
 from gafcast.models.stage import Stage
 
 # A departure is in *spreads*: the standard deviation of that trait from day to day.
-LIMIT = 4.2  # spreads; real traffic passes it less than once a month
+# Real traffic passes these limits less than once a month in all. The first three traits follow the
+# model's weights, which wander, so they have longer tails than jitter.
+LIMITS = np.array([5.0, 5.5, 5.5, 3.5, 5.3])
 BACK = 0.5  # of the limit, for half a day, is a recovery
 SETTLE_DAYS = 4  # after which it is the new normal; a long weekend is not
 SKIPPED_DAYS = 1  # at the start, while the model is still finding its weights
@@ -29,13 +31,14 @@ PRIOR_SPREADS = np.array([0.11, 0.12, 0.018, 0.15, 0.13])
 PRIOR_DAYS = 3
 PRIOR_STEPS = 300  # explained in a day; with fewer, the means are noisier
 LEAST_SPREAD = 0.8  # of the prior: a very regular series does not drift by a hair
-MOST_LEARNED = 3.0  # spreads that one odd day counts for
+MOST_LEARNED = 5.0  # spreads that one odd day counts for
 
 # A change of level moves every trait for days, until the attributions' baseline has caught up.
 # That is the traffic's incident and no drift, so departures count for less as the day leans.
-FREE_LEAN, LEAN_WEIGHT = 0.3, 2.0
+FREE_LEAN, LEAN_WEIGHT = 0.3, 1.7
+WARY_DAYS, WARINESS = 3, 1.3  # and less again for these days, once the traffic has a new normal
 # Steps that are left out after each of an incident's, up to a window: they still hold its samples.
-AFTER_OUTAGE, AFTER_INCIDENT = 8, 2
+AFTER_OUTAGE, AFTER_INCIDENT = 30, 2
 
 # A series' last day against its baseline, at the end of each part.
 REVIEW = fields(
@@ -100,7 +103,7 @@ class Drift(Stage):
             *columns, self.window, self.every, self.series, self.days, scores, reviews
         )
         notices = [
-            tell(move, rows[row], row, since, None if review < 0 else reviews[review], LIMIT)
+            tell(move, rows[row], row, since, None if review < 0 else reviews[review], LIMITS)
             for row, move, since, review in turns
         ]
         return Drifts(scores, notices, reviews[:count].copy())
@@ -111,19 +114,19 @@ class Drift(Stage):
 
 
 def tell(
-    move: int, decider: Record, row: int | None, since: int, review: Record | None, limit: float
+    move: int, decider: Record, row: int | None, since: int, review: Record | None, limits: Floats
 ) -> DriftNotice:
     """`decider` has the notice's series and time."""
     usual = today = name = score = None
     finding = "the model or its settings changed" if move == RESTARTED else "too little was seen"
     if review is not None:
-        sizes = np.abs(review["departures"])
+        sizes = np.abs(review["departures"]) / limits
         first, second = np.argsort(-sizes)[:2].tolist()
-        name, score = TRAITS[first], float(sizes[first] / limit)
+        name, score = TRAITS[first], float(sizes[first])
         usual, today = (traits.plain(first, float(review[of][first])) for of in ("usual", "today"))
         finding = ", and ".join(
             traits.moved(trait, review["usual"][trait], review["today"][trait])
-            for trait in ([first, second] if sizes[second] > BACK * limit else [first])
+            for trait in ([first, second] if sizes[second] > BACK else [first])
         )
     if move == RECOVERED:
         finding = "the model reads the traffic as it did before"
@@ -219,11 +222,12 @@ def _review(own: Record, day: Record, row: Record, review: Record) -> bool:
     if own.days < SKIPPED_DAYS + FIRST_DAYS:
         return False
     doubt = math.hypot(1, LEAN_WEIGHT * max(lean - FREE_LEAN, 0))
+    doubt *= WARINESS if row.time < own.blind_until + WARY_DAYS * length else 1
     for trait in range(COUNT):
         review.usual[trait] = own.usual[trait]
         spread = doubt * _spread(own, trait, noisiness)
         review.departures[trait] = (review.today[trait] - own.usual[trait]) / spread
-    own.score = np.abs(review.departures).max() / LIMIT
+    own.score = (np.abs(review.departures) / LIMITS).max()
     return True
 
 

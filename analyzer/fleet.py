@@ -4,6 +4,7 @@ Each trait's departures are averaged over the series, and river's ADWIN watches 
 rebuilt from its stored inputs whenever it is asked, so a snapshot holds only numbers.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -48,28 +49,20 @@ class _Track(msgspec.Struct):
 class FleetDrift:
     def __init__(self) -> None:
         self._tracks: dict[str, _Track] = {}
+        self._waiting: list[Records] = []
+        self._kpis: list[str] = []  # of each waiting review
 
     def add(self, reviews: Records, keys: Sequence[Any]) -> None:
-        """`keys` has each series' station and KPI."""
-        if not len(reviews):
-            return
-        columns = np.hstack([reviews[name] for name in _FIELDS])
-        columns[:, :COUNT].clip(-MOST_COUNTED, MOST_COUNTED, out=columns[:, :COUNT])
-        fixed = (columns * _FIXED).astype(np.int64)
-        groups: dict[tuple[str, int], list[int]] = {}
-        kpis = [keys[series][1] for series in reviews["series"].tolist()]
-        for at, group in enumerate(zip(kpis, reviews["time"].tolist(), strict=True)):
-            groups.setdefault(group, []).append(at)
-        for (kpi, time), members in groups.items():
-            track = self._tracks.setdefault(kpi, _Track())
-            if time > track.judged:
-                blank = _Tally(int(reviews["span"][members[0]]), 0, [0] * fixed.shape[1])
-                tally = track.tallies.setdefault(time, blank)
-                tally.series += len(members)
-                tally.sums = (fixed[members].sum(0) + tally.sums).tolist()
+        """`keys` has each series' station and KPI. It must hold until the next update."""
+        if len(reviews):
+            self._waiting.append(reviews)
+            self._kpis += [keys[series][1] for series in reviews["series"].tolist()]
 
     def update(self, clock: int) -> list[tuple[str, DriftNotice]]:
         """Judge the parts that the fleet's clock has left behind. Gives notices with their KPIs."""
+        if self._waiting:
+            self._tally(np.concatenate(self._waiting, dtype=REVIEW), self._kpis)
+            self._waiting, self._kpis = [], []
         return [(kpi, n) for kpi, track in self._tracks.items() for n in _advance(track, clock)]
 
     def restart(self) -> None:
@@ -89,6 +82,21 @@ class FleetDrift:
 
     def restore(self, dumped: Any) -> None:
         self._tracks = msgspec.convert(dumped, dict[str, _Track], str_keys=True)
+
+    def _tally(self, reviews: Records, kpis: list[str]) -> None:
+        columns = np.hstack([reviews[name] for name in _FIELDS])
+        columns[:, :COUNT].clip(-MOST_COUNTED, MOST_COUNTED, out=columns[:, :COUNT])
+        fixed = (columns * _FIXED).astype(np.int64)
+        groups = defaultdict(list)
+        for at, group in enumerate(zip(kpis, reviews["time"].tolist(), strict=True)):
+            groups[group].append(at)
+        for (kpi, time), members in groups.items():
+            track = self._tracks.setdefault(kpi, _Track())
+            if time > track.judged:
+                blank = _Tally(int(reviews["span"][members[0]]), 0, [0] * fixed.shape[1])
+                tally = track.tallies.setdefault(time, blank)
+                tally.series += len(members)
+                tally.sums = (fixed[members].sum(0) + tally.sums).tolist()
 
 
 def _advance(track: _Track, clock: int) -> list[DriftNotice]:
@@ -146,4 +154,5 @@ def _tell(track: _Track, move: int, time: int, review: Records | None) -> DriftN
     track.opened, track.calm, track.restarting = track.judged if move == OPENED else None, 0, False
     if move != OPENED:
         track.inputs = []
-    return drift.tell(move, {"series": -1, "time": time}, None, track.since, review, MATERIAL)
+    decider, limits = {"series": -1, "time": time}, np.full(COUNT, MATERIAL)
+    return drift.tell(move, decider, None, track.since, review, limits)

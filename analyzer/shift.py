@@ -16,7 +16,7 @@ from gafcast.models.compiled import compiled
 from gafcast.models.stage import DAY, Stage
 
 RATE = 0.15  # an explained step: one jump must be great, a few in a row need not be
-LIMIT = 1.5  # times the usual day's peak; real traffic passes it about twice a month
+LIMIT = 1.5  # times the usual day's peak; a few times a month at most, on real traffic
 CALM = 0.7  # of that peak, under which the shift has ended
 FIRST_DAYS, MEMORY = 3, 14  # days of peaks: before the first event, and in the usual one
 LEAST_STEPS = 100  # explained in a "day", which is longer where a real one holds fewer
@@ -91,7 +91,7 @@ def _watch(rows: Records, readings: Records, every: int, states: Records) -> lis
             own.age = own.days = own.steps = own.peak = own.unrest = 0
         if not reading.explained:
             continue
-        if not own.age and own.unrest <= CALM * own.usual_peak:
+        if not own.age and own.unrest <= own.usual_peak:
             own.since = row.time
         _measure(own, reading)
 
