@@ -12,7 +12,7 @@ from gafcast import InputError
 from gafcast.daemon.engine.samples import Samples
 from gafcast.models.arrays import Bools, Ints
 
-MEMORY_ROWS = 4 << 20  # 80 MB of samples, and as much again while they are sorted
+MEMORY_ROWS = 3 << 20  # 60 MB of samples, and twice as much again while they are sorted
 
 _ROW = np.dtype([("series", "i4"), ("time", "i8"), ("value", "f8")])
 _NONE = Samples(np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0, np.float64))

@@ -13,7 +13,7 @@ from gafcast.daemon.traces.times import HOUR, NO_TIME
 from gafcast.models.arrays import Ints
 
 # Intervals kept for each series: enough to average out jitter, and fewer in a very large fleet.
-_INTERVALS, _FEWEST_INTERVALS, _FLEET_INTERVALS = 200, 12, 2_000_000
+_INTERVALS, _FEWEST_INTERVALS, _FLEET_INTERVALS = 200, 12, 1_000_000
 
 
 class Survey(NamedTuple):

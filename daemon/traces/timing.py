@@ -85,8 +85,8 @@ def _find_date(sample: pl.DataFrame, clocks: list[str]) -> str:
 
 def _extends(time: pl.Series, date: pl.Series) -> bool:
     """Some exports repeat each time's date beside it."""
-    longer = _trimmed(time).str.replace("T", " ").str.starts_with(_trimmed(date) + " ")
-    return int(longer.sum()) * 2 > len(time)
+    pairs = zip(_trimmed(time), _trimmed(date), strict=True)
+    return sum(whole.startswith((f"{day} ", f"{day}T")) for whole, day in pairs) * 2 > len(time)
 
 
 def _only(chosen: list[str], candidates: list[str]) -> str:

@@ -252,6 +252,16 @@ def test_an_unreadable_file_is_refused_with_its_cause(read, content, cause):
         read(content)
 
 
+def test_a_stray_cell_in_a_sheets_far_corner_is_refused_before_it_is_allocated(read):
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content) as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "time")
+        sheet.write("XFD1048576", "x")
+    with pytest.raises(InputError, match="spans over"):
+        read(content.getvalue())
+
+
 def test_a_missing_file_is_named(read, tmp_path):
     with pytest.raises(InputError, match=r"gone\.csv: No such file"):
         read(tmp_path / "gone.csv")
