@@ -12,6 +12,7 @@ from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.observer import Observer, Shard
 from gafcast.daemon.web import evidence
 from gafcast.daemon.web.archive import Archive, Dossier
+from gafcast.daemon.web.field import Fields
 from gafcast.daemon.web.history import History
 from gafcast.daemon.web.ledger import MOST_CLOSED, Ledger
 from gafcast.daemon.web.peers import Peers
@@ -31,6 +32,7 @@ class Page(Observer):
         peers: Sequence[str],
         inventory: Mapping[str, Mapping[str, str]],
     ) -> None:
+        self._peers = Peers(peers)
         self._scratch = None
         if state is None:
             self._scratch = TemporaryDirectory(prefix="gafcast-", ignore_cleanup_errors=True)
@@ -38,8 +40,8 @@ class Page(Observer):
         self._history = History(history_series)
         self._ledger = Ledger()
         self._archive = Archive(state / "evidence", MOST_CLOSED, self._ledger.recall)
-        self._views = Views(self._history, self._ledger, self._archive, inventory)
-        self._peers = Peers(peers)
+        self._fields = Fields()
+        self._views = Views(self._history, self._ledger, self._archive, self._fields, inventory)
 
     def routes(self) -> list[Route]:
         return routes(self._views, self._peers)
@@ -66,6 +68,7 @@ class Page(Observer):
         self._ledger.detach(shard.partition)
 
     def close(self) -> None:
+        self._fields.close()
         self._archive.close(save=self._scratch is None)
         if self._scratch:
             self._scratch.cleanup()

@@ -131,6 +131,7 @@ class Report(Observer):
             "error_ratio": table["error_ratio"].mean() if len(table) else None,
             "coverage": table["coverage"].mean() if len(table) else None,
             "tally": [(*kind, count) for kind, count in self._tally.items()],
+            "evidenced": sum(incident.evidence is not None for incident in incidents),
             "recorded": len(extents),
             "charted": charted,
         }

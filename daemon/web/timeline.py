@@ -97,16 +97,24 @@ def forecast_entries(records: Records) -> Records:
     return entries
 
 
+def sample_entries(times: Ints, values: Floats) -> Records:
+    """For samples whose forecasts are not known."""
+    entries = np.zeros(len(times), ENTRY)
+    entries["time"], entries["observed"] = times, values
+    for name in (*OFFSETS, *LOADINGS):
+        entries[name] = np.nan
+    return entries
+
+
 def window_entries(engine: Engine, series: int) -> Records:
     """What the engine itself remembers: the window's samples, and the newest forecast."""
     grid = engine.grid
     state = grid.series[series]
     lags = np.arange(state["filled"])[::-1]
     lags = lags[grid.measured[series, (state["head"] - lags) % engine.settings.window]]
-    entries = np.empty(len(lags), ENTRY)
-    entries[:] = (0, 0, *[np.nan] * 5, series)
-    entries["time"] = state["newest"] - lags * state["step"]
-    entries["observed"] = grid.windows[series, -1 - lags]
+    times = state["newest"] - lags * state["step"]
+    entries = sample_entries(times, grid.windows[series, -1 - lags])
+    entries["series"] = series
     if len(lags):
         newest = entries[-1]
         for name in OFFSETS:

@@ -13,7 +13,7 @@ from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.observer import Shard
 from gafcast.daemon.web import evidence, fleet
 from gafcast.daemon.web.archive import Archive
-from gafcast.daemon.web.field import field_of
+from gafcast.daemon.web.field import Fields
 from gafcast.daemon.web.history import History
 from gafcast.daemon.web.ledger import Ledger, gravity
 from gafcast.daemon.web.timeline import Timeline, window_entries
@@ -29,11 +29,12 @@ class Views:
         history: History,
         ledger: Ledger,
         archive: Archive,
+        fields: Fields,
         inventory: Mapping[str, Mapping[str, str]],
     ) -> None:
         self.shards: tuple[Shard, ...] = ()  # replaced whole, so that readers need no lock
         self._history, self._ledger, self._archive = history, ledger, archive
-        self._inventory = inventory
+        self._fields, self._inventory = fields, inventory
         self._labels = pl.DataFrame(
             [list(inventory), [" ".join(labels.values()) for labels in inventory.values()]],
             {"station": pl.String, "labels": pl.String},
@@ -169,17 +170,14 @@ class Views:
             "correlation": timeline.correlation(rows).astype(np.float64).round(4),
         }
 
+    def field(self, found: Answer | None) -> Answer | None:
+        """Of the explanation in a series' or an event's answer."""
+        if found is None or found["explanation"] is None:
+            return None
+        cells = self._fields.of(found["explanation"]["window"])
+        rounded = None if cells is None else cells.round(2)
+        return {"time": found["explanation"]["time"], "field": rounded}
+
     def _text(self, event: Event) -> str:
         labels = " ".join(self._inventory.get(event.station, {}).values())
         return f"{event.station} {event.kpi} {event.kind} {event.id} {labels}".lower()
-
-
-def field(found: Answer | None) -> Answer | None:
-    """Of the explanation in a series' or an event's answer."""
-    if found is None or found["explanation"] is None:
-        return None
-    cells = field_of(found["explanation"]["window"])
-    return {
-        "time": found["explanation"]["time"],
-        "field": None if cells is None else cells.round(2),
-    }

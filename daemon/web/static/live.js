@@ -1,0 +1,47 @@
+// The daemon's page: the views, fed by its JSON API.
+
+import { refusal, start } from "./app.js";
+import { el } from "./dom.js";
+import { plural, when } from "./format.js";
+import { Timeline } from "./timeline.js";
+
+const silentWorkers = (urls = []) => urls.length > 0 && `No answer from ${urls.join(", ")}.`;
+
+async function get(path, query = {}) {
+  const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
+  const response = await fetch(`api/${path}?${given}`).catch(() => null);
+  const answer = await response?.json().catch(() => null);
+  if (!answer) throw refusal("The daemon does not answer.");
+  if (!response.ok) throw refusal([answer.error, silentWorkers(answer.unreachable)].filter(Boolean).join(" "), response.status === 404);
+  return answer;
+}
+
+start({
+  name: "gafcast",
+  live: true,
+  tabs: ["fleet", "incidents"],
+  withoutCourse: "This series' history does not reach back to the incident. What was saved as it opened is below.",
+  withoutEvidence: "No window was saved for this incident.",
+  caption: ({ newest }) => (newest === null ? "Waiting for samples" : [el("span.wide", "Newest sample "), `${when(newest)} UTC`]),
+
+  async status() {
+    const status = await get("status");
+    const notices = [
+      status.unreachable.length > 0 && `${silentWorkers(status.unreachable)} The series there are missing from this page.`,
+      status.evidence_fault && `Incidents' evidence cannot be saved: ${status.evidence_fault}. It waits in memory.`,
+      status.evidence_lost > 0 && `The evidence of ${plural(status.evidence_lost, "event")} was lost for lack of room.`,
+    ];
+    return { ...status, notices: notices.filter(Boolean) };
+  },
+  fleet: (query) => get("fleet", query),
+  events: (query) => get("events", query),
+  event: (id) => get(`events/${encodeURIComponent(id)}`),
+  async series(station, kpi) {
+    const found = await get("series", { station, kpi });
+    const notice = !found.history && found.timeline.time.length > 0 && "This series is past the cap on history, so only its window and newest forecast are shown.";
+    return { ...found, notice, timeline: new Timeline(found.timeline) };
+  },
+  async field({ event, ...series }) {
+    return (await (event ? get(`events/${encodeURIComponent(event)}/field`) : get("series/field", series))).field;
+  },
+});

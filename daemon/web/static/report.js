@@ -1,0 +1,94 @@
+// A replay's report: the live page's views, fed by the parts of the file itself.
+
+import { refusal, start } from "./app.js";
+import { count, date, plural } from "./format.js";
+import { field } from "./gramian.js";
+import { RANKS } from "./marks.js";
+import { jsonPart, timelinePart } from "./parts.js";
+
+const HIGHLIGHTS = 4; // series at a glance: what one screen holds above the list
+
+const [index, stories, columns] = await Promise.all(["index", "incidents", "fleet"].map(jsonPart));
+const rows = columns.station.map((_, place) => ({ place, ...Object.fromEntries(Object.entries(columns).map(([name, values]) => [name, values[place]])) }));
+
+/** An incident as the list shows it: at its worst, with how it ended. */
+const incidents = stories.map((events) => {
+  const peak = events.reduce((worst, event) => (RANKS[event.severity] > RANKS[worst.severity] ? event : worst));
+  const { state, reason, time } = events.at(-1);
+  return { ...peak, state, reason, time };
+});
+
+const severities = {};
+for (const [, severity, number] of index.tally) severities[severity] = (severities[severity] ?? 0) + number;
+
+const of = (station, kpi) => (other) => other.station === station && other.kpi === kpi;
+const charted = index.charted.map(([station, kpi, whole], place) => ({ station, kpi, whole, part: `timeline-${place}` }));
+const matching = (list, q = "", text) => q.toLowerCase().split(/\s+/).reduce((kept, word) => kept.filter((item) => text(item).toLowerCase().includes(word)), list);
+const page = (list, limit) => ({ total: list.length, rows: list.slice(0, limit) });
+
+function leftOut() {
+  const total = Object.values(severities).reduce((sum, number) => sum + number, 0);
+  const whole = charted.filter((series) => series.whole).length;
+  const explained = document.querySelectorAll("script[id^=part-evidence]").length;
+  const cuts = [
+    total > incidents.length && `lists the gravest ${count(incidents.length)} of ${count(total)} incidents`,
+    explained < index.evidenced && `explains ${count(explained)} of the incidents`,
+    rows.length < index.series && `lists the worst ${count(rows.length)} of ${count(index.series)} series`,
+    whole < index.recorded && `charts ${count(whole)} of ${plural(index.recorded, "series", "series")} in full and ${count(charted.length - whole)} in part`,
+  ].filter(Boolean);
+  const rejected = Object.entries(index.rejected).filter(([, number]) => number);
+  return [
+    cuts.length > 0 && `To stay small, this report ${new Intl.ListFormat("en-GB").format(cuts)}. The files beside it have every forecast and event.`,
+    rejected.length > 0 && `Values not used: ${rejected.map(([reason, number]) => `${count(number)} ${reason.replaceAll("_", " ")}`).join(", ")}.`,
+  ].filter(Boolean);
+}
+
+start({
+  name: "gafcast report",
+  live: false,
+  tabs: ["incidents", "fleet"],
+  withoutCourse: "This report had no room for the series' chart at this time.",
+  withoutEvidence: "This report has no explanation of this incident. “gafcast explain” gives one for any time.",
+  caption: ({ first, newest }) => (first === null ? "No samples" : `${date(first)} to ${date(newest)} UTC`),
+
+  status: async () => ({ ...index, severities, notices: leftOut() }),
+  async fleet({ q, sort = "worst", limit }) {
+    const found = matching(rows, q, (row) => `${row.station} ${row.kpi}`);
+    const byName = (a, b) => a.station.localeCompare(b.station) || a.kpi.localeCompare(b.kpi);
+    const byFigure = (a, b) => (b[sort] ?? -Infinity) - (a[sort] ?? -Infinity) || 0;
+    return page(sort === "worst" ? found : found.toSorted(sort === "station" ? byName : byFigure), limit);
+  },
+  async events({ q, state, kind, severity, limit }) {
+    const wanted = (event) => (!state || (state === "closed") === (event.state === "close")) && (!kind || event.kind === kind) && (!severity || event.severity === severity);
+    return page(matching(incidents.filter(wanted), q, (event) => `${event.station} ${event.kpi} ${event.kind} ${event.id}`), limit);
+  },
+  async event(id) {
+    const events = stories.find(([first]) => first.id === id);
+    if (!events) throw refusal("This report does not list that incident.", true);
+    return { events, explanation: await jsonPart(`evidence-${id}`) };
+  },
+  async series(station, kpi) {
+    const own = rows.filter((row) => row.station === station);
+    const latest = own.find((row) => !kpi || row.kpi === kpi);
+    if (!latest) throw refusal("This report does not list that series.", true);
+    const chart = charted.find(of(station, latest.kpi));
+    const lack = chart ? !chart.whole && "only part of this series" : latest.status !== "empty" && "no chart of this series";
+    return {
+      latest,
+      kpis: own.map((row) => row.kpi).sort(),
+      notice: lack && `This report had room for ${lack}. A replay of fewer series, or with --from and --until, shows more.`,
+      timeline: chart && (await timelinePart(chart.part)),
+      incidents: incidents.filter(of(station, latest.kpi)),
+      explanation: await jsonPart(`newest-${latest.place}`),
+    };
+  },
+  field: async (_, { window }) => field(window),
+
+  /** The worst series that are charted in full, one KPI of each station before any second. */
+  highlights() {
+    const worst = rows.map(({ station, kpi }) => charted.find(of(station, kpi))).filter((series) => series?.whole);
+    const firsts = worst.filter((series) => worst.find((other) => other.station === series.station) === series);
+    const shown = [...new Set([...firsts, ...worst])].slice(0, HIGHLIGHTS);
+    return Promise.all(shown.map(async (series) => ({ ...series, timeline: await timelinePart(series.part), incidents: incidents.filter(of(series.station, series.kpi)) })));
+  },
+});

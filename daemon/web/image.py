@@ -1,0 +1,123 @@
+"""One forecast as a still image, laid out and coloured like the page's view of it."""
+
+import re
+import warnings
+from pathlib import Path
+from textwrap import fill, shorten
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+from matplotlib.figure import Figure
+
+from gafcast.analyzer.explanation import Explanation
+from gafcast.analyzer.wording import figure
+from gafcast.daemon.engine.samples import SeriesKey
+from gafcast.daemon.web.document import STATIC
+from gafcast.models.arrays import Floats
+
+# The light theme's, which come first in the file.
+_COLOURS = dict(
+    reversed(re.findall(r"--([\w-]+): (#\w+)", (STATIC / "page.css").read_text("utf-8")))
+)
+_STYLE = {
+    "font.size": 9,
+    "text.parse_math": False,  # a $ in a station's name is a $
+    "text.usetex": False,
+    "timezone": "UTC",
+    "axes.edgecolor": _COLOURS["rule"],
+    "axes.labelcolor": _COLOURS["muted"],
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 9,
+    "axes.titlecolor": _COLOURS["muted"],
+    "grid.color": _COLOURS["grid"],
+    "xtick.color": _COLOURS["muted"],
+    "ytick.color": _COLOURS["muted"],
+}
+
+
+def save_image(explanation: Explanation, key: SeriesKey, field: Floats | None, path: Path) -> None:
+    steps = np.arange(-len(explanation.window), 1)
+    moments = (explanation.time + explanation.step * steps).astype("datetime64[ms]")
+    times = date2num(moments)  # the window's, then the forecast's
+    with rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph|AutoDateLocator")
+        canvas = Figure(figsize=(13, 6.2), dpi=150, layout="constrained")
+        axes = canvas.subplot_mosaic("wf;sf;cf", width_ratios=(3, 2), height_ratios=(3, 3, 2))
+        name = "".join(c if c.isprintable() else " " for c in f"{key[0]} ({key[1]})")
+        when = str(moments[-1].astype("datetime64[s]")).replace("T", " ").removesuffix(":00")
+        title = f"{explanation.model} forecast {figure(explanation.forecast)} for {when} UTC"
+        canvas.suptitle(f"{shorten(name, 80)}: {title}", x=0.005, ha="left", size=13, weight="bold")
+        _window(axes["w"], explanation, times)
+        _attributions(axes["s"], explanation, times[:-1])
+        _correlation(axes["c"], explanation, times[:-1])
+        _field(axes["f"], field, times[:-1])
+        for panel in axes["w"], axes["s"], axes["c"]:
+            margin = max(times[1] - times[0], 0.012 * (times[-1] - times[0]))
+            panel.set_xlim(times[0] - margin, times[-1] + margin)
+            panel.grid()
+            panel.yaxis.set_major_formatter(lambda value, _: figure(round(value, 12)))
+            panel.tick_params(labelbottom=panel is axes["c"], length=0)
+        for axis in (*(panel.xaxis for panel in axes.values()), axes["f"].yaxis):
+            axis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=9))
+            axis.set_major_formatter(ConciseDateFormatter(locator, show_offset=False))
+        canvas.savefig(path, format=path.suffix.lower()[1:])
+
+
+def _window(panel: Axes, explanation: Explanation, times: Floats) -> None:
+    panel.plot(times[:-1], explanation.window, c=_COLOURS["actual"], lw=0.9, label="Window")
+    level = explanation.baseline[0]
+    panel.axhline(level, c=_COLOURS["muted"], ls=":", lw=1, label="Typical level")
+    panel.plot(times[-1], explanation.forecast, "o", c=_COLOURS["forecast"], label="Forecast")
+    if lags := list(explanation.discounted):
+        read, colour = list(explanation.discounted.values()), _COLOURS["warning-mark"]
+        at = times[-2 - np.array(lags)]
+        panel.plot(at, read, "o", c=colour, mfc="none", label="Glitch, read as")
+    panel.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False, borderpad=0)
+    panel.set_ylabel("Value")
+
+
+def _attributions(panel: Axes, explanation: Explanation, times: Floats) -> None:
+    values = explanation.attributions
+    colours = np.where(values > 0, _COLOURS["up"], _COLOURS["down"]).tolist()
+    panel.vlines(times, 0, values, colours, linewidth=min(max(420 / len(values), 1.2), 10))
+    panel.axhline(0, c=_COLOURS["rule"], lw=0.8, zorder=1)
+    panel.set_ylabel(f"SHAP value, {explanation.space.replace('input', 'input units')}")
+    panel.set_title(
+        "How far each sample pushed the forecast up (red) or down (blue), against the typical level"
+    )
+
+
+def _correlation(panel: Axes, explanation: Explanation, times: Floats) -> None:
+    panel.set_title("How well the SHAP values follow each sample's row of the field")
+    panel.set_ylabel("Correlation")
+    if explanation.correlation is None:
+        _say(panel, "Undefined: the window is flat, or still warming")
+    else:
+        panel.plot(times, explanation.correlation, c=_COLOURS["error"], lw=0.9)
+
+
+def _field(panel: Axes, field: Floats | None, times: Floats) -> None:
+    reading = (
+        "Gramian Angular Field: orange where two samples are both high or both low, "
+        "purple where they are opposite or both in the middle"
+    )
+    panel.set_title(fill(reading, 70))
+    if field is None:
+        panel.set_axis_off()
+        _say(panel, "The window is flat, so it has no field")
+        return
+    shades = LinearSegmentedColormap.from_list("", [_COLOURS[f"field-{i}"] for i in range(5)])
+    extent = times[0], times[-1], times[0], times[-1]
+    image = panel.imshow(field, shades, vmin=-1, vmax=1, origin="lower", extent=extent)
+    panel.figure.colorbar(image, panel.inset_axes((1.02, 0, 0.025, 1)), ticks=[-1, 0, 1])
+
+
+def _say(panel: Axes, text: str) -> None:
+    panel.set_yticks([])
+    panel.text(0.5, 0.5, text, c=_COLOURS["muted"], ha="center", transform=panel.transAxes)

@@ -1,0 +1,135 @@
+// What every chart shares: plotly's settings, the axes' look, and redrawing when the page changes.
+
+import { el } from "./dom.js";
+import { colour } from "./theme.js";
+
+const CONFIG = { displayModeBar: false, doubleClick: false, showTips: false, showAxisDragHandles: false };
+const NARROW = 560; // pixels of chart, under which colour bars and axis titles make way
+
+const charts = new Set();
+
+/** An element that shows `build(width)`, which gives plotly's {data, layout}. `draw()` renews it. */
+export function chart(kind, label, build, listeners = {}) {
+  const node = el(`div.chart.${kind}`, { role: "img", "aria-label": label });
+  let listening = false;
+  node.draw = async () => {
+    const { clientWidth: width, clientHeight: height } = node;
+    if (!width) return;
+    const { data, layout } = build(width);
+    await Plotly.react(node, data, { ...look(), width, height, ...layout }, CONFIG);
+    if (!listening) Object.entries(listeners).forEach(([name, listener]) => node.on(`plotly_${name}`, listener));
+    listening = true;
+    node.dataset.drawn = "";
+  };
+  node.watcher = new ResizeObserver(() => requestAnimationFrame(node.draw));
+  node.watcher.observe(node);
+  charts.add(node);
+  return node;
+}
+
+/** Frees the charts that have left the page. */
+export function sweep() {
+  for (const node of charts) {
+    if (node.isConnected) continue;
+    node.watcher.disconnect();
+    Plotly.purge(node);
+    charts.delete(node);
+  }
+}
+
+addEventListener("theme", () => charts.forEach((node) => node.draw()));
+
+export const narrow = (width) => width < NARROW;
+
+function look() {
+  const family = getComputedStyle(document.body).fontFamily;
+  return {
+    font: { family, size: 11, color: colour("muted") },
+    paper_bgcolor: "rgba(0,0,0,0)",
+    plot_bgcolor: "rgba(0,0,0,0)",
+    showlegend: false,
+    // A finger that drags over a chart should scroll the page.
+    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
+    hoverlabel: { bgcolor: colour("card"), bordercolor: colour("rule"), font: { family, size: 12, color: colour("text") } },
+  };
+}
+
+export function valueAxis(title, domain, more = {}) {
+  return {
+    title: { text: title, standoff: 6, font: { size: 11 } },
+    domain,
+    fixedrange: true,
+    gridcolor: colour("grid"),
+    zerolinecolor: colour("rule"),
+    exponentformat: "SI",
+    minexponent: 3,
+    nticks: 5,
+    ticklabelstandoff: 4,
+    ...more,
+  };
+}
+
+export function timeAxis(more = {}) {
+  return {
+    type: "date",
+    gridcolor: colour("grid"),
+    linecolor: colour("rule"),
+    showline: true,
+    ticklabelstandoff: 4,
+    tickangle: 0,
+    hoverformat: "%Y-%m-%d %H:%M UTC",
+    showspikes: true,
+    spikemode: "across",
+    spikedash: "solid",
+    spikethickness: -1,
+    spikecolor: colour("muted"),
+    ...more,
+  };
+}
+
+export function colourBar(domain, limit, title) {
+  return {
+    y: domain[0],
+    yanchor: "bottom",
+    len: domain[1] - domain[0],
+    x: 1,
+    xpad: 8,
+    ypad: 0,
+    thickness: 8,
+    outlinewidth: 0,
+    tickvals: [-limit, 0, limit],
+    ticktext: [`−${limit}`, "0", `+${limit}`],
+    title: { text: title, side: "right", font: { size: 11 } },
+  };
+}
+
+export const line = (x, y, name, width, more = {}) => ({
+  type: "scatter",
+  mode: "lines",
+  x,
+  y,
+  line: { color: colour(name), width },
+  hoverinfo: "skip",
+  ...more,
+});
+
+export function legend(...entries) {
+  return el("div.legend", entries.map(([key, text]) => el("span", el(`i.key.${key}`), text)));
+}
+
+/** The least and greatest of the numbers in some lists, or [0, 1] if there are none. */
+export function extremes(...lists) {
+  let [low, high] = [Infinity, -Infinity];
+  for (const list of lists) {
+    for (const value of list) if (Number.isFinite(value)) [low, high] = [Math.min(low, value), Math.max(high, value)];
+  }
+  return low <= high ? [low, high] : [0, 1];
+}
+
+/** Starts at zero where that costs little, since an outage should touch the floor. */
+export function valueRange(...lists) {
+  let [low, high] = extremes(...lists);
+  if (low > 0 && (low < 0.6 * high || low === high)) low = 0;
+  const room = high - low || Math.abs(high) || 1;
+  return [low - 0.03 * room, high + 0.14 * room];
+}

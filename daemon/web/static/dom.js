@@ -1,0 +1,54 @@
+// Builds elements. Strings become text nodes, so a name from the data is never read as markup.
+
+export function el(spec, ...children) {
+  const [tag, ...classes] = spec.split(".");
+  const node = ["svg", "path"].includes(tag)
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
+  node.classList.add(...classes);
+  if (children[0]?.constructor === Object) {
+    for (const [name, value] of Object.entries(children.shift())) {
+      if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+      else if (value != null) node.setAttribute(name, value);
+    }
+  }
+  return fill(node, children);
+}
+
+export function fill(node, ...children) {
+  node.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
+  return node;
+}
+
+export function card(title, controls, ...body) {
+  return el("section.card", el("header", el("h2", title), controls), body);
+}
+
+export function tile(label, value, note, tone) {
+  const figure = el(tone ? `div.value.${tone}` : "div.value", value);
+  return el("div.tile", el("div.label", label), figure, el("div.note", note));
+}
+
+export const notice = (...text) => el("p.notice", text);
+export const empty = (...text) => el("p.empty", text);
+
+/** Buttons of which one is pressed. `options` is a list of [value, label]. */
+export function choice(label, options, chosen, choose) {
+  const group = el("div.choice", { role: "group", "aria-label": label });
+  group.press = (pressed) =>
+    options.forEach(([value], i) => group.children[i].setAttribute("aria-pressed", value === pressed));
+  const button = ([value, text]) => el("button", { onclick: () => (group.press(value), choose(value)) }, text);
+  fill(group, options.map(button)).press(chosen);
+  return group;
+}
+
+/** A column is {title, cell, classes, hint}. A click on a row follows the row's first link. */
+export function table(columns, rows) {
+  const classes = (column) => (column.classes ? `.${column.classes}` : "");
+  const heading = (c) => el(`th${classes(c)}`, { scope: "col", title: c.hint, "aria-sort": c.sorted }, c.title);
+  const follow = (click) => {
+    if (!click.target.closest("a") && !getSelection().toString()) click.currentTarget.querySelector("a")?.click();
+  };
+  const line = (row) => el("tr", { onclick: follow }, columns.map((c) => el(`td${classes(c)}`, c.cell(row))));
+  return el("div.scroll", el("table", el("thead", el("tr", columns.map(heading))), el("tbody", rows.map(line))));
+}

@@ -1,0 +1,137 @@
+// One forecast explained: its window, the SHAP values over it, their correlation, and the field.
+
+import { chart, colourBar, extremes, legend, line, narrow, timeAxis, valueAxis, valueRange } from "./chart.js";
+import { card, el, empty, fill } from "./dom.js";
+import { DAY, capital, clock, figure, percent, signed, stamp, when } from "./format.js";
+import { colour, scale } from "./theme.js";
+
+const NAMED = 3; // samples, as in an event's summary
+
+const SHAP_READING =
+  "Each bar is how far that sample pushed the forecast up (red) or down (blue), compared with a flat window at the series' typical level.";
+const FIELD_READING =
+  "Each cell pairs two samples of the window: orange where both are near its top or both near its bottom, " +
+  "purple where they lie at opposite ends or both in the middle. Blocks are spells at one level, and a thin cross is a spike.";
+
+const timesOf = ({ time, step, window }) => window.map((_, i) => time - (window.length - i) * step);
+
+/** Two cards. `field` is a promise of the field's cells, or of null for a flat window. */
+export function explanationCards(title, explanation, field) {
+  const explained = Boolean(explanation.attributions);
+  const keys = [["actual", "Window"], ["baseline", "Typical level"], ["point", "Forecast"]];
+  if (Object.keys(explanation.discounted ?? {}).length) keys.push(["discounted", "Glitch, read as"]);
+  const shap = card(
+    title,
+    explained && legend(...keys),
+    chart("shap", "The window and its SHAP values", (width) => shapFigure(explanation, width)),
+    explained
+      ? [el("p.reading", SHAP_READING), el("div.accounts", support(explanation), sum(explanation))]
+      : el("p.reading", "No sample opened this incident, so there is no forecast to explain."),
+  );
+  const holder = el("div.field-holder", empty("Drawing the field…"));
+  field.then(
+    (cells) =>
+      fill(holder, cells ? chart("field", "The Gramian Angular Field", () => fieldFigure(explanation, cells)) : empty("The window is flat, so it has no field.")),
+    (error) => fill(holder, empty(error.message)),
+  );
+  return el("div.explanation", shap, card("Gramian Angular Field", null, holder, el("p.reading", FIELD_READING)));
+}
+
+function support({ attributions, ...explanation }) {
+  const times = timesOf(explanation);
+  const total = attributions.reduce((all, value) => all + Math.abs(value), 0);
+  const spell = explanation.step * times.length > DAY ? when : clock;
+  const rows = [...attributions.keys()]
+    .sort((a, b) => Math.abs(attributions[b]) - Math.abs(attributions[a]) || b - a)
+    .slice(0, NAMED)
+    .filter((i) => Math.abs(attributions[i]) > 0.005 * total)
+    .map((i) => [`${spell(times[i])} · lag ${times.length - 1 - i} · ${percent(Math.abs(attributions[i]) / total)}`, signed(attributions[i])]);
+  return account("Rests most on", rows.length ? rows : [["No sample: all are at the typical level", ""]]);
+}
+
+function sum({ base, attributions, other, output, forecast, space, model, method }) {
+  const terms = Object.entries(other).filter(([, value]) => Math.abs(value) > 1e-9 * Math.abs(output));
+  const inInput = space === "input";
+  return account(
+    `Adds up, in ${inInput ? "the input's units" : space}`,
+    [
+      ["Base", figure(base)],
+      ["Samples", signed(attributions.reduce((all, value) => all + value, 0))],
+      ...terms.map(([name, value]) => [capital(name), signed(value)]),
+      [inInput ? "Forecast" : `Output, a forecast of ${figure(forecast)}`, figure(output), "total"],
+    ],
+    `Model ${model}, SHAP ${method}`,
+  );
+}
+
+function account(title, rows, note) {
+  const row = ([name, value, kind]) => el(kind ? `div.${kind}` : "div", el("dt", name), el("dd", value));
+  return el("div.account", el("h3", title), el("dl", rows.map(row)), note && el("p.reading", note));
+}
+
+function shapFigure(explanation, width) {
+  const { window, attributions, correlation, baseline, forecast, time, step, discounted = {} } = explanation;
+  const times = timesOf(explanation);
+  const x = times.map(stamp);
+  const title = (text) => (narrow(width) ? "" : text);
+  const hover = (name, values) => ({
+    hoverinfo: undefined,
+    text: values.map((value, i) => `Lag ${values.length - 1 - i}: ${name} <b>${figure(value)}</b>`),
+    hovertemplate: "%{x}<br>%{text}<extra></extra>",
+  });
+  const [top, middle, bottom] = !attributions ? [[0, 1]] : correlation ? [[0.66, 1], [0.24, 0.61], [0, 0.19]] : [[0.54, 1], [0, 0.48]];
+  const pad = Math.max(step, (time - times[0]) * 0.012);
+  const data = [line(x, window, "actual", 1.2, { ...hover("sample", window), mode: window.length < 40 ? "lines+markers" : "lines" })];
+  const layout = {
+    margin: { l: narrow(width) ? 42 : 58, r: 8, t: 6, b: 38 },
+    hovermode: "x",
+    xaxis: timeAxis({ range: [stamp(times[0] - pad), stamp(time + pad)], anchor: bottom ? "y3" : middle ? "y2" : "y", nticks: Math.round(width / 100) + 1 }),
+    yaxis: valueAxis(title("Value"), top, { range: valueRange(window, [forecast, baseline]), nticks: 4 }),
+  };
+  if (!attributions) return { data, layout };
+
+  const dots = (at, y, marker, name) => line(at.map(stamp), y, "forecast", 0, { mode: "markers", marker, hoverinfo: undefined, text: y.map(figure), hovertemplate: `%{x}<br>${name} <b>%{text}</b><extra></extra>` });
+  const stems = (sign, name) => {
+    const own = [...attributions.keys()].filter((i) => sign * attributions[i] > 0);
+    const thickness = Math.min(Math.max((0.75 * width) / window.length, 2), 14);
+    return line(own.flatMap((i) => [x[i], x[i], null]), own.flatMap((i) => [0, attributions[i], null]), name, thickness, { yaxis: "y2" });
+  };
+  data.push(
+    line([x[0], stamp(time)], [baseline, baseline], "muted", 1, { line: { color: colour("muted"), width: 1, dash: "dot" } }),
+    dots([time], [forecast], { size: 8, color: colour("forecast") }, "Forecast"),
+    dots(Object.keys(discounted).map((lag) => times.at(-1 - lag)), Object.values(discounted), { size: 7, symbol: "circle-open", color: colour("warning-mark") }, "Read as"),
+    stems(1, "up"),
+    stems(-1, "down"),
+    line(x, attributions, "muted", 0, { yaxis: "y2", ...hover("SHAP", attributions) }),
+  );
+  const [low, high] = extremes(attributions, [0]);
+  const room = 0.1 * (high - low || 10);
+  layout.yaxis2 = valueAxis(title("SHAP value"), middle, { range: [low - room, high + room], nticks: 4, exponentformat: explanation.space === "input" ? "SI" : "e" });
+  if (correlation) {
+    data.push(line(x, correlation, "error", 1, { yaxis: "y3", ...hover("correlation", correlation) }));
+    layout.yaxis3 = valueAxis(title("Correlation"), bottom, { nticks: 3, rangemode: "tozero" });
+  }
+  return { data, layout };
+}
+
+function fieldFigure(explanation, cells) {
+  const times = timesOf(explanation);
+  const at = cells.map((_, i) => stamp(times[Math.floor((i * times.length) / cells.length)]));
+  const tickformat = times.at(-1) - times[0] > 2 * DAY ? "%b %-d" : "%H:%M";
+  const axis = (more) => timeAxis({ showspikes: false, showline: false, showgrid: false, fixedrange: true, nticks: 5, tickformat, ...more });
+  const data = [
+    {
+      type: "heatmap",
+      x: at,
+      y: at,
+      z: cells,
+      zmin: -1,
+      zmax: 1,
+      zsmooth: cells.length > 100 ? "fast" : false,
+      colorscale: scale("field"),
+      colorbar: colourBar([0, 1], 1, ""),
+      hovertemplate: "%{x}<br>%{y}<br><b>%{z:.2f}</b><extra></extra>",
+    },
+  ];
+  return { data, layout: { margin: { l: 44, r: 44, t: 6, b: 26 }, xaxis: axis(), yaxis: axis() } };
+}

@@ -1,0 +1,57 @@
+// The fleet table, worst first.
+
+import { card, el, empty, fill, table } from "./dom.js";
+import { NONE, capital, count, figure, fixed } from "./format.js";
+import { href } from "./links.js";
+import { headline, listing } from "./listing.js";
+
+export function stateBadge({ incident, kind, severity, status }) {
+  if (incident) return el(`a.badge.${severity}`, { href: href({ event: incident }), title: `Open ${severity} incident` }, capital(kind));
+  return el(`span.state.${status}`, { ready: "Normal", warming: "Warming", empty: "No values" }[status]);
+}
+
+function sparkline({ spark, severity }) {
+  if (!spark) return null;
+  const d = spark.map((height, i) => (height === null ? "" : `${spark[i - 1] == null ? "M" : "L"}${i} ${99 - height}h0`)).join("");
+  const box = { viewBox: `0 0 ${spark.length - 1} 99`, preserveAspectRatio: "none", "aria-hidden": true };
+  return el(`svg.spark.${severity ?? "quiet"}`, box, el("path", { d }));
+}
+
+export async function fleetView(source) {
+  const top = el("div.stack");
+  const list = listing({
+    hint: "Search station, KPI or site",
+    nouns: ["series", "series"],
+    load: ({ q, sort, limit }) => source.fleet({ q, sort, limit }),
+    show(rows, { q, sort = "worst" }) {
+      if (!rows.length) return empty(q ? `No series matches “${q}”.` : "No series yet. Each appears with its first sample.");
+      const sortable = (title, by) => ({
+        title: el("button", { onclick: () => list.filter({ sort: by }) }, title),
+        sorted: by === sort ? (by === "station" ? "ascending" : "descending") : null,
+      });
+      const station = ({ station, kpi, labels = {} }) => [
+        el("a", { href: href({ station, kpi }) }, station),
+        el("span.narrow-only.aside", kpi),
+        Object.keys(labels).length > 0 && el("span.aside", Object.values(labels).join(" · ")),
+      ];
+      return table(
+        [
+          { ...sortable("Station", "station"), classes: "name", cell: station },
+          { title: "KPI", classes: "kpi.wide", cell: (row) => row.kpi },
+          { ...sortable("State", "worst"), hint: "Worst first: open incidents, then recent ones, then error", cell: stateBadge },
+          { title: "Window", cell: sparkline },
+          { ...sortable("Latest", "observed"), classes: "number.wide", cell: (row) => figure(row.observed) },
+          { title: "Expected", classes: "number.wider", hint: "What had been forecast for the latest sample", cell: (row) => figure(row.expected) },
+          { ...sortable("Incidents", "incidents"), classes: "number.wide", hint: "Of warning or worse", cell: (row) => (row.incidents ? count(row.incidents) : NONE) },
+          { ...sortable("Error", "error_ratio"), classes: "number.wide", hint: "Against repeating the last value; under 1 is better", cell: (row) => (row.error_ratio == null ? NONE : `${fixed(row.error_ratio)}×`) },
+          { ...sortable("Strength", "strength"), classes: "number.wider", hint: "Mean absolute SHAP–GAF correlation", cell: (row) => fixed(row.strength) },
+          { ...sortable("Drift", "drift"), classes: "number.wider", hint: "How far the correlation has moved from the week before", cell: (row) => fixed(row.drift) },
+        ],
+        rows,
+      );
+    },
+  });
+  const refresh = (status) => (fill(top, headline(status)), list.refresh());
+  await refresh(await source.status());
+  return { title: "Fleet", tab: "fleet", body: [top, card("Fleet", list.search, list.body)], refresh };
+}

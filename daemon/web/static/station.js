@@ -1,0 +1,87 @@
+// One series: its figures, its course, its incidents, and its newest forecast explained.
+
+import { sweep } from "./chart.js";
+import { READING, Span, courseChart, courseLegend, lastDay, whole } from "./course.js";
+import { card, el, empty, fill, notice, tile } from "./dom.js";
+import { explanationCards } from "./explanation.js";
+import { stateBadge } from "./fleet.js";
+import { clock, count, figure, fixed, known, plural, when } from "./format.js";
+import { incidentTable } from "./incidents.js";
+import { go, href } from "./links.js";
+import { accuracyTiles } from "./listing.js";
+import { RANKS, began } from "./marks.js";
+
+const MOST_LISTED = 12; // incidents; the list has the rest
+
+export const labelsOf = ({ labels = {}, worker }) => [
+  Object.entries(labels).map(([name, value]) => el("span.tag", el("span", name), value)),
+  worker && el("span.tag", el("span", "worker"), worker),
+];
+
+/** `subject` is as `courseChart` takes it. */
+export function courseCard(subject, span) {
+  return card(
+    "Correlation, forecast and error",
+    el("div.controls.spread", courseLegend(), span.controls),
+    courseChart(subject, span, { open: (event) => go({ event }) }),
+    el("p.reading", READING, el("span.mouse-only", " Drag to zoom, double-click to go back.")),
+  );
+}
+
+function whyNoHeat({ latest, timeline }) {
+  if (latest.status === "warming") return `Warming: ${count(latest.filled)} of ${count(timeline.window)} samples`;
+  return latest.strength == null ? "A flat window has no correlation" : "No past correlation is kept";
+}
+
+function figures({ latest }) {
+  const next = known(latest.forecast) && `${figure(latest.lower)} to ${figure(latest.upper)}`;
+  return [
+    tile("Latest", figure(latest.observed), known(latest.expected) ? `${figure(latest.expected)} was expected` : when(latest.time)),
+    tile(known(latest.time) ? `Forecast for ${clock(latest.time + latest.step)}` : "Forecast", figure(latest.forecast), next),
+    accuracyTiles(latest),
+    tile("Correlation strength", fixed(latest.strength), known(latest.focus) && `rests on ${fixed(latest.focus, 1)} samples`),
+    tile("Drift", fixed(latest.drift), known(latest.drift) ? "against the week before" : "no baseline yet"),
+  ];
+}
+
+export async function stationView(source, { station, kpi }) {
+  let found = await source.series(station, kpi);
+  kpi = found.latest.kpi;
+  const [head, tiles, notices, course, listed, explained] = ["div.heading", "div.tiles.six", "div.stack", "div", "div", "div"].map((spec) => el(spec));
+  const subject = {};
+  let span, explainedTime;
+
+  function show(now) {
+    const { latest, timeline, incidents, explanation } = found;
+    const tab = (name) => el("a", { href: href({ station, kpi: name }), "aria-current": name === kpi ? "page" : null }, name);
+    fill(head, el("h1", station), stateBadge(latest), labelsOf(found), el("nav.choice", { "aria-label": "KPI" }, found.kpis.map(tab)));
+    fill(tiles, figures(found));
+    fill(notices, found.notice && notice(found.notice));
+
+    if (timeline?.length) {
+      Object.assign(subject, { timeline, incidents, now, limit: timeline.limit(), noHeat: whyNoHeat(found) });
+      if (span) span.renew(timeline);
+      else fill(course, courseCard(subject, (span = new Span(timeline, source.live ? lastDay : whole))));
+    } else if (latest.status === "empty") {
+      fill(course, card("No values yet", null, empty("This series has reported, but every value so far was missing.")));
+    }
+
+    const gravest = incidents.toSorted((a, b) => (b.state !== "close") - (a.state !== "close") || RANKS[b.severity] - RANKS[a.severity] || began(b) - began(a));
+    const all = incidents.length > MOST_LISTED && el("a", { href: href({ view: "incidents", q: `${station} ${kpi}` }) }, `All ${plural(incidents.length, "incident")}`);
+    fill(listed, incidents.length > 0 && card("Incidents", all, incidentTable(gravest.slice(0, MOST_LISTED), now, { named: false })));
+
+    if (explanation && explanation.time !== explainedTime) {
+      explainedTime = explanation.time;
+      fill(explained, explanationCards(`Why this forecast for ${when(explanation.time)}`, explanation, source.field({ station, kpi }, explanation)));
+      sweep();
+    }
+  }
+
+  show((await source.status()).newest);
+  const refresh = async (status) => {
+    const before = JSON.stringify([found.latest, found.incidents]);
+    found = await source.series(station, kpi);
+    if (JSON.stringify([found.latest, found.incidents]) !== before) show(status.newest);
+  };
+  return { title: `${station} ${kpi}`, body: [head, tiles, notices, course, explained, listed], refresh };
+}
