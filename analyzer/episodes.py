@@ -18,7 +18,8 @@ OPENED, CHANGED, RECOVERED, SETTLED = 0, 1, 2, 3  # what became of it
 Turn: TypeAlias = tuple[int, int, int, bool, int, float, float]
 
 HOUR = 3_600_000
-WEEK = 168 * HOUR
+DAY = 24 * HOUR
+WEEK = 7 * DAY
 
 LOWEST_PEAK = 1.5  # noises; the first of the bins, which widen geometrically
 PEAK_RATIO = 1.18
@@ -41,6 +42,7 @@ EAGER, EAGERNESS = 3.0, 0.4  # warnings a week past which both give way, and the
 BACK_SHARE = 0.4  # of the change may remain in a recovery
 BACK_LIMITS = 0.6  # and no more than this share of the limit, if that is material
 BACK_SAMPLES = 3  # in a row; after an outage, two that are not zero
+SMOOTHING = 0.2  # a sample's weight in the level that a new normal is reported at
 ECHO = 12  # samples after a close, in which the way back still looks like a change
 SETTLE, SETTLE_SAMPLES = 3 * HOUR, 12  # both must pass before a level is the new normal
 SETTLE_CRITICAL = 12 * HOUR  # a page should not resolve itself before a shift has seen it
@@ -48,8 +50,16 @@ GRAVE = 10.0  # a change by this factor can be critical
 GRAVE_LIMITS = 1.5  # if it is also this far out for its series
 GRAVE_SAMPLES, GRAVE_TIME = 5, 2 * HOUR  # and holds for either
 
+# A change that comes at the same time each day, such as a carrier shut down at night, is routine.
+EARLIER = 12  # changes remembered: a routine has two a day
+ROUTINE_DAYS = 4  # looked back on, so that a Monday finds two working days
+LEEWAY = 90 * 60_000  # ms that a routine may move: a clock change, and some jitter
+ROUTINE_GROWTH = 1.5  # a change more than this many times the earlier ones is another matter
+
 EPISODES = fields(
     since="i8",
+    earlier_times=("i8", EARLIER),  # of the last changes, newest first
+    earlier_sizes=("f4", EARLIER),  # negative for a drop
     exposure="f8",  # ms of samples behind the peaks
     reference="f8",  # the value that would be expected without the incident
     size="f4",  # the departure from it at first
@@ -67,7 +77,7 @@ EPISODES = fields(
     grave="u1",
     echo="u1",
     critical="?",
-    told="?",  # an incident in a harmless direction is followed, so that its end is not another
+    told="?",  # a harmless or routine change is followed too, so that its end is not another
     low_is_bad="?",
     high_is_bad="?",
 )
@@ -141,7 +151,25 @@ def _watch(own: Record, index: int, reading: Record, turns: list[Turn]) -> None:
         own.reference = _value(reading.expected, reading)
     own.since, own.echo = reading.since, 0
     _begin_change(own, abs(reading.changed - _reference(own, reading)), reading)
+    if _recurs(own, own.size if up else -own.size):
+        own.told, own.peak[up] = False, 0
     _tell(own, index, OPENED, _value(reading.changed, reading), turns)
+
+
+@compiled
+def _recurs(own: Record, size: float) -> bool:
+    """Whether earlier days had a change like this one, which is then remembered with them."""
+    days = 0  # a bit for each
+    for at in range(EARLIER - 1, -1, -1):
+        day, into = divmod(own.since - own.earlier_times[at] + LEEWAY, DAY)
+        if 1 <= day <= ROUTINE_DAYS and into <= 2 * LEEWAY:
+            days |= (own.earlier_sizes[at] / size * ROUTINE_GROWTH >= 1) << day
+        if at:
+            own.earlier_times[at] = own.earlier_times[at - 1]
+            own.earlier_sizes[at] = own.earlier_sizes[at - 1]
+    own.earlier_times[0], own.earlier_sizes[0] = own.since, size
+    several = days & (days - 1) != 0
+    return bool(several or (days != 0 and own.exposure < 2 * DAY))
 
 
 @compiled
@@ -159,41 +187,53 @@ def _during_change(
     up = int(own.kind == SURGE)
     side, reference = 2 * up - 1, _reference(own, reading)
     departure = side * (reading.level - reference)
-    own.departure += 0.2 * (departure - own.departure)
+    own.departure += SMOOTHING * (departure - own.departure)
     own.samples += 1
-    if own.samples <= BLIP:
-        own.peak[up] = max(own.peak[up], side * reading.score, LOWEST_PEAK)
-    own.back = own.back + 1 if departure < own.tolerance else 0
-    # With no profile yet the reference stands still, so a like jump back must do.
-    jump = side * (reading.expected - reading.changed)
-    sudden = -side * reading.score > own.limits[1 - up]
-    if not reading.known and sudden and abs(jump - own.size) < BACK_SHARE * own.size:
-        own.reference, own.back = _value(reading.changed, reading), BACK_SAMPLES
-    if own.back >= BACK_SAMPLES and own.samples <= BLIP:
-        _count_peak(own, up, own.peak[up])
-    elif own.peak[up] and own.samples > BLIP:
-        _count_peak(own, up, min(own.peak[up], PEAK_CAP * own.limits[up]))
-    if own.back >= BACK_SAMPLES:
+    recovered = _is_back(own, up, departure, reading)
+    if own.peak[up]:
+        own.peak[up] = max(own.peak[up], side * reading.score)
+        if own.samples > BLIP:
+            _count_peak(own, up, min(own.peak[up], PEAK_CAP * own.limits[up]))
+        elif recovered:
+            _count_peak(own, up, own.peak[up])
+    if recovered:
         _tell(own, index, RECOVERED, row.value, turns)
         _watch(own, index, reading, turns)  # it may have gone right through, to the other side
         return
 
-    # More traffic wakes nobody. More of a KPI that is bad only when high does.
-    pages = not up or not own.low_is_bad
-    if up:
-        grave = row.value > GRAVE * max(own.reference, reading.typical)
-    else:
-        grave = 0 < row.value < own.reference / GRAVE
-    far = grave and departure > GRAVE_LIMITS * own.limits[up] * reading.noise
-    own.grave = min(own.grave + 1, GRAVE_SAMPLES) if far else 0
-    held = own.grave == GRAVE_SAMPLES or own.grave * row.step >= GRAVE_TIME
-    if pages and held and not own.critical:
+    grave = _is_grave(own, up, departure, row.value, reading)
+    own.grave = min(own.grave + 1, GRAVE_SAMPLES) if grave else 0
+    if not own.critical and (own.grave == GRAVE_SAMPLES or own.grave * row.step >= GRAVE_TIME):
         own.critical = True
         _tell(own, index, CHANGED, row.value, turns)
     lasted = row.time - own.since >= (SETTLE_CRITICAL if own.critical else SETTLE)
-    undecided = own.back or (far and not held)
+    undecided = own.back or (grave and not own.critical)
     if lasted and own.samples >= SETTLE_SAMPLES and not undecided:
         _tell(own, index, SETTLED, _value(reference + side * own.departure, reading), turns)
+
+
+@compiled
+def _is_back(own: Record, up: int, departure: float, reading: Record) -> bool:
+    own.back = own.back + 1 if departure < own.tolerance else 0
+    # With no profile yet the reference stands still, so a like jump back must do.
+    side = 2 * up - 1
+    jump = side * (reading.expected - reading.changed)
+    sudden = -side * reading.score > own.limits[1 - up]
+    if not reading.known and sudden and abs(jump - own.size) < BACK_SHARE * own.size:
+        own.reference = _value(reading.changed, reading)
+        return True
+    return bool(own.back >= BACK_SAMPLES)
+
+
+@compiled
+def _is_grave(own: Record, up: int, departure: float, value: float, reading: Record) -> bool:
+    if not own.told or own.exposure <= DAY:  # on the first day, it may yet prove routine
+        return False
+    if up:  # more traffic wakes nobody; more of a KPI that is bad only when high does
+        large = not own.low_is_bad and value > GRAVE * max(own.reference, reading.typical)
+    else:
+        large = 0 < value < own.reference / GRAVE
+    return bool(large and departure > GRAVE_LIMITS * own.limits[up] * reading.noise)
 
 
 @compiled

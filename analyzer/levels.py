@@ -9,7 +9,7 @@ Levels are `asinh(value / unit)`: logarithms for traffic, linear around zero.
 
 import numpy as np
 
-from gafcast.models.arrays import Record, Records, fields
+from gafcast.models.arrays import Floats, Record, Records, fields
 from gafcast.models.compiled import compiled
 
 DAY = 86_400_000
@@ -18,8 +18,8 @@ SEED = 5  # first samples, whose median starts the levels: one of them may be a 
 WARM_UP = 24  # samples before the noise is known well enough to score
 LONG_GAP = 10  # steps, after which the running levels are stale
 
-# The weights below were set on LTE downlink traffic. Halving or doubling one moves the share of
-# changes caught by about a point.
+# The weights below were set on LTE downlink traffic. The share of changes caught is nearly flat
+# around each of them.
 FAST, MEDIUM, SLOW = 0.4, 0.1, 0.002  # a sample's weight in the running levels and the usual one
 FAST_SHARE, MEDIUM_SHARE = 0.3, 0.35  # of the expectation; the usual level has the rest
 TRUST = (0.0, 0.0, 0.4, 0.55, 0.7, 0.85, 1.0)  # by samples compared: most bursts are short
@@ -139,7 +139,7 @@ def read_levels(levels: Records, rows: Records, meanings: Records, readings: Rec
 
 @compiled
 def _level(ratio: float) -> float:
-    """asinh, at a third of the library's cost."""
+    """asinh, by one logarithm."""
     size = min(abs(ratio), 1e150)
     return float(np.copysign(np.log(size + np.sqrt(size * size + 1)), ratio))
 
@@ -164,12 +164,8 @@ def _locate(own: Record, row: Record) -> tuple[int, int, bool, float]:
     beside = (slot + 1 if slot + 1 < bins else 0) if lean > 0 else (slot or bins) - 1
     if own.cycles[beside] == 0:
         beside = slot
-    return (
-        visit,
-        slot,
-        True,
-        own.profile[slot] + abs(lean) * (own.profile[beside] - own.profile[slot]),
-    )
+    here = own.profile[slot]
+    return visit, slot, True, here + abs(lean) * (own.profile[beside] - here)
 
 
 @compiled
@@ -219,27 +215,47 @@ def _change_unit(own: Record, unit: float) -> None:
     ratio = own.unit / unit
     for ring in (own.levels, own.expected, own.before):
         for lag in range(SPAN):
-            ring[lag] = _level(np.sinh(float(ring[lag])) * ratio)
+            ring[lag] = _restated(ring[lag], ratio)
     for slot in range(BINS):
-        own.profile[slot] = _level(np.sinh(float(own.profile[slot] + own.offset)) * ratio)
+        own.profile[slot] = _restated(own.profile[slot] + own.offset, ratio)
     for back in range(2):
-        own.visit_level[back] = _level(np.sinh(float(own.visit_level[back] + own.offset)) * ratio)
-    own.place = _level(np.sinh(float(own.place + own.offset)) * ratio)
-    own.fast = _level(np.sinh(float(own.fast)) * ratio)
-    own.medium = _level(np.sinh(float(own.medium)) * ratio)
+        own.visit_level[back] = _restated(own.visit_level[back] + own.offset, ratio)
+    own.place = _restated(own.place + own.offset, ratio)
+    own.fast, own.medium = _restated(own.fast, ratio), _restated(own.medium, ratio)
     own.offset, own.unit = 0, unit
+
+
+@compiled
+def _restated(level: float, ratio: float) -> float:
+    return _level(np.sinh(np.float64(level)) * ratio)
 
 
 @compiled
 def _seed(own: Record, value: float) -> None:
     own.seed[own.count - 1] = value
-    values = own.seed[: own.count]
-    if values.any():
-        own.typical = max(np.median(np.abs(values[values != 0])), TINY)
-        own.unit = _unit(own)
-        levels = np.arcsinh(values / own.unit)
-        own.fast = own.medium = np.median(levels)
-        own.noise = own.local_noise = np.median(np.abs(levels - own.fast))
+    if own.count < SEED or own.unit == 0:
+        own.fast = own.medium = _level(value / own.unit) if value else 0.0
+        return
+    centre = _median(own.seed)
+    for at in range(SEED):
+        own.seed[at] = abs(own.seed[at] - centre)
+    spread = _median(own.seed)
+    own.typical = max(abs(centre), spread, TINY) if centre or spread else own.typical
+    own.unit = _unit(own)
+    own.fast = own.medium = _level(centre / own.unit)
+    own.noise = own.local_noise = _level((abs(centre) + spread) / own.unit) - abs(own.fast)
+
+
+@compiled
+def _median(few: Floats) -> float:
+    """numpy's takes seconds to compile."""
+    for value in few:
+        below = above = 0
+        for other in few:
+            below, above = below + (other < value), above + (other > value)
+        if 2 * max(below, above) < len(few):
+            break
+    return float(value)
 
 
 @compiled
@@ -356,10 +372,9 @@ def _learn_profile(own: Record, step: int, visit: int, level: float, error: floa
             if own.cycles[slot] > 2:
                 reach = CLIP * max(own.noise, own.profile_noise[slot])
                 surprise = min(max(surprise, -reach), reach)
-            own.profile[slot] += surprise / own.cycles[slot]
-            own.profile_noise[slot] += (own.visit_noise[1] - own.profile_noise[slot]) / own.cycles[
-                slot
-            ]
+            weight = 1 / own.cycles[slot]
+            own.profile[slot] += weight * surprise
+            own.profile_noise[slot] += weight * (own.visit_noise[1] - own.profile_noise[slot])
         own.visit[1], own.visit_samples[1] = own.visit[0], own.visit_samples[0]
         own.visit_level[1], own.visit_noise[1] = own.visit_level[0], own.visit_noise[0]
         own.visit[0], own.visit_samples[0] = visit, 0

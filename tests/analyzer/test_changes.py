@@ -160,6 +160,26 @@ class TestLevels:
         assert found == []
         assert (disturbed == CALM).all()
 
+    @pytest.mark.parametrize("factor", [0.01, 0.3, 5])
+    @pytest.mark.parametrize("hours", [1, 4])
+    def test_a_change_that_comes_every_night_warns_on_the_first_only(self, factor, hours):
+        values = traffic(12)
+        for day in range(12):
+            clock_change = day > 6
+            values[at(day, 2 + clock_change) : at(day, 2 + clock_change + hours)] *= factor
+        values[at(10, 14) : at(10, 15)] *= 0.3
+        found = notices(values)
+        assert [(n.kind, n.since) for n in found if n.row > PER_DAY] == 2 * [
+            ("drop", START + at(10, 14) * STEP)
+        ]
+        assert {n.severity for n in found} == {"warning"}
+
+    def test_a_drop_that_comes_back_the_next_day_warns_again(self):
+        values = traffic(7)
+        for day in (4, 5):
+            values[at(day, 10) : at(day, 11)] *= 0.3
+        assert sum(n.state == "open" for n in notices(values)) == 2
+
     def test_a_gap_across_the_morning_is_no_surge(self):
         values = traffic(5)
         values[at(0, 5) : at(0, 13)] = values[at(3, 4) : at(3, 14)] = np.nan
