@@ -32,6 +32,7 @@ _SERIES = fields(
     error="f8",  # mean absolute, in `unit`s
     forecast="f8",
     unit="f8",  # errors grow with the forecast, so they are measured against it
+    risk="f8",  # mean errors that this forecast is expected to miss by
     observed="f8",
     scored="i8",
     outliers="i4",
@@ -56,11 +57,14 @@ class Intervals(Stage):
         self._below = np.clip(np.searchsorted(_PROBITS, probits) - 1, 0, len(LEVELS) - 2)
         self._towards = (probits - _PROBITS[self._below]) / np.diff(_PROBITS)[self._below]
 
-    def update(self, rows: Records, views: Records, forecasts: Floats, normal: Bools) -> Bounds:
+    def update(
+        self, rows: Records, views: Records, forecasts: Floats, risks: Floats, normal: Bools
+    ) -> Bounds:
         """Score each series' previous forecast against its row, then bound the new one."""
         count = len(rows)
         bounds = Bounds(np.empty(count), np.empty(count), np.empty((count, len(self._below))))
-        _update(rows, views, forecasts, normal, self.series, self._below, self._towards, *bounds)
+        columns = rows, views, forecasts, risks, normal
+        _update(*columns, self.series, self._below, self._towards, *bounds)
         return bounds
 
 
@@ -69,6 +73,7 @@ def _update(
     rows: Records,
     views: Records,
     forecasts: Floats,
+    risks: Floats,
     normal: Bools,
     states: Records,
     below: Records,
@@ -86,9 +91,9 @@ def _update(
         elif row.advance == 1 and normal[i] and state.normal and state.unit > 0:
             _score(state, row.value)
         state.forecast, state.observed, state.normal = forecast, row.value, normal[i]
-        state.unit = math.sqrt(views[i].scale ** 2 + forecast**2)
+        state.unit, state.risk = math.sqrt(views[i].scale ** 2 + forecast**2), risks[i]
 
-        width, floor = state.error * state.unit, -np.inf if views[i].signed else 0.0
+        width, floor = state.error * state.unit * state.risk, -np.inf if views[i].signed else 0.0
         lower[i] = max(forecast + tracked[LOWER] * width, floor)
         upper[i] = forecast + tracked[UPPER] * width
         for level in range(len(below)):
@@ -101,7 +106,7 @@ def _update(
 def _score(state: Record, value: float) -> None:
     tracked, error = state.quantiles, (value - state.forecast) / state.unit
     for level in range(len(LEVELS)):
-        over = error > tracked[level] * state.error
+        over = error > tracked[level] * state.error * state.risk
         tracked[level] += STRIDES[level] * (over - (1 - LEVELS[level]))
     # The interval holds the forecast, and no quantile crosses its neighbour or the interval.
     tracked[LOWER], tracked[UPPER] = min(tracked[LOWER], 0.0), max(tracked[UPPER], 0.0)

@@ -21,6 +21,7 @@ from gafcast.analyzer.explanation import Explanation
 from gafcast.analyzer.fleet import FleetDrift
 from gafcast.analyzer.notices import Reason
 from gafcast.analyzer.reactions import Reactions, marks_of
+from gafcast.analyzer.risk import Risk
 from gafcast.analyzer.shift import Shifts
 from gafcast.analyzer.silence import Silence
 from gafcast.daemon.engine.forecaster import Forecaster
@@ -80,6 +81,7 @@ class Engine:
         self.forecaster = Forecaster(None, settings.horizon, settings.quantiles)
         self.rota = Rota(settings.explain_every)
         self.correlation = Correlation(settings.window)
+        self.risk = Risk(settings.error_risk)
         self.intervals = Intervals(settings.quantiles)
         self.diagnosis = Diagnosis()
         self.reactions = Reactions()
@@ -101,6 +103,7 @@ class Engine:
             "online": self.forecaster.online,
             "rota": self.rota,
             "correlation": self.correlation,
+            "risk": self.risk,
             "intervals": self.intervals,
             "diagnosis": self.diagnosis,
             "reactions": self.reactions,
@@ -157,7 +160,8 @@ class Engine:
         attributions = self.forecaster.attribute(prediction, trusted, due)
         readings = self.correlation.update(rows, windows, due, attributions)
 
-        bounds = self.intervals.update(rows, trusted.views, forecasts, normal)
+        risks = self.risk.update(rows, trusted.views, forecasts, readings, normal)
+        bounds = self.intervals.update(rows, trusted.views, forecasts, risks, normal)
         if prediction.quantiles is not None:
             bounds.quantiles[prediction.ready] = prediction.quantiles
 

@@ -2,9 +2,9 @@
 
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from gafcast.daemon.settings.base import Duration, Repeats, Settings
 
@@ -35,6 +35,11 @@ class EngineSettings(GridSettings):
     explain_every: int = Field(
         1, ge=1, description="Explain each series every K-th step, and when an incident opens."
     )
+    error_risk: Literal["off", "errors", "correlation"] = Field(
+        "errors",
+        description="Widen the interval when a large error is likely, judging by the recent errors "
+        "or by the correlation too.",
+    )
     bad: dict[str, Direction] = Field(
         {},
         description="Which direction is a fault: low, high or both (the default). "
@@ -64,6 +69,14 @@ class EngineSettings(GridSettings):
         rules = given if isinstance(given, list | tuple) else [given]
         pairs = (str(rule).rpartition("=") for rule in rules)
         return {kpi or EVERY_KPI: direction.lower() for kpi, _, direction in pairs}
+
+    @model_validator(mode="after")
+    def _risk_needs_every_step(self) -> Self:
+        if self.error_risk == "correlation" and self.explain_every > 1:
+            raise ValueError(
+                "--error-risk correlation needs every step explained: --explain-every 1"
+            )
+        return self
 
     def bad_direction(self, kpi: str) -> Direction:
         return self.bad.get(kpi, self.bad.get(EVERY_KPI, "both"))
