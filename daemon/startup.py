@@ -16,13 +16,17 @@ if TYPE_CHECKING:
 def named_model(settings: EngineSettings) -> "TrainedModel | None":
     """What `--model` names, smoothed if `--smoothing` asks. None is `online`, which has no file."""
     model = None if settings.model == ONLINE else load_model(settings.model)
-    if settings.smoothing and (model is None or model.affine):
+    return smoothed(model, settings.smoothing)
+
+
+def smoothed(model: "TrainedModel | None", sigma: float) -> "TrainedModel | None":
+    if sigma and (model is None or model.affine):
         name = model.name if model else ONLINE
         print_notes([f"--smoothing leaves a linear model's mean unchanged: {name} runs as it is."])
-    if settings.smoothing and model:
+    if sigma and model:
         from gafcast.models.robustness.smoothing import SmoothedModel
 
-        return SmoothedModel(model, settings.smoothing, settings.smoothing)
+        return SmoothedModel(model, sigma, sigma)
     return model
 
 

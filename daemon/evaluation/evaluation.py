@@ -81,7 +81,7 @@ def evaluate(
     candidates: Sequence[Candidate],
     baselines: Sequence[str] = tuple(BASELINES),
     explain_every: int | None = None,
-    keep: Callable[[str, HeldOut, Served], None] = lambda label, one, served: None,
+    keep: Callable[[str, HeldOut, Served], None] | None = None,
 ) -> Evaluation:
     """`keep` is shown each model's forecasts for each series, before they are dropped."""
     models = []
@@ -94,7 +94,8 @@ def evaluate(
                     forecasts = served.records["forecast"]
                     result.by_series.append(score(one.past, one.actual, forecasts, served.spread))
                     runs.append(Run.of(served.records))
-                    keep(candidate.label, one, served)
+                    if keep:
+                        keep(candidate.label, one, served)
         result.observations = Observations(every, o1(runs), o2(runs), diagnoses(runs))
         models.append(result)
 

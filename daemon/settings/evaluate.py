@@ -15,6 +15,9 @@ class EvaluateSettings(CandidateSettings):
     baseline: Annotated[tuple[Baseline, ...], Repeats] = Field(
         (), description="Score only this baseline, and the last value. Repeat it for several."
     )
+    smoothing: float = Field(
+        0.0, ge=0, le=2, description="Score the networks as served with this --smoothing."
+    )
     explain_every: int | None = Field(
         None, ge=1, description="Explain every K-th step. By default, what a model can afford."
     )

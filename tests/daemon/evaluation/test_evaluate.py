@@ -1,0 +1,142 @@
+from typing import get_args
+
+import numpy as np
+import polars as pl
+import pytest
+
+from gafcast.daemon import replay
+from gafcast.daemon.evaluation import evaluation
+from gafcast.daemon.evaluation.holdout import PAST_SHARE
+from gafcast.daemon.settings.evaluate import Baseline
+from gafcast.models.baselines import BASELINES
+from gafcast.models.examples import TRAINING_SHARE
+from tests.commands import gafcast
+from tests.networks import WINDOW
+from tests.streams import traffic
+
+VALUES = traffic(1000)
+QUICK = "--baseline", "last-value"
+
+
+def test_the_split_is_trainings_and_the_option_names_every_baseline():
+    assert (PAST_SHARE, get_args(Baseline)) == (TRAINING_SHARE, tuple(BASELINES))
+
+
+@pytest.mark.parametrize("smoothing", [0, 0.3])
+def test_scores_are_those_of_a_replay(saved, as_json, model_file, smoothing):
+    values = VALUES.copy()
+    values[[850, 900]] = np.nan, 50_000  # a gap, and a glitch for the guard
+    path, models = saved(A=values), ("online", str(model_file))
+    options = "--window", WINDOW, "--smoothing", smoothing, "--explain-every", 100, *QUICK
+    found = as_json("evaluate", path, "--model", models[0], "--model", models[1], *options)
+    assert (found["points"], found["left_out"]) == (198, {"after_gap": 1})
+    for model, result in zip(models, found["models"], strict=True):
+        made = replay(path, model=model, window=WINDOW, smoothing=smoothing, explain_every=999)
+        errors = made.forecasts[799:].select(pl.col("forecast") - pl.col("actual")).drop_nulls()
+        assert result["overall"]["mae"] == pytest.approx(errors.to_series().abs().mean())
+    assert made.forecasts["model"][-1] == ("lstm-smoothed" if smoothing else "lstm")
+
+
+def test_a_series_scores_the_same_among_others_and_in_any_group(saved, as_json, monkeypatch):
+    alone = as_json("evaluate", saved(B=VALUES[:700]), *QUICK)["models"][0]["series"]
+    fleet = saved(A=1e6 * VALUES, B=VALUES[:700], C=VALUES[::-1])
+    together = as_json("evaluate", fleet, *QUICK)
+    monkeypatch.setattr(evaluation, "GROUP_SLOTS", 1)
+    assert together["models"][0]["series"][1:2] == alone
+    assert as_json("evaluate", fleet, *QUICK) == together
+
+
+@pytest.mark.parametrize("station", ["A", "renamed"])
+def test_points_that_a_model_was_trained_on_are_scored_for_none(
+    saved, as_json, model_file, station
+):
+    models = "--model", "online", "--model", model_file, "--explain-every", 100
+    found = as_json("evaluate", saved(**{station: VALUES[:900]}), *models, *QUICK)
+    assert found["left_out"] == {"trained_on": 80}
+    assert {each["overall"]["points"] for each in found["models"] + found["baselines"]} == {100}
+    refusal = gafcast("evaluate", saved(**{station: VALUES[:800]}), *models, status=2).stderr
+    assert "a model was trained on" in refusal
+
+
+def test_a_named_network_is_trained_and_scored_on_series_of_unequal_length(saved):
+    path = saved(A=VALUES, B=traffic(400, seed=1))
+    result = gafcast("evaluate", path, "--model", "DLinear", "--window", 16, "--epochs", 1, *QUICK)
+    assert "Training dlinear on the first 80%" in result.stderr
+    assert "the same 280 points" in result.stdout
+
+
+def test_other_steps_and_warming_windows_are_not_scored_as_the_networks(saved, as_json, model_file):
+    values = np.r_[VALUES, VALUES[:200]]
+    values[1000:1100] = np.nan
+    options = "--model", model_file, "--explain-every", 100, *QUICK
+    found = as_json("evaluate", saved(A=values), saved(every=2, slow=VALUES), *options)
+    assert found["left_out"] == {"after_gap": 1, "warming": WINDOW - 1, "other_step": 200}
+
+
+def test_losing_to_a_baseline_is_said_plainly(saved, as_json):
+    path = saved(A=np.tile(traffic(480, noise=0.5), 3))
+    assert "online LOSES to yesterday" in gafcast("evaluate", path).stdout
+    assert "yesterday" in as_json("evaluate", path)["models"][0]["loses_to"]
+    assert "online beats every baseline" in gafcast("evaluate", saved(A=VALUES), *QUICK).stdout
+
+
+def test_a_baseline_repeats_the_last_value_in_its_gaps_or_is_left_out(saved, as_json):
+    values = VALUES.copy()
+    values[400:410] = np.nan
+    found = as_json("evaluate", saved(A=values))
+    assert found["unusable_baselines"] == ["last-week"]
+    assert {each["name"]: each["stand_ins"] for each in found["baselines"]}["yesterday"] == 10
+
+
+def test_flat_short_and_absurd_series_give_nulls_and_never_nan(saved, as_json):
+    absurd = np.r_[VALUES[:90], 1e300, VALUES[:9]]
+    path = saved(flat=np.full(50, 0.1), huge=absurd, short=np.array([1.0, 2]), zero=np.zeros(50))
+    flat, huge, short, zero = as_json("evaluate", path)["models"][0]["series"]
+    assert (flat["mae"], flat["mase"], flat["scaled"]["mae"]) == (0, None, None)
+    assert (short["points"], short["mae"], zero["mae"], huge["points"]) == (1, 1, 0, 18)
+    assert "MASE leaves out 3 series" in gafcast("evaluate", path).stdout
+
+
+def test_a_sudden_change_is_measured_however_rarely_steps_are_explained(saved, as_json):
+    path = saved(A=np.r_[VALUES[:900], 5 * VALUES[900:]])
+    always, rarely = (
+        as_json("evaluate", path, "--explain-every", every, *QUICK)["models"][0]
+        for every in (1, 70)
+    )
+    assert always["o2"]["changes"] == always["o2"]["followed"] == 1
+    assert rarely["o2"] == always["o2"]
+    assert rarely["o1"]["explained"] < 20 < always["o1"]["explained"]
+    assert always["diagnoses"]["unlearned"] >= 1
+
+
+def test_names_stay_text_in_tables_and_the_plot(saved, tmp_path, model_file):
+    named = tmp_path / "_$\\frac$[red].safetensors"
+    named.write_bytes(model_file.read_bytes())
+    options = "--model", named, "--explain-every", 100, "--plot", tmp_path / "plot.svg", *QUICK
+    printed = gafcast("evaluate", saved(**{"[bold]\x1b[2J": VALUES}), *options).stdout
+    assert "[bold]\\x1b[2J" in printed
+    assert named.stem in printed
+    assert named.stem in (tmp_path / "plot.svg").read_text()
+
+
+def test_the_report_is_written_and_replays_switch_does_not_name_one(saved, tmp_path):
+    path = saved(A=VALUES)
+    gafcast("evaluate", path, *QUICK, env={"GAFCAST_REPORT": "false"})
+    gafcast("evaluate", path, *QUICK, "--report", tmp_path / "models.html")
+    assert "timeline-0-0" in (tmp_path / "models.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--model", "lsmt"], "not a model file, nor one of online, dlinear"),
+        (["--plot", "plot.csv"], "ends in .png"),
+        (["--report", "nowhere/page.html"], "not a folder"),
+        (["--baseline", "mean"], "--baseline"),
+        (["--model", "MINE", "--window", 300], "trained with a window of 32"),
+        (["--model", "MINE"], "trained at a step of 0:03:00"),
+    ],
+)
+def test_wrong_settings_are_refused_by_name(saved, model_file, options, message):
+    options = [model_file if word == "MINE" else word for word in options]
+    assert message in gafcast("evaluate", saved(every=2, A=VALUES), *options, status=2).stderr
