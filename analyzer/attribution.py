@@ -17,6 +17,10 @@ EXACT = "exact"
 ESTIMATED = "coalition gradients (approximate)"
 
 COALITIONS = 16  # a row; more gain little, since most of the error is bias
+# A Shapley value takes a sample's whole move, and a gradient at either end misses its curve. So a
+# sample enters gradually, over this span of densities. Much wider tends to integrated gradients.
+SOFTNESS = 0.5
+BLOCK = 16  # rows whose coalitions are held at once; they stay in cache
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,26 +67,34 @@ def _estimate(model: "TrainedModel", windows: Floats, levels: Floats) -> Attribu
     """The mean gradient over fixed mixes of window and baseline, times their difference."""
     moves = windows - levels[:, None]
     shares = _coalitions(model.window)
-    values = np.empty_like(windows)
-    for row, level in enumerate(levels):
-        values[row] = model.gradients(level + shares * moves[row]).mean(0) * moves[row]
-    output = model.predict(windows)
-    base = model.predict(np.broadcast_to(levels[:, None], windows.shape))
-    # What the estimate misses is spread by size, so the sum is exact and proves nothing.
-    sizes = np.abs(values)
-    sizes = np.where(sizes.any(1, keepdims=True), sizes, np.abs(moves))
-    totals = sizes.sum(1, keepdims=True)
+    values, doubts = np.empty((2, *windows.shape))
+    for start in range(0, len(windows), BLOCK):
+        rows = slice(start, start + BLOCK)
+        mixes = levels[rows, None, None] + shares * moves[rows, None]  # [rows, coalitions, window]
+        gradients = model.gradients(mixes.reshape(-1, model.window)).reshape(mixes.shape)
+        effects = gradients * moves[rows, None]
+        values[rows], doubts[rows] = effects.mean(1), np.ptp(effects, axis=1)
+    flat = np.broadcast_to(levels[:, None], windows.shape)
+    output, base = np.split(model.predict(np.concatenate([windows, flat])), 2)
+    # What the estimate misses goes where the coalitions disagree most. The sum is then exact,
+    # which proves nothing about the parts.
+    doubts = np.where(doubts.any(1, keepdims=True), doubts, np.abs(moves))
+    totals = doubts.sum(1, keepdims=True)
     missed = (output - base - values.sum(1))[:, None]
-    values += missed * np.divide(sizes, totals, out=np.zeros_like(sizes), where=totals > 0)
+    values += missed * np.divide(doubts, totals, out=np.zeros_like(doubts), where=totals > 0)
     return Attributions(values, base, output, {}, ESTIMATED)
 
 
 @cache
 def _coalitions(window: int) -> Floats:
-    """Masks at evenly spread densities, each with its complement.
+    """How far each sample is present, 0 to 1: at evenly spread densities, and the complements.
 
-    They never change: new masks would look like a shift in the correlation.
+    They never change: new ones would look like a shift in the correlation.
     """
-    densities = (np.arange(COALITIONS // 2) + 0.5) / COALITIONS
-    masks = np.random.default_rng(0).random((len(densities), window)) < densities[:, None]
-    return np.concatenate([masks, ~masks]).astype(np.float64)
+    pairs, random = COALITIONS // 2, np.random.default_rng(0)
+    densities = (np.arange(pairs)[:, None] + 0.5) / COALITIONS
+    # Each sample gets one threshold from each stratum, so that none is present by mere luck.
+    strata = random.random((pairs, window)).argsort(0)
+    thresholds = (strata + random.random((pairs, window))) / pairs
+    shares = np.clip((densities - thresholds) / SOFTNESS + 0.5, 0, 1)
+    return np.concatenate([shares, 1 - shares])

@@ -7,6 +7,7 @@ import json
 import subprocess
 import tempfile
 import time
+import timeit
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -49,20 +50,24 @@ class Race(NamedTuple):
 
 
 def forecast_speed(peer: Path, history: History, series: int = 10_000) -> dict[str, Race]:
-    """One t+1 forecast for each series. The LSTM reads one sample a step, as the peer's does."""
+    """One t+1 forecast for each series.
+
+    `lstm` reads one sample a step, as the peer's does. The default recipe's reads several.
+    """
     windows = np.resize(examples(history.values, WINDOW, WINDOW)[0], (series, WINDOW))
+
+    def ours(network: str, **changes: object) -> float:
+        recipe = recipe_for(network, epochs=1, max_examples=256, **changes)
+        model = train([history], network, recipe).model
+        return min(timeit.repeat(lambda: model.predict(windows), timer=time.process_time, number=1))
+
     found = {}
     for network in ("patchtst", "lstm"):
-        recipe = recipe_for(network, epochs=1, max_examples=256, sizes={})
-        model, times = train([history], network, recipe).model, []
-        for _ in range(3):
-            began = time.process_time()
-            model.predict(windows)
-            times.append(time.process_time() - began)
         settings = ({"scaler_type": "standard", "valid_batch_size": n} for n in PEER_BATCHES)
         theirs = [_ask(peer, windows, "predict", network, each) for each in settings]
-        found[network] = Race(min(times), min(theirs), f"its default batch takes {theirs[0]:.2f} s")
-    return found
+        remark = f"its default batch takes {theirs[0]:.2f} s"
+        found[network] = Race(ours(network, sizes={}), min(theirs), remark)
+    return found | {"lstm, default recipe": found["lstm"]._replace(ours=ours("lstm"))}
 
 
 def training_speed(peer: Path, history: History, seed: int = 0) -> dict[str, Race]:
@@ -123,7 +128,7 @@ def main() -> None:
     for work in [given.only] if given.only else races:
         for network, (ours, peer, remark) in races[work]().items():
             print(
-                f"{work:10} {network:9} {ours:6.2f} s, neuralforecast {peer:6.2f} s: "
+                f"{work:10} {network:20} {ours:6.2f} s, neuralforecast {peer:6.2f} s: "
                 f"{peer / ours:.1f} times as fast ({remark})",
                 flush=True,
             )

@@ -67,11 +67,11 @@ def train(job, values):
 
 
 def predict(job, windows):
-    """The least CPU seconds of three, on series that it already holds as tensors."""
+    """The least CPU seconds of five, on series that it already holds as tensors."""
     peer = forecaster(job, max_steps=1, windows_batch_size=32)
     peer.fit(frame(np.c_[windows[:, :1], windows]))
     times = []
-    for _ in range(3):
+    for _ in range(5):
         began = time.process_time()
         forecasts = peer.predict()
         times.append(time.process_time() - began)

@@ -109,10 +109,14 @@ class TrainedModel:
         return self.in_batches(lambda batch: self.forecaster.quantiles(batch, levels), windows)
 
     def gradients(self, windows: Floats) -> Floats:
-        """Of each t+1 forecast by its window, in one pass: keep its shape fixed to repeat it."""
-        with one_thread(), torch.inference_mode(False), torch.enable_grad():
-            inputs = torch.tensor(windows, dtype=torch.float64, requires_grad=True)
-            return torch.autograd.grad(self.forecaster(inputs).sum(), inputs)[0].numpy()
+        """Of each t+1 forecast by its window, [rows, window]."""
+
+        def gradient(batch: Tensor) -> Tensor:
+            with torch.inference_mode(False), torch.enable_grad():
+                inputs = batch.clone().requires_grad_()
+                return torch.autograd.grad(self.forecaster(inputs).sum(), inputs)[0]
+
+        return self.in_batches(gradient, windows)
 
     def in_batches(self, function: Callable[[Tensor], Tensor], windows: Floats) -> Floats:
         """Apply a function of the forecaster so that no row's result depends on the others."""

@@ -8,6 +8,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
+from gafcast.models.networks.attention import attention
 from gafcast.models.networks.network import Dropout, Network
 
 REVIN_EPSILON = 1e-5  # added to the variance, as in the paper's RevIN
@@ -79,9 +80,8 @@ class _Layer(nn.Module):
         self.output_norm = nn.BatchNorm1d(width)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        query, key, value = self.project(tokens).view(self.shape).permute(2, 0, 3, 1, 4)
-        read = nn.functional.scaled_dot_product_attention(query, key, value)
-        attended = self.merge(read.transpose(1, 2).reshape(tokens.shape))
+        read = attention(self.project(tokens).view(self.shape))
+        attended = self.merge(read.reshape(tokens.shape))
         tokens = self.attention_norm(tokens + self.dropout(attended))
         encoded: Tensor = self.output_norm(tokens + self.dropout(self.feed_forward(tokens)))
         return encoded

@@ -7,6 +7,7 @@ from scipy import stats
 from torch import nn
 
 from gafcast.models.networks import network_class
+from gafcast.models.networks.attention import attention
 from gafcast.models.networks.dlinear import moving_average
 from gafcast.models.networks.network import Dropout
 from tests.networks import traffic, trained, windows_of
@@ -33,15 +34,23 @@ def test_trend_is_a_pooled_mean_with_the_ends_replicated():
 def test_transformer_equals_a_full_encoder_layer_read_at_the_newest_token():
     ours, windows = built("transformer", 20), torch.randn(5, 20)
     layer = nn.TransformerEncoderLayer(32, 4, 128, dropout=0, batch_first=True)
-    attention = layer.self_attn
-    attention.in_proj_weight.data = torch.cat(
-        [ours.query.weight, ours.key.weight, ours.value.weight]
-    )
-    attention.in_proj_bias.data = torch.cat([ours.query.bias, torch.randn(32), ours.value.bias])
-    attention.out_proj, layer.linear1, layer.linear2 = ours.merge, *ours.feed_forward[::3]
+    heads = layer.self_attn
+    heads.in_proj_weight.data = torch.cat([ours.query.weight, ours.key.weight, ours.value.weight])
+    heads.in_proj_bias.data = torch.cat([ours.query.bias, torch.randn(32), ours.value.bias])
+    heads.out_proj, layer.linear1, layer.linear2 = ours.merge, *ours.feed_forward[::3]
     tokens = ours.embed(windows[..., None]) + ours.positions
     recency = ours.recency[:, None].expand(5, 4, 20, 20).flatten(0, 1)
     torch.testing.assert_close(ours(windows), ours.head(layer(tokens, recency)[:, -1]))
+
+
+@pytest.mark.parametrize("spread", [1, 4])
+def test_compiled_attention_and_its_gradient_equal_torchs(spread):
+    projected = (spread * torch.randn(5, 9, 3, 3, 4)).requires_grad_()
+    plain = nn.functional.scaled_dot_product_attention(*projected.permute(2, 0, 3, 1, 4))
+    reads, pull = (attention(projected), plain.transpose(1, 2)), torch.randn(5, 9, 3, 4)
+    torch.testing.assert_close(*reads, atol=1e-4, rtol=1e-4)
+    gradients = (torch.autograd.grad(read, projected, pull)[0] for read in reads)
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
 
 
 def test_patchtst_follows_a_shift_and_a_stretch_of_its_window():
