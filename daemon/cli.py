@@ -1,5 +1,7 @@
 """The `gafcast` command. Nothing heavy is imported until a command runs."""
 
+import atexit
+import gc
 from importlib import import_module
 
 import click
@@ -42,3 +44,6 @@ class _Commands(click.Group):
 @click.version_option(package_name="gafcast")
 def main() -> None:
     """Streaming forecasts and explanations for mobile networks."""
+    # Searching numba's long-lived objects for cycles, again and again, is half of a start-up.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)

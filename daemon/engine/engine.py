@@ -1,51 +1,43 @@
-"""The engine: every command's samples go through `Engine.step`.
+"""The engine: batches of samples in, forecasts and events out.
 
-No stage feeds an earlier one, and each keeps its series apart. Results therefore depend neither on
-how the stream is cut into batches nor on which other series are present. Only silence, eviction
-and the fleet's figures look across series.
+Each series goes through the `Pipeline` on its own. What looks across series is here: their names,
+silence, the fleet's drift and the book of incidents.
 """
 
 import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gafcast.analyzer.changes import OUTAGE, SuddenChanges
-from gafcast.analyzer.correlation import Correlation
-from gafcast.analyzer.diagnosis import Diagnosis
-from gafcast.analyzer.drift import Drift
 from gafcast.analyzer.explanation import Explanation
 from gafcast.analyzer.fleet import FleetDrift
 from gafcast.analyzer.notices import Reason
-from gafcast.analyzer.reactions import Reactions, marks_of
-from gafcast.analyzer.risk import Risk
-from gafcast.analyzer.shift import Shifts
 from gafcast.analyzer.silence import Silence
-from gafcast.daemon.engine.forecaster import Forecaster
 from gafcast.daemon.engine.forecasts import Forecasts
-from gafcast.daemon.engine.grid import Grid
 from gafcast.daemon.engine.incidents import Event, Incidents
+from gafcast.daemon.engine.pipeline import Findings, Pipeline, Results
 from gafcast.daemon.engine.registry import Registry
-from gafcast.daemon.engine.remarks import Remarked, on_block, on_drift
-from gafcast.daemon.engine.rota import Rota
+from gafcast.daemon.engine.remarks import Remarked, on_drift
 from gafcast.daemon.engine.samples import Fate, Samples, SeriesKey
-from gafcast.daemon.engine.scorecard import FORECAST, Scorecard
+from gafcast.daemon.engine.scorecard import FORECAST
 from gafcast.daemon.engine.summaries import FLEET
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.engine import EngineSettings
-from gafcast.models.arrays import Floats, Ints, Records
-from gafcast.models.guard import Guard
-from gafcast.models.intervals import Intervals
+from gafcast.models.arrays import Ints
 from gafcast.models.stage import MINUTE, Stage
 
 if TYPE_CHECKING:
     from gafcast.models.trained import TrainedModel
 
 DEFAULT_STEP = 3 * MINUTE
-BLOCK_VALUES = 600_000  # rows × window in a block: its attributions then stay in the CPU's cache
+BLOCK_VALUES = 750_000  # rows × window in a block: few calls from Python, yet all of it in cache
+LANE_BLOCKS = 4  # about; a thread takes a lane at a time
+
+Map = Callable[[Callable[[Ints], list[Findings]], Iterable[Ints]], Iterable[list[Findings]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,132 +48,52 @@ class Output:
     evidence: dict[str, Explanation]  # by id, for the incidents that a sample opened
 
 
-@dataclass(slots=True)
-class _Batch:
-    """What the blocks of one batch fill in. Each array has a row for each sample."""
-
-    fates: NDArray[np.uint8]
-    records: Records
-    paths: Floats
-    quantiles: Floats
-    events: list[Event] = field(default_factory=list)
-    evidence: dict[str, Explanation] = field(default_factory=dict)
-
-
-class Engine:
+class Engine(Pipeline):
     """Not thread-safe. With `settings.step` set, a series at another cadence is rejected."""
 
     def __init__(self, settings: EngineSettings, model: "TrainedModel | None" = None) -> None:
+        super().__init__(settings)
         self.settings = settings
         self.registry = Registry()
-        self.incidents = Incidents()
-        self.grid = Grid(settings.window, enforce_step=settings.step is not None)
-        self.changes = SuddenChanges(settings.warnings_per_week)
-        self.guard = Guard(settings.window)
-        self.forecaster = Forecaster(None, settings.horizon, settings.quantiles)
-        self.rota = Rota(settings.explain_every)
-        self.correlation = Correlation(settings.window)
-        self.risk = Risk(settings.error_risk)
-        self.intervals = Intervals(settings.quantiles)
-        self.diagnosis = Diagnosis()
-        self.reactions = Reactions()
-        self.shifts = Shifts(settings.explain_every)
-        self.drift = Drift(settings.window, settings.explain_every)
-        self.fleet = FleetDrift()
-        self.scorecard = Scorecard()
         self.silence = Silence()
+        self.fleet = FleetDrift()
+        self.incidents = Incidents()
         self._step = milliseconds(settings.step) if settings.step else DEFAULT_STEP
         self.use(model)
 
     @property
     def stages(self) -> dict[str, Stage]:
-        """By the names that their arrays have in snapshots."""
-        return {
-            "grid": self.grid,
-            "changes": self.changes,
-            "guard": self.guard,
-            "online": self.forecaster.online,
-            "rota": self.rota,
-            "correlation": self.correlation,
-            "risk": self.risk,
-            "intervals": self.intervals,
-            "diagnosis": self.diagnosis,
-            "reactions": self.reactions,
-            "shifts": self.shifts,
-            "drift": self.drift,
-            "scorecard": self.scorecard,
-            "silence": self.silence,
-        }
+        return super().stages | {"silence": self.silence}
 
-    def step(self, samples: Samples) -> Output:
-        """Take a batch of any size, from one sample up."""
+    def step(self, samples: Samples, spread: Map = map) -> Output:
+        """Take a batch of any size. A thread pool's `map` spreads its series over cores."""
         count, settings = len(samples.series), self.settings
-        batch = _Batch(
+        results = Results(
             np.full(count, Fate.TOO_MANY_SERIES, np.uint8),
             np.empty(count, FORECAST),
             np.empty((count, settings.horizon)),
             np.empty((count, len(settings.quantiles))),
         )
-        admitted = np.flatnonzero(samples.series >= 0)
-        series = samples.series[admitted]
-
-        # A series' samples side by side share their windows, and find its state in the cache.
-        small = series.astype(np.uint16) if len(self.registry.keys) <= 2**16 else series
-        order = admitted[np.argsort(small, kind="stable")]  # a radix sort, for 16 bits
         size = BLOCK_VALUES // settings.window
-        for start in range(0, len(order), size):
-            places = order[start : start + size]
-            self._step_block(samples.take(places), places, batch)
 
-        steps = self.grid.series["step"][series]
-        for notice in self.silence.update(series, samples.time[admitted], steps):
+        def run_lane(lane: Ints) -> list[Findings]:
+            blocks = np.array_split(lane, -(-len(lane) // size))
+            return [self.run(samples.take(places), places, results) for places in blocks]
+
+        admitted = np.flatnonzero(samples.series >= 0)
+        series, times = samples.series[admitted], samples.time[admitted]
+        told: list[tuple[Remarked, SeriesKey, Explanation | None]] = []
+        for findings in chain.from_iterable(
+            spread(run_lane, _lanes(admitted, series, LANE_BLOCKS * size))
+        ):
+            told += ((one, self.registry[one.notice.series], why) for one, why in findings.notices)
+            self.fleet.add(findings.reviews, self.registry.keys)
+        for notice in self.silence.update(series, times, self.grid.series["step"][series]):
             if notice.state == "close" or not self.grid.off_step(notice.series):
-                self._record(Remarked(notice, [], {}), self.registry[notice.series], None, batch)
+                told.append((Remarked(notice, [], {}), self.registry[notice.series], None))
         for kpi, notice in self.fleet.update(self.silence.clock):
-            self._record(on_drift(notice), (FLEET, kpi), None, batch)
-        batch.events += self.incidents.review(self._now_of)
-        batch.events.sort(key=lambda event: (event.time, event.station, event.kpi))
-        return Output(batch.fates, self._forecasts(batch), batch.events, batch.evidence)
-
-    def _step_block(self, samples: Samples, places: Ints, batch: _Batch) -> None:
-        """The whole system, stage by stage."""
-        fates, rows, windows = self.grid.place(samples)
-        batch.fates[places] = fates
-        places = places[fates == Fate.NEW]
-
-        changes = self.changes.update(rows)
-        normal = changes.disturbed != OUTAGE
-        trusted = self.guard.update(rows, windows, normal)
-
-        prediction = self.forecaster.forecast(rows, trusted, normal)
-        forecasts = np.ascontiguousarray(prediction.paths[:, 0])
-
-        due = self.rota.due(rows, prediction.ready, changes.notices)
-        attributions = self.forecaster.attribute(prediction, trusted, due)
-        readings = self.correlation.update(rows, windows, due, attributions)
-
-        risks = self.risk.update(rows, trusted.views, forecasts, readings, normal)
-        bounds = self.intervals.update(rows, trusted.views, forecasts, risks, normal)
-        if prediction.quantiles is not None:
-            bounds.quantiles[prediction.ready] = prediction.quantiles
-
-        verdicts = self.diagnosis.update(rows, forecasts, readings)
-        marks = marks_of(changes.notices)
-        reactions = self.reactions.update(rows, forecasts, readings, verdicts, marks)
-        shifts = self.shifts.update(rows, readings)
-        drifts = self.drift.update(rows, readings, changes)
-        self.fleet.add(drifts.reviews, self.registry.keys)
-
-        self.scorecard.update(
-            rows, forecasts, bounds, readings, drifts.scores, places, batch.records
-        )
-        batch.paths[places], batch.quantiles[places] = prediction.paths, bounds.quantiles
-        for told in on_block(changes.notices, reactions, shifts, drifts.notices, readings):
-            notice, explanation, at = told.notice, None, told.notice.row
-            if at is not None and notice.state != "close":
-                row, outlooks = rows[at], prediction.outlooks
-                explanation = self.forecaster.explain(row, windows.one(at), trusted, outlooks, at)
-            self._record(told, self.registry[notice.series], explanation, batch)
+            told.append((on_drift(notice), (FLEET, kpi), None))
+        return Output(results.fates, self._forecasts(results), *self._record(told))
 
     def admit(self, keys: Sequence[SeriesKey], steps: Ints | None = None) -> NDArray[np.int32]:
         """Each key's series number, for `Samples`: -1 past `max_series`. Keys may repeat."""
@@ -222,20 +134,6 @@ class Engine:
         previous, self.forecaster.model = self._model_digest, model
         if self._model_digest != previous:
             self._restart_baselines()
-
-    def explain(self, series: int) -> Explanation | None:
-        """A series' latest forecast, or None if it has had no sample with a value."""
-        latest = self.scorecard.latest[series]
-        if latest["filled"] == 0:
-            return None
-        row = {
-            "time": latest["time"] - latest["step"],
-            "step": latest["step"],
-            "filled": latest["filled"],
-        }
-        chosen = np.array([series])
-        trusted, outlooks = self.guard.latest(chosen), self.forecaster.online.outlooks[chosen]
-        return self.forecaster.explain(row, self.grid.windows[series].copy(), trusted, outlooks, 0)
 
     def dump(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """The whole state, as JSON and as views of the live arrays."""
@@ -287,13 +185,16 @@ class Engine:
         self.rota.enrol(series, [zlib.crc32("/".join(key).encode()) for key in keys])
 
     def _record(
-        self, told: Remarked, key: SeriesKey, explanation: Explanation | None, batch: _Batch
-    ) -> None:
-        event = self.incidents.record(told.notice, key, explanation, told.remarks, told.details)
-        if event is not None:
-            batch.events.append(event)
-            if explanation is not None and event.state == "open":
-                batch.evidence[event.id] = explanation
+        self, told: Iterable[tuple[Remarked, SeriesKey, Explanation | None]]
+    ) -> tuple[list[Event], dict[str, Explanation]]:
+        events, evidence = [], {}
+        for (notice, remarks, details), key, explanation in told:
+            if event := self.incidents.record(notice, key, explanation, remarks, details):
+                events.append(event)
+                if explanation and event.state == "open":
+                    evidence[event.id] = explanation
+        events += self.incidents.review(self._now_of)
+        return sorted(events, key=lambda event: (event.time, event.station, event.kpi)), evidence
 
     def _now_of(self, key: SeriesKey) -> int:
         series = self.registry.numbers.get(key)
@@ -301,15 +202,29 @@ class Engine:
             return self.silence.clock
         return int(self.grid.series["newest"][series])
 
-    def _forecasts(self, batch: _Batch) -> Forecasts:
-        new = batch.fates == Fate.NEW
+    def _forecasts(self, results: Results) -> Forecasts:
+        new = results.fates == Fate.NEW
         kept = slice(None) if new.all() else new
         return Forecasts(
-            batch.records[kept],
-            batch.paths[kept],
-            batch.quantiles[kept],
+            results.records[kept],
+            results.paths[kept],
+            results.quantiles[kept],
             self.settings.quantiles,
             self.registry.names(),
             self.forecaster.name,
             self.settings.window,
         )
+
+
+def _lanes(rows: Ints, series: Ints, size: int) -> list[Ints]:
+    """The rows by series, in lanes of about `size` that share no series.
+
+    Side by side, a series' samples share their windows and find its state in the cache.
+    """
+    if len(rows) == 0:
+        return []
+    counts = np.bincount(series)
+    small = series.astype(np.uint16) if len(counts) <= 2**16 else series  # gets a radix sort
+    ends = np.cumsum(counts)
+    cuts = np.unique(ends[np.searchsorted(ends, np.arange(size, len(rows), size))])
+    return np.split(rows[np.argsort(small, kind="stable")], cuts[cuts < len(rows)])

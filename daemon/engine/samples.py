@@ -1,7 +1,7 @@
 """What goes into the engine, and what becomes of each sample."""
 
 from enum import IntEnum
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ class Samples(NamedTuple):
     time: NDArray[np.int64]  # milliseconds since the epoch
     value: NDArray[np.float64]  # NaN where the value is missing
 
-    def take(self, rows: slice | NDArray[np.intp]) -> "Samples":
+    def take(self, rows: slice | NDArray[np.integer[Any]]) -> "Samples":
         return Samples(self.series[rows], self.time[rows], self.value[rows])
 
 

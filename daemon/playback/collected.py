@@ -58,9 +58,8 @@ def replay(
     settings = PlaybackSettings.of(**options)
     engine = start_engine(settings, settings.timezone)
     trace = read_trace([source] if isinstance(source, str | PathLike) else source, settings)
-    frames: list[pl.DataFrame] = []
-    hindsight, events = Hindsight(frames.append), _EventList()
-    player = Player(trace, engine, [hindsight, events])
-    player.play()
-    hindsight.detach(player.shard)
-    return Replay(pl.concat(frames), events.frame(), player.summary())
+    events = _EventList()
+    with Hindsight(pl.concat) as hindsight:
+        player = Player(trace, engine, [hindsight, events])
+        player.play()
+    return Replay(hindsight.consumed.result(), events.frame(), player.summary())

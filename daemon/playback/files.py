@@ -1,11 +1,9 @@
 """A replay's forecast and event files. Each is written as it comes, so memory stays flat."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
-from queue import Full, Queue
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO
 
 import msgspec
 import polars as pl
@@ -14,8 +12,6 @@ from polars.io.plugins import register_io_source
 from gafcast.daemon.engine.engine import Output
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.observer import Observer, Shard
-
-Write: TypeAlias = Callable[[pl.DataFrame], None]
 
 # Names that a spreadsheet would run as a formula, or turn into another number, a date or a truth.
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -34,51 +30,22 @@ class EventFile(Observer):
         self._file.write(self._encoder.encode_lines(output.events))
 
 
-@contextmanager
-def parquet_writer(path: Path) -> Iterator[Write]:
-    """polars streams a file only from a source that it pulls, so it pulls from a thread."""
-    frames: Queue[pl.DataFrame | None] = Queue(maxsize=2)
-
-    def pull(frame: pl.DataFrame | None) -> Iterator[pl.DataFrame]:
-        while frame is not None:
-            yield frame
-            frame = frames.get()
-
-    def drain() -> None:
-        if (first := frames.get()) is not None:
-            source = register_io_source(lambda *_: pull(first), schema=first.schema)
-            source.sink_parquet(path, compression="lz4")  # forecasts are noise; zstd gains little
-
-    def put(frame: pl.DataFrame | None) -> None:
-        while not draining.done():
-            with suppress(Full):
-                return frames.put(frame, timeout=0.1)
-        return draining.result()  # it failed: raise its error here
-
-    with ThreadPoolExecutor(1) as pool:
-        draining = pool.submit(drain)
-        try:
-            yield put
-        finally:
-            put(None)
-        draining.result()
+def write_parquet(path: Path, frames: Iterator[pl.DataFrame]) -> None:
+    first = next(frames)
+    source = register_io_source(lambda *_: chain([first], frames), schema=first.schema)
+    source.sink_parquet(path, compression="lz4")  # forecasts are noise, so zstd gains little
 
 
-@contextmanager
-def csv_writer(path: Path, ascii_only: bool) -> Iterator[Write]:
+def write_csv(path: Path, ascii_only: bool, frames: Iterator[pl.DataFrame]) -> None:
     """Excel needs a byte order mark to read UTF-8, and other readers trip over a needless one."""
     with path.open("wb") as file:
-
-        def write(frame: pl.DataFrame) -> None:
-            first = file.tell() == 0
+        for number, frame in enumerate(frames):
             _for_spreadsheets(frame).write_csv(
                 file,
-                include_header=first,
-                include_bom=first and not ascii_only,
+                include_header=number == 0,
+                include_bom=number == 0 and not ascii_only,
                 datetime_format="%Y-%m-%dT%H:%M:%S%.fZ",
             )
-
-        yield write
 
 
 def _for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:

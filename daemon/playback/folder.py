@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from gafcast import InputError
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.observer import Observer
-from gafcast.daemon.playback.files import EventFile, csv_writer, parquet_writer
+from gafcast.daemon.playback.files import EventFile, write_csv, write_parquet
 from gafcast.daemon.playback.hindsight import Hindsight
 from gafcast.daemon.playback.player import Player
 from gafcast.daemon.settings.replay import OutputSettings
@@ -28,10 +29,10 @@ def play_into_folder(
     with _drafts(settings.out) as folder, ExitStack() as files:
         if settings.format == "csv":
             ascii_only = all((station + kpi).isascii() for station, kpi in trace.keys)
-            write = files.enter_context(csv_writer(folder / "forecasts.csv", ascii_only))
+            write = partial(write_csv, folder / "forecasts.csv", ascii_only)
         else:
-            write = files.enter_context(parquet_writer(folder / "forecasts.parquet"))
-        hindsight = Hindsight(write)
+            write = partial(write_parquet, folder / "forecasts.parquet")
+        hindsight = files.enter_context(Hindsight(write))
         observers = [hindsight, EventFile(files.enter_context((folder / EVENTS).open("wb")))]
         if settings.openmetrics:
             from gafcast.daemon.serving.openmetrics import OpenMetricsFile
@@ -46,7 +47,6 @@ def play_into_folder(
         player = Player(trace, engine, [*observers, *watchers])
         with progress("Replaying", trace.size) as advance:
             player.play(settings.speed, advance)
-        hindsight.detach(player.shard)
         summary = player.summary()
         (folder / SUMMARY).write_text(json.dumps(summary, indent=1, ensure_ascii=False), "utf-8")
         if settings.report:

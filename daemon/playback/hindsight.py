@@ -1,52 +1,74 @@
 """Adds `actual` to forecasts, holding each back until the trace has passed its time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from queue import Full, Queue
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 import polars as pl
 
 from gafcast.daemon.engine.engine import Output
+from gafcast.daemon.engine.forecasts import Forecasts
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.observer import Observer, Shard
-from gafcast.models.arrays import Floats, Records
+from gafcast.models.arrays import Bools, Floats, Records
 from gafcast.models.compiled import compiled
 
+Result = TypeVar("Result")
+_Step = tuple[int, Forecasts]  # with the trace's time after it
 
-class Hindsight(Observer):
-    """Passes frames to `emit`, always at least one. Samples must come in time order."""
 
-    def __init__(self, emit: Callable[[pl.DataFrame], None]) -> None:
-        self._emit = emit
+class Hindsight(Observer, Generic[Result]):
+    """Hands the finished frames, at least one, to `consume` in a thread of its own.
+
+    The engine meanwhile takes the next batch. Samples must come in time order.
+    """
+
+    def __init__(self, consume: Callable[[Iterator[pl.DataFrame]], Result]) -> None:
+        self._steps: Queue[_Step | None] = Queue(maxsize=2)
+        self._thread = ThreadPoolExecutor(1)
+        self.consumed = self._thread.submit(consume, _with_actuals(iter(self._steps.get, None)))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        with self._thread:
+            self._put(None)
+        if failure is None:
+            self.consumed.result()
 
     def attach(self, shard: Shard) -> None:
         nothing = Samples(np.zeros(0, np.int32), np.zeros(0, np.int64), np.zeros(0))
-        none = shard.engine.step(nothing).forecasts
-        self._held, self._held_frame = none.records, none.frame()
+        self._put((0, shard.engine.step(nothing).forecasts))
 
     def observe(self, shard: Shard, samples: Samples, output: Output) -> None:
-        held, new = self._held, output.forecasts.records
-        actual = _actuals(held, new, len(shard.engine.registry.keys))
+        self._put((int(samples.time[-1]), output.forecasts))
+        if self.consumed.done():
+            self.consumed.result()  # it failed, as on a full disk: stop now
 
-        # A sample for a slot can come until half a step after it.
-        now = samples.time[-1]
-        waits = np.isnan(actual) & np.concatenate(
-            [2 * (now - records["time"]) <= records["step"] for records in (held, new)]
-        )
-        frame = pl.concat([self._held_frame, output.forecasts.frame()])
+    def _put(self, step: _Step | None) -> None:
+        while not self.consumed.done():
+            with suppress(Full):
+                return self._steps.put(step, timeout=0.1)
+        return None
+
+
+def _with_actuals(steps: Iterator[_Step]) -> Iterator[pl.DataFrame]:
+    _, none = next(steps)
+    held, held_frame = none.records, none.frame()
+    for now, forecasts in steps:
+        new, frame = forecasts.records, pl.concat([held_frame, forecasts.frame()])
+        actual, waits = _actuals(held, new, len(forecasts.names), now)
         first = int(waits.argmax()) if waits.any() else len(waits)
-        self._release(frame[:first], actual[:first])  # nearly all of them, without a copy
-        self._release(frame[first:].filter(~waits[first:]), actual[first:][~waits[first:]])
-        self._held_frame = frame[first:].filter(waits[first:]).rechunk()
-        self._held = np.concatenate(
-            [held[waits[: len(held)]], new[waits[len(held) :]]], dtype=new.dtype
-        )
-
-    def detach(self, shard: Shard) -> None:
-        self._emit(_with_actual(self._held_frame, np.full(len(self._held), np.nan)))
-
-    def _release(self, frame: pl.DataFrame, actual: Floats) -> None:
-        if len(frame):
-            self._emit(_with_actual(frame, actual))
+        yield _with_actual(frame[:first], actual[:first])  # nearly all of them, without a copy
+        if not (last := waits[first:]).all():
+            yield _with_actual(frame[first:].filter(~last), actual[first:][~last])
+        held_frame = frame[first:].filter(last).rechunk()
+        held = np.concatenate([held[waits[: len(held)]], new[waits[len(held) :]]], dtype=new.dtype)
+    yield _with_actual(held_frame, np.full(len(held), np.nan))
 
 
 def _with_actual(frame: pl.DataFrame, actual: Floats) -> pl.DataFrame:
@@ -55,14 +77,16 @@ def _with_actual(frame: pl.DataFrame, actual: Floats) -> pl.DataFrame:
 
 
 @compiled
-def _actuals(held: Records, new: Records, series: int) -> Floats:
-    """For the held forecasts, then the new ones: the sample that came at each one's time."""
-    actual = np.full(len(held) + len(new), np.nan)
-    latest, times = np.full(series, -1), np.zeros(series, np.int64)
+def _actuals(held: Records, new: Records, series: int, now: int) -> tuple[Floats, Bools]:
+    """For the held forecasts, then the new: the sample at each one's time, or if one may come."""
+    actual, waits = np.empty(len(held) + len(new)), np.empty(len(held) + len(new), np.bool_)
+    latest, times = np.zeros(series, np.int64), np.zeros(series, np.int64)
     for row in range(len(actual)):
         record = held[row] if row < len(held) else new[row - len(held)]
         own = record.series
-        if latest[own] >= 0 and times[own] == record.time - record.step:
-            actual[latest[own]] = record.observed
-        latest[own], times[own] = row, record.time
-    return actual
+        if latest[own] and times[own] == record.time - record.step:
+            actual[latest[own] - 1], waits[latest[own] - 1] = record.observed, False
+        # A sample for a slot can come until half a step after it.
+        actual[row], waits[row] = np.nan, 2 * (now - record.time) <= record.step
+        latest[own], times[own] = row + 1, record.time
+    return actual, waits

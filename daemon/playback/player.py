@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.samples import Fate
@@ -14,6 +16,7 @@ from gafcast.daemon.playback.summary import summarise
 from gafcast.daemon.traces import Trace
 
 BATCH = 131_072  # samples: many steps of each series, so that its state is fetched seldom
+MOST_THREADS = 4  # more would only queue for the interpreter
 MOST_VALUES = 8_000_000  # in a batch's paths and quantiles, which can be long
 
 
@@ -31,15 +34,17 @@ class Player:
     ) -> None:
         shard, settings = self.shard, self.shard.engine.settings
         rows = min(BATCH, MOST_VALUES // (settings.horizon + len(settings.quantiles)))
-        for batch in paced(self.trace.batches(rows), speed):
-            samples = batch._replace(series=self._series[batch.series])
-            with shard.lock:
-                output = shard.engine.step(samples)
-            self._fates += np.bincount(output.fates, minlength=len(Fate))
-            self._opened.update(event.kind for event in output.events if event.state == "open")
-            for observer in self.observers:
-                observer.observe(shard, samples, output)
-            advance(len(samples.series))
+        threads = min(pl.thread_pool_size(), MOST_THREADS)  # the cores that we may use
+        with ThreadPoolExecutor(threads) as pool:
+            for batch in paced(self.trace.batches(rows), speed):
+                samples = batch._replace(series=self._series[batch.series])
+                with shard.lock:
+                    output = shard.engine.step(samples, pool.map if threads > 1 else map)
+                self._fates += np.bincount(output.fates, minlength=len(Fate))
+                self._opened.update(event.kind for event in output.events if event.state == "open")
+                for observer in self.observers:
+                    observer.observe(shard, samples, output)
+                advance(len(samples.series))
 
     def summary(self) -> dict[str, Any]:
         """Of what has been played so far."""

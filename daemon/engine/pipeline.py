@@ -1,0 +1,140 @@
+"""The stages that every sample passes, in order.
+
+No stage feeds an earlier one, and each keeps its series apart. Results therefore depend neither on
+how the stream is cut into blocks nor on which other series are present.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gafcast.analyzer.changes import OUTAGE, SuddenChanges
+from gafcast.analyzer.correlation import Correlation
+from gafcast.analyzer.diagnosis import Diagnosis
+from gafcast.analyzer.drift import Drift
+from gafcast.analyzer.explanation import Explanation
+from gafcast.analyzer.reactions import Reactions, marks_of
+from gafcast.analyzer.risk import Risk
+from gafcast.analyzer.shift import Shifts
+from gafcast.daemon.engine.forecaster import Forecaster
+from gafcast.daemon.engine.grid import Grid
+from gafcast.daemon.engine.remarks import Remarked, on_block
+from gafcast.daemon.engine.rota import Rota
+from gafcast.daemon.engine.samples import Fate, Samples
+from gafcast.daemon.engine.scorecard import Scorecard
+from gafcast.daemon.settings.engine import EngineSettings
+from gafcast.models.arrays import Floats, Ints, Records
+from gafcast.models.guard import Guard
+from gafcast.models.intervals import Intervals
+from gafcast.models.stage import Stage
+
+
+class Results(NamedTuple):
+    """What the blocks of one batch fill in. Each array has a row for each sample."""
+
+    fates: NDArray[np.uint8]
+    records: Records
+    paths: Floats
+    quantiles: Floats
+
+
+class Findings(NamedTuple):
+    """What a block leaves for the parts of the engine that look across series."""
+
+    notices: list[tuple[Remarked, Explanation | None]]
+    reviews: Records  # of each series' drift
+
+
+class Pipeline:
+    """Blocks that share no series may run at the same time."""
+
+    def __init__(self, settings: EngineSettings) -> None:
+        self.grid = Grid(settings.window, enforce_step=settings.step is not None)
+        self.changes = SuddenChanges(settings.warnings_per_week)
+        self.guard = Guard(settings.window)
+        self.forecaster = Forecaster(None, settings.horizon, settings.quantiles)
+        self.rota = Rota(settings.explain_every)
+        self.correlation = Correlation(settings.window)
+        self.risk = Risk(settings.error_risk)
+        self.intervals = Intervals(settings.quantiles)
+        self.diagnosis = Diagnosis()
+        self.reactions = Reactions()
+        self.shifts = Shifts(settings.explain_every)
+        self.drift = Drift(settings.window, settings.explain_every)
+        self.scorecard = Scorecard()
+
+    @property
+    def stages(self) -> dict[str, Stage]:
+        """By the names that their arrays have in snapshots."""
+        return {
+            "grid": self.grid,
+            "changes": self.changes,
+            "guard": self.guard,
+            "online": self.forecaster.online,
+            "rota": self.rota,
+            "correlation": self.correlation,
+            "risk": self.risk,
+            "intervals": self.intervals,
+            "diagnosis": self.diagnosis,
+            "reactions": self.reactions,
+            "shifts": self.shifts,
+            "drift": self.drift,
+            "scorecard": self.scorecard,
+        }
+
+    def run(self, samples: Samples, places: Ints, results: Results) -> Findings:
+        """One block through the whole system. `places` are its samples' rows in `results`."""
+        fates, rows, windows = self.grid.place(samples)
+        results.fates[places] = fates
+        places = places[fates == Fate.NEW]
+
+        changes = self.changes.update(rows)
+        normal = changes.disturbed != OUTAGE
+        trusted = self.guard.update(rows, windows, normal)
+
+        prediction = self.forecaster.forecast(rows, trusted, normal)
+        forecasts = np.ascontiguousarray(prediction.paths[:, 0])
+
+        due = self.rota.due(rows, prediction.ready, changes.notices)
+        attributions = self.forecaster.attribute(prediction, trusted, due)
+        readings = self.correlation.update(rows, windows, due, attributions)
+
+        risks = self.risk.update(rows, trusted.views, forecasts, readings, normal)
+        bounds = self.intervals.update(rows, trusted.views, forecasts, risks, normal)
+        if prediction.quantiles is not None:
+            bounds.quantiles[prediction.ready] = prediction.quantiles
+
+        verdicts = self.diagnosis.update(rows, forecasts, readings)
+        marks = marks_of(changes.notices)
+        reactions = self.reactions.update(rows, forecasts, readings, verdicts, marks)
+        shifts = self.shifts.update(rows, readings)
+        drifts = self.drift.update(rows, readings, changes)
+
+        self.scorecard.update(
+            rows, forecasts, bounds, readings, drifts.scores, places, results.records
+        )
+        results.paths[places], results.quantiles[places] = prediction.paths, bounds.quantiles
+
+        def explained(told: Remarked) -> tuple[Remarked, Explanation | None]:
+            at, outlooks = told.notice.row, prediction.outlooks
+            if at is None or told.notice.state == "close":
+                return told, None
+            return told, self.forecaster.explain(rows[at], windows.one(at), trusted, outlooks, at)
+
+        notices = on_block(changes.notices, reactions, shifts, drifts.notices, readings)
+        return Findings(list(map(explained, notices)), drifts.reviews)
+
+    def explain(self, series: int) -> Explanation | None:
+        """A series' latest forecast, or None if it has had no sample with a value."""
+        latest = self.scorecard.latest[series]
+        if latest["filled"] == 0:
+            return None
+        row = {
+            "time": latest["time"] - latest["step"],
+            "step": latest["step"],
+            "filled": latest["filled"],
+        }
+        chosen = np.array([series])
+        trusted, outlooks = self.guard.latest(chosen), self.forecaster.online.outlooks[chosen]
+        return self.forecaster.explain(row, self.grid.windows[series].copy(), trusted, outlooks, 0)
