@@ -43,14 +43,20 @@ def trained(
 
 
 def measure(
-    series: Sequence[History], name: str, seed: int = 0, folder: Path | None = None
+    series: Sequence[History],
+    name: str,
+    sigmas: Sequence[float] = SIGMAS,
+    seed: int = 0,
+    folder: Path | None = None,
 ) -> Iterator[Curves]:
     """A model trained with noise is smoothed with that same σ, and a plain one with the first."""
     held, _ = hold_out(series, [])
-    for noise in (0.0,) if name == "online" else (0.0, *SIGMAS):
+    for noise in (0.0,) if name == "online" else (0.0, *sigmas):
         model = None if name == "online" else trained(series, name, noise, seed, folder)
-        settings = StressSettings(eta=ETAS, rho=RHOS, smoothing=noise or SIGMAS[0], seed=seed)
-        yield from Stress(held, WINDOW, settings).measure(Candidate(name, model, WINDOW))
+        settings = StressSettings(eta=ETAS, rho=RHOS, smoothing=noise or sigmas[0], seed=seed)
+        yield from Stress(held, WINDOW, settings).measure(
+            Candidate(name, model, settings.serving(WINDOW))
+        )
 
 
 def linear_checks(model: TrainedModel, history: History) -> Iterator[str]:
@@ -82,6 +88,7 @@ def row(curves: Curves, bare: Curves) -> str:
 def main() -> None:
     parser = options(__doc__)
     parser.add_argument("--model", action="append", choices=["online", *NETWORKS])
+    parser.add_argument("--sigma", action="append", type=float, help="of the defences")
     parser.add_argument("--keep", type=Path, help="a folder that keeps models between runs")
     given = parser.parse_args()
     series = barcelona(given.data)
@@ -91,7 +98,7 @@ def main() -> None:
     names = given.model or ["online", *NETWORKS]
     for name in names:
         bare = None
-        for curves in measure(series, name, given.seed, given.keep):
+        for curves in measure(series, name, given.sigma or SIGMAS, given.seed, given.keep):
             bare = bare or curves
             print(row(curves, bare), flush=True)
     if "dlinear" in names:

@@ -50,7 +50,7 @@ def score(past: Floats, actual: Floats, forecast: Floats, spread: Spread | None 
     coverage = np.nan
     if spread:
         losses = pinball(actual, spread.quantiles, np.array(LEVELS))
-        coverage = np.mean((spread.lower <= actual) & (actual <= spread.upper))
+        coverage = float(np.mean((spread.lower <= actual) & (actual <= spread.upper)))
         # A tie counts as half, or a series of zeros would look miscalibrated at every level.
         below = (np.sign(spread.quantiles - actual[:, None]).mean(0) + 1) / 2
     crps = 2 * losses @ _WIDTHS

@@ -8,7 +8,6 @@ from gafcast.daemon.evaluation.preparation import prepare
 from gafcast.daemon.evaluation.tables import print_evaluation
 from gafcast.daemon.settings.evaluate import EvaluateSettings
 from gafcast.daemon.startup import smoothed
-from gafcast.models.baselines import BASELINES
 
 
 def main(settings: EvaluateSettings) -> None:
@@ -16,9 +15,10 @@ def main(settings: EvaluateSettings) -> None:
     check_destination("--report", settings.report, PAGES)
     candidates, held, left_out = prepare(settings)
     candidates = [one._replace(model=smoothed(one.model, settings.smoothing)) for one in candidates]
-    baselines = settings.baseline or tuple(BASELINES)
     page = ComparisonPage(candidates) if settings.report else None
-    evaluation = evaluate(held, candidates, baselines, settings.explain_every, page and page.keep)
+    evaluation = evaluate(
+        held, candidates, settings.baseline, settings.explain_every, page.keep if page else None
+    )
     if page and settings.report:
         page.write(evaluation, settings.report)
     if settings.plot:

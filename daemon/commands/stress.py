@@ -14,7 +14,7 @@ from gafcast.daemon.terminal import out, printable
 def main(settings: StressSettings) -> None:
     check_destination("--plot", settings.plot, IMAGES)
     candidates, held, _ = prepare(settings, settings.noise)
-    stress = Stress(held, max(candidate.window for candidate in candidates), settings)
+    stress = Stress(held, max(candidate.serving.window for candidate in candidates), settings)
     results = [curves for candidate in candidates for curves in stress.measure(candidate)]
     if settings.plot:
         from gafcast.daemon.evaluation.plots import plot_stress

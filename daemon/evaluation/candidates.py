@@ -10,6 +10,7 @@ from gafcast import InputError
 from gafcast.daemon.engine.forecaster import ONLINE
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.candidates import CandidateSettings
+from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.daemon.terminal import print_notes, progress
 from gafcast.daemon.traces import History
 from gafcast.models import load_model
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 class Candidate(NamedTuple):
     label: str
     model: "TrainedModel | None"  # None is `online`
-    window: int
+    serving: EngineSettings
 
 
 def load_files(settings: CandidateSettings) -> dict[str, "TrainedModel"]:
@@ -67,15 +68,19 @@ def gather(
     candidates = []
     for name in dict.fromkeys(name if name in files else name.lower() for name in settings.model):
         if name == ONLINE:
-            candidates.append(Candidate(ONLINE, None, settings.window))
+            candidates.append(Candidate(ONLINE, None, settings.serving(settings.window)))
         elif name in files:
             stem = Path(name).stem
             taken = stems[stem] > 1 or stem in (ONLINE, *BASELINES, *map(str.lower, settings.model))
-            candidates.append(Candidate(name if taken else stem, files[name], files[name].window))
+            candidates.append(
+                Candidate(
+                    name if taken else stem, files[name], settings.serving(files[name].window)
+                )
+            )
         else:
             for sigma in dict.fromkeys((0.0, noise)):
                 model = _train(name, fitting, settings, sigma)
-                candidates.append(Candidate(name, model, model.window))
+                candidates.append(Candidate(name, model, settings.serving(model.window)))
     return candidates
 
 

@@ -79,11 +79,11 @@ class Evaluation:
 def evaluate(
     held: Sequence[HeldOut],
     candidates: Sequence[Candidate],
-    baselines: Sequence[str] = tuple(BASELINES),
+    baselines: Sequence[str] = (),
     explain_every: int | None = None,
     keep: Callable[[str, HeldOut, Served], None] | None = None,
 ) -> Evaluation:
-    """`keep` is shown each model's forecasts for each series, before they are dropped."""
+    """No `baselines` means all. `keep` is shown each series' forecasts before they are dropped."""
     models = []
     for candidate in candidates:
         result, runs = Result(candidate.label), []
@@ -99,7 +99,10 @@ def evaluate(
         result.observations = Observations(every, o1(runs), o2(runs), diagnoses(runs))
         models.append(result)
 
-    results = [_score_baseline(name, held) for name in dict.fromkeys((LAST_VALUE, *baselines))]
+    results = [
+        _score_baseline(name, held)
+        for name in dict.fromkeys((LAST_VALUE, *(baselines or BASELINES)))
+    ]
     most_stand_ins = (1 - LEAST_OWN) * sum(len(one.points) for one in held)
     usable = [result for result in results if result.stand_ins <= most_stand_ins]
     unusable = [result.label for result in results if result.stand_ins > most_stand_ins]

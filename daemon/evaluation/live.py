@@ -33,13 +33,16 @@ class Case(NamedTuple):
 
 
 class LivePath:
-    def __init__(self, cases: Sequence[Case], window: int, guarded: bool) -> None:
+    def __init__(self, cases: Sequence[Case], settings: EngineSettings, guarded: bool) -> None:
         """A series' cases lie side by side, in time order."""
-        self.window, self.guarded = window, guarded
+        self.settings, self.window, self.guarded = settings, settings.window, guarded
         self._steps = np.array([case.series.history.step for case in cases])
+        self._kpis = [case.series.history.key[1] for case in cases]
         starts = np.array([case.series.history.start for case in cases])
-        self._times = starts + (np.array([case.point for case in cases]) - window) * self._steps
-        self._before = self._engine(self._steps)
+        self._times = (
+            starts + (np.array([case.point for case in cases]) - self.window) * self._steps
+        )
+        self._before = self._engine(np.arange(len(cases)))
         for _, numbers in groupby(range(len(cases)), lambda at: cases[at].series.history.key):
             self._remember({number: cases[number] for number in numbers})
 
@@ -51,32 +54,32 @@ class LivePath:
         The engine is left with one series for each row.
         """
         rows, length = values.shape
+        older, newest = values[:, :-1].astype(float).ravel(), values[:, -1].astype(float)
         steps, series = self._steps[cases], np.arange(rows, dtype=np.int32)
         times = self._times[cases, None] + np.arange(length) * steps[:, None]
-        warming = self._engine(steps)
+        warming = self._engine(cases)
         _copy(self._before, cases, warming, series)
-        warming.step(
-            Samples(series.repeat(length - 1), times[:, :-1].ravel(), values[:, :-1].ravel())
-        )
+        warming.step(Samples(series.repeat(length - 1), times[:, :-1].ravel(), older))
         # A trained model keeps no state, so it need only make the last forecast.
-        serving = self._engine(steps, horizon, model)
+        serving = self._engine(cases, horizon, model)
         _copy(warming, series, serving, series)
-        output = serving.step(Samples(series, times[:, -1].copy(), values[:, -1].copy()))
+        output = serving.step(Samples(series, times[:, -1].copy(), newest))
         return output.forecasts.paths, serving
 
     def _remember(self, cases: dict[int, Case]) -> None:
-        engine, done = self._engine(self._steps[list(cases)[:1]]), 0
+        engine, done = self._engine(np.array(list(cases)[:1])), 0
         for number, case in cases.items():
             engine.step(samples_of(0, case.series.history, slice(done, case.point - self.window)))
             done = case.point - self.window
             _copy(engine, np.array([0]), self._before, np.array([number]))
 
-    def _engine(self, steps: Ints, horizon: int = 1, model: "TrainedModel | None" = None) -> Engine:
-        settings = EngineSettings(window=self.window, horizon=horizon, explain_every=NEVER)
+    def _engine(self, cases: Ints, horizon: int = 1, model: "TrainedModel | None" = None) -> Engine:
+        settings = self.settings.model_copy(update={"horizon": horizon, "explain_every": NEVER})
         engine = Engine(settings, model)
         if not self.guarded:
             engine.guard = _Credulous(self.window)
-        engine.admit([(str(number), "") for number in range(len(steps))], steps)
+        keys = [(str(row), self._kpis[case]) for row, case in enumerate(cases.tolist())]
+        engine.admit(keys, self._steps[cases])
         return engine
 
 

@@ -14,7 +14,7 @@ from gafcast.daemon.web.comparison import Run, write_comparison
 
 class ComparisonPage:
     def __init__(self, candidates: Sequence[Candidate]) -> None:
-        self._runs = {candidate.label: Run(candidate.window) for candidate in candidates}
+        self._runs = {candidate.label: Run(candidate.serving.window) for candidate in candidates}
 
     def keep(self, label: str, one: HeldOut, served: Served) -> None:
         self._runs[label].add(one.history, served.records)

@@ -10,7 +10,6 @@ from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.evaluation.candidates import Candidate
 from gafcast.daemon.evaluation.holdout import HeldOut
-from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.daemon.traces import History
 from gafcast.models.arrays import Bools, Floats, Ints, Records
 from gafcast.models.scores import LEVELS, Spread
@@ -43,7 +42,9 @@ def serve(
     advance: Callable[[int], None],
 ) -> list[Served]:
     """`advance` is told of progress, in the slots that `served_slots` counts."""
-    engine = Engine(EngineSettings(window=candidate.window, quantiles=LEVELS, explain_every=NEVER))
+    engine = Engine(
+        candidate.serving.model_copy(update={"quantiles": LEVELS, "explain_every": NEVER})
+    )
     histories = [one.history for one in held]
     series = engine.admit([one.key for one in histories], np.array([one.step for one in histories]))
     starts = [max(one.first - LEAD_IN, 0) for one in held]

@@ -66,9 +66,11 @@ class Stress:
         self._paths: dict[int, list[LivePath]] = {}
 
     def measure(self, candidate: Candidate) -> list[Curves]:
-        window, found = candidate.window, []
+        window, found = candidate.serving.window, []
         if window not in self._paths:
-            self._paths[window] = [LivePath(self.cases, window, on) for on in (False, True)]
+            self._paths[window] = [
+                LivePath(self.cases, candidate.serving, on) for on in (False, True)
+            ]
         paths = self._paths[window]
         values = np.array([case.values(-window, 0) for case in self.cases])
         variants = list(defences(candidate.model, self.settings.smoothing))

@@ -108,7 +108,11 @@ _HEADINGS = ("", "MAE", "MSE", "RMSE", "CRPS", "MASE", "Of last", "Coverage")
 
 
 def _row(result: Result, scores: Records, ratio: float) -> list[str]:
-    shares = cell(scores["mase"], ".3f"), cell(ratio, ".3f"), cell(scores["coverage"], ".1%")
+    shares = (
+        cell(float(scores["mase"]), ".3f"),
+        cell(ratio, ".3f"),
+        cell(float(scores["coverage"]), ".1%"),
+    )
     return [result.label, *_losses(scores["raw"]), *shares]
 
 

@@ -68,21 +68,27 @@ def project(changes: Floats, budget: float) -> Floats:
         middle = (low + high) / 2
         fits = _squared(np.maximum(changes * middle, -1)) <= budget**2
         low, high = np.where(fits, middle, low), np.where(fits, high, middle)
-    return np.maximum(changes * low, -1)
+    nearest = np.maximum(changes * low, -1)
+    return nearest
 
 
 def runs(window: int, budgets: Sequence[float]) -> Floats:
     """Attacks that gradients cannot find, as the guard has none: [budgets, kinds, 1, window]."""
     lags = np.arange(window)[::-1]
     shapes = np.array([sign * (lags < run) / run**0.5 for run in RUNS for sign in (-1, 1)])
-    return np.maximum(np.multiply.outer(budgets, shapes), -1)[:, :, None]
+    return _sized(shapes, budgets)[:, :, None]
 
 
 def noise(movable: Floats, budgets: Sequence[float], seed: int) -> Floats:
     """A random change of each size, and its opposite: [budgets, 2, rows, window]."""
     drawn = np.random.default_rng(seed).standard_normal(movable.shape) * movable
     drawn /= np.sqrt(_squared(drawn))
-    return np.maximum(np.multiply.outer(budgets, [drawn, -drawn]), -1)
+    return _sized(np.array([drawn, -drawn]), budgets)
+
+
+def _sized(directions: Floats, budgets: Sequence[float]) -> Floats:
+    changes: Floats = np.maximum(np.multiply.outer(budgets, directions), -1)
+    return changes
 
 
 def _squared(rows: Floats) -> Floats:

@@ -52,7 +52,9 @@ class _Pool(Forecaster):
             self.shifts = self.shifts[:1]
 
     def forward(self, windows: Tensor, horizon: int = 1, feedback_noise: float = 0.0) -> Tensor:
-        paths = [self.plain(copy, horizon, self.future_noise) for copy in self._copies(windows)]
+        paths = [
+            self.plain.forward(copy, horizon, self.future_noise) for copy in self._copies(windows)
+        ]
         return sum(paths[1:], paths[0]) / len(paths)  # in one order, whatever the horizon
 
     def quantiles(self, windows: Tensor, levels: Sequence[float]) -> Tensor:

@@ -37,6 +37,15 @@ def test_scores_are_those_of_a_replay(saved, as_json, model_file, smoothing):
     assert made.forecasts["model"][-1] == ("lstm-smoothed" if smoothing else "lstm")
 
 
+@pytest.mark.parametrize("bad", ["low", "high"])
+def test_onlines_error_and_coverage_are_a_replays_whichever_direction_is_bad(saved, as_json, bad):
+    path = saved(A=np.r_[VALUES[:760], np.zeros(60), VALUES[820:]])
+    found = as_json("evaluate", path, "--bad", bad, *QUICK)["models"][0]["overall"]
+    made = replay(path, bad=bad).forecasts[799:999]
+    assert found["mae"] == pytest.approx((made["forecast"] - made["actual"]).abs().mean())
+    assert found["coverage"] == made["actual"].is_between(made["lower"], made["upper"]).mean()
+
+
 def test_a_series_scores_the_same_among_others_and_in_any_group(saved, as_json, monkeypatch):
     alone = as_json("evaluate", saved(B=VALUES[:700]), *QUICK)["models"][0]["series"]
     fleet = saved(A=1e6 * VALUES, B=VALUES[:700], C=VALUES[::-1])
@@ -134,6 +143,8 @@ def test_the_report_is_written_and_replays_switch_does_not_name_one(saved, tmp_p
         (["--report", "nowhere/page.html"], "not a folder"),
         (["--baseline", "mean"], "--baseline"),
         (["--model", "MINE", "--window", 300], "trained with a window of 32"),
+        (["--bad", "up"], "--bad: Input should be 'low'"),
+        (["--warnings-per-week", 0], "--warnings-per-week: Input should be greater"),
         (["--model", "MINE"], "trained at a step of 0:03:00"),
     ],
 )

@@ -3,6 +3,7 @@ import pytest
 
 from gafcast.daemon.evaluation.holdout import hold_out
 from gafcast.daemon.evaluation.live import Case, LivePath
+from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.daemon.traces import History
 from gafcast.models import load_model
 from gafcast.models.robustness.slopes import online_slopes
@@ -18,7 +19,9 @@ SMALL = "--window", WINDOW, "--points", 4, "--eta", "0.1,1", "--rho", "-0.9,0,9"
 def live(values, guarded):
     (held,), _ = hold_out([History(("A", "value"), START, STEP, values)], [])
     cases = [Case(held, point) for point in POINTS]
-    return LivePath(cases, WINDOW, guarded), np.array([case.values(-WINDOW, 0) for case in cases])
+    return LivePath(cases, EngineSettings(window=WINDOW), guarded), np.array(
+        [case.values(-WINDOW, 0) for case in cases]
+    )
 
 
 @pytest.mark.parametrize("network", [None, "lstm"])
