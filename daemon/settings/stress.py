@@ -12,7 +12,7 @@ class StressSettings(CandidateSettings):
     eta: tuple[Annotated[float, Field(gt=0, le=10)], ...] = Field(
         (0.1, 0.25, 0.5, 0.75, 1.0, 1.5),
         min_length=1,
-        max_length=30,
+        max_length=20,
         description="Sizes of the additive attack, such as 0.5,1. Six from 0.1 to 1.5 by default.",
     )
     attack_step: tuple[Annotated[int, Field(ge=1, le=100)], ...] = Field(
@@ -21,11 +21,11 @@ class StressSettings(CandidateSettings):
     rho: tuple[Annotated[float, Field(ge=-1, le=1000)], ...] = Field(
         (-0.9, -0.5, 0.0, 1.0, 4.0, 9.0),
         min_length=1,
-        max_length=30,
+        max_length=20,
         description="Errors of the time shift's new sample. Six from -0.9 to 9 by default.",
     )
     horizon: int = Field(5, ge=1, le=1000, description="Steps compared across the time shift.")
-    points: int = Field(64, ge=1, le=2000, description="Forecasts to perturb, spread evenly.")
+    points: int = Field(64, ge=1, le=1000, description="Forecasts to perturb, spread evenly.")
     smoothing: float = Field(
         0.25, ge=0, le=2, description="Also try each network smoothed, with this σ. 0 for none."
     )

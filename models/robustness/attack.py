@@ -60,15 +60,12 @@ def descend(
 def project(changes: Floats, budget: float) -> Floats:
     """The nearest rows with δ ≥ -1 and ‖δ‖₂ ≤ budget."""
     shrunk = np.minimum(budget / np.sqrt(_squared(changes)).clip(min=1e-300), 1)
-    if (changes * shrunk).min(initial=0) >= -1:
-        nearest: Floats = changes * shrunk
-        return nearest
     low, high = shrunk, np.ones_like(shrunk)
-    for _ in range(_HALVINGS):
+    for _ in range(_HALVINGS if (changes * shrunk).min() < -1 else 0):
         middle = (low + high) / 2
         fits = _squared(np.maximum(changes * middle, -1)) <= budget**2
         low, high = np.where(fits, middle, low), np.where(fits, high, middle)
-    nearest = np.maximum(changes * low, -1)
+    nearest: Floats = np.maximum(changes * low, -1)
     return nearest
 
 
