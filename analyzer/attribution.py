@@ -51,7 +51,7 @@ def _exact(affine: "Affine", windows: Floats, levels: Floats) -> Attributions:
     weighted, intercepts = affine.terms(windows)
     base_intercepts = affine.intercepts(np.abs(levels))
     base = levels * affine.weights.sum() + base_intercepts
-    other = {"rescaling": intercepts - base_intercepts} if affine.scaling else {}
+    other: dict[str, Floats] = {"rescaling": intercepts - base_intercepts} if affine.scaling else {}
     return Attributions(values, base, weighted + intercepts, other, EXACT)
 
 

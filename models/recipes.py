@@ -68,8 +68,17 @@ RECIPES: dict[str, tuple[Recipe, dict[str, dict[str, object]]]] = {
         Recipe(),
         {
             "dlinear": {"knee": None, "learning_rate": 5e-4},  # log-like input is not affine
-            "lstm": {"sizes": {"stride": 4}},
-            "deepar": {"horizon": 100, "weight_decay": 0.02, "max_examples": 8192, "batch": 64},
+            "lstm": {"sizes": {"stride": 4}},  # as accurate as one sample a step, and far faster
+            # It learns from every step of a long horizon, so fewer examples do.
+            "deepar": {
+                "horizon": 100,
+                "max_examples": 8192,
+                "batch": 64,
+                "learning_rate": 2e-2,
+                "weight_decay": 0.02,
+                "recent": 300,
+                "knee": 1.0,
+            },
         },
     ),
     "poster": (_POSTER, {}),

@@ -1,11 +1,10 @@
 """Trains one network on many series."""
 
-import gc
 import math
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
@@ -13,6 +12,7 @@ from torch.optim.swa_utils import update_bn
 
 from gafcast import InputError
 from gafcast.models.architecture import Architecture, Description
+from gafcast.models.cuda_graph import RecordedStep
 from gafcast.models.examples import TRAINING_SHARE, Batch, Examples, Series
 from gafcast.models.forecaster import Forecaster
 from gafcast.models.networks import network_class
@@ -107,16 +107,8 @@ class Trainer:
         # A tensor, so that a recorded CUDA graph sees it change.
         self.rate = torch.tensor(recipe.learning_rate, device=device)
         on_gpu = device.type == "cuda"
-        named = list(self.learner.named_parameters())
-        matrices = {name for name, each in named if "weight" in name and each.ndim > 1}
         self.optimizer = torch.optim.AdamW(
-            [
-                {"params": [each for name, each in named if name in matrices]},
-                {
-                    "params": [each for name, each in named if name not in matrices],
-                    "weight_decay": 0,
-                },
-            ],
+            _decay_groups(self.learner),
             self.rate,
             weight_decay=recipe.weight_decay,
             fused=True,
@@ -128,7 +120,7 @@ class Trainer:
         if recipe.first_step_share and recipe.horizon > 1 and not self.learner.samples_paths:
             self.step_weights *= (1 - recipe.first_step_share) / (recipe.horizon - 1)
             self.step_weights[0] = recipe.first_step_share
-        self._learn_from = _Recorded(self._learn) if on_gpu and not transform else self._learn
+        self._learn_from = RecordedStep(self._learn) if on_gpu and not transform else self._learn
 
     def fit(self, advance: Callable[[float], None]) -> tuple[list[Epoch], Epoch]:
         """Every epoch, and the one whose weights `averaged` is left with."""
@@ -203,7 +195,7 @@ class Trainer:
         self.averaged.eval()
         sums = [
             measure(self.examples.batch(some)) * len(some)
-            for some in positions.split(VALIDATION_BATCH)
+            for some in torch.split(positions, VALIDATION_BATCH)
         ]
         return torch.stack(sums).sum().item() / len(positions)
 
@@ -230,10 +222,8 @@ class Trainer:
         loss = _mean(errors.square() if self.recipe.loss == "mse" else _capped(errors), weights)
         if len(self.levels):
             misses = (batch.targets[:, :1] - quantiles) / batch.units
-            loss = (
-                loss
-                + (_capped(misses) * torch.where(misses > 0, self.levels, 1 - self.levels)).mean()
-            )
+            pinball = _capped(misses) * torch.where(misses > 0, self.levels, 1 - self.levels)
+            loss = loss + pinball.mean()
         return loss
 
 
@@ -265,31 +255,15 @@ def build(network: str, recipe: Recipe, examples: Examples) -> Forecaster:
     )
 
 
+def _decay_groups(forecaster: Forecaster) -> list[dict[str, Any]]:
+    """Only weight matrices decay. Shrinking norms, biases and positions cost accuracy."""
+    matrices, others = list[Tensor](), list[Tensor]()
+    for name, parameter in forecaster.named_parameters():
+        (matrices if "weight" in name and parameter.ndim > 1 else others).append(parameter)
+    return [{"params": matrices}, {"params": others, "weight_decay": 0}]
+
+
 def _usable(device: str) -> str:
     if device != "cpu" and (torch.device(device).index or 0) >= torch.cuda.device_count():
         raise InputError(f"--device {device}: torch finds no such GPU here. Use --device cpu.")
     return device
-
-
-class _Recorded:
-    """Replays a step as one CUDA graph. Launching its small kernels singly takes far longer."""
-
-    REHEARSALS = 3  # ordinary steps first, in which the optimizer and libraries allocate
-
-    def __init__(self, step: Callable[[Tensor], Tensor]) -> None:
-        self.step, self.calls = step, 0
-        self.graph = torch.cuda.CUDAGraph()
-
-    def __call__(self, positions: Tensor) -> Tensor:
-        self.calls += 1
-        if self.calls <= self.REHEARSALS:
-            return self.step(positions)
-        with torch.cuda.device(positions.device):
-            if self.calls == self.REHEARSALS + 1:
-                gc.collect()  # an earlier graph, freed in the middle of recording, would spoil it
-                self.positions = positions.clone()
-                with torch.cuda.graph(self.graph):
-                    self.loss = self.step(self.positions)
-            self.positions.copy_(positions)
-            self.graph.replay()
-        return self.loss

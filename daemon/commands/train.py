@@ -16,7 +16,7 @@ from gafcast.models.networks import require_torch
 from gafcast.models.recipes import Recipe, recipe_for
 
 if TYPE_CHECKING:
-    from gafcast.models.training import Training
+    from gafcast.models.training import Training, Transform
 
 
 def main(settings: TrainSettings) -> None:
@@ -25,20 +25,50 @@ def main(settings: TrainSettings) -> None:
     histories = _read(settings)
     recipe = _recipe(settings)
 
+    training = _train(f"Training {settings.model}", histories, recipe, settings)
+    if settings.augment:
+        training = _augment(training, histories, recipe, settings)
+    training.model.save(settings.out)
+    for line in _report(training, recipe, len(histories), settings.out):
+        out.print(printable(line), soft_wrap=True)
+
+
+def _train(
+    title: str,
+    histories: list[History],
+    recipe: Recipe,
+    settings: TrainSettings,
+    transform: "Transform | None" = None,
+) -> "Training":
     from gafcast.models.training import train
 
-    with progress(f"Training {settings.model}", recipe.epochs + recipe.finishing_epochs) as advance:
-        training = train(
+    with progress(title, recipe.epochs + recipe.finishing_epochs) as advance:
+        return train(
             histories,
             settings.model,
             recipe,
             seed=settings.seed,
             device=settings.device,
+            transform=transform,
             advance=advance,
         )
-    training.model.save(settings.out)
-    for line in _report(training, recipe, len(histories), settings.out):
-        out.print(printable(line), soft_wrap=True)
+
+
+def _augment(
+    plain: "Training", histories: list[History], recipe: Recipe, settings: TrainSettings
+) -> "Training":
+    from gafcast.daemon.misses import unlearned_factors
+    from gafcast.models.augment import Augmentation
+
+    found = unlearned_factors(plain.model, histories)
+    if not len(found):
+        out.print("The model missed no change that it could learn, so nothing was added.")
+        return plain
+    out.print(
+        f"Adding the changes that the model had not learned: {len(found):,}, "
+        f"from ×{found.min():.2g} to ×{found.max():.2g}."
+    )
+    return _train("Training with them", histories, recipe, settings, Augmentation(found))
 
 
 def _check_destination(path: Path, files: tuple[Path, ...]) -> None:

@@ -28,6 +28,9 @@ class TrainSettings(TraceSettings):
     noise: float = Field(
         0.0, ge=0, le=2, description="Train on noisy copies x + σ|x|ε, with this σ, such as 0.1."
     )
+    augment: bool = Field(
+        False, description="Train again, with the kinds of change that the first model missed."
+    )
 
     @field_validator("model")
     @classmethod

@@ -8,7 +8,7 @@ from gafcast.models.networks.network import Network
 
 
 class Lstm(Network):
-    sizes: ClassVar = {"cells": 50, "stride": 1}
+    sizes: ClassVar = {"cells": 50, "stride": 1}  # a stride is the samples that one step reads
 
     def __init__(self, window: int, outputs: int, cells: int, stride: int) -> None:
         super().__init__()
@@ -16,11 +16,8 @@ class Lstm(Network):
         self.head = nn.Linear(cells, outputs)
 
     def forward(self, windows: Tensor) -> Tensor:
-        _, (hidden, _) = self.cells(strides(windows, self.cells.input_size))
+        stride = self.cells.input_size
+        padded = nn.functional.pad(windows, (-windows.shape[1] % stride, 0))
+        _, (hidden, _) = self.cells(padded.reshape(len(windows), -1, stride))
         outputs: Tensor = self.head(hidden[0])
         return outputs
-
-
-def strides(windows: Tensor, stride: int) -> Tensor:
-    """[rows, steps, stride]: the samples that each step reads. Zeros fill out the oldest."""
-    return nn.functional.pad(windows, (-windows.shape[1] % stride, 0)).unflatten(1, (-1, stride))
