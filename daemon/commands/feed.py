@@ -10,7 +10,13 @@ from gafcast import InputError
 from gafcast.daemon.pacing import paced
 from gafcast.daemon.settings.base import spell
 from gafcast.daemon.settings.feed import FeedSettings
-from gafcast.daemon.stream.broker import Access, BrokerError, Cluster, Writer
+from gafcast.daemon.stream.broker import (
+    Access,
+    BrokerError,
+    Cluster,
+    Writer,
+    collect_garbage_rarely,
+)
 from gafcast.daemon.stream.wire import as_messages
 from gafcast.daemon.terminal import err, out, print_notes, progress
 from gafcast.daemon.traces import Trace, read_trace
@@ -31,6 +37,7 @@ def main(settings: FeedSettings) -> None:
                 raise InputError(f"This Kafka user needs the right to write {topic}.")
     except BrokerError as error:
         raise InputError(f"Kafka at {settings.kafka} did not answer: {error}.") from None
+    collect_garbage_rarely()
     with Writer(access) as writer:
         newest = _publish(trace, writer, settings)
 

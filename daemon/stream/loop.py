@@ -107,7 +107,7 @@ class Loop:
         if assigned is None:
             return
         for number in self._partitions.keys() - assigned:
-            log.info("Partition %d has moved to another daemon.", number)
+            log.info("Partition %d is no longer this daemon's.", number)
             self._drop(number)
         for number in sorted(assigned - self._reader.started):
             view = self._lookout.look()

@@ -67,7 +67,7 @@ class Recovery:
         elif kept:
             partition = kept
         else:
-            partition = self._begin(number, start, end, origin, commit)
+            partition = self._begin(number, start, end, origin, commit, view.partitions)
         progress = partition.progress
         if commit:
             progress.quiet_until, progress.first = commit.offset, False
@@ -98,7 +98,7 @@ class Recovery:
         return Partition(number, engine, progress, self._around)
 
     def _begin(
-        self, number: int, start: int, end: int, origin: Origin, commit: Commit | None
+        self, number: int, start: int, end: int, origin: Origin, commit: Commit | None, now: int
     ) -> Partition:
         if commit is None:
             log.info("Partition %d: first start, with %d records to read.", number, end - start)
@@ -109,7 +109,8 @@ class Recovery:
                 "and publishing from %d. What was learned from older records is gone.",
                 *(number, start, commit.offset),
             )
-        partitions = max(origin.partitions, number + 1)
+        # Reading from the start passes through whatever growth there has been since.
+        partitions = origin.partitions if number < origin.partitions else now
         keyed_from = 0 if partitions > 1 else None
         progress = Progress(origin, start, end, True, partitions, keyed_from)
         return Partition(number, self._new_engine(), progress, self._around)

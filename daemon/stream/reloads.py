@@ -36,7 +36,7 @@ class _Watch:
 
     def _look(self) -> tuple[int, ...] | None:
         try:
-            found = self._path and self._path.stat()  # through links, as a ConfigMap swaps them
+            found = self._path.stat() if self._path else None  # a ConfigMap swaps a link's target
         except OSError:
             return None
         return found and (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)

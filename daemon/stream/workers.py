@@ -1,6 +1,5 @@
 """`--workers N`: N daemons of one group on this host, each a process with its own port."""
 
-import gc
 import logging
 import multiprocessing
 import os
@@ -14,17 +13,13 @@ from threading import Thread
 from gafcast import InputError
 from gafcast.daemon.logs import start_logging
 from gafcast.daemon.settings.run import RunSettings
-from gafcast.daemon.stream.broker import Access
+from gafcast.daemon.stream.broker import Access, collect_garbage_rarely
 from gafcast.daemon.stream.signals import Signals
 
 log = logging.getLogger(__name__)
 
 NAP_SECONDS = 0.2
 RESTART_SECONDS = 5  # from a worker's start to its next: one that keeps failing takes little CPU
-
-# Each record is several objects that live for a moment, and none is in a cycle. At Python's 700,
-# looking for cycles among them takes a tenth of the time.
-GC_ALLOCATIONS = 100_000
 
 
 def work(settings: RunSettings, signals: Signals, worker: int | None = None) -> None:
@@ -40,8 +35,7 @@ def work(settings: RunSettings, signals: Signals, worker: int | None = None) -> 
 
     from gafcast.daemon.stream.service import run_daemon  # a supervisor needs no engine
 
-    gc.freeze()
-    gc.set_threshold(GC_ALLOCATIONS)
+    collect_garbage_rarely()
     try:
         run_daemon(settings, access, signals, peers)
     except InputError:

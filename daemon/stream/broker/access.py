@@ -111,11 +111,17 @@ class Access:
     def client(self, kind: Any, **particular: Any) -> Any:
         """Connect, raising kafka-python's own errors."""
         config = {key: value for key, value in self._config.items() if key in kind.DEFAULT_CONFIG}
-        return kind(**config | particular)
+        client = kind(**config | particular)
+        if kind is not KafkaAdminClient:
+            # kafka-python takes this option but does not hand it on, and then a deleted topic
+            # comes back, empty and with the broker's defaults.
+            metadata = client._cluster if kind is KafkaConsumer else client._metadata
+            metadata.config["allow_auto_create_topics"] = False
+        return client
 
     def first_client(self, kind: Any, **particular: Any) -> Any:
         """Connect at start-up, where a failure means wrong settings."""
-        with _complaints() as complaints:
+        with hushed() as complaints:
             try:
                 return self.client(kind, **particular)
             except (errors.KafkaConfigurationError, ValueError) as error:
@@ -212,8 +218,12 @@ def _remedy(cause: str) -> str:
 
 
 @contextmanager
-def _complaints() -> Iterator[list[str]]:
-    """kafka-python only logs why it could not connect, and then raises a bare time-out."""
+def hushed() -> Iterator[list[str]]:
+    """Keeps kafka-python out of the log, and collects what it says of connections.
+
+    It only logs why it could not connect, and then raises a bare time-out. And in closing, it
+    reports the requests that it cancels as errors.
+    """
     said: list[str] = []
 
     class Listener(logging.Handler):

@@ -7,7 +7,7 @@ from kafka import KafkaAdminClient, TopicPartition, errors
 from kafka.admin import OffsetSpec
 
 from gafcast import InputError
-from gafcast.daemon.stream.broker.access import Access
+from gafcast.daemon.stream.broker.access import Access, hushed
 
 
 class TopicView(NamedTuple):
@@ -30,7 +30,8 @@ class Cluster:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._admin.close()
+        with hushed():
+            self._admin.close()
 
     def identity(self) -> str:
         with self._access.translated():

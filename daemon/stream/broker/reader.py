@@ -10,7 +10,7 @@ from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
 from kafka.consumer.subscription_state import AsyncConsumerRebalanceListener
 from kafka.future import Future
 
-from gafcast.daemon.stream.broker.access import Access
+from gafcast.daemon.stream.broker.access import Access, hushed
 
 REQUEST_MS = 5000  # for an offset or a commit; the caller tries again later
 JOIN_POLL_MS = 1000
@@ -67,7 +67,8 @@ class Reader:
 
     def __exit__(self, *_: object) -> None:
         self.on_revoke = lambda: None  # after an exception, the state may be half changed
-        self._consumer.close(autocommit=False, timeout_ms=REQUEST_MS)
+        with hushed():
+            self._consumer.close(autocommit=False, timeout_ms=REQUEST_MS)
 
     def poll(self, seconds: float, most: int) -> dict[int, list[Record]]:
         with self._access.translated():

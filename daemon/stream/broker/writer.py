@@ -1,5 +1,6 @@
 """Sends records, and keeps each one until the broker has confirmed it."""
 
+import gc
 import logging
 import time
 from collections import deque
@@ -12,7 +13,7 @@ from typing import Any, Self
 from kafka import KafkaProducer, errors
 from kafka.partitioner.default import murmur2
 
-from gafcast.daemon.stream.broker.access import Access
+from gafcast.daemon.stream.broker.access import Access, hushed
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +23,15 @@ RETRY_SECONDS = 2
 NAP_SECONDS = 0.005  # as long as the producer lingers
 METADATA_MS = 5000  # that a send may wait for a topic that it does not know
 KNOWN_KEYS = 2**18  # hashing a key in Python costs a tenth of sending its record
+GC_ALLOCATIONS = 100_000  # between collections; Python's default is 700
 
 _hash = lru_cache(KNOWN_KEYS)(murmur2)
+
+
+def collect_garbage_rarely() -> None:
+    """For the whole process. Each record is several objects, alive until the broker answers."""
+    gc.freeze()
+    gc.set_threshold(GC_ALLOCATIONS)
 
 
 @dataclass(slots=True)
@@ -124,8 +132,8 @@ class Writer:
     def _disconnect(self) -> None:
         producer, self._producer = self._producer, None
         if producer is not None:
-            producer._sender.force_close()  # `close` alone raises first if anything is unsent
-            with suppress(errors.KafkaError):
+            with hushed(), suppress(errors.KafkaError):
+                producer._sender.force_close()  # `close` alone raises first if anything is unsent
                 producer.close(timeout=1)
 
 

@@ -1,0 +1,145 @@
+"""Generated and damaged messages, through a real daemon.
+
+python -m benchmarks.message_fuzz [--messages N] [--seed N]
+
+The daemon must read to the end, account for every record, and publish strict JSON with no NaN.
+"""
+
+import json
+import math
+import random
+from collections import Counter
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from benchmarks.rig import Daemon, Topic, parser, workbench
+
+START, STEP = 1_700_000_100_000, 180_000  # ms
+STATIONS = 30
+WINDOW = 32  # short, so that damaged series still get explained
+DAMAGED = 0.4  # of the messages
+
+ODD: list[Any] = [
+    *(None, True, False, "", " ", "NIL", "n/a", "1,5", "1.234,5", "12%", "nan", "-inf", "0x10"),
+    *(0, -0.0, -1, 5e-324, 1e-30, 9e29, -9e29, 1e31, 1e308, 10**400, -(2**63), 2**64),
+    *(math.nan, math.inf, -math.inf, [], {}, [[1]], {"value": 1}, "x" * 300, "x" * 70_000),
+    *("\ud800", "\x00", "\x1b[2J", 'a"b\\c\nd', "*", "=1+1", "../../etc", "駅", "\u202e", "%s%d"),
+    *("0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59-23:59", "1900-01-01", "1969-12-31T23:59Z"),
+    *("2023-02-30T00:00Z", "2023-11-14T24:00", "20231114221500", "\u0667" * 10, "2023-W46-2"),
+]
+
+
+def records(count: int, seed: int) -> Iterator[tuple[bytes | None, bytes | None]]:
+    chance = random.Random(seed)
+    for number in range(count):
+        station, time = f"S{number % STATIONS}", START + number // STATIONS * STEP
+        spelled = datetime.fromtimestamp(time / 1000, UTC).isoformat()
+        message = {
+            "station": station,
+            "time": chance.choice([time, time // 1000, time / 1000, str(time), spelled]),
+            "value": chance.lognormvariate(7, 0.2),
+        }
+        if chance.random() < DAMAGED:
+            yield _damaged(station.encode(), message, chance)
+        else:
+            yield station.encode(), json.dumps(message).encode()
+
+
+def _damaged(
+    key: bytes, message: dict[str, Any], chance: random.Random
+) -> tuple[bytes | None, bytes | None]:
+    field = chance.choice(["station", "time", "value", "value", "kpi"])
+    text = bytearray(json.dumps(message).encode())
+    at = chance.randrange(len(text))
+    match chance.randrange(12):
+        case 0 | 1 | 2 | 3:
+            return key, json.dumps(message | {field: chance.choice(ODD)}).encode()
+        case 4:
+            return key, json.dumps({k: v for k, v in message.items() if k != field}).encode()
+        case 5:
+            items = [chance.choice([message, message | {field: odd}, odd]) for odd in ODD[:40]]
+            return key, json.dumps(chance.sample(items, chance.randrange(8))).encode()
+        case 6:
+            text[at] = chance.randrange(256)
+        case 7:
+            del text[at : at + chance.choice([1, 3, 1000])]
+        case 8:
+            text[at:at] = chance.choice([b"[", b'{"a":', b'"', b"\\", b"9"]) * chance.choice(
+                [1, 40, 5000]
+            )
+        case 9:
+            del message["station"]
+            odd_key = chance.choice([None, b"", b"\xff\xfe", b"k" * 5000, chance.randbytes(4)])
+            return odd_key, json.dumps(message).encode()
+        case 10:
+            return key, chance.choice(
+                [None, b"", chance.randbytes(60), text.decode().encode("utf-16")]
+            )
+        case _:
+            shift = chance.choice([-1, 1]) * 10 ** chance.uniform(3, 12)
+            return key, json.dumps(message | {"time": START + shift}).encode()
+    return key, bytes(text)
+
+
+def faults_in(kind: str, value: bytes) -> list[str]:
+    """What is wrong with one published message."""
+
+    def refuse(constant: str) -> None:
+        raise ValueError(constant)
+
+    try:
+        record = json.loads(value.decode(), parse_constant=refuse)
+    except ValueError as error:
+        return [f"{kind}: not strict JSON ({error})"]
+    if kind == "forecasts":
+        numbers = [record[name] for name in ("observed", "lower", "forecast", "upper")]
+        if None in numbers + (record["top_attributions"] or []):  # as NaN is written
+            return [f"forecasts: not a number in {record}"]
+        if not numbers[1] <= numbers[2] <= numbers[3]:
+            return [f"forecasts: outside its own interval in {record}"]
+    if kind == "events" and {"nan", "inf", "nan%", "inf%"} & set(record["summary"].lower().split()):
+        return [] if "nan" in (record["station"], record["kpi"]) else [f"events: {record}"]
+    return []
+
+
+def measure(kafka: str | None = None, messages: int = 100_000, seed: int = 0) -> dict[str, Any]:
+    with workbench(kafka) as (address, folder), Topic(address) as topic:
+        topic.send(records(messages, seed))
+        with Daemon(topic, folder / "state", f"--window={WINDOW}", "--log-format=json") as daemon:
+            metrics = daemon.drain(1800).get("/metrics")
+            counted = sum(
+                daemon.metric(f"gafcast_{name}_total") or 0 for name in ("samples", "rejected")
+            )
+            status, log = daemon.stop(), daemon.log.splitlines()
+        published = {kind: topic.output(kind) for kind in ("forecasts", "events", "rejected")}
+        topic.delete()
+    faults = [f for kind, some in published.items() for m in some for f in faults_in(kind, m.value)]
+    faults += [line for line in metrics.splitlines() if line.endswith((" NaN", "Inf"))]
+    faults += [line for line in log if json.loads(line)["level"] == "error"]
+    faults += [f"exit status {status}"] if status else []
+    faults += [f"only {counted:,.0f} values were counted"] if counted < messages else []
+    return {
+        "messages": messages,
+        "forecasts": len(published["forecasts"]),
+        "events": len(published["events"]),
+        "rejected": dict(Counter(json.loads(m.value)["reason"] for m in published["rejected"])),
+        "log lines": len(log),
+        "faults": faults,
+    }
+
+
+def main() -> None:
+    options = parser(__doc__.splitlines()[0])
+    options.add_argument("--messages", type=int, default=100_000)
+    options.add_argument("--seed", type=int, default=0)
+    figures = measure(**vars(options.parse_args()))
+    faults = figures.pop("faults")
+    for name, figure in figures.items():
+        print(f"{name}: {figure}")
+    print(f"faults: {len(faults)}", *faults[:10], sep="\n")
+    raise SystemExit(bool(faults))
+
+
+if __name__ == "__main__":
+    main()
