@@ -240,6 +240,18 @@ class TestZeros:
         assert [(n.state, n.severity) for n in found] == [("open", "warning"), ("close", "warning")]
         assert (disturbed[PER_DAY:] == CALM).all()
 
+    def test_a_cell_that_starts_to_sleep_later_pages_for_two_nights(self):
+        assert story(asleep(traffic(12), range(5, 12))) == 2 * OUTAGE_STORY
+
+    @pytest.mark.parametrize(("minutes", "severity"), [(15, "warning"), (60, "critical")])
+    def test_traffic_that_runs_out_pages_only_if_it_stays_out(self, minutes, severity):
+        values = asleep(traffic(5) ** 4, [4], 4, 4 + minutes / 60)
+        found = story(values)
+        assert (found[0], found[-1]) == (
+            ("outage", "open", "warning"),
+            ("outage", "recovered", severity),
+        )
+
     def test_a_first_night_that_does_not_end_pages(self):
         assert story(asleep(traffic(1), [0], 2, 24)) == [
             ("outage", "open", "warning"),
