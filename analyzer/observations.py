@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 from gafcast.analyzer.correlation import UNEXPLAINED
 from gafcast.analyzer.diagnosis import ERRATIC, ORDINARY, TAKEN_BACK, UNLEARNED, Diagnosis
 from gafcast.analyzer.reactions import MARK, REACTION, Reactions
-from gafcast.models.arrays import Floats, Ints, Records
+from gafcast.models.arrays import Bools, Floats, Ints, Records
 from gafcast.models.stage import ROW
 
 SIDE = 6  # samples before and after a sudden change, whose medians are its two levels
 SUDDEN = 5.0  # typical moves between samples, by which those levels differ
 SMALL = 0.1  # of the series' size; changes are relative above it, and absolute below
+MOST_FACTOR = 20.0  # an outage counts as a drop by this much, so that it has an inverse
 PATIENCE = 30  # steps, after which the model has not followed
 
 
@@ -117,6 +118,17 @@ def verdicts(run: Run) -> NDArray[np.uint8]:
     taken_back = np.flatnonzero(found == TAKEN_BACK)
     found[taken_back - 1], found[taken_back] = ERRATIC, ORDINARY
     return found
+
+
+def factors(run: Run, missed: Bools) -> Floats:
+    """By what factor the level changed, at each stretch of `missed` slots that lies above zero."""
+    found = []
+    for slot in np.flatnonzero(missed[1:] & ~missed[:-1]) + 1:
+        before = np.nanmedian(run.observed[max(slot - SIDE, 0) : slot])
+        after = np.nanmedian(run.observed[slot : slot + SIDE // 2])
+        if before > 0 and after >= 0:
+            found.append(np.clip(after / before, 1 / MOST_FACTOR, MOST_FACTOR))
+    return np.array(found)
 
 
 def sudden_changes(observed: Floats) -> Ints:
