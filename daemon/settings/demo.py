@@ -2,7 +2,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from gafcast.daemon.settings.engine import EngineSettings
+from gafcast.daemon.settings.engine import EngineSettings, WarningsPerWeek
 from gafcast.daemon.settings.replay import OutputSettings
 
 
@@ -11,3 +11,5 @@ class DemoSettings(OutputSettings, EngineSettings):
     stations: int = Field(24, ge=1, le=10_000, description="Stations to simulate.")
     days: float = Field(16, ge=1, le=366, description="Days to simulate.")
     seed: int = Field(0, ge=0, description="Of the random numbers.")
+    # A tenth of the usual, so that the planted incidents stand out in what is printed.
+    warnings_per_week: WarningsPerWeek = 0.3

@@ -9,6 +9,10 @@ from pydantic import Field, field_validator, model_validator
 from gafcast.daemon.settings.base import Duration, Repeats, Settings
 
 Direction: TypeAlias = Literal["low", "high", "both"]
+WarningsPerWeek = Annotated[
+    float,
+    Field(ge=0.01, le=100, description="Warnings to expect from one healthy series in a week."),
+]
 
 EVERY_KPI = "*"
 
@@ -45,9 +49,7 @@ class EngineSettings(GridSettings):
         description="Which direction is a fault: low, high or both (the default). "
         "KPI=DIRECTION sets one KPI.",
     )
-    warnings_per_week: float = Field(
-        3.0, ge=0.01, le=100, description="Warnings to expect from one healthy series in a week."
-    )
+    warnings_per_week: WarningsPerWeek = 3.0
     maintenance: Path | None = Field(
         None, description="A file of maintenance windows, in which stations are muted."
     )
