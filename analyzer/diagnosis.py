@@ -86,7 +86,7 @@ def _judge(own: Record, value: float) -> int:
         verdict = TAKEN_BACK
     elif size > LARGE and own.errors > FIRST_JUDGED:
         if error * own.miss <= 0:  # errors that follow on the same side share the first one's cause
-            shifting = (own.recent_shift / own.usual_shift) ** 2 if own.usual_shift > 0 else 1.0
+            shifting = own.recent_shift / own.usual_shift if own.usual_shift > 0 else 1.0
             unrest = math.sqrt(shifting * own.recent_error / usual)
             own.verdict = ERRATIC if unrest > max(UNSETTLED, size / ACCOUNTS_FOR) else UNLEARNED
         verdict = own.verdict

@@ -28,6 +28,7 @@ FIRST_DAYS = 6  # in the baseline before there is a score: with those skipped, i
 
 # What real traffic's spreads are like. A series' own few days are weighed against these.
 PRIOR_SPREADS = np.array([0.11, 0.12, 0.018, 0.15, 0.13])
+PRIOR_LEAD_VARIANCE = 0.94 * 0.06  # of the share at which lead's was measured
 PRIOR_DAYS = 3
 PRIOR_STEPS = 300  # explained in a day; with fewer, the means are noisier
 LEAST_SPREAD = 0.8  # of the prior: a very regular series does not drift by a hair
@@ -52,7 +53,8 @@ REVIEW = fields(
 
 _SERIES = fields(
     spacing="i8",  # ms between explained steps; 0 asks for a fresh start
-    until="i8",  # when the part under way ends
+    span="i8",  # of a part
+    until="i8",  # when the one under way ends
     blind_until="i8",  # the last day straddles a new level
     since="i8",
     usual=("f4", COUNT),
@@ -88,7 +90,7 @@ class Drift(Stage):
     state = ("series", "days")
 
     def __init__(self, window: int, every: int = 1) -> None:
-        self.window, self.every = window, every
+        self.window, self.every = window, min(every, traits.RAREST)
         self.series = np.zeros(0, _SERIES)
         self.days = np.zeros(0, traits.DAYS)
 
@@ -166,13 +168,13 @@ def _watch(
     for i in range(len(rows)):
         row = rows[i]
         own, day = states[row.series], days[row.series]
-        if own.spacing != row.step * every:
+        if own.spacing != row.step * every or row.time < own.until - own.span:
             if own.age:
                 turns.append((i, RESTARTED, own.since, -1))
             _start(own, day, row.time, row.step * every)
         if row.time >= own.until:
             reviewed = _review(own, day, row, reviews[count])
-            move = _decide(own, reviews[count].span)
+            move = _decide(own)
             if move >= 0:
                 turns.append((i, move, own.since, count if reviewed else -1))
             if move == SETTLED:
@@ -180,7 +182,7 @@ def _watch(
             count += reviewed
 
         if settled[i]:
-            own.blind_until = row.time + traits.day_length(own.spacing)
+            own.blind_until = row.time + PARTS * own.span
         if disturbed[i]:
             after = AFTER_OUTAGE if disturbed[i] == OUTAGE else AFTER_INCIDENT
             own.rest, day.pull = min(own.rest + after, window), np.nan
@@ -194,7 +196,8 @@ def _watch(
 
 @compiled
 def _start(own: Record, day: Record, time: int, spacing: int) -> None:
-    span = traits.day_length(spacing) // PARTS
+    own.span = span = traits.day_length(spacing) // PARTS
+    own.blind_until = time - WARY_DAYS * PARTS * span
     own.spacing, own.until, own.score = spacing, (time // span + 1) * span, np.nan
     own.age = own.days = own.is_waiting = 0
     traits.close_part(day, 0, 2**30, False)
@@ -204,8 +207,7 @@ def _start(own: Record, day: Record, time: int, spacing: int) -> None:
 @compiled
 def _review(own: Record, day: Record, row: Record, review: Record) -> bool:
     """End the part under way, and score the day that ends with it. False if there is no score."""
-    length = traits.day_length(own.spacing)
-    span = length // PARTS
+    span, length = own.span, PARTS * own.span
     ended, begun = own.until // span - 1, row.time // span
     traits.close_part(day, ended % PARTS, max(span // own.spacing // 3, 1), not own.age)
     for skipped in range(ended + 1, min(begun, ended + 1 + PARTS)):
@@ -234,6 +236,8 @@ def _review(own: Record, day: Record, row: Record, review: Record) -> bool:
 @compiled
 def _spread(own: Record, trait: int, noisiness: float) -> float:
     prior, days = PRIOR_SPREADS[trait] ** 2 * noisiness, max(own.days - SKIPPED_DAYS - 1, 0)
+    if trait == traits.LEAD:  # a share wanders more the further it is from 0 and 1
+        prior *= max(own.usual[trait] * (1 - own.usual[trait]) / PRIOR_LEAD_VARIANCE, 1.0)
     variance = (days * own.variance[trait] + PRIOR_DAYS * prior) / (days + PRIOR_DAYS)
     return math.sqrt(max(variance, LEAST_SPREAD**2 * prior))
 
@@ -255,15 +259,15 @@ def _learn(own: Record, today: Floats, noisiness: float) -> None:
 
 
 @compiled
-def _decide(own: Record, span: int) -> int:
+def _decide(own: Record) -> int:
     """What the new score does to the incident, or -1."""
     if not own.age:
         if not own.score >= BACK:
-            own.since = own.until - span
+            own.since = own.until - own.span
         if not own.score >= 1:
             return -1
         # Whatever moved a day-long mean began before it showed.
-        own.since, own.age, own.calm, own.is_waiting = own.since - span, 1, 0, False
+        own.since, own.age, own.calm, own.is_waiting = own.since - own.span, 1, 0, False
         return OPENED
     own.age += 1
     own.calm = own.calm + 1 if own.score < BACK else 0

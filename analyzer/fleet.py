@@ -17,8 +17,10 @@ from gafcast.analyzer.traits import COUNT, PARTS
 from gafcast.models.arrays import Floats, Records
 
 LEAST_SERIES = 20  # of a KPI; the mean of fewer is little steadier than one series
-MOST_COUNTED = 3.0  # spreads, so that a few drifting series are not the fleet
-MATERIAL = 1.0  # spreads of the mean departure; the fleet's shared weekend stays under it
+MOST_COUNTED = 5.0  # spreads, so that a few drifting series are not the fleet
+MATERIAL = 1.2  # spreads of the mean departure; twenty unrelated series stay under it
+FIRST_MATERIAL = 3.0  # until a week of inputs has shown what the fleet's shared weekend does
+WEEK_PARTS, NEAR = 7 * PARTS, 3  # parts between the same times of two weeks, give or take
 KEPT = 28 * PARTS  # inputs: four weeks
 GAIN = 4.0  # ADWIN's bound has a term in its input's units; at this scale its variance term decides
 CONFIDENCE = 0.1  # ADWIN's delta; its bound is loose, and MATERIAL keeps the alarms rare
@@ -130,7 +132,12 @@ def _decide(track: _Track, departures: Floats) -> int | None:
     if calm or len(track.inputs) == 1:
         track.since = track.judged - track.span
     inputs = np.array(track.inputs)
-    moved = np.minimum(np.abs(departures), np.abs(departures - np.median(inputs, 0))) >= MATERIAL
+    # Series share their weekends, so what happened a week ago too is no drift.
+    ages = np.arange(len(inputs))[::-1] + NEAR
+    earlier_weeks = inputs[(ages >= WEEK_PARTS) & (ages % WEEK_PARTS <= 2 * NEAR)]
+    familiar = np.vstack([np.zeros(COUNT), earlier_weeks])
+    beyond = np.maximum(departures - familiar.max(0), familiar.min(0) - departures)
+    moved = beyond >= (MATERIAL if len(inputs) > WEEK_PARTS else FIRST_MATERIAL)
     return OPENED if any(_changed(column) for column in inputs.T[moved]) else None
 
 
@@ -152,7 +159,7 @@ def _settles(track: _Track) -> int:
 
 def _tell(track: _Track, move: int, time: int, review: Records | None) -> DriftNotice:
     track.opened, track.calm, track.restarting = track.judged if move == OPENED else None, 0, False
-    if move != OPENED:
+    if move == SETTLED:
         track.inputs = []
     decider, limits = {"series": -1, "time": time}, np.full(COUNT, MATERIAL)
     return drift.tell(move, decider, None, track.since, review, limits)

@@ -9,18 +9,19 @@ import math
 import numpy as np
 
 from gafcast.analyzer.notices import Notice
-from gafcast.analyzer.traits import pull
+from gafcast.analyzer.traits import RAREST, pull
 from gafcast.analyzer.wording import figure
 from gafcast.models.arrays import Record, Records, fields
 from gafcast.models.compiled import compiled
-from gafcast.models.stage import DAY, Stage
+from gafcast.models.stage import DAY, HOUR, Stage
 
 RATE = 0.15  # an explained step: one jump must be great, a few in a row need not be
 LIMIT = 1.5  # times the usual day's peak; a few times a month at most, on real traffic
-CALM = 0.7  # of that peak, under which the shift has ended
+CALM = 0.7  # of that peak, under which it is calm
+CALM_TIME, CALM_STEPS = 2 * HOUR, (5, 60)  # of calm ends it, within these; less is only a lull
 FIRST_DAYS, MEMORY = 3, 14  # days of peaks: before the first event, and in the usual one
 LEAST_STEPS = 100  # explained in a "day", which is longer where a real one holds fewer
-LONGEST = 100  # explained steps, after which it is the new normal
+LONGEST = 160  # explained steps, after which it is the new normal
 
 _SERIES = fields(
     since="i8",
@@ -33,6 +34,7 @@ _SERIES = fields(
     usual_peak="f4",
     steps="i4",  # today
     age="i2",  # of the open incident, or 0
+    calm="u1",  # steps in a row
     days="u1",
 )
 
@@ -44,7 +46,7 @@ class Shifts(Stage):
     state = ("series",)
 
     def __init__(self, every: int = 1) -> None:
-        self.every = every
+        self.every = min(every, RAREST)
         self.series = np.zeros(0, _SERIES)
 
     def update(self, rows: Records, readings: Records) -> list[Notice]:
@@ -97,15 +99,16 @@ def _watch(rows: Records, readings: Records, every: int, states: Records) -> lis
 
         if own.age:
             own.age += 1
-            if own.unrest < CALM * own.usual_peak:
+            own.calm = own.calm + 1 if own.unrest < CALM * own.usual_peak else 0
+            if own.calm >= min(max(CALM_TIME // own.spacing, CALM_STEPS[0]), CALM_STEPS[1]):
                 turns.append(_turn(own, i, _ENDED))
                 own.age = 0
-            elif own.age > LONGEST:
+            elif own.age > LONGEST and not own.calm:
                 turns.append(_turn(own, i, _SETTLED))
                 own.age = own.days = own.steps = own.peak = 0
         elif own.days >= FIRST_DAYS and own.unrest > LIMIT * own.usual_peak > 0:
             turns.append(_turn(own, i, _OPENED))
-            own.age = 1
+            own.age, own.calm = 1, 0
     return turns
 
 

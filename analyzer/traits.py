@@ -23,6 +23,7 @@ COUNT = len(TRAITS)
 
 PARTS = 8
 LEAST_STEPS = 24  # explained in a "day", which is whole weeks where a real one holds fewer
+RAREST = 100_000  # steps between explanations; any rarer would overflow a day's length
 LEAST_FRESH = 0.6  # of the parts; those that an incident or a gap took stand in from earlier days
 LEAST_JITTER = 0.003  # keeps the logarithm finite
 MEMORY = 14  # days in what is usual: each weekday twice

@@ -19,7 +19,7 @@ from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.daemon.simulator import simulate
 from gafcast.models import load_model
 from gafcast.models.arrays import Floats
-from gafcast.models.stage import DAY, HOUR
+from gafcast.models.stage import DAY, HOUR, WEEK
 
 FIRST_DAY, WITHIN = 12, 2 * DAY
 
@@ -162,14 +162,14 @@ def incidents(sets: Groups, count: int, engine: Callable[[], Engine]) -> None:
         row(name, *(f"{share:.0%}" for share in caused / count))
 
 
-def fleet(stations: int = 40, days: int = 20, seeds: int = 4) -> None:
+def fleet(data: Path, stations: int = 30, days: int = 24, seeds: int = 4) -> None:
     """Every station gains log-normal noise on the same day."""
     row = table("σ", "Fleets with a `drift` within two days", "Series with one of their own")
     for sigma in (0.1, 0.15, 0.2, 0.3):
         whole = single = 0
         for seed in range(seeds):
             random, traces = np.random.default_rng(seed), simulated(stations, days, 10 + seed)
-            start = traces[0].times[0] + random.uniform(FIRST_DAY, days - 2) * DAY
+            start = traces[0].times[0] + random.uniform(days - 6, days - 2) * DAY
             noisy = [t.values * random.lognormal(0, sigma, len(t.values)) for t in traces]
             pairs = zip(traces, noisy, strict=True)
             output = run([altered(*pair, start, start + WITHIN) for pair in pairs])
@@ -181,6 +181,13 @@ def fleet(stations: int = 40, days: int = 20, seeds: int = 4) -> None:
     quiet = (run(simulated(20, 60, 20 + seed)) for seed in range(seeds))
     alarms = sum(len(openings(output, "drift", "*")) for output in quiet)
     print(f"\n{seeds} untouched fleets of 20 stations, 60 days each: {alarms} fleet drifts")
+
+    # Real traffic whose weekends coincide: one trace, begun a week later for each station.
+    cell = read(data / "one_cell.csv", "datausage", "")
+    week, length = WEEK // cell.step, 60 * DAY // cell.step
+    copies = [Trace("", cell.times[:length], cell.values[n * week :][:length]) for n in range(24)]
+    alarms = len(openings(run(copies), "drift", "*"))
+    print(f"24 stretches of one_cell, 60 days each, as one fleet: {alarms} fleet drifts")
 
 
 def cost() -> None:
@@ -236,7 +243,7 @@ def main() -> None:
     if "incidents" in chosen:
         incidents(sets, options.trials, engine)
     if "fleet" in chosen:
-        fleet()
+        fleet(options.data)
     if "cost" in chosen:
         cost()
 

@@ -1,0 +1,100 @@
+"""`train --augment` against no augmentation, and against changes chosen in other ways.
+
+python -m benchmarks.augment --data DIR [--model dlinear lstm] [--epochs N] [--seeds N]
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from benchmarks.drift import table
+from benchmarks.incidents import read
+from gafcast.analyzer.diagnosis import ORDINARY, UNLEARNED
+from gafcast.analyzer.observations import Run, factors, sudden_changes, verdicts
+from gafcast.daemon.misses import serve_training_part
+from gafcast.daemon.traces import History
+from gafcast.daemon.traces.history import on_grid
+from gafcast.models.arrays import Floats
+from gafcast.models.augment import Augmentation
+from gafcast.models.examples import TRAINING_SHARE
+from gafcast.models.recipes import recipe_for
+from gafcast.models.trained import TrainedModel
+from gafcast.models.training import train
+
+TRACES = {
+    "PobleSec `down` *": ("barcelona/PobleSec.csv", "down"),
+    "LesCorts `down`": ("barcelona/LesCorts.csv", "down"),
+    "one_cell": ("one_cell.csv", "datausage"),
+}
+DROP, AFTER, POINTS = 0.3, 10, 150
+
+
+def choices(run: Run) -> dict[str, Floats]:
+    blind = run._replace(shift=np.full_like(run.shift, np.nan))
+    return {
+        "the diagnosis (`--augment`)": factors(run, verdicts(run) == UNLEARNED),
+        "the diagnosis without the correlation": factors(run, verdicts(blind) == UNLEARNED),
+        "every large error": factors(run, verdicts(blind) != ORDINARY),
+    }
+
+
+def errors(model: TrainedModel, history: History) -> Floats:
+    """MAE on the last 20%: after planted drops, after its own sudden drops, and untouched."""
+    window = model.window
+    values = history.values[int(TRAINING_SHARE * len(history.values)) - window :]
+
+    def error(spans: Floats) -> float:
+        spans = spans.reshape(-1, window + 1)
+        spans = spans[np.isfinite(spans).all(1)]
+        return np.abs(model.predict(spans[:, :-1]) - spans[:, -1]).mean() if len(spans) else np.nan
+
+    # Each stretch gives the forecasts made after 1 to AFTER samples of the change.
+    stretches = sliding_window_view(values, window + AFTER)
+    planted = stretches[:: len(stretches) // POINTS].copy()
+    planted[:, window - 1 :] *= DROP
+    starts = sudden_changes(values)
+    starts = starts[values[starts] < values[starts - 1]] - window + 1
+    own = stretches[starts[(starts >= 0) & (starts < len(stretches))]]
+    after = (error(sliding_window_view(each, window + 1, axis=1)) for each in (planted, own))
+    return np.array([*after, error(sliding_window_view(values, window + 1))])
+
+
+def compare(history: History, network: str, epochs: int, seed: int) -> dict[str, Floats]:
+    """Each way's errors, as shares of the plain model's."""
+    recipe = recipe_for(network, epochs=epochs, max_examples=8192)
+    plain = train([history], network, recipe, seed=seed).model
+    (run,) = serve_training_part(plain, [history])
+    base = errors(plain, history)
+    return {
+        way: errors(
+            train([history], network, recipe, seed=seed, transform=Augmentation(found)).model,
+            history,
+        )
+        / base
+        for way, found in choices(run).items()
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="the folder of real traces")
+    parser.add_argument("--model", nargs="+", default=["dlinear", "lstm"])
+    parser.add_argument("--epochs", type=int, default=6)
+    parser.add_argument("--seeds", type=int, default=2)
+    options = parser.parse_args()
+    row = table("Model", "Trace", "Chosen by", "After ×0.3", "After its own drops", "Untouched")
+    for network in options.model:
+        for name, (file, column) in TRACES.items():
+            trace = read(options.data / file, column, name)
+            history = on_grid((name, column), trace.step, trace.times, trace.values)
+            runs = [compare(history, network, options.epochs, s) for s in range(options.seeds)]
+            for way in runs[0]:
+                changes = np.mean([run[way] for run in runs], 0) - 1
+                cells = ("none" if np.isnan(change) else f"{change:+.1%}" for change in changes)
+                row(network, name, way, *cells)
+
+
+if __name__ == "__main__":
+    main()

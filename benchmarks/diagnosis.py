@@ -1,0 +1,47 @@
+"""How the diagnosis names planted causes, with and without the correlation.
+
+python -m benchmarks.diagnosis --data DIR
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.drift import groups, run, table
+from benchmarks.incidents import Trace
+from gafcast.analyzer.diagnosis import ERRATIC, ORDINARY, UNLEARNED
+from gafcast.analyzer.observations import Run, verdicts
+from gafcast.models.arrays import Floats
+
+APART, LENGTH = 700, 30  # samples between planted stretches, and in each
+
+
+def counts(trace: Trace, erratic: bool) -> Floats:
+    """Large errors that were named rightly, and all of them; with the correlation, and without."""
+    random = np.random.default_rng(0)
+    places = np.arange(2 * APART, len(trace.values) - LENGTH, APART)[:, None] + np.arange(LENGTH)
+    values = trace.values.copy()
+    if erratic:
+        values[places] *= random.lognormal(0, 0.8, places.shape)
+    else:
+        values[places] *= random.choice([0.2, 5], (len(places), 1))
+    served = Run.of(run([trace._replace(values=values)]).forecasts.records)
+    slots = (trace.times[places if erratic else places[:, :3]] - trace.times[0]) // trace.step
+    blind = served._replace(shift=np.full_like(served.shift, np.nan))
+    found = (verdicts(each)[slots] for each in (served, blind))
+    right = ERRATIC if erratic else UNLEARNED
+    return np.array([[(each == right).sum(), (each != ORDINARY).sum()] for each in found])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="the folder of real traces")
+    row = table("Named rightly (without the correlation)", "Steps: unlearned", "Noise: erratic")
+    for name, traces in groups(parser.parse_args().data).items():
+        totals = (sum(counts(trace, erratic) for trace in traces) for erratic in (False, True))
+        row(name, *("{:.0%} ({:.0%})".format(*(total[:, 0] / total[:, 1])) for total in totals))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,167 @@
+import copy
+import json
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gafcast.daemon.engine.samples import Samples
+from gafcast.daemon.simulator import planted, simulate
+from gafcast.models.stage import DAY, HOUR
+from tests.networks import trained
+from tests.streams import DAY_STEPS, START, STEP, engine_with, feed, traffic
+
+CHANGE = 12 * DAY_STEPS
+
+
+def smoothed(values, start=CHANGE, stop=None):
+    values = values.copy()
+    values[start:stop] = np.convolve(values, np.ones(10) / 10)[: len(values)][start:stop]
+    return values
+
+
+def drifts(output):
+    return [event for event in output.events if event.kind == "drift"]
+
+
+def day_of(time):
+    return (time.timestamp() * 1000 - START) / DAY
+
+
+def test_steady_traffic_is_scored_after_its_baseline_and_never_drifts():
+    output = feed(engine_with(), traffic(40 * DAY_STEPS))
+    scores = output.forecasts.records["drift"]
+    assert np.isnan(scores[: 7 * DAY_STEPS]).all()
+    assert (scores[11 * DAY_STEPS :] < 1).all()
+    assert not drifts(output)
+
+
+@pytest.mark.parametrize("every", [1, 5])
+def test_smoothed_traffic_drifts_within_two_days_and_says_what_moved(every):
+    output = feed(engine_with(explain_every=every), smoothed(traffic(14 * DAY_STEPS)))
+    (opened,) = drifts(output)
+    assert (opened.state, opened.severity) == ("open", "warning")
+    assert 11.5 < day_of(opened.since) < day_of(opened.time)
+    assert opened.details["score"] >= 1
+    assert ("down from" if opened.observed < opened.expected else "up from") in opened.summary
+
+
+def test_a_daily_cycle_that_turns_over_is_named():
+    values = traffic(14 * DAY_STEPS)
+    values[CHANGE:] = traffic(14 * DAY_STEPS, swing=-0.5)[CHANGE:]
+    assert "daily cycle" in drifts(feed(engine_with(), values))[0].summary
+
+
+def test_a_lasting_drift_becomes_the_new_normal_and_the_baseline_starts_again():
+    output = feed(engine_with(), smoothed(traffic(32 * DAY_STEPS)))
+    opened, closed = drifts(output)
+    assert (closed.id, closed.reason) == (opened.id, "new_normal")
+    scores = output.forecasts.records["drift"][round(day_of(closed.time) * DAY_STEPS) :]
+    assert np.isnan(scores[: 5 * DAY_STEPS]).all()
+    assert scores[-1] < 1
+
+
+def test_a_passing_drift_recovers():
+    values = smoothed(traffic(20 * DAY_STEPS), stop=CHANGE + DAY_STEPS)
+    engine = engine_with(trained("dlinear"), window=32)  # `online` would take days to unlearn it
+    assert [event.reason for event in drifts(feed(engine, values))] == [None, "recovered"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("factor", "samples"),
+    [(0, 20), (0, 200), (0, 1500), (0.1, 50), (8, 150), (0.3, None), (3, None)],
+)
+def test_a_traffic_incident_causes_no_drift(factor, samples, seed):
+    values = traffic(20 * DAY_STEPS, seed)[: CHANGE + 6 * DAY_STEPS]
+    values[CHANGE + 100 * seed :][:samples] *= factor
+    output = feed(engine_with(), values)
+    assert {"outage", "drop", "surge"} & {event.kind for event in output.events}
+    assert not drifts(output)
+
+
+def test_an_outage_while_the_baseline_is_learned_does_not_hide_a_later_drift():
+    values = smoothed(traffic(16 * DAY_STEPS), 14 * DAY_STEPS)
+    values[5 * DAY_STEPS :][:240] = 0
+    (opened,) = drifts(feed(engine_with(), values))
+    assert day_of(opened.time) > 14
+
+
+def test_a_series_that_sticks_loses_its_score():
+    values = np.r_[traffic(CHANGE), np.full(3 * DAY_STEPS, 1000.0)]
+    scores = feed(engine_with(), values).forecasts.records["drift"]
+    assert np.isfinite(scores[CHANGE])
+    assert np.isnan(scores[-1])
+
+
+def test_a_gap_of_days_withholds_the_score_and_keeps_the_baseline():
+    slots = np.r_[:CHANGE, CHANGE + 5 * DAY_STEPS : CHANGE + 8 * DAY_STEPS]
+    output = feed(engine_with(), traffic(20 * DAY_STEPS)[slots], slots)
+    scores = output.forecasts.records["drift"]
+    assert np.isnan(scores[CHANGE])
+    assert scores[-1] < 1
+    assert not drifts(output)
+
+
+@pytest.mark.parametrize(
+    ("step", "count", "change"), [(20_000, 60_000, 52_000), (HOUR, 900, 700), (DAY, 900, 700)]
+)
+def test_drift_is_found_at_steps_from_seconds_to_days(step, count, change):
+    engine = engine_with(window=48)
+    series = engine.admit([("A", "value")], np.array([step])).repeat(count)
+    values = smoothed(traffic(count, swing=0, noise=0.2), change)
+    opened = drifts(engine.step(Samples(series, START + step * np.arange(count), values)))[0]
+    assert opened.time.timestamp() * 1000 > START + step * change
+
+
+def test_another_model_closes_the_incident_and_restarts_the_baseline():
+    engine, values = engine_with(window=32), smoothed(traffic(14 * DAY_STEPS + 5))
+    (opened,) = drifts(feed(engine, values[:-5]))
+    engine.use(None)  # the same model changes nothing
+    assert not drifts(feed(engine, values[-5:-4], [len(values) - 5]))
+    engine.use(trained("dlinear"))
+    output = feed(engine, values[-4:], len(values) - 4 + np.arange(4))
+    assert [(event.id, event.reason) for event in drifts(output)] == [(opened.id, "new_normal")]
+    assert np.isnan(output.forecasts.records["drift"]).all()
+
+
+def test_a_trained_model_drifts_when_the_traffic_does():
+    engine = engine_with(trained("dlinear"), window=32)
+    (opened,) = drifts(feed(engine, smoothed(traffic(14 * DAY_STEPS))))
+    assert day_of(opened.time) > 12
+
+
+@settings(max_examples=8)
+@given(st.lists(st.integers(1, 19 * DAY_STEPS - 1), min_size=1, max_size=12, unique=True))
+def test_scores_and_events_survive_any_batching_and_restarts(cuts):
+    values = smoothed(traffic(19 * DAY_STEPS))
+    values[11 * DAY_STEPS :][:30] = 0
+    whole, engine, parts = feed(engine_with(), values), engine_with(), []
+    for slots in np.split(np.arange(len(values)), sorted(cuts)):
+        parts.append(feed(engine, values[slots], slots))
+        facts, arrays = engine.dump()
+        engine = engine_with()
+        engine.restore(json.loads(json.dumps(facts)), copy.deepcopy(arrays))
+    scores = np.concatenate([part.forecasts.records["drift"] for part in parts])
+    assert scores.tobytes() == whole.forecasts.records["drift"].tobytes()
+    assert [event for part in parts for event in part.events] == whole.events
+    assert {"drift", "shift", "outage"} <= {event.kind for event in whole.events}
+
+
+def test_the_score_does_not_depend_on_the_units():
+    small, large = (
+        feed(engine_with(), k * traffic(CHANGE)).forecasts.records for k in (1e-9, 1e12)
+    )
+    assert math.isclose(small["drift"][-1], large["drift"][-1], abs_tol=0.02)
+
+
+@pytest.mark.parametrize("kind", ["shift", "drift"])
+def test_what_the_simulator_plants_is_caught(kind):
+    (incident,) = [each for each in planted(24, 16) if each.kind == kind]
+    frame = simulate(7, 16, seed=0).filter(station=incident.station, kpi="downlink")
+    slots = (frame["time"].dt.epoch("ms").to_numpy() - START) / STEP
+    events = feed(engine_with(), frame["value"].to_numpy(), slots).events
+    times = [e.time.timestamp() * 1000 for e in events if (e.kind, e.state) == (kind, "open")]
+    assert any(incident.start <= time < incident.until for time in times)

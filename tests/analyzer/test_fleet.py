@@ -1,0 +1,95 @@
+import json
+import sys
+
+import numpy as np
+import pytest
+
+from gafcast.analyzer.drift import REVIEW
+from gafcast.analyzer.fleet import FleetDrift
+from gafcast.analyzer.traits import FOCUS
+from gafcast.daemon.engine.samples import Samples
+from gafcast.models.stage import DAY, HOUR
+from tests.streams import DAY_STEPS, START, STEP, engine_with, traffic
+
+PART = 3 * HOUR
+KEYS = [(f"S{number}", kpi) for kpi in ("down", "users") for number in range(30)]
+
+
+def watch(fleet, days, departure, moving=30, first=0):
+    """`departure(day)` is that of the focus, in the first `moving` series of `down`."""
+    notices = []
+    for part in range(8 * first, 8 * days):
+        reviews = np.zeros(len(KEYS), REVIEW)
+        reviews["series"], reviews["time"], reviews["span"] = range(60), (part + 1) * PART, PART
+        reviews["departures"] = np.random.default_rng(part).normal(size=(60, 5))
+        reviews["departures"][:moving, FOCUS] += departure(part / 8)
+        reviews["usual"][:, FOCUS], reviews["today"][:, FOCUS] = np.log(9), np.log(2)
+        fleet.add(reviews, KEYS)
+        notices += fleet.update((part + 1) * PART)
+    return notices
+
+
+def from_day_ten(day):
+    return -2.0 * (day >= 10)
+
+
+def test_a_change_too_small_for_one_series_opens_for_its_kpi_alone():
+    ((kpi, notice),) = watch(FleetDrift(), 12, from_day_ten)
+    assert (kpi, notice.state, notice.trait) == ("down", "open", "focus")
+    assert notice.finding == "the forecast now rests on 2 samples, down from 9"
+    assert 9.5 * DAY <= notice.since <= 10 * DAY < notice.time
+
+
+@pytest.mark.parametrize(("until", "reason"), [(12, "recovered"), (99, "new_normal")])
+def test_it_closes_once(until, reason):
+    notices = watch(FleetDrift(), 30, lambda day: -2.0 * (10 <= day < until))
+    assert [notice.reason for _, notice in notices] == [None, reason]
+
+
+def test_a_steady_fleet_never_needs_river(monkeypatch):
+    monkeypatch.setitem(sys.modules, "river.drift", None)
+    assert not watch(FleetDrift(), 40, lambda day: 0)
+
+
+def test_a_few_series_however_far_out_are_not_the_fleet():
+    assert not watch(FleetDrift(), 20, lambda day: 50.0 * (day >= 10), moving=3)
+
+
+def test_shared_weekends_are_no_drift():
+    assert not watch(FleetDrift(), 40, lambda day: 2.2 * (day % 7 >= 5))
+
+
+def test_a_restored_fleet_goes_on_as_the_original_does():
+    original, restored = FleetDrift(), FleetDrift()
+    watch(original, 10, from_day_ten)
+    restored.restore(json.loads(json.dumps(original.dump())))
+    first, second = (watch(fleet, 16, from_day_ten, first=10) for fleet in (original, restored))
+    assert first == second != []
+
+
+def test_it_closes_when_no_series_is_reviewed_any_more():
+    fleet = FleetDrift()
+    watch(fleet, 12, from_day_ten)
+    assert [notice.reason for _, notice in fleet.update(20 * DAY)] == ["new_normal"]
+
+
+def test_another_model_closes_it():
+    fleet = FleetDrift()
+    watch(fleet, 12, from_day_ten)
+    fleet.restart()
+    assert [notice.state for _, notice in fleet.update(12 * DAY)] == ["close"]
+
+
+def test_the_engine_tells_it_for_every_station_and_closes_it_with_the_last_series():
+    engine, count = engine_with(window=60), 14 * DAY_STEPS
+    values = np.array([traffic(count, seed) for seed in range(20)]).T
+    values[12 * DAY_STEPS :] = np.array(
+        [values[12 * DAY_STEPS - k : count - k] for k in range(8)]
+    ).mean(0)
+    series = engine.admit(KEYS[:20])
+    times = START + STEP * np.arange(count).repeat(20)
+    events = engine.step(Samples(np.tile(series, count), times, values.ravel())).events
+    (opened,) = [event for event in events if event.station == "*"]
+    assert opened.summary.startswith("Correlation drift across the fleet (down)")
+    assert opened.id not in {event.id for event in engine.retire(series[:-1], "moved")}
+    assert opened.id in {event.id for event in engine.retire(series[-1:], "moved")}
