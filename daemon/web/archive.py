@@ -19,13 +19,17 @@ from uuid import uuid4
 import msgspec
 
 from gafcast.daemon.engine.incidents import Event
+from gafcast.daemon.web.ledger import digest
 
 KEPT_SECONDS = 7 * 86_400  # after an incident's latest event
 FOLDERS = 256
-FOLDER_FILES = 2048  # 524,288 incidents in all, about 4 GiB: a week of 100,000 series
+FOLDER_BYTES = 16 * 2**20  # 4 GiB in all, or 500,000 incidents: a week of 100,000 series
+BLOCK_BYTES = 4096  # a file takes whole blocks
 PRUNE_SECONDS = 10.0  # between folders, so that each has its turn within the hour
-PRUNE_WRITES = 1024  # between folders in a storm, which can then overfill one by half at most
-MOST_WAITING = 100_000  # incidents, about 600 MB: twice the largest storm planned for
+PRUNE_WRITES = 1024  # between folders in a storm, so that none grows past 1.5 times its share
+WAITING_BYTES = 384 * 2**20  # room for a storm of 60,000 incidents
+STALLED_BYTES = 64 * 2**20  # while nothing can be written, which may last for days
+EVENT_BYTES = 1000  # in memory, roughly
 RESERVE_BYTES = 128 * 2**20  # of the disk, left to snapshots, which matter more
 RETRY_SECONDS = 30.0  # after a failed write
 CLOSING_SECONDS = 10.0  # for what still waits; supervisors kill a process after about 30
@@ -41,6 +45,9 @@ class Dossier(msgspec.Struct, frozen=True):
     evidence: bytes | None  # see evidence.pack
     version: int = VERSION
 
+    def size(self) -> int:
+        return len(self.evidence or b"") + EVENT_BYTES * len(self.events)
+
     def followed_by(self, later: "Dossier") -> "Dossier":
         """After a crash the same events come again, and are kept once."""
         events = self.events + [event for event in later.events if event not in self.events]
@@ -54,8 +61,9 @@ class Archive:
     def __init__(self, folder: Path, recalled: int, recall: Callable[[list[Event]], None]) -> None:
         self.folder = folder
         self.fault: str | None = None  # why nothing is being written
-        self.lost = 0  # incidents for which there was no room to wait
+        self.lost = 0  # events for which there was no room to wait
         self._waiting: dict[str, Dossier] = {}
+        self._waiting_bytes = 0
         self._changed = Condition()
         self._deadline: float | None = None
         self._draft = f"draft-{uuid4().hex}"
@@ -69,11 +77,13 @@ class Archive:
             for dossier in dossiers:
                 incident = dossier.events[0].id
                 if earlier := self._waiting.get(incident):
-                    self._waiting[incident] = earlier.followed_by(dossier)
-                elif len(self._waiting) < MOST_WAITING:
-                    self._waiting[incident] = dossier
-                else:
+                    self._waiting_bytes -= earlier.size()
+                    dossier = earlier.followed_by(dossier)
+                elif self._waiting_bytes >= (STALLED_BYTES if self.fault else WAITING_BYTES):
                     self.lost += 1
+                    continue
+                self._waiting[incident] = dossier
+                self._waiting_bytes += dossier.size()
             self._changed.notify()
 
     def get(self, incident: str) -> Dossier | None:
@@ -96,10 +106,11 @@ class Archive:
 
     def _run(self, recalled: int, recall: Callable[[list[Event]], None]) -> None:
         files = (file for folder in range(FOLDERS) for file in self._files(folder))
-        found = (_read(Path(path)) for _, path in reversed(heapq.nlargest(recalled, files)))
-        recall([dossier.events[-1] for dossier in found if dossier])
+        found = (_read(Path(path)) for _, _, path in reversed(heapq.nlargest(recalled, files)))
+        recall([digest(dossier.events) for dossier in found if dossier])
 
         turn = int(time.time() / PRUNE_SECONDS)  # so that restarts do not starve the last folders
+        next_pruning = 0.0
         while True:
             with self._changed:
                 if self._deadline is None and not self._waiting:
@@ -110,7 +121,9 @@ class Archive:
                     self._waiting.values(), key=lambda d: d.events[-1].severity != "critical"
                 )
             for start in range(0, max(len(due), 1), PRUNE_WRITES):
-                self._prune((turn := turn + 1) % FOLDERS)
+                if start or time.monotonic() >= next_pruning:
+                    self._prune((turn := turn + 1) % FOLDERS)
+                    next_pruning = time.monotonic() + PRUNE_SECONDS
                 if not self._save(due[start : start + PRUNE_WRITES]):
                     with self._changed:
                         self._changed.wait_for(lambda: self._deadline, RETRY_SECONDS)
@@ -148,19 +161,20 @@ class Archive:
         draft.replace(path)
         with self._changed:
             if self._waiting[incident] is dossier:
-                del self._waiting[incident]
+                self._waiting_bytes -= self._waiting.pop(incident).size()
 
-    def _files(self, folder: int) -> Iterator[tuple[float, str]]:
-        """When each was written, and its path. Another worker may be pruning them."""
+    def _files(self, folder: int) -> Iterator[tuple[float, int, str]]:
+        """When each was written, its size and its path. Another worker may be pruning them."""
         with suppress(OSError), os.scandir(self.folder / f"{folder:02x}") as files:
             for file in files:
                 with suppress(OSError):
-                    yield file.stat().st_mtime, file.path
+                    yield file.stat().st_mtime, file.stat().st_size, file.path
 
     def _prune(self, folder: int) -> None:
-        expiry = time.time() - KEPT_SECONDS
-        for place, (written, path) in enumerate(sorted(self._files(folder), reverse=True)):
-            if place >= FOLDER_FILES or written < expiry:
+        expiry, room = time.time() - KEPT_SECONDS, FOLDER_BYTES
+        for written, size, path in sorted(self._files(folder), reverse=True):
+            room -= size + -size % BLOCK_BYTES
+            if room < 0 or written < expiry:
                 with suppress(OSError):
                     Path(path).unlink()
 

@@ -1,12 +1,14 @@
 """The last day of entries, in a ring for each of a capped number of series."""
 
+from collections.abc import Callable
 from threading import Lock
 
 import numpy as np
 
+from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.observer import Shard
 from gafcast.daemon.web.timeline import ENTRY, window_entries
-from gafcast.models.arrays import Ints, Records
+from gafcast.models.arrays import Floats, Ints, Records
 from gafcast.models.compiled import compiled
 from gafcast.models.stage import DAY
 
@@ -15,46 +17,51 @@ MOST_STEPS = 2880  # a series: a day at 30 seconds; finer steps get less than a 
 SMALL_FLEET_ENTRIES = 1_000_000  # 40 MB, which a small fleet may spend on looking further back
 SMALL_FLEET_STEPS = 14_400  # a series: 30 days at 3 minutes, about 2 MB of JSON
 
-_NONE = -1
+# Past the cap, the strongest claims hold the rings. An incident's claim is its time in seconds,
+# and for a critical one a day more, so that a day of warnings cannot push it out.
+_VACANT, _ORDINARY, _WATCHED = -np.inf, -1e18, np.inf
+_HEAD_STARTS = {"warning": 0, "critical": DAY // 1000}
+
+_UNSEEN, _NONE = -2, -1  # in place of a series' ring
 
 
 class History:
-    """The first `cap` series to appear get a ring. One that leaves hands it to a newcomer."""
-
-    def __init__(self, cap: int) -> None:
-        self._cap = cap
+    def __init__(self, cap: int, watched: Callable[[str], object]) -> None:
+        self._cap, self._watched = cap, watched
         self._lock = Lock()
-        self._rings = np.zeros((0, 1), ENTRY)
-        self._written = np.zeros(0, np.int64)  # by ring, ever
-        self._vacant: list[int] = []
         self._ring_of: dict[Shard, Ints] = {}  # by series
+        self._rings = np.zeros((0, 1), ENTRY)
+        self._written = np.zeros(0, np.int64)  # entries, ever; this and the next two are by ring
+        self._claims = np.zeros(0)
+        self._holders: dict[int, tuple[Shard, int]] = {}
 
     def attach(self, shard: Shard) -> None:
-        """Restored series begin with their windows, which the heat map's first columns need."""
-        engine = shard.engine
         with self._lock:
-            self._ring_of[shard] = np.full(len(engine.registry.keys), _NONE, np.int32)
-            for series in self._enrol(shard, np.flatnonzero(engine.grid.series["filled"])):
-                entries = window_entries(engine, series)
-                _append(entries, self._ring_of[shard], self._rings, self._written)
+            self._ring_of[shard] = np.full(len(shard.engine.grid.series), _UNSEEN, np.int32)
+            restored = np.flatnonzero(shard.engine.grid.series["filled"])
+            self._seed(shard, self._enrol(shard, restored))
+            self._follow(shard, shard.engine.incidents.active())
 
-    def add(self, shard: Shard, entries: Records) -> None:
+    def add(self, shard: Shard, entries: Records, events: list[Event]) -> None:
         with self._lock:
             rings, needed = self._ring_of[shard], len(shard.engine.grid.series)
             if needed > len(rings):
-                rings = np.pad(rings, (0, needed - len(rings)), constant_values=_NONE)
+                rings = np.pad(rings, (0, needed - len(rings)), constant_values=_UNSEEN)
                 self._ring_of[shard] = rings
-            if self._vacant or len(self._rings) < self._cap:
-                series = entries["series"]
-                self._enrol(shard, np.unique(series[rings[series] == _NONE]))
+            series = entries["series"]
+            held = rings[series]
+            self._enrol(shard, np.unique(series[held == _UNSEEN]))
             _append(entries, rings, self._rings, self._written)
+            if len(self._holders) < self._cap:  # others have left
+                self._seed(shard, self._enrol(shard, np.unique(series[held == _NONE])))
+            self._follow(shard, events)
 
     def forget(self, shard: Shard, series: Ints) -> None:
         with self._lock:
             rings = self._ring_of[shard]
             series = series[series < len(rings)]
             self._vacate(rings[series])
-            rings[series] = _NONE
+            rings[series] = _UNSEEN
 
     def detach(self, shard: Shard) -> None:
         with self._lock:
@@ -64,41 +71,78 @@ class History:
         """In arrival order. None for a series past the cap."""
         with self._lock:
             rings = self._ring_of.get(shard, ())
-            if series >= len(rings) or rings[series] == _NONE:
+            if series >= len(rings) or rings[series] < 0:
                 return None
             return self._unrolled(rings[series])
 
     def _enrol(self, shard: Shard, series: Ints) -> list[int]:
-        lacking = min(len(series) - len(self._vacant), self._cap - len(self._rings))
-        if lacking > 0:
-            step = int(np.median(shard.engine.grid.series["step"][series]))
-            steps = min(max(DAY // step, FEWEST_STEPS), MOST_STEPS)
-            # Fourfold, since growing copies every ring, and untouched memory costs nothing.
-            count = min(max(len(self._rings) + lacking, 4 * len(self._rings)), self._cap)
-            self._grow(count, steps + shard.engine.settings.window)
-        chosen: list[int] = series[: len(self._vacant)].tolist()
-        self._ring_of[shard][chosen] = [self._vacant.pop() for _ in chosen]
-        return chosen
+        if not len(series):
+            return []
+        self._ring_of[shard][series] = _NONE
+        watched = [bool(self._watched(shard.engine.registry[one][0])) for one in series.tolist()]
+        return self._claim(shard, series, np.where(watched, _WATCHED, _ORDINARY))
 
-    def _grow(self, count: int, length: int) -> None:
-        length = max(length, min(SMALL_FLEET_ENTRIES // count, SMALL_FLEET_STEPS))
+    def _follow(self, shard: Shard, events: list[Event]) -> None:
+        numbers, claims = shard.engine.registry.numbers, dict[int, float]()
+        for event in events:
+            series = numbers.get((event.station, event.kpi))
+            if series is not None and event.severity in _HEAD_STARTS:
+                claim = event.time.timestamp() + _HEAD_STARTS[event.severity]
+                claims[series] = max(claim, claims.get(series, claim))
+        if claims:
+            won = self._claim(shard, np.array(list(claims)), np.array(list(claims.values())))
+            self._seed(shard, won)
+
+    def _claim(self, shard: Shard, series: Ints, claims: Floats) -> list[int]:
+        """Returns the series that won a ring, which is then empty."""
+        ring_of = self._ring_of[shard]
+        held = ring_of[series] >= 0
+        np.maximum.at(self._claims, ring_of[series[held]], claims[held])
+        strongest = np.flatnonzero(~held)[np.argsort(-claims[~held], kind="stable")][: self._cap]
+        if not len(strongest):
+            return []
+        series, claims = series[strongest], claims[strongest]
+        if len(self._rings) < min(len(self._holders) + len(series), self._cap):
+            self._grow(shard, series)
+        rings = np.argsort(self._claims, kind="stable")[: len(series)]
+        won = claims > self._claims[rings]
+        series, rings = series[won], rings[won]
+        for ring, winner in zip(rings.tolist(), series.tolist(), strict=True):
+            if loser := self._holders.get(ring):
+                self._ring_of[loser[0]][loser[1]] = _NONE
+            self._holders[ring] = shard, winner
+        ring_of[series], self._claims[rings], self._written[rings] = rings, claims[won], 0
+        winners: list[int] = series.tolist()
+        return winners
+
+    def _seed(self, shard: Shard, series: list[int]) -> None:
+        """A series with a past begins with its window, which the heat map's first columns need."""
+        for one in series:
+            entries = window_entries(shard.engine, one)
+            _append(entries, self._ring_of[shard], self._rings, self._written)
+
+    def _grow(self, shard: Shard, series: Ints) -> None:
+        # Fourfold, since growing copies every ring, and untouched memory costs nothing.
+        count = min(max(len(self._holders) + len(series), 4 * len(self._rings)), self._cap)
+        step = int(np.median(shard.engine.grid.series["step"][series]))
+        day = min(max(DAY // step, FEWEST_STEPS), MOST_STEPS) + shard.engine.settings.window
+        length = max(day, min(SMALL_FLEET_ENTRIES // count, SMALL_FLEET_STEPS))
         rings, written = np.zeros((count, length), ENTRY), np.zeros(count, np.int64)
-        for ring in range(len(self._rings)):
+        for ring in self._holders:
             entries = self._unrolled(ring)[-length:]
             rings[ring, : len(entries)], written[ring] = entries, len(entries)
-        self._vacant[:0] = range(count - 1, len(self._rings) - 1, -1)
+        self._claims = np.pad(self._claims, (0, count - len(self._claims)), constant_values=_VACANT)
         self._rings, self._written = rings, written
 
     def _vacate(self, rings: Ints) -> None:
-        rings = rings[rings != _NONE]
-        self._written[rings] = 0
-        self._vacant += rings.tolist()
+        for ring in rings[rings >= 0].tolist():
+            self._claims[ring] = _VACANT
+            del self._holders[ring]
 
     def _unrolled(self, ring: int) -> Records:
         written, length = self._written[ring], self._rings.shape[1]
-        entries: Records = self._rings[ring].take(
-            np.arange(max(written - length, 0), written), mode="wrap"
-        )
+        places = np.arange(max(written - length, 0), written) % length
+        entries: Records = self._rings[ring].take(places)
         return entries
 
 
@@ -106,6 +150,6 @@ class History:
 def _append(entries: Records, ring_of: Ints, rings: Records, written: Ints) -> None:
     for i in range(len(entries)):
         ring = ring_of[entries[i].series]
-        if ring != _NONE:
+        if ring >= 0:
             rings[ring, written[ring] % rings.shape[1]] = entries[i]
             written[ring] += 1

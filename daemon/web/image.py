@@ -104,8 +104,8 @@ def _correlation(panel: Axes, explanation: Explanation, times: Floats) -> None:
 
 def _field(panel: Axes, field: Floats | None, times: Floats) -> None:
     reading = (
-        "Gramian Angular Field: orange where two samples are both high or both low, "
-        "purple where they are opposite or both in the middle"
+        "Gramian Angular Field: bright where two samples are both high or both low, "
+        "dark where they are opposite or both in the middle"
     )
     panel.set_title(fill(reading, 70))
     if field is None:

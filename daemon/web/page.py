@@ -1,6 +1,6 @@
 """The live page, as the daemon sees it: an observer with routes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,6 +11,7 @@ from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.observer import Observer, Shard
 from gafcast.daemon.web import evidence
+from gafcast.daemon.web.api import Api
 from gafcast.daemon.web.archive import Archive, Dossier
 from gafcast.daemon.web.field import Fields
 from gafcast.daemon.web.history import History
@@ -23,7 +24,10 @@ from gafcast.models.arrays import Ints
 
 
 class Page(Observer):
-    """Evidence is kept under `state` or, without one, in a folder that `close` removes."""
+    """Evidence is kept under `state` or, without one, in a folder that `close` removes.
+
+    Past `history_series`, history goes to `watched` stations and then to series with incidents.
+    """
 
     def __init__(
         self,
@@ -31,20 +35,21 @@ class Page(Observer):
         history_series: int,
         peers: Sequence[str],
         inventory: Mapping[str, Mapping[str, str]],
+        watched: Callable[[str], object] = lambda station: False,
     ) -> None:
         self._peers = Peers(peers)
         self._scratch = None
         if state is None:
             self._scratch = TemporaryDirectory(prefix="gafcast-", ignore_cleanup_errors=True)
             state = Path(self._scratch.name)
-        self._history = History(history_series)
+        self._history = History(history_series, watched)
         self._ledger = Ledger()
         self._archive = Archive(state / "evidence", MOST_CLOSED, self._ledger.recall)
         self._fields = Fields()
         self._views = Views(self._history, self._ledger, self._archive, self._fields, inventory)
 
     def routes(self) -> list[Route]:
-        return routes(self._views, self._peers)
+        return routes(Api(self._views), self._peers)
 
     def attach(self, shard: Shard) -> None:
         self._history.attach(shard)
@@ -52,7 +57,7 @@ class Page(Observer):
         self._views.shards = (*self._views.shards, shard)
 
     def observe(self, shard: Shard, samples: Samples, output: Output) -> None:
-        self._history.add(shard, entries_of(samples, output))
+        self._history.add(shard, entries_of(samples, output), output.events)
         if output.events:
             self._ledger.add(shard.partition, output.events)
             self._archive.add(_dossiers(shard, output))

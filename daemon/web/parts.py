@@ -1,5 +1,6 @@
 """The compressed parts that a self-contained file carries. static/parts.js reads them."""
 
+import math
 import zlib
 from typing import Any
 
@@ -8,12 +9,23 @@ import numpy as np
 from gafcast.daemon.web.document import to_json
 from gafcast.daemon.web.timeline import LOADINGS, OFFSETS, Timeline
 
-_LEVEL = 3  # of zlib: within 3% of its best on these, at a third of the time
+_LEVEL = 3  # of zlib: higher ones are slower, and gain little on numbers
+_DIGITS = {"attributions": 5, "correlation": 2}  # past the first of the largest value
 _DROPPED_BITS = 11  # of a float32's 23: what is left is right to 1 in 8,000, finer than a pixel
 
 
 def json_part(content: Any) -> bytes:
     return zlib.compress(to_json(content), _LEVEL)
+
+
+def explanation_part(facts: dict[str, Any]) -> bytes:
+    """Rounded to what a chart can show, which halves it."""
+    shown = dict(facts)
+    for name, digits in _DIGITS.items():
+        if (values := facts.get(name)) is not None and (largest := float(np.abs(values).max())):
+            decimals = min(digits - math.floor(math.log10(largest)), 300)
+            shown[name] = values.astype(np.float64).round(decimals)
+    return json_part(shown)
 
 
 def timeline_part(timeline: Timeline) -> bytes:

@@ -14,7 +14,6 @@ import msgspec
 from gafcast import InputError
 
 WORKER_HEADER = "Gafcast-Worker"
-PATIENCE_SECONDS = 2.0  # a healthy worker answers in a tenth of it
 LARGEST_ANSWER = 32 * 2**20  # bytes; several times the largest that a worker gives
 
 
@@ -39,9 +38,7 @@ class Peers:
         self._opener.add_handler(HTTPHandler())
         self._opener.add_handler(HTTPSHandler())
 
-    def ask(
-        self, path: str, query: Mapping[str, str], seconds: float = PATIENCE_SECONDS
-    ) -> Replies:
+    def ask(self, path: str, query: Mapping[str, str], seconds: float) -> Replies:
         replies = Replies({}, [])
         if not self._urls:
             return replies

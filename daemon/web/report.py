@@ -1,7 +1,6 @@
 """`report.html`: the page's views of a whole replay, in one file of bounded size."""
 
 import heapq
-import math
 from collections import Counter
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -18,8 +17,8 @@ from gafcast.daemon.observer import Observer, Shard
 from gafcast.daemon.web import evidence, fleet
 from gafcast.daemon.web.archive import MOST_EVENTS
 from gafcast.daemon.web.document import write_standalone
-from gafcast.daemon.web.ledger import SEVERITIES
-from gafcast.daemon.web.parts import json_part, timeline_part
+from gafcast.daemon.web.ledger import SEVERITIES, digest, peak
+from gafcast.daemon.web.parts import explanation_part, json_part, timeline_part
 from gafcast.daemon.web.selection import choose
 from gafcast.daemon.web.spool import Spool
 from gafcast.daemon.web.timeline import Timeline, entries_of
@@ -35,20 +34,21 @@ MOST_SPARKS = 1000  # rows with a small chart, which takes 60 bytes
 MOST_CHARTED = 1500  # series; a part costs about 300 bytes, however short
 MOST_NEWEST = 100  # series whose last forecast is explained; a network takes 20 ms for each
 
+_UNSIZED = {"silent": -1.0, "drift": -0.1}  # ranked like the loss of this share of the traffic
+
 
 @dataclass(slots=True)
 class _Incident:
     events: list[Event]
     evidence: tuple[int, int] | None  # where in the file, and how many bytes
+    until: float | None = None  # the replay's end in epoch seconds, if it was still open then
 
     def weight(self) -> tuple[int, float]:
-        """Its highest severity, then how much traffic it moved: duration times size."""
-        latest = self.events[-1]
-        seconds = (
-            (latest.time - latest.since).total_seconds() if latest.state == "close" else math.inf
-        )
-        size = max(abs(event.size or 0) for event in self.events)
-        return max(SEVERITIES[event.severity] for event in self.events), seconds * (size or 0.1)
+        """Its highest severity, then how long it lasted times the share of traffic that changed."""
+        event, latest = peak(self.events), self.events[-1]
+        seconds = (self.until or latest.time.timestamp()) - latest.since.timestamp()
+        size = _UNSIZED.get(event.kind, 0.0) if event.size is None else event.size
+        return SEVERITIES[event.severity], seconds * min(abs(size) / max(1 + size, 1), 1)
 
 
 class Report(Observer):
@@ -100,26 +100,30 @@ class Report(Observer):
                 self._closed = heapq.nlargest(MOST_INCIDENTS, self._closed, _Incident.weight)
 
     def _count(self, incident: _Incident) -> None:
-        event = max(incident.events, key=lambda event: SEVERITIES[event.severity])
+        event = peak(incident.events)
         self._tally[event.kind, event.severity] += 1
         if event.severity != "info":
             self._counts[event.station, event.kpi] += 1
 
     def _parts(self, summary: dict[str, Any]) -> dict[str, bytes]:
+        extents = [self._spool.extent(series) for series in self._spool.numbers.values()]
+        newest = max((extent.last for extent in extents), default=None)
         for incident in self._open.values():
+            incident.until = newest and newest / 1000
             self._count(incident)
         every = [*self._open.values(), *self._closed]
         incidents = heapq.nlargest(MOST_INCIDENTS, every, _Incident.weight)
         table = self._table(incidents)
         rows = table.head(MOST_ROWS)
         parts = {
-            "incidents": json_part([incident.events for incident in incidents]),
+            "incidents": json_part(
+                [{"incident": digest(i.events), "events": i.events} for i in incidents]
+            ),
             "fleet": json_part(self._columns(rows)),
         }
         parts |= self._explanations(incidents, rows)
         room = PARTS_BYTES - sum(map(len, parts.values()))
         charted = self._timelines(incidents, rows, room, parts)
-        extents = [self._spool.extent(series) for series in self._spool.numbers.values()]
         index = {
             "version": version("gafcast"),
             "models": [self._engine.forecaster.name] if self._engine else [],
@@ -127,7 +131,7 @@ class Report(Observer):
             "rejected": summary.get("rejected", {}),
             "series": max(len(table), len(extents)),
             "first": min((extent.first for extent in extents), default=None),
-            "newest": max((extent.last for extent in extents), default=None),
+            "newest": newest,
             "error_ratio": table["error_ratio"].mean() if len(table) else None,
             "coverage": table["coverage"].mean() if len(table) else None,
             "tally": [(*kind, count) for kind, count in self._tally.items()],
@@ -168,13 +172,13 @@ class Report(Observer):
             if room < 0.75 * EXPLANATION_BYTES:
                 break
             if self._engine and (explanation := self._engine.explain(series)):
-                part = parts[f"newest-{place}"] = json_part(evidence.facts_of(explanation))
+                part = parts[f"newest-{place}"] = explanation_part(evidence.facts_of(explanation))
                 room -= len(part)
         for incident in incidents:
             if incident.evidence and room > 0:
                 self._evidence.seek(incident.evidence[0])
                 facts = evidence.unpack(self._evidence.read(incident.evidence[1]))
-                part = parts[f"evidence-{incident.events[0].id}"] = json_part(facts)
+                part = parts[f"evidence-{incident.events[0].id}"] = explanation_part(facts)
                 room -= len(part)
         return parts
 

@@ -15,7 +15,7 @@ from gafcast.daemon.web import evidence, fleet
 from gafcast.daemon.web.archive import Archive
 from gafcast.daemon.web.field import Fields
 from gafcast.daemon.web.history import History
-from gafcast.daemon.web.ledger import Ledger, gravity
+from gafcast.daemon.web.ledger import Ledger, digest, gravity
 from gafcast.daemon.web.timeline import Timeline, window_entries
 
 Answer: TypeAlias = dict[str, Any]
@@ -111,12 +111,13 @@ class Views:
     def event(self, incident: str) -> Answer | None:
         dossier, latest = self._archive.get(incident), self._ledger.find(incident)
         events = list(dossier.events) if dossier else []
-        events += [latest] if latest and latest not in events else []
+        if latest and not (events and events[-1].time >= latest.time):  # its file is behind or lost
+            events.append(latest)
         if not events:
             return None
         facts = evidence.unpack(dossier.evidence) if dossier and dossier.evidence else None
         return {
-            "id": incident,
+            "incident": digest(events),
             "events": events,
             "labels": dict(self._inventory.get(events[0].station, {})),
             "explanation": facts,
@@ -170,13 +171,11 @@ class Views:
             "correlation": timeline.correlation(rows).astype(np.float64).round(4),
         }
 
-    def field(self, found: Answer | None) -> Answer | None:
+    def field(self, found: Answer) -> Answer:
         """Of the explanation in a series' or an event's answer."""
-        if found is None or found["explanation"] is None:
-            return None
-        cells = self._fields.of(found["explanation"]["window"])
-        rounded = None if cells is None else cells.round(2)
-        return {"time": found["explanation"]["time"], "field": rounded}
+        explanation = found["explanation"] or {}
+        cells = self._fields.of(explanation["window"]) if explanation else None
+        return {"time": explanation.get("time"), "field": None if cells is None else cells.round(2)}
 
     def _text(self, event: Event) -> str:
         labels = " ".join(self._inventory.get(event.station, {}).values())

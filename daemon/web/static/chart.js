@@ -1,6 +1,7 @@
 // What every chart shares: plotly's settings, the axes' look, and redrawing when the page changes.
 
 import { el } from "./dom.js";
+import { figure } from "./format.js";
 import { colour } from "./theme.js";
 
 const CONFIG = { displayModeBar: false, doubleClick: false, showTips: false, showAxisDragHandles: false };
@@ -15,8 +16,10 @@ export function chart(kind, label, build, listeners = {}) {
   node.draw = async () => {
     const { clientWidth: width, clientHeight: height } = node;
     if (!width) return;
+    node.shown = true;
     const { data, layout } = build(width);
-    await Plotly.react(node, data, { ...look(), width, height, ...layout }, CONFIG);
+    const annotations = [...(layout.annotations ?? []), ...(narrow(width) ? [] : axisNames(layout))];
+    await Plotly.react(node, data, { ...look(), width, height, ...layout, annotations }, CONFIG);
     if (!listening) Object.entries(listeners).forEach(([name, listener]) => node.on(`plotly_${name}`, listener));
     listening = true;
     node.dataset.drawn = "";
@@ -27,10 +30,10 @@ export function chart(kind, label, build, listeners = {}) {
   return node;
 }
 
-/** Frees the charts that have left the page. */
+/** Frees the charts that were on the page and have left it. */
 export function sweep() {
   for (const node of charts) {
-    if (node.isConnected) continue;
+    if (node.isConnected || !node.shown) continue;
     node.watcher.disconnect();
     Plotly.purge(node);
     charts.delete(node);
@@ -54,9 +57,33 @@ function look() {
   };
 }
 
-export function valueAxis(title, domain, more = {}) {
+/** In one column at the left edge. Plotly's own titles would each follow their ticks' width. */
+function axisNames({ margin, ...layout }) {
+  const axes = Object.values(layout).filter((axis) => axis.name && axis.visible !== false);
+  return axes.map(({ name, domain }) => ({
+    text: name,
+    textangle: -90,
+    showarrow: false,
+    ...{ xref: "paper", x: 0, xanchor: "left", xshift: 4 - margin.l },
+    ...{ yref: "paper", y: (domain[0] + domain[1]) / 2, yanchor: "middle" },
+  }));
+}
+
+/** Zero, and a round figure near each end of the range: a short panel has room for no more. */
+export function fewTicks(low, high) {
+  const round = (size) => {
+    const unit = 10 ** Math.floor(Math.log10(size));
+    return unit * Math.floor(size / unit);
+  };
+  const ends = [low < 0 && -round(-low), high > 0 && round(high)].filter((end) => Math.abs(end) > 0.22 * (high - low));
+  const [tickvals, room] = [[0, ...ends], 0.08 * (high - low || 10)];
+  return { tickvals, ticktext: tickvals.map(figure), range: [low - room, high + room] };
+}
+
+export function valueAxis(name, domain, more = {}) {
   return {
-    title: { text: title, standoff: 6, font: { size: 11 } },
+    name,
+    ticks: "",
     domain,
     fixedrange: true,
     gridcolor: colour("grid"),
@@ -72,6 +99,7 @@ export function valueAxis(title, domain, more = {}) {
 export function timeAxis(more = {}) {
   return {
     type: "date",
+    ticks: "",
     gridcolor: colour("grid"),
     linecolor: colour("rule"),
     showline: true,
@@ -97,7 +125,7 @@ export function colourBar(domain, limit, title) {
     ypad: 0,
     thickness: 8,
     outlinewidth: 0,
-    tickvals: [-limit, 0, limit],
+    tickvals: [-0.999 * limit, 0, 0.999 * limit], // plotly drops a tick at the very end
     ticktext: [`−${limit}`, "0", `+${limit}`],
     title: { text: title, side: "right", font: { size: 11 } },
   };

@@ -1,6 +1,6 @@
 // A series' course as AIChronoLens shows it: the correlation, the forecast and the error on one time axis.
 
-import { chart, colourBar, extremes, legend, line, narrow, timeAxis, valueAxis, valueRange } from "./chart.js";
+import { chart, colourBar, extremes, fewTicks, legend, line, narrow, timeAxis, valueAxis, valueRange } from "./chart.js";
 import { choice, el } from "./dom.js";
 import { DAY, HOUR, figure, known, signed, stamp, unstamp } from "./format.js";
 import { marks } from "./marks.js";
@@ -25,8 +25,8 @@ export const whole = ({ first, last }) => [first, last];
 
 /** The span of time on show, shared by the charts in `charts`. */
 export class Span {
-  /** `home(timeline)` gives the first span, `homeName` the label of a button that returns to it. */
-  constructor(timeline, home, homeName) {
+  /** `home(timeline)` gives the usual span, and `homeName` a button for it. `at` starts elsewhere. */
+  constructor(timeline, home, { homeName, at } = {}) {
     Object.assign(this, { timeline, home, charts: [], range: home(timeline), follow: home });
     const total = timeline.last - timeline.first;
     const lengths = LENGTHS.filter(([length]) => length < total && length >= 2 * FEWEST_STEPS * timeline.step);
@@ -37,6 +37,10 @@ export class Span {
     this.reset = () => (this.lengths.press(pressed), this.choose("home"));
     const pan = (direction, text, label) => el("button", { onclick: () => this.pan(direction), "aria-label": label, title: label }, text);
     this.controls = el("div.controls", this.lengths, el("div.choice", pan(-1, "‹", "Earlier"), pan(1, "›", "Later")));
+    if (!known(at)) return;
+    const length = timeline.last - lastDay(timeline)[0];
+    this.lengths.press(length);
+    this.show(() => this.inside(at - length / 2, length));
   }
 
   choose(length) {
@@ -97,7 +101,7 @@ export function courseChart(subject, span, { open, peers = [] } = {}) {
 
 function build({ timeline, limit, incidents = [], now, chosen, noHeat }, [from, until], width, peers) {
   const small = narrow(width);
-  const margin = { l: small ? 42 : 58, r: small ? 34 : 62, t: 8, b: 38 };
+  const margin = { l: small ? 42 : 66, r: small ? 34 : 62, t: 8, b: 38 };
   const pixels = Math.max(width - margin.l - margin.r, 50);
   const all = timeline.points(from, until);
   const points = thinned(all, from, until, pixels / 1.5);
@@ -107,12 +111,11 @@ function build({ timeline, limit, incidents = [], now, chosen, noHeat }, [from, 
   const scaled = peers.length ? peers.flatMap((peer) => peer.points(from, until)) : points;
   const worst = Math.max(...extremes(column("error", scaled)).map(Math.abs)) || 1;
   const panels = limit ? PANELS : WITHOUT_HEAT;
-  const title = (text) => (small ? "" : text);
 
   const data = [
-    band(points),
+    band(points, "interval"),
     line(x, column("forecast"), "forecast", crowded ? 0.8 : 1.6),
-    line(x, column("actual"), "actual", crowded ? 0.8 : 1.2, {
+    line(x, column("actual"), "actual", crowded ? 0.6 : 1.2, {
       mode: "lines+markers",
       marker: { color: colour("actual"), size: points.map((_, i) => (all.length < pixels / 12 || alone(points, i) ? 4 : 0)), line: { width: 0 }, opacity: 1 },
       hoverinfo: undefined,
@@ -134,7 +137,7 @@ function build({ timeline, limit, incidents = [], now, chosen, noHeat }, [from, 
       zmax: limit,
       zsmooth: times.length > pixels / 4 ? "fast" : false,
       colorscale: scale("heat"),
-      colorbar: colourBar(panels.heat, limit, title("Correlation")),
+      colorbar: colourBar(panels.heat, limit, small ? "" : "Correlation"),
       hoverongaps: false,
       hovertemplate: "%{x}<br>Lag %{y}: correlation <b>%{z:.2f}</b><extra></extra>",
     });
@@ -148,10 +151,10 @@ function build({ timeline, limit, incidents = [], now, chosen, noHeat }, [from, 
     annotations,
     hovermode: "closest",
     hoverdistance: 200,
-    xaxis: timeAxis({ range: [stamp(from), stamp(until)], anchor: "y3", nticks: Math.round(pixels / 85) + 1 }),
-    yaxis: valueAxis(title("Value"), panels.traffic, { range: valueRange(column("actual", scaled), column("forecast", scaled)) }),
-    yaxis2: valueAxis(title("Lag (steps)"), panels.heat, { range: [-0.5, timeline.window - 0.5], showgrid: false, zeroline: false, visible: limit > 0 }),
-    yaxis3: valueAxis(title("Error"), panels.error, { range: [-1.1 * worst, 1.1 * worst], nticks: 4 }),
+    xaxis: timeAxis({ range: [stamp(from), stamp(until)], anchor: "y3", nticks: Math.round(pixels / 85) + 2 }),
+    yaxis: valueAxis("Value", panels.traffic, { range: valueRange(column("actual", scaled), column("forecast", scaled)) }),
+    yaxis2: valueAxis("Lag (steps)", panels.heat, { range: [-0.5, timeline.window], showgrid: false, zeroline: false, visible: limit > 0 }),
+    yaxis3: valueAxis("Error", panels.error, fewTicks(-worst, worst)),
   };
   return { data, layout };
 }
@@ -164,7 +167,7 @@ function describe({ actual, forecast, lower, upper }) {
 }
 
 /** One outline for each unbroken run: plotly's own fill between two lines would bridge the gaps. */
-function band(points) {
+export function band(points, name) {
   const [x, y] = [[], []];
   let run = [];
   for (const point of [...points, {}]) {
@@ -177,5 +180,5 @@ function band(points) {
       run = [];
     }
   }
-  return line(x, y, "forecast", 0, { fill: "toself", fillcolor: colour("interval") });
+  return line(x, y, name, 0, { fill: "toself", fillcolor: colour(name) });
 }

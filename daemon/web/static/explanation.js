@@ -1,6 +1,6 @@
 // One forecast explained: its window, the SHAP values over it, their correlation, and the field.
 
-import { chart, colourBar, extremes, legend, line, narrow, timeAxis, valueAxis, valueRange } from "./chart.js";
+import { chart, colourBar, extremes, fewTicks, legend, line, narrow, timeAxis, valueAxis, valueRange } from "./chart.js";
 import { card, el, empty, fill } from "./dom.js";
 import { DAY, capital, clock, figure, percent, signed, stamp, when } from "./format.js";
 import { colour, scale } from "./theme.js";
@@ -10,8 +10,8 @@ const NAMED = 3; // samples, as in an event's summary
 const SHAP_READING =
   "Each bar is how far that sample pushed the forecast up (red) or down (blue), compared with a flat window at the series' typical level.";
 const FIELD_READING =
-  "Each cell pairs two samples of the window: orange where both are near its top or both near its bottom, " +
-  "purple where they lie at opposite ends or both in the middle. Blocks are spells at one level, and a thin cross is a spike.";
+  "Each cell pairs two samples of the window: bright where both are near its top or both near its bottom, " +
+  "dark where they lie at opposite ends or both in the middle. Blocks are spells at one level, and a thin cross is a spike.";
 
 const timesOf = ({ time, step, window }) => window.map((_, i) => time - (window.length - i) * step);
 
@@ -73,20 +73,19 @@ function shapFigure(explanation, width) {
   const { window, attributions, correlation, baseline, forecast, time, step, discounted = {} } = explanation;
   const times = timesOf(explanation);
   const x = times.map(stamp);
-  const title = (text) => (narrow(width) ? "" : text);
   const hover = (name, values) => ({
     hoverinfo: undefined,
     text: values.map((value, i) => `Lag ${values.length - 1 - i}: ${name} <b>${figure(value)}</b>`),
     hovertemplate: "%{x}<br>%{text}<extra></extra>",
   });
-  const [top, middle, bottom] = !attributions ? [[0, 1]] : correlation ? [[0.66, 1], [0.24, 0.61], [0, 0.19]] : [[0.54, 1], [0, 0.48]];
+  const [top, middle, bottom] = !attributions ? [[0, 1]] : correlation ? [[0.69, 1], [0.26, 0.62], [0, 0.19]] : [[0.54, 1], [0, 0.48]];
   const pad = Math.max(step, (time - times[0]) * 0.012);
   const data = [line(x, window, "actual", 1.2, { ...hover("sample", window), mode: window.length < 40 ? "lines+markers" : "lines" })];
   const layout = {
-    margin: { l: narrow(width) ? 42 : 58, r: 8, t: 6, b: 38 },
+    margin: { l: narrow(width) ? 42 : 66, r: 8, t: 6, b: 38 },
     hovermode: "x",
     xaxis: timeAxis({ range: [stamp(times[0] - pad), stamp(time + pad)], anchor: bottom ? "y3" : middle ? "y2" : "y", nticks: Math.round(width / 100) + 1 }),
-    yaxis: valueAxis(title("Value"), top, { range: valueRange(window, [forecast, baseline]), nticks: 4 }),
+    yaxis: valueAxis("Value", top, { range: valueRange(window, [forecast, baseline]), nticks: 5 }),
   };
   if (!attributions) return { data, layout };
 
@@ -98,18 +97,16 @@ function shapFigure(explanation, width) {
   };
   data.push(
     line([x[0], stamp(time)], [baseline, baseline], "muted", 1, { line: { color: colour("muted"), width: 1, dash: "dot" } }),
-    dots([time], [forecast], { size: 8, color: colour("forecast") }, "Forecast"),
+    dots([time], [forecast], { size: 7, color: colour("forecast") }, "Forecast"),
     dots(Object.keys(discounted).map((lag) => times.at(-1 - lag)), Object.values(discounted), { size: 7, symbol: "circle-open", color: colour("warning-mark") }, "Read as"),
     stems(1, "up"),
     stems(-1, "down"),
     line(x, attributions, "muted", 0, { yaxis: "y2", ...hover("SHAP", attributions) }),
   );
-  const [low, high] = extremes(attributions, [0]);
-  const room = 0.1 * (high - low || 10);
-  layout.yaxis2 = valueAxis(title("SHAP value"), middle, { range: [low - room, high + room], nticks: 4, exponentformat: explanation.space === "input" ? "SI" : "e" });
+  layout.yaxis2 = valueAxis("SHAP value", middle, fewTicks(...extremes(attributions, [0])));
   if (correlation) {
     data.push(line(x, correlation, "error", 1, { yaxis: "y3", ...hover("correlation", correlation) }));
-    layout.yaxis3 = valueAxis(title("Correlation"), bottom, { nticks: 3, rangemode: "tozero" });
+    layout.yaxis3 = valueAxis("Correlation", bottom, fewTicks(...extremes(correlation, [0])));
   }
   return { data, layout };
 }
@@ -118,7 +115,7 @@ function fieldFigure(explanation, cells) {
   const times = timesOf(explanation);
   const at = cells.map((_, i) => stamp(times[Math.floor((i * times.length) / cells.length)]));
   const tickformat = times.at(-1) - times[0] > 2 * DAY ? "%b %-d" : "%H:%M";
-  const axis = (more) => timeAxis({ showspikes: false, showline: false, showgrid: false, fixedrange: true, nticks: 5, tickformat, ...more });
+  const axis = (more) => timeAxis({ showspikes: false, showline: false, showgrid: false, fixedrange: true, nticks: 7, tickformat, ...more });
   const data = [
     {
       type: "heatmap",

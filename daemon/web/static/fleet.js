@@ -41,7 +41,7 @@ export async function fleetView(source) {
           { ...sortable("State", "worst"), hint: "Worst first: open incidents, then recent ones, then error", cell: stateBadge },
           { title: "Window", cell: sparkline },
           { ...sortable("Latest", "observed"), classes: "number.wide", cell: (row) => figure(row.observed) },
-          { title: "Expected", classes: "number.wider", hint: "What had been forecast for the latest sample", cell: (row) => figure(row.expected) },
+          { title: "Forecast", classes: "number.wider", hint: "What had been forecast for the latest sample", cell: (row) => figure(row.expected) },
           { ...sortable("Incidents", "incidents"), classes: "number.wide", hint: "Of warning or worse", cell: (row) => (row.incidents ? count(row.incidents) : NONE) },
           { ...sortable("Error", "error_ratio"), classes: "number.wide", hint: "Against repeating the last value; under 1 is better", cell: (row) => (row.error_ratio == null ? NONE : `${fixed(row.error_ratio)}×`) },
           { ...sortable("Strength", "strength"), classes: "number.wider", hint: "Mean absolute SHAP–GAF correlation", cell: (row) => fixed(row.strength) },

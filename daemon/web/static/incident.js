@@ -3,34 +3,30 @@
 import { Span } from "./course.js";
 import { card, el, fill, notice, table, tile } from "./dom.js";
 import { explanationCards } from "./explanation.js";
-import { NONE, capital, change, clock, date, duration, figure, known, when } from "./format.js";
+import { NONE, capital, change, clock, date, duration, figure, known, plural, when } from "./format.js";
 import { FLEET, outcome, severityBadge } from "./incidents.js";
 import { href } from "./links.js";
-import { RANKS, began, ended } from "./marks.js";
+import { began, ended } from "./marks.js";
 import { courseCard, labelsOf } from "./station.js";
 
 const [STEPS_BEFORE, STEPS_AFTER] = [160, 80]; // around it, at the least
 
 const TITLES = { silent: "Silence", shift: "Correlation shift", drift: "Correlation drift" };
-const DIAGNOSES = { unlearned: "a change it had not learned", erratic: "the data was erratic" };
+const DIAGNOSES = { unlearned: "a new kind of change", erratic: "noisy data, not the model" };
 
-function figures(events, now) {
-  const [latest, peak] = [events.at(-1), gravest(events)];
+function figures({ incident, events }, now) {
   const { diagnosis, steps_to_follow: steps, trait, score } = Object.assign({}, ...events.map((event) => event.details));
-  const lasted = duration(ended(latest, now) - began(latest));
+  const lasted = duration(ended(incident, now) - began(incident));
   return [
-    tile("Began", clock(began(latest)), `${date(began(latest))} UTC`),
-    latest.state === "close" ? tile("Lasted", lasted, `until ${when(ended(latest))}`) : tile("Open for", lasted, `flagged ${when(Date.parse(events[0].time))}`),
-    known(peak.observed) && tile("Observed", figure(peak.observed), known(peak.expected) && `${figure(peak.expected)} was expected`),
-    known(peak.size) && tile("Change", change(peak.size), "against the level before"),
+    tile("Began", clock(began(incident)), `${date(began(incident))} UTC`),
+    incident.state === "close" ? tile("Lasted", lasted, `until ${when(ended(incident))}`) : tile("Open for", lasted, `flagged ${when(Date.parse(events[0].time))}`),
+    known(incident.observed) && tile("Observed", figure(incident.observed), known(incident.expected) && `${figure(incident.expected)} was expected`),
+    known(incident.size) && tile("Change", change(incident.size), "against the level before"),
     diagnosis && tile("Model's error", capital(diagnosis), DIAGNOSES[diagnosis]),
-    known(steps) && tile("Forecast followed in", `${steps} ${steps === 1 ? "step" : "steps"}`),
+    known(steps) && tile("Forecast followed in", plural(steps, "step")),
     trait && tile("What moved", capital(trait), known(score) && `score ${figure(score)}`),
   ];
 }
-
-/** The first event at the incident's highest severity. */
-const gravest = (events) => events.reduce((peak, event) => (RANKS[event.severity] > RANKS[peak.severity] ? event : peak));
 
 function story(events) {
   const columns = [
@@ -44,38 +40,38 @@ function story(events) {
 
 export async function incidentView(source, { event: id }) {
   let found = await source.event(id);
-  const { station, kpi } = found.events[0];
+  const { station, kpi } = found.incident;
   const [head, lead, tiles, course, log] = ["div.heading", "p.lead", "div.tiles.some", "div", "div"].map((spec) => el(spec));
   const subject = { chosen: id, noHeat: "No correlation is kept for this time" };
   let span, title;
 
   async function show(now) {
-    const [latest, peak] = [found.events.at(-1), gravest(found.events)];
-    const name = TITLES[peak.kind] ?? capital(peak.kind);
+    const { incident } = found;
+    const name = TITLES[incident.kind] ?? capital(incident.kind);
     const place = station === FLEET ? ["across the fleet"] : ["at ", el("a", { href: href({ station, kpi }) }, station)];
     title = el("h1", `${name} `, place, " ", el("span", kpi));
-    fill(head, title, severityBadge(peak), el(latest.state === "close" ? "span.badge.plain" : "span.badge.open", outcome(latest)), labelsOf(found));
-    fill(lead, peak.summary);
-    fill(tiles, figures(found.events, now));
+    fill(head, title, severityBadge(incident), el(incident.state === "close" ? "span.badge.plain" : "span.badge.open", outcome(incident)), labelsOf(found));
+    fill(lead, incident.summary);
+    fill(tiles, figures(found, now));
     fill(log, story(found.events));
     if (station === FLEET) return;
 
     const series = await source.series(station, kpi).catch((error) => (error.missing ? null : Promise.reject(error)));
     const timeline = series?.timeline;
-    const leadIn = began(latest) - (timeline?.step ?? 0) * STEPS_AFTER;
+    const leadIn = began(incident) - (timeline?.step ?? 0) * STEPS_AFTER;
     if (!timeline?.holds(leadIn, Date.parse(found.events[0].time)) || !timeline.forecast.slice(0, -1).some(known)) {
       if (!span) fill(course, notice(source.withoutCourse));
       return;
     }
-    const incidents = [...series.incidents.filter((other) => other.id !== id), { ...latest, kind: peak.kind, severity: peak.severity }];
+    const incidents = [...series.incidents.filter((other) => other.id !== id), incident];
     Object.assign(subject, { timeline, incidents, now, limit: timeline.limit() });
     const around = ({ first, last, step }) => {
-      const [start, end] = [began(latest), ended(incidents.at(-1), now)];
+      const [start, end] = [began(incident), ended(incident, now)];
       const room = (steps) => Math.max(steps * step, ((end - start) * steps) / STEPS_BEFORE);
       return [Math.max(start - room(STEPS_BEFORE), first), Math.min(end + room(STEPS_AFTER), Math.max(last, end))];
     };
     if (span) span.renew(timeline, around);
-    else fill(course, courseCard(subject, (span = new Span(timeline, around, "Incident"))));
+    else fill(course, courseCard(subject, (span = new Span(timeline, around, { homeName: "Incident" }))));
   }
 
   await show((await source.status()).newest);
@@ -87,7 +83,7 @@ export async function incidentView(source, { event: id }) {
       explanation,
       source.field({ event: id }, explanation),
     );
-  const missing = !explanation && station !== FLEET && notice(source.withoutEvidence);
+  const missing = !explanation && station !== FLEET && notice(found.incident.kind === "silent" ? "No sample opened this incident, so there is no forecast to explain." : source.withoutEvidence);
   const refresh = async (status) => ((found = await source.event(id)), show(status.newest));
   return { title: title.textContent, tab: "incidents", body: [head, lead, tiles, course, explained, missing, log], refresh };
 }

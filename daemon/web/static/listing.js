@@ -40,7 +40,7 @@ export function accuracyTiles({ error_ratio: ratio, coverage }) {
 export function headline(status) {
   const { critical = 0, warning = 0, info = 0 } = status.open ?? status.severities;
   const counts = [[critical, "critical"], [warning, "warning"], [info, "info"]].filter(([number]) => number);
-  const note = counts.map(([number, name]) => `${count(number)} ${name}`).join(" · ") || "all quiet";
+  const note = counts.map(([number, name]) => `${count(number)}\u00a0${name}`).join(" · ") || "all quiet";
   const warming = status.series - status.ready;
   const series = status.open ? (warming ? `${count(warming)} warming` : status.series > 0 && "all ready") : `${count(status.samples)} samples`;
   return [

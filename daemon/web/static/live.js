@@ -2,8 +2,10 @@
 
 import { refusal, start } from "./app.js";
 import { el } from "./dom.js";
-import { plural, when } from "./format.js";
+import { MINUTE, duration, plural, when } from "./format.js";
 import { Timeline } from "./timeline.js";
+
+const STALE = 30 * MINUTE; // twice the usual time between a collector's deliveries
 
 const silentWorkers = (urls = []) => urls.length > 0 && `No answer from ${urls.join(", ")}.`;
 
@@ -22,7 +24,11 @@ start({
   tabs: ["fleet", "incidents"],
   withoutCourse: "This series' history does not reach back to the incident. What was saved as it opened is below.",
   withoutEvidence: "No window was saved for this incident.",
-  caption: ({ newest }) => (newest === null ? "Waiting for samples" : [el("span.wide", "Newest sample "), `${when(newest)} UTC`]),
+  caption({ newest }) {
+    if (newest === null) return el("span.stale", "Waiting for samples");
+    const age = Date.now() - newest;
+    return [`Newest sample ${when(newest)} UTC`, age > STALE && el("span.stale", `, ${duration(age)} ago`)];
+  },
 
   async status() {
     const status = await get("status");

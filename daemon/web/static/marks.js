@@ -6,8 +6,9 @@ import { colour } from "./theme.js";
 export const RANKS = { info: 1, warning: 2, critical: 3 };
 
 const MOST_BANDS = 80; // plotly draws shapes slowly, and more would be a wash of colour
+const MOST_LABELS = 12;
 const THINNEST = 3; // pixels
-const LABEL_ROOM = 58; // pixels
+const LABEL_ROOM = 46; // pixels
 
 export const began = (event) => Date.parse(event.since);
 export const ended = (event, now) => (event.state === "close" ? Date.parse(event.time) : Math.max(now, Date.parse(event.time)));
@@ -16,7 +17,7 @@ export const ended = (event, now) => (event.state === "close" ? Date.parse(event
  * Plotly's shapes and annotations. `domain` is the stretch of the chart's height that the bands
  * cover. An annotation's `name` is its incident's id.
  */
-export function marks(incidents, { from, until, now, pixels, domain, chosen, labels = 8 }) {
+export function marks(incidents, { from, until, now, pixels, domain, chosen }) {
   const pixel = (until - from) / pixels;
   const weight = (e) => (e.id === chosen ? 9 : RANKS[e.severity]);
   const shown = incidents
@@ -34,7 +35,7 @@ export function marks(incidents, { from, until, now, pixels, domain, chosen, lab
       shapes.push({ ...band, y0: domain[0], y1: domain[1], opacity: event.severity === "critical" ? 0.2 : 0.16, layer: "below" });
     }
     const middle = Math.min(Math.max((start + end) / 2, from + (LABEL_ROOM / 2) * pixel), until - (LABEL_ROOM / 2) * pixel);
-    if (taken.length >= labels || taken.some((other) => Math.abs(other - middle) < LABEL_ROOM * pixel)) continue;
+    if (taken.length >= MOST_LABELS || taken.some((other) => Math.abs(other - middle) < LABEL_ROOM * pixel)) continue;
     taken.push(middle);
     annotations.push({
       name: event.id,

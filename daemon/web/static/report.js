@@ -3,20 +3,13 @@
 import { refusal, start } from "./app.js";
 import { count, date, plural } from "./format.js";
 import { field } from "./gramian.js";
-import { RANKS } from "./marks.js";
 import { jsonPart, timelinePart } from "./parts.js";
 
 const HIGHLIGHTS = 4; // series at a glance: what one screen holds above the list
 
 const [index, stories, columns] = await Promise.all(["index", "incidents", "fleet"].map(jsonPart));
+const incidents = stories.map((story) => story.incident);
 const rows = columns.station.map((_, place) => ({ place, ...Object.fromEntries(Object.entries(columns).map(([name, values]) => [name, values[place]])) }));
-
-/** An incident as the list shows it: at its worst, with how it ended. */
-const incidents = stories.map((events) => {
-  const peak = events.reduce((worst, event) => (RANKS[event.severity] > RANKS[worst.severity] ? event : worst));
-  const { state, reason, time } = events.at(-1);
-  return { ...peak, state, reason, time };
-});
 
 const severities = {};
 for (const [, severity, number] of index.tally) severities[severity] = (severities[severity] ?? 0) + number;
@@ -32,9 +25,9 @@ function leftOut() {
   const explained = document.querySelectorAll("script[id^=part-evidence]").length;
   const cuts = [
     total > incidents.length && `lists the gravest ${count(incidents.length)} of ${count(total)} incidents`,
-    explained < index.evidenced && `explains ${count(explained)} of the incidents`,
+    explained < index.evidenced && `explains ${count(explained)} of ${count(total)} incidents`,
     rows.length < index.series && `lists the worst ${count(rows.length)} of ${count(index.series)} series`,
-    whole < index.recorded && `charts ${count(whole)} of ${plural(index.recorded, "series", "series")} in full and ${count(charted.length - whole)} in part`,
+    whole < index.recorded && `charts ${count(charted.length)} of ${plural(index.recorded, "series", "series")}${whole < charted.length ? ` (${count(charted.length - whole)} only in part)` : ""}`,
   ].filter(Boolean);
   const rejected = Object.entries(index.rejected).filter(([, number]) => number);
   return [
@@ -63,9 +56,9 @@ start({
     return page(matching(incidents.filter(wanted), q, (event) => `${event.station} ${event.kpi} ${event.kind} ${event.id}`), limit);
   },
   async event(id) {
-    const events = stories.find(([first]) => first.id === id);
-    if (!events) throw refusal("This report does not list that incident.", true);
-    return { events, explanation: await jsonPart(`evidence-${id}`) };
+    const story = stories.find(({ incident }) => incident.id === id);
+    if (!story) throw refusal("This report does not list that incident.", true);
+    return { ...story, explanation: await jsonPart(`evidence-${id}`) };
   },
   async series(station, kpi) {
     const own = rows.filter((row) => row.station === station);

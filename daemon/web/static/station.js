@@ -36,7 +36,7 @@ function whyNoHeat({ latest, timeline }) {
 function figures({ latest }) {
   const next = known(latest.forecast) && `${figure(latest.lower)} to ${figure(latest.upper)}`;
   return [
-    tile("Latest", figure(latest.observed), known(latest.expected) ? `${figure(latest.expected)} was expected` : when(latest.time)),
+    tile("Latest", figure(latest.observed), known(latest.expected) ? `the forecast was ${figure(latest.expected)}` : when(latest.time)),
     tile(known(latest.time) ? `Forecast for ${clock(latest.time + latest.step)}` : "Forecast", figure(latest.forecast), next),
     accuracyTiles(latest),
     tile("Correlation strength", fixed(latest.strength), known(latest.focus) && `rests on ${fixed(latest.focus, 1)} samples`),
@@ -44,7 +44,7 @@ function figures({ latest }) {
   ];
 }
 
-export async function stationView(source, { station, kpi }) {
+export async function stationView(source, { station, kpi, at }) {
   let found = await source.series(station, kpi);
   kpi = found.latest.kpi;
   const [head, tiles, notices, course, listed, explained] = ["div.heading", "div.tiles.six", "div.stack", "div", "div", "div"].map((spec) => el(spec));
@@ -53,15 +53,16 @@ export async function stationView(source, { station, kpi }) {
 
   function show(now) {
     const { latest, timeline, incidents, explanation } = found;
-    const tab = (name) => el("a", { href: href({ station, kpi: name }), "aria-current": name === kpi ? "page" : null }, name);
+    const tab = (name) => el("a", { href: href({ station, kpi: name, at }), "aria-current": name === kpi ? "page" : null }, name);
     fill(head, el("h1", station), stateBadge(latest), labelsOf(found), el("nav.choice", { "aria-label": "KPI" }, found.kpis.map(tab)));
     fill(tiles, figures(found));
-    fill(notices, found.notice && notice(found.notice));
+    const banner = (event) => el(`a.banner.${event.severity}`, { href: href({ event: event.id }) }, event.summary, el("strong", "See why ›"));
+    fill(notices, incidents.filter((event) => event.state !== "close").map(banner), found.notice && notice(found.notice));
 
     if (timeline?.length) {
       Object.assign(subject, { timeline, incidents, now, limit: timeline.limit(), noHeat: whyNoHeat(found) });
       if (span) span.renew(timeline);
-      else fill(course, courseCard(subject, (span = new Span(timeline, source.live ? lastDay : whole))));
+      else fill(course, courseCard(subject, (span = new Span(timeline, source.live ? lastDay : whole, { at: Date.parse(at) }))));
     } else if (latest.status === "empty") {
       fill(course, card("No values yet", null, empty("This series has reported, but every value so far was missing.")));
     }
@@ -71,9 +72,11 @@ export async function stationView(source, { station, kpi }) {
     fill(listed, incidents.length > 0 && card("Incidents", all, incidentTable(gravest.slice(0, MOST_LISTED), now, { named: false })));
 
     if (explanation && explanation.time !== explainedTime) {
+      const field = source.field({ station, kpi }, explanation);
+      const draw = () => (fill(explained, explanationCards(`Why this forecast for ${when(explanation.time)}`, explanation, field)), sweep());
+      if (explainedTime === undefined) draw();
+      else field.then(draw, draw); // the old cards stay until the new ones are complete
       explainedTime = explanation.time;
-      fill(explained, explanationCards(`Why this forecast for ${when(explanation.time)}`, explanation, source.field({ station, kpi }, explanation)));
-      sweep();
     }
   }
 
