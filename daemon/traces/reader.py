@@ -145,7 +145,8 @@ class _Reader:
                     layout = layout._replace(values=spelled)
                 self._kpi_spellings |= {simplified(kpi): kpi for kpi in layout.values}
             self._kinds[columns] = _Kind(layout, {})
-            self._notes.append(f"{label}: {layout}")
+            unused = layout.kpi and rows.cells[layout.kpi].is_null().all()  # optional in JSON
+            self._notes.append(f"{label}: {layout._replace(kpi=None) if unused else layout}")
         return self._kinds[columns]
 
     def _kin(self, own: Table, columns: list[str]) -> Generator[Rows, None, None]:
@@ -181,7 +182,7 @@ class _Reader:
                 f"{unplaced:,} values left out as ambiguous_time: they are in an hour that came "
                 f"twice in {self._settings.timezone}, and the order of rows does not say which"
             )
-        notes += self._notes + [f"skipped {reason}" for reason in self._skipped]
+        notes += self._notes + [f"skipped {why.partition('; ')[0]}" for why in self._skipped]
         more = len(notes) - MOST_NOTES
         trace.notes = notes[:MOST_NOTES] + ([f"and {more:,} more notes"] if more > 0 else [])
         return trace

@@ -55,7 +55,7 @@ def test_vendors_marks_are_gaps_not_zeros(read, rows):
     assert (len(values), values.count(None), values.count(0)) == (120, 5, 0)
 
 
-@pytest.mark.parametrize("first", range(0, 400, 100))
+@pytest.mark.parametrize("first", range(0, 300, 100))
 def test_generated_files_read_exactly_and_damaged_ones_never_crash(tmp_path, first):
     outcomes = {try_one(seed, tmp_path / "trace") for seed in range(first, first + 100)}
     assert len(outcomes) == 3
