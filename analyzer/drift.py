@@ -25,6 +25,7 @@ BACK = 0.5  # of the limit, for half a day, is a recovery
 SETTLE_DAYS = 4  # after which it is the new normal; a long weekend is not
 SKIPPED_DAYS = 1  # at the start, while the model is still finding its weights
 FIRST_DAYS = 6  # in the baseline before there is a score: with those skipped, it spans a weekend
+_READY_DAYS = SKIPPED_DAYS + FIRST_DAYS
 
 # What real traffic's spreads are like. A series' own few days are weighed against these.
 PRIOR_SPREADS = np.array([0.11, 0.12, 0.018, 0.15, 0.13])
@@ -37,7 +38,7 @@ MOST_LEARNED = 5.0  # spreads that one odd day counts for
 # A change of level moves every trait for days, until the attributions' baseline has caught up.
 # That is the traffic's incident and no drift, so departures count for less as the day leans.
 FREE_LEAN, LEAN_WEIGHT = 0.3, 1.7
-WARY_DAYS, WARINESS = 3, 1.3  # and less again for these days, once the traffic has a new normal
+WARY_DAYS, WARINESS = 3, 1.3  # after a new normal they count for less again, and teach nothing
 # Steps that are left out after each of an incident's, up to a window: they still hold its samples.
 AFTER_OUTAGE, AFTER_INCIDENT = 30, 2
 
@@ -200,8 +201,7 @@ def _start(own: Record, day: Record, time: int, spacing: int) -> None:
     own.blind_until = time - WARY_DAYS * PARTS * span
     own.spacing, own.until, own.score = spacing, (time // span + 1) * span, np.nan
     own.age = own.days = own.is_waiting = 0
-    traits.close_part(day, 0, 2**30, False)
-    day.seen[:], day.usual_pulls[:], day.fresh[:], day.pull = 0, 0, False, np.nan
+    traits.forget(day)
 
 
 @compiled
@@ -209,7 +209,9 @@ def _review(own: Record, day: Record, row: Record, review: Record) -> bool:
     """End the part under way, and score the day that ends with it. False if there is no score."""
     span, length = own.span, PARTS * own.span
     ended, begun = own.until // span - 1, row.time // span
-    traits.close_part(day, ended % PARTS, max(span // own.spacing // 3, 1), not own.age)
+    wary, ready = row.time < own.blind_until + WARY_DAYS * length, own.days >= _READY_DAYS
+    learns = not own.age and not (wary and ready)
+    traits.close_part(day, ended % PARTS, max(span // own.spacing // 3, 1), learns)
     for skipped in range(ended + 1, min(begun, ended + 1 + PARTS)):
         day.fresh[skipped % PARTS] = False
     own.until, own.score = (begun + 1) * span, np.nan
@@ -219,12 +221,12 @@ def _review(own: Record, day: Record, row: Record, review: Record) -> bool:
     if not lean < np.inf or row.time < own.blind_until:
         return False
     noisiness = max(PRIOR_STEPS * own.spacing / length, 1.0)
-    if begun // PARTS != ended // PARTS and not own.age:
+    if begun // PARTS != ended // PARTS and learns:
         _learn(own, review.today, noisiness)
-    if own.days < SKIPPED_DAYS + FIRST_DAYS:
+    if own.days < _READY_DAYS:
         return False
     doubt = math.hypot(1, LEAN_WEIGHT * max(lean - FREE_LEAN, 0))
-    doubt *= WARINESS if row.time < own.blind_until + WARY_DAYS * length else 1
+    doubt *= WARINESS if wary else 1
     for trait in range(COUNT):
         review.usual[trait] = own.usual[trait]
         spread = doubt * _spread(own, trait, noisiness)

@@ -22,6 +22,7 @@ MATERIAL = 1.2  # spreads of the mean departure; twenty unrelated series stay un
 FIRST_MATERIAL = 3.0  # until a week of inputs has shown what the fleet's shared weekend does
 WEEK_PARTS, NEAR = 7 * PARTS, 3  # parts between the same times of two weeks, give or take
 KEPT = 28 * PARTS  # inputs: four weeks
+RECENT = 2 * PARTS  # inputs, within which a change is news
 GAIN = 4.0  # ADWIN's bound has a term in its input's units; at this scale its variance term decides
 CONFIDENCE = 0.1  # ADWIN's delta; its bound is loose, and MATERIAL keeps the alarms rare
 
@@ -131,6 +132,7 @@ def _decide(track: _Track, departures: Floats) -> int | None:
         return SETTLED if track.judged >= _settles(track) else None
     if calm or len(track.inputs) == 1:
         track.since = track.judged - track.span
+    track.since = max(track.since, track.judged - RECENT * track.span)
     inputs = np.array(track.inputs)
     # Series share their weekends, so what happened a week ago too is no drift.
     ages = np.arange(len(inputs))[::-1] + NEAR
@@ -142,7 +144,7 @@ def _decide(track: _Track, departures: Floats) -> int | None:
 
 
 def _changed(inputs: Floats) -> bool:
-    """Whether ADWIN finds a change within the last two days."""
+    """Whether ADWIN finds a recent change."""
     from river.drift import ADWIN  # a second to import, which a steady fleet never pays
 
     detector = ADWIN(CONFIDENCE, clock=1, max_buckets=16, min_window_length=2)
@@ -150,7 +152,7 @@ def _changed(inputs: Floats) -> bool:
     for value in inputs.tolist():
         detector.update(GAIN * value)
         found.append(detector.drift_detected)
-    return any(found[-2 * PARTS :])
+    return any(found[-RECENT:])
 
 
 def _settles(track: _Track) -> int:

@@ -81,7 +81,7 @@ def _estimate(
         own.inputs[LEVEL] = _bounded(2 * (view.measured - view.typical))
         if count > STRENGTH:
             _read_correlation(own.inputs, readings[i])
-        total = np.float32(0)
+        total = 0.0
         for at in range(count):
             total += own.weights[at] * own.inputs[at]
         risks[i] = own.risk = math.exp(min(max(total, -MOST_RISK), MOST_RISK))

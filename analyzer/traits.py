@@ -88,6 +88,12 @@ def close_part(days: Record, part: int, least_steps: int, learns: bool) -> None:
 
 
 @compiled
+def forget(days: Record) -> None:
+    days.sums[:] = days.usual_pulls[:] = days.seen[:] = days.fresh[:] = 0
+    days.size, days.steps, days.pull = 0, 0, np.nan
+
+
+@compiled
 def measure(days: Record, traits: Floats) -> float:
     """Fill in the last day's traits. Returns its *lean*, or NaN if too little of it was seen.
 

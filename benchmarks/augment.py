@@ -67,14 +67,12 @@ def compare(history: History, network: str, epochs: int, seed: int) -> dict[str,
     plain = train([history], network, recipe, seed=seed).model
     (run,) = serve_training_part(plain, [history])
     base = errors(plain, history)
-    return {
-        way: errors(
-            train([history], network, recipe, seed=seed, transform=Augmentation(found)).model,
-            history,
-        )
-        / base
-        for way, found in choices(run).items()
-    }
+    # What is left after a drop, for a model that follows it at once, is noise.
+    shares = {"(following at once)": np.array([DROP * base[2] / base[0], np.nan, np.nan])}
+    for way, found in choices(run).items():
+        model = train([history], network, recipe, seed=seed, transform=Augmentation(found)).model
+        shares[way] = errors(model, history) / base
+    return shares
 
 
 def main() -> None:
@@ -92,7 +90,7 @@ def main() -> None:
             runs = [compare(history, network, options.epochs, s) for s in range(options.seeds)]
             for way in runs[0]:
                 changes = np.mean([run[way] for run in runs], 0) - 1
-                cells = ("none" if np.isnan(change) else f"{change:+.1%}" for change in changes)
+                cells = ("" if np.isnan(change) else f"{change:+.1%}" for change in changes)
                 row(network, name, way, *cells)
 
 

@@ -204,10 +204,12 @@ def cost() -> None:
 
         return call
 
-    stages = {name: engine.stages[name] for name in ("diagnosis", "reactions", "shifts", "drift")}
+    names = "risk", "diagnosis", "reactions", "shifts", "drift"
+    stages = {name: engine.stages[name] for name in names}
     for name, stage in stages.items():
         stage.update = timed(name, stage.update)
     engine.fleet.add = timed("fleet", engine.fleet.add)
+    engine.fleet.update = timed("fleet", engine.fleet.update)
     engine.step = timed("whole engine", engine.step)
     rows = len(run(traces, engine).forecasts)
     row = table("Stage", "ns of CPU a row", "Bytes a series")
