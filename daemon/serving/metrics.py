@@ -141,7 +141,7 @@ NEWEST = Group(
 )
 STEP = Group((), (_gauge("step_seconds", "count", "The time between samples."),))
 MODEL = Group(
-    ("model", "window", "explain_every"),
+    ("model", "digest", "window", "explain_every"),
     (_gauge("model_info", pl.lit(1), "The model in service."),),
 )
 

@@ -8,7 +8,7 @@ from typing import get_args
 import numpy as np
 
 from gafcast.analyzer.notices import Kind
-from gafcast.daemon.engine.engine import Output
+from gafcast.daemon.engine.engine import Engine, Output
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.samples import Fate, Samples
 from gafcast.daemon.inventory import Inventory
@@ -20,6 +20,8 @@ from gafcast.daemon.serving.selection import watcher
 from gafcast.daemon.serving.status import Status
 from gafcast.daemon.settings.serving import ServingSettings
 from gafcast.models.arrays import Ints
+
+DIGEST_LENGTH = 12  # characters of a model file's hash, as in the log
 
 _REJECTS = [fate for fate in Fate if fate > Fate.LATE]
 
@@ -77,12 +79,10 @@ class Monitor(Observer):
         yield self.status.exposition()
 
         boards, window = self._boards, 0
-        for board in list(boards.values())[:1]:  # all shards have the same settings and model
-            settings, window = board.engine.settings, board.engine.settings.window
-            model = board.engine.forecaster.name, str(window), str(settings.explain_every)
-            yield from counts(metrics.MODEL, {model: 1})
-            if settings.step:
-                yield from counts(metrics.STEP, {(): settings.step.total_seconds()})
+        if boards:
+            engine = next(iter(boards.values())).engine  # all have the same settings and model
+            window = engine.settings.window
+            yield from _configuration(engine)
         views = {partition: board.view() for partition, board in boards.items()}
         cap = self._settings.metrics_cap
         yield from scrape(views, window, self.status.live, cap, self._inventory, page)
@@ -105,3 +105,12 @@ class Monitor(Observer):
     def _count_events(self, events: Sequence[Event]) -> None:
         for event in events:
             self._events[event.kind] += 1
+
+
+def _configuration(engine: Engine) -> Iterator[bytes]:
+    settings, model = engine.settings, engine.forecaster.model
+    digest = model.digest[:DIGEST_LENGTH] if model else None
+    labels = engine.forecaster.name, digest, str(settings.window), str(settings.explain_every)
+    yield from counts(metrics.MODEL, {labels: 1})
+    if settings.step:
+        yield from counts(metrics.STEP, {(): settings.step.total_seconds()})

@@ -27,10 +27,10 @@ from gafcast.daemon.serving.metrics import Group
 from gafcast.daemon.settings.serving import ServingSettings
 from gafcast.models.arrays import Ints, Records
 from gafcast.models.compiled import compiled
-from gafcast.models.stage import MINUTE, Stage
+from gafcast.models.stage import HOUR, MINUTE, Stage
 
 LOOKBACK = 5 * MINUTE  # Prometheus shows a value this long, so a slower series is repeated
-MOST_REPEATS = 12  # enough for hourly samples; daily ones would make the file 288 times larger
+LONGEST_REPEATED = HOUR  # of steps; repeating daily samples would make the file 288 times larger
 PIECE_ROWS = 250_000  # in memory at a time: about 30 MB as numbers, and as much as text
 
 
@@ -210,10 +210,9 @@ def _scraped(rows: pl.LazyFrame) -> pl.LazyFrame:
     """Each row once for every `tick`, an imagined scrape, at which it was the newest."""
     sampled = pl.col("time") - pl.col("step")
     origin, step = rows.select(sampled.min(), pl.min("step")).collect().row(0)
-    repeats = math.ceil(step / LOOKBACK)
-    interval = step // repeats if repeats <= MOST_REPEATS else step
+    interval = step // math.ceil(step / LOOKBACK) if step <= LONGEST_REPEATED else step
     first = sampled + (origin - sampled) % interval
-    until = pl.min_horizontal("time", first + max(MOST_REPEATS * interval, 12 * LOOKBACK))
+    until = pl.min_horizontal("time", first + LONGEST_REPEATED)
     return rows.with_columns(tick=pl.int_ranges(first, until, interval)).explode("tick")
 
 

@@ -220,4 +220,8 @@ def fill(built: dashboard.Dashboard, panels: Sequence[Any]) -> dashboard.Dashboa
             built.with_row(dashboard.Row(panel).id(number))
         else:
             built.with_panel(panel.id(number))
+    for chosen in built.build().templating.list_val or ():
+        chosen.auto = chosen.auto_min = chosen.auto_count = (
+            None  # the SDK's, for interval variables
+        )
     return built

@@ -52,8 +52,8 @@ def build() -> dashboard.Dashboard:
         )
     )
     built.build().annotations.list_val = [
-        _annotation(severity, colour)
-        for severity, colour in (("critical", RED), ("warning", ORANGE), ("info", BLUE))
+        _annotation("critical", RED),
+        _annotation("warning", ORANGE),
     ]
     return panels.fill(built, [*_figures(), *_forecasts(), *_explanations()])
 

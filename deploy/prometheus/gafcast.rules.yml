@@ -125,13 +125,14 @@ groups:
 
       # ---- The feed ----
 
-      # The second half is a daemon that has never had a sample, and so has no age to judge.
+      # The second half is a job with no age to judge: it has had no sample, or holds no partition.
       - alert: GafcastFeedStopped
         expr: |
           min by (job) (gafcast:partition_stopped) == 1
           or
           max by (job) (
-            time() - process_start_time_seconds - on (job, instance) 3 * gafcast_step_seconds
+            time() - process_start_time_seconds
+              - on (job, instance) (3 * gafcast_step_seconds or 0 * gafcast_ready)
           ) > scalar(gafcast:limit:sample_age_seconds)
             unless on (job) gafcast_last_sample_timestamp_seconds
         for: 5m

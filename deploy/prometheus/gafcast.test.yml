@@ -139,6 +139,14 @@ tests:
       - { alertname: GafcastFeedStopped, eval_time: 30m }
       - { alertname: GafcastFeedStopped, eval_time: 36m, exp_alerts: *stopped }
 
+  - name: So does a daemon whose partitions all went to a consumer that is not scraped
+    interval: 1m
+    input_series:
+      - { series: 'gafcast_ready{job="gafcast",instance="a"}', values: 1x10 }
+      - { series: 'process_start_time_seconds{job="gafcast",instance="a"}', values: -9000x10 }
+    alert_rule_test:
+      - { alertname: GafcastFeedStopped, eval_time: 5m, exp_alerts: *stopped }
+
   - name: Catching up and an hourly step are no stop; one quiet partition is a ticket
     interval: 1m
     input_series:

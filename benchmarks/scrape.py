@@ -1,0 +1,118 @@
+"""What the metrics cost with a large simulated fleet: `python -m benchmarks.scrape`."""
+
+import argparse
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from statistics import median
+from urllib.request import ProxyHandler, Request, build_opener
+
+import numpy as np
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+
+from gafcast.daemon.engine.engine import Engine
+from gafcast.daemon.engine.samples import Samples
+from gafcast.daemon.observer import Observer, Shard
+from gafcast.daemon.serving import Monitor, metrics, serve
+from gafcast.daemon.settings.engine import EngineSettings
+from gafcast.daemon.settings.serving import ServingSettings
+from gafcast.daemon.simulator import START, STEP, station_name
+
+WINDOW = 32  # no cost here depends on it, and a short one is soon full
+STEPS = 130  # enough for every gauge but drift
+BATCH = 3000  # samples, as the daemon takes them from Kafka
+TARGET_SECONDS = 1.0
+
+
+class Fleet:
+    def __init__(self, size: int) -> None:
+        self.shard = Shard(0, Engine(EngineSettings.of(step="3m", window=WINDOW)))
+        keys = [(station_name(n // 2), ("downlink", "users")[n % 2]) for n in range(size)]
+        self._random = np.random.default_rng(0)
+        self._series = self._random.permutation(self.shard.engine.admit(keys))
+        self._time = START
+
+    def step(self, observer: Observer, dark: float = 0, batch: int = BATCH) -> float:
+        """Returns the CPU seconds that the observer took. A `dark` share of series are zero."""
+        self._time += STEP
+        spent = 0.0
+        for start in range(0, len(self._series), batch):
+            series = self._series[start : start + batch]
+            values = self._random.lognormal(10, 0.1, len(series))
+            values[series < dark * len(self._series)] = 0
+            samples = Samples(series, np.full(len(series), self._time), values)
+            output = self.shard.engine.step(samples)
+            spent += cpu(lambda: observer.observe(self.shard, samples, output))  # noqa: B023
+        return spent
+
+
+class LineAtATime:
+    """The per-series gauges through prometheus-client's own fastest way, a custom collector."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        keys, card = self._engine.registry.keys, self._engine.scorecard
+        table = metrics.series_table(card.latest[: len(keys)], card.scores[: len(keys)])
+        for column in table.select(metrics.SERIES.values()):
+            family = GaugeMetricFamily(column.name, "", labels=metrics.SERIES.labels)
+            for key, value in zip(keys, column.to_list(), strict=True):
+                if value is not None:
+                    family.add_metric(key, value)
+            yield family
+
+
+def cpu(work: Callable[[], object]) -> float:
+    began = time.process_time()
+    work()
+    return time.process_time() - began
+
+
+def scraped(fleet: Fleet, name: str, cap: int) -> float:
+    """Over HTTP with gzip, as Prometheus asks."""
+    with ExitStack() as stack:
+        settings = ServingSettings(listen="127.0.0.1:0", metrics_cap=cap)
+        monitor = stack.enter_context(serve(settings))
+        monitor.attach(fleet.shard)
+        request = Request(f"{monitor.url}/metrics", headers={"Accept-Encoding": "gzip"})
+        opener = build_opener(ProxyHandler({}))
+        seconds = median(cpu(lambda: opener.open(request).read()) for _ in range(5))
+        plain = median(cpu(monitor.exposition) for _ in range(3))
+        lines = monitor.exposition().count(b"\n")
+    verdict = "met" if seconds < TARGET_SECONDS else "missed"
+    print(f"{name}: {lines:,} lines, {seconds:.3f} s ({verdict}); the text alone {plain:.3f} s")
+    return plain
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--series", type=int, default=100_000)
+    parser.add_argument("--data", help="not used: the fleet is simulated")
+    size = parser.parse_args().series
+
+    fleet = Fleet(size)
+    for _ in range(STEPS):
+        fleet.step(Observer(), batch=size)
+    monitor = Monitor(ServingSettings(), {}, Observer(), "")
+    monitor.attach(fleet.shard)
+    each = median(fleet.step(monitor) for _ in range(5)) / size
+    print(f"{size:,} series, in CPU time. Following the engine: {each * 1e6:.3f} µs a sample")
+
+    cap = ServingSettings().metrics_cap
+    for _ in range(4):
+        fleet.step(monitor, dark=0.02)
+    scraped(fleet, "Default cap, 2% in an outage", cap)
+    ours = scraped(fleet, "No cap", size)
+    registry = CollectorRegistry()
+    registry.register(LineAtATime(fleet.shard.engine))
+    theirs = cpu(lambda: generate_latest(registry))
+    print(f"prometheus-client, the text alone: {theirs:.2f} s, {theirs / ours:.0f} times as long")
+    for _ in range(4):
+        fleet.step(monitor, dark=1)
+    scraped(fleet, "Default cap, all in an outage", cap)
+
+
+if __name__ == "__main__":
+    main()
