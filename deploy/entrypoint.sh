@@ -1,0 +1,6 @@
+#!/bin/sh
+# numba reads a cache only from a folder that it can write to, so the image's is copied to one.
+set -eu
+mkdir -p "$NUMBA_CACHE_DIR"
+cp -R "$(dirname "$0")/compiled/." "$NUMBA_CACHE_DIR"
+exec gafcast "$@"
