@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
 from gafcast import InputError
@@ -15,6 +16,8 @@ from gafcast.models.recipes import Recipe
 
 TRAINING_SHARE = 0.8  # of each series; the rest is left for `evaluate`
 SAME_SCALE = 1.5  # series whose sizes and deviations are within this ratio share a scaler
+RECENT = (1, 2, 4)  # samples; from a random walk's best centre to a noisy series'
+MAX_CONSULTED = 200  # series, evenly spread; enough to choose among those
 MIN_UNIT = 1e-4  # of a series' size; a constant series would otherwise weigh infinitely
 
 
@@ -145,9 +148,20 @@ def _typical_size(values: Floats) -> float:
     return float(sizes.clip(max=np.quantile(sizes[sizes > 0], 0.99)).mean()) if sizes.any() else 0.0
 
 
+def _best_recent(fitted: list[Floats]) -> int:
+    """How many newest samples' mean forecasts best. A network starts from there and corrects it."""
+    totals = np.zeros(len(RECENT))
+    for values in fitted[:: len(fitted) // MAX_CONSULTED + 1]:
+        if len(values) > max(RECENT):
+            spans = sliding_window_view(values, max(RECENT) + 1)
+            errors = [_typical_size(spans[:, -1] - spans[:, -1 - n : -1].mean(1)) for n in RECENT]
+            totals += np.divide(errors, errors[0] or np.inf)
+    return RECENT[totals.argmin()]
+
+
 def _scaling(fitted: list[Floats], recipe: Recipe) -> StandardScaling | WindowScaling:
     if recipe.scaling == "window":
-        return WindowScaling(min(recipe.recent, recipe.window), recipe.knee)
+        return WindowScaling(min(recipe.recent or _best_recent(fitted), recipe.window), recipe.knee)
     measures = np.array([(np.abs(values).mean(), values.std()) for values in fitted])
     if not (measures.max(0) < SAME_SCALE * measures.min(0)).all():
         # A window does not say which series it is from, so there cannot be a scaler for each.

@@ -15,7 +15,8 @@ class Recipe:
     sizes: dict[str, int] = field(default_factory=dict)  # where they differ from the network's
     # `standard` becomes each window's own mean and deviation if the series differ in scale.
     scaling: Literal["standard", "window"] = "window"
-    recent: int = 4  # these two are those of `WindowScaling`
+    # These two are those of `WindowScaling`. Without `recent`, the training data chooses it.
+    recent: int | None = None
     knee: float | None = 0.3
     loss: Literal["mae", "mse"] = "mae"
     epochs: int = 12
@@ -60,7 +61,7 @@ _POSTER = Recipe(
 )
 
 # The article's window and sizes. Its training, ten steps on unscaled input, learns nothing.
-_ARTICLE = Recipe(name="article", window=30, horizon=1, knee=None, epochs=60, patience=20)
+_ARTICLE = Recipe(name="article", window=30, horizon=1, recent=4, knee=None, epochs=60, patience=20)
 
 # Each recipe, and what it changes for particular networks.
 RECIPES: dict[str, tuple[Recipe, dict[str, dict[str, object]]]] = {
@@ -68,6 +69,8 @@ RECIPES: dict[str, tuple[Recipe, dict[str, dict[str, object]]]] = {
         Recipe(),
         {
             "dlinear": {"knee": None, "learning_rate": 5e-4},  # log-like input is not affine
+            # From the window's mean, it lost to the last value by half on a random walk.
+            "patchtst": {"sizes": {"centred": 1}},
             "lstm": {"sizes": {"stride": 4}},  # as accurate as one sample a step, and far faster
             # It learns from every step of a long horizon, so fewer examples do.
             "deepar": {

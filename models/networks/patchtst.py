@@ -37,8 +37,11 @@ class PatchTST(Network):
         heads: int,
         width: int,
         feed_forward: int,
+        centred: int = 0,
     ) -> None:
+        """If windows arrive `centred` on their recent level, RevIN keeps that as its centre."""
         super().__init__()
+        self.centred = centred
         self.patch, self.stride = patch, stride
         patches = (window + stride - patch) // stride + 1
         if patches < 1 or layers > MAX_LAYERS or heads * patches**2 > MAX_SCORES:
@@ -53,14 +56,14 @@ class PatchTST(Network):
 
     def forward(self, windows: Tensor) -> Tensor:
         mean = windows.mean(1, keepdim=True)
-        centred = windows - mean
-        deviation = (centred.square().mean(1, keepdim=True) + REVIN_EPSILON).sqrt()
-        normal = centred / deviation
+        deviation = ((windows - mean).square().mean(1, keepdim=True) + REVIN_EPSILON).sqrt()
+        centre = 0 if self.centred else mean
+        normal = (windows - centre) / deviation
         padded = torch.cat([normal, normal[:, -1:].expand(-1, self.stride)], 1)
         patches = padded.unfold(1, self.patch, self.stride)  # [rows, patches, patch]
         tokens = self.dropout(self.embed(patches) + self.positions)
         encoded = self.layers(tokens.flatten(0, 1))
-        outputs: Tensor = self.head(encoded.view(len(windows), -1)) * deviation + mean
+        outputs: Tensor = self.head(encoded.view(len(windows), -1)) * deviation + centre
         return outputs
 
 

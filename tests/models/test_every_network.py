@@ -41,6 +41,13 @@ def test_unseen_station_of_any_scale_beats_the_last_value(model, scale):
     assert share_of_last_value(model, scale) < 1
 
 
+def test_random_walk_is_forecast_nearly_as_well_as_by_the_last_value(network):
+    walk = np.random.default_rng(0).normal(size=900).cumsum()
+    model = train([series(walk)], network, quick(network)).model
+    windows, targets = windows_of(walk[700:])
+    assert np.abs(model.predict(windows) - targets).mean() < 1.2 * np.abs(np.diff(targets)).mean()
+
+
 def test_row_is_the_same_bit_for_bit_in_any_batch(model):
     windows, levels = WINDOWS[:70], WINDOWS[:70].mean(1)
     for serve in (

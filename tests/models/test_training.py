@@ -57,6 +57,12 @@ def test_standard_scaling_is_that_of_the_first_80_percent():
     assert not isinstance(cut(values, 1000 * values, recipe="poster").scaling, StandardScaling)
 
 
+def test_random_walk_is_centred_on_its_last_value_and_noise_on_a_mean():
+    noise = np.random.default_rng(0).normal(size=500)
+    assert cut(noise.cumsum(), np.zeros(100)).scaling.recent == 1
+    assert cut(noise).scaling.recent == 4
+
+
 def test_range_trained_on_ends_with_the_last_sample_read():
     model = trained("dlinear")
     (only,) = model.trained_on
