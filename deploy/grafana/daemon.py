@@ -68,6 +68,9 @@ def _figures() -> list[object]:
 
 
 def _stream() -> list[object]:
+    rejected = _rate("rejected_total")
+    # One line for no rejects, and not a flat one for each of twenty reasons.
+    none = f'label_replace(sum({rejected}), "reason", "none", "", "")'
     return [
         "Stream",
         chart(
@@ -79,7 +82,7 @@ def _stream() -> list[object]:
         chart(
             "Rejects",
             "A second, over 15 minutes. The rejected topic has the records.",
-            {"{{reason}}": f"sum by (reason) ({_rate('rejected_total')})"},
+            {"{{reason}}": f"sum by (reason) ({rejected}) > 0 or on () {none}"},
             "cps",
         ).min(0),
         chart(
