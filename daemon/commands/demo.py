@@ -19,5 +19,6 @@ def main(settings: DemoSettings) -> None:
     trace = read_trace(fleet, TraceSettings.of(step=settings.step))
     with watched(settings, sys.stdout.isatty()) as watchers:
         summary = play_into_folder(trace, engine, settings, [*watchers, EventPrinter()])
+        fleet.write_parquet(settings.out / "simulated.parquet")  # to try the other commands on
         out.print()
         print_summary(summary, settings.out)

@@ -81,7 +81,7 @@ def _update(
         record, score = latest[row.series], scores[row.series]
         score.forecasts += 1
         if row.advance == 1:
-            _score(score, record, row.value)
+            tally(score, record, row.value)
             record.expected = record.forecast
             record.expected_lower, record.expected_upper = record.lower, record.upper
         else:
@@ -96,7 +96,7 @@ def _update(
 
 
 @compiled
-def _score(score: Record, previous: Record, value: float) -> None:
+def tally(score: Record, previous: Record, value: float) -> None:
     error, baseline_error = abs(value - previous.forecast), abs(value - previous.observed)
     covered = previous.lower <= value <= previous.upper
     score.scored += 1

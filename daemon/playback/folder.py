@@ -38,7 +38,6 @@ def play_into_folder(
             from gafcast.daemon.serving.openmetrics import OpenMetricsFile
 
             observers.append(metrics := OpenMetricsFile(folder / OPENMETRICS, settings))
-            files.callback(metrics.close)
         if settings.report:
             from gafcast.daemon.web.report import Report
 
@@ -49,6 +48,8 @@ def play_into_folder(
             player.play(settings.speed, advance)
         summary = player.summary()
         (folder / SUMMARY).write_text(json.dumps(summary, indent=1, ensure_ascii=False), "utf-8")
+        if settings.openmetrics:
+            metrics.close()
         if settings.report:
             report.close(summary)
     return summary

@@ -17,7 +17,7 @@ from gafcast import InputError
 from gafcast.daemon.engine.engine import Output
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.samples import Samples
-from gafcast.daemon.engine.scorecard import FORECAST, SCORE, _score
+from gafcast.daemon.engine.scorecard import FORECAST, SCORE, tally
 from gafcast.daemon.engine.summaries import FLEET
 from gafcast.daemon.inventory import read_inventory
 from gafcast.daemon.observer import Observer, Shard
@@ -54,7 +54,7 @@ class _Scores(Stage):
 def _follow(forecasts: Records, latest: Records, scores: Records, after: Records) -> None:
     for row, forecast in enumerate(forecasts):
         if not np.isnan(forecast.expected):
-            _score(scores[forecast.series], latest[forecast.series], forecast.observed)
+            tally(scores[forecast.series], latest[forecast.series], forecast.observed)
         latest[forecast.series], after[row] = forecast, scores[forecast.series]
 
 
