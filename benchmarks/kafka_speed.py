@@ -23,6 +23,7 @@ from benchmarks.rig import Daemon, Topic, parser, workbench
 from gafcast.daemon.settings.broker import BrokerSettings
 from gafcast.daemon.simulator import START, STEP, simulate
 from gafcast.daemon.stream.broker import Access, collect_garbage_rarely
+from gafcast.daemon.stream.loop import POLL_RECORDS
 from gafcast.daemon.stream.wire import as_messages
 from gafcast.models.stage import DAY
 
@@ -65,7 +66,7 @@ def bare(source: Topic | None, starts: Sequence[int], sink: Topic, messages: Pai
     def move() -> None:
         left = len(messages) if source else 0
         while left > 0:
-            for records in consumer.poll(100, 4000).values():
+            for records in consumer.poll(100, POLL_RECORDS).values():
                 left -= len(records)
                 for _, (key, value) in zip(records, pending, strict=False):
                     producer.send(sink.name, value, key)

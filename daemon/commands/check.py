@@ -15,7 +15,7 @@ from gafcast.daemon.inventory import read_inventory
 from gafcast.daemon.settings.base import milliseconds, spell
 from gafcast.daemon.settings.check import CheckSettings
 from gafcast.daemon.state import Store
-from gafcast.daemon.stream.broker import Access, BrokerError, Cluster, Record, peek
+from gafcast.daemon.stream.broker import Access, BrokerError, Cluster, Record, Writer, peek
 from gafcast.daemon.stream.messages import Decoded, Decoder, Row
 from gafcast.daemon.stream.outputs import output_topics
 from gafcast.daemon.stream.reloads import Reloads
@@ -37,7 +37,7 @@ def main(settings: CheckSettings) -> None:
     if settings.inventory:
         _say("Inventory", f"{len(read_inventory(settings.inventory)):,} stations")
     try:
-        with Cluster(access) as cluster:
+        with Cluster(access) as cluster, Writer(access):
             user = f" as {settings.sasl_username}" if settings.sasl_username else ""
             _say("Broker", f"{settings.kafka} over {settings.protocol}{user}")
             view, store = examine(settings, cluster, settings.state or Path())

@@ -20,10 +20,10 @@ from gafcast.daemon.stream.signals import Signals
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.25  # a poll returns as soon as there are records
-POLL_RECORDS = 4000
+POLL_RECORDS = 12_000
 CHORE_SECONDS = 1
 TURN_SECONDS = 2  # of work, after which the rest of a poll is put back: signals and the group wait
-CHUNK_BYTES = 256 << 10  # of messages for one step: about 3,000 samples
+CHUNK_BYTES = 1 << 20  # of messages for one step: about 10,000 samples, and as much as one fetch
 NETWORK_CHUNK_BYTES = 8 << 10  # the same with a network, whose explanations take milliseconds
 TRIAL_RECORDS = 20_000  # of a partition's backlog, which are enough to show its cadence
 
@@ -44,6 +44,7 @@ class Loop:
         self._recovery = Recovery(around, reader, reloads.new_engine)
         self._pace = pace.Pace(milliseconds(around.settings.step))
         self._partitions: dict[int, Partition] = {}  # kept through a rebalance: most come back
+        self._served: dict[int, float] = {}
         self._rolled_back: set[int] = set()
         self._on_trial: bool | None = None  # a first start whose step is not yet confirmed
         self._paused = False
@@ -59,11 +60,15 @@ class Loop:
             self._status.beat()
             try:
                 self._turn()
+            except OutOfRangeError as error:
+                self._rewind()
+                for number in self._reader.started.intersection(error.partitions):
+                    self._reader.stop(number)  # recovery finds what is left, and says what is not
+                self._rolled_back.update(error.partitions if error.truncated else ())
             except BrokerError as error:
                 log.warning("Kafka: %s. Trying again.", error, extra={"kind": "broker"})
                 time.sleep(POLL_SECONDS)
-                for partition in self._active:  # a poll that raises may have dropped records
-                    self._reader.start(partition.number, partition.progress.offset)
+                self._rewind()
         self._status.ready(False, "stopping")
         self._checkpoint.now(self._active)
         for number in list(self._partitions):
@@ -71,15 +76,7 @@ class Loop:
 
     def _turn(self) -> None:
         self._hold(not self._writer.has_room(POLL_SECONDS))
-        try:
-            polled = self._reader.poll(POLL_SECONDS, POLL_RECORDS)
-        except OutOfRangeError as error:
-            polled = {}
-            for partition in self._active:
-                self._reader.start(partition.number, partition.progress.offset)
-            for number in error.partitions:
-                self._reader.stop(number)  # recovery finds out what is left, and says what is not
-            self._rolled_back |= set(error.partitions if error.truncated else ())
+        polled = self._reader.poll(POLL_SECONDS, POLL_RECORDS)
         if self._lookout.fatal:
             raise self._lookout.fatal
         self._take(polled)
@@ -89,17 +86,24 @@ class Loop:
         self._checkpoint.when_due(self._active)
         self._take_up()
 
+    def _rewind(self) -> None:
+        """A poll that raises may have dropped records."""
+        for partition in self._active:
+            self._reader.start(partition.number, partition.progress.offset)
+
     def _take(self, polled: dict[int, list[Record]]) -> None:
         began, model = time.monotonic(), self._reloads.model
         size = NETWORK_CHUNK_BYTES if model and not model.affine else CHUNK_BYTES
-        for number, records in polled.items():
+        # The one that has waited longest goes first, since the last may be put back.
+        for number in sorted(polled, key=lambda number: self._served.get(number, 0)):
             partition = self._partitions[number]
-            for chunk in _chunks(records, size):
+            for chunk in _chunks(polled[number], size):
                 if time.monotonic() - began > TURN_SECONDS or not self._writer.has_room(1):
                     self._reader.start(number, partition.progress.offset)
                     break
                 with self._pace.working_on(partition):
                     partition.take(chunk)
+                self._served[number] = time.monotonic()
 
     def _take_up(self) -> None:
         """Drop the partitions that have moved away, and start those that have come."""

@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 # Evictions happen at fixed counts of samples. A step of the engine is cut there, so they are
 # far enough apart to cost little, and for a small fleet still come within a day.
-SWEEP_ROUNDS, SWEEP_LEAST, SWEEP_MOST = 20, 256, 8192
+SWEEP_ROUNDS, SWEEP_LEAST, SWEEP_MOST = 100, 512, 16_384
 
 # A null and an exact repeat are only counted: nothing is wrong with their records.
 _REPORTED = {
@@ -158,6 +158,7 @@ class Partition:
 
     def _step(self, rows: Sequence[Row], rejects: list[Reject]) -> None:
         around, engine, status = self._around, self.engine, self._around.monitor.status
+        status.beat()  # with a network, one large array can take minutes
         times, keys, values, _ = zip(*rows, strict=True) if rows else ((), (), (), ())
         with status.timed("engine"), self.shard.lock:
             series = engine.admit(keys)

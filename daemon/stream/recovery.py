@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 class Recovered(NamedTuple):
     partition: Partition
     snapshot: Header | None  # that it came from
-    first: bool  # the group has never read it
+    first: bool  # the group has yet to read a record of it
 
 
 def restore(engine: Engine, snapshot: Snapshot) -> Progress:
@@ -75,7 +75,7 @@ class Recovery:
             self._report_gap(number, start, offset, commit)
         progress.offset = max(progress.offset, start)
         partition.see(view)
-        first = offset is None and commit is None and not rolled_back
+        first = reached == 0 and not rolled_back
         return Recovered(partition, snapshot and snapshot.header, first)
 
     def _resume(self, number: int, snapshot: Snapshot) -> Partition:

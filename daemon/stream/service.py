@@ -50,8 +50,9 @@ def run_daemon(
             monitor.status.reject(reason, 0)
         log.info("Serving /metrics and the page on %s", monitor.url)
         _compile(reloads.new_engine(), milliseconds(settings.step))
-        warm_start = WarmStart(settings, lambda: signals.stop) if settings.history else None
+        warm_start = WarmStart(settings) if settings.history else None
 
+        signals.starting = False
         lookout = stack.enter_context(Lookout(cluster, settings.topic, view))
         writer = stack.enter_context(Writer(access))
         log.info("Joining the group %s, to read %s.", settings.group_name, settings.topic)

@@ -1,6 +1,7 @@
 """SIGTERM and SIGINT stop the daemon, and SIGHUP reloads. The loop acts on them between turns."""
 
 import signal
+import sys
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,10 +10,16 @@ from typing import Self
 class Signals:
     stop: bool = False
     reload: bool = False
+    starting: bool = True  # there is nothing to save yet, so a stop need not wait for a compile
 
     def listen(self) -> Self:
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: setattr(self, "stop", True))
+        signal.signal(signal.SIGTERM, self._stop)
+        signal.signal(signal.SIGINT, self._stop)
         if hasattr(signal, "SIGHUP"):
             signal.signal(signal.SIGHUP, lambda *_: setattr(self, "reload", True))
         return self
+
+    def _stop(self, *_: object) -> None:
+        first, self.stop = not self.stop, True
+        if self.starting and first:
+            sys.exit(0)

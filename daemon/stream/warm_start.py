@@ -5,7 +5,6 @@ each series' state is copied to wherever it turns up.
 """
 
 import logging
-from collections.abc import Callable
 
 import numpy as np
 from msgspec.structs import replace
@@ -21,8 +20,6 @@ from gafcast.models.arrays import Ints
 from gafcast.models.stage import Stage
 
 log = logging.getLogger(__name__)
-
-BATCH = 16_384  # samples; a fraction of a second, so that a stop is not kept waiting
 
 
 def read_history(settings: StreamSettings) -> Trace:
@@ -40,7 +37,7 @@ def read_history(settings: StreamSettings) -> Trace:
 
 
 class WarmStart:
-    def __init__(self, settings: StreamSettings, stopping: Callable[[], bool]) -> None:
+    def __init__(self, settings: StreamSettings) -> None:
         trace = read_history(settings)
         for note in trace.notes:
             log.info("History: %s", note)
@@ -48,9 +45,7 @@ class WarmStart:
         # `online` holds all that is learned; a trained model would only be slow.
         self._engine = engine = Engine(settings)
         numbers = engine.admit(trace.keys)
-        for batch in trace.batches(BATCH):
-            if stopping():
-                break
+        for batch in trace.batches():
             engine.step(batch._replace(series=numbers[batch.series]))
         self._incidents: dict[SeriesKey, list[dict[str, dict[str, str]]]] = {}
         for incident in engine.incidents.dump():

@@ -48,6 +48,7 @@ def work(settings: RunSettings, signals: Signals, worker: int | None = None) -> 
 def supervise(settings: RunSettings, signals: Signals) -> None:
     """A worker that dies is started again. One that finds the settings wrong stops them all."""
     start_logging(settings.log_format, settings.log_level, Access(settings).secrets, None)
+    signals.starting = False
     context = multiprocessing.get_context("spawn")
     complaints, complain = context.Pipe(duplex=False)
     workers: dict[int, tuple[BaseProcess, float]] = {}

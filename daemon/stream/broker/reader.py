@@ -1,8 +1,8 @@
 """Reads one topic as a member of a consumer group."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from threading import Thread
 from typing import NamedTuple, Protocol, Self
 
@@ -71,17 +71,12 @@ class Reader:
             self._consumer.close(autocommit=False, timeout_ms=REQUEST_MS)
 
     def poll(self, seconds: float, most: int) -> dict[int, list[Record]]:
-        with self._access.translated():
-            try:
-                polled = self._consumer.poll(seconds * 1000, most)
-                # A join that ends between two polls is thrown away, so do nothing between them.
-                for _ in range(JOIN_POLLS):
-                    if self.assigned is None and self._failure is None:
-                        self._consumer.poll(JOIN_POLL_MS, most)
-            except errors.OffsetOutOfRangeError as error:
-                raise OutOfRangeError(error.args[0], truncated=False) from None
-            except errors.LogTruncationError as error:
-                raise OutOfRangeError(error.divergent_offsets, truncated=True) from None
+        with self._reading():
+            polled = self._consumer.poll(seconds * 1000, most)
+            # A join that ends between two polls is thrown away, so do nothing between them.
+            for _ in range(JOIN_POLLS):
+                if self.assigned is None and self._failure is None:
+                    self._consumer.poll(JOIN_POLL_MS, most)
         if self._failure:
             raise self._failure
         return {place.partition: records for place, records in polled.items()}
@@ -105,7 +100,7 @@ class Reader:
 
     def position(self, partition: int) -> int:
         """Past the last record polled, if aborted records or transaction markers follow it."""
-        with self._access.translated():
+        with self._reading():
             return int(self._consumer.position(self._place(partition), timeout_ms=0) or 0)
 
     def highwater(self, partition: int) -> int:
@@ -126,6 +121,16 @@ class Reader:
         offsets = {self._place(p): OffsetAndMetadata(*commit, -1) for p, commit in commits.items()}
         with self._access.translated():
             self._consumer.commit(offsets, REQUEST_MS)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        with self._access.translated():
+            try:
+                yield
+            except errors.OffsetOutOfRangeError as error:
+                raise OutOfRangeError(error.args[0], truncated=False) from None
+            except errors.LogTruncationError as error:
+                raise OutOfRangeError(error.divergent_offsets, truncated=True) from None
 
     def _place(self, partition: int) -> TopicPartition:
         return TopicPartition(self._topic, partition)

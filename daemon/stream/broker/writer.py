@@ -40,7 +40,8 @@ class _Parcel:
     keys: Sequence[bytes]
     values: Sequence[bytes]
     size: int
-    futures: list[Any] = field(default_factory=list)
+    confirmed: int = 0  # records, from the first
+    futures: deque[Any] = field(default_factory=deque)  # of the others
 
 
 class Writer:
@@ -89,14 +90,7 @@ class Writer:
 
     def _advance(self) -> None:
         try:
-            while self._sent and _confirmed(self._sent[0]):
-                self._size -= self._sent.popleft().size
-                self._heard_at = time.monotonic()
-            if not self._sent:
-                self._heard_at = time.monotonic()
-            elif time.monotonic() - self._heard_at > self._access.request_seconds:
-                # A producer that has yet to get its id never times its records out.
-                raise errors.KafkaTimeoutError("no answer from the broker")
+            self._collect()
             while self._waiting and time.monotonic() >= self._retry_at:
                 self._sent.append(self._waiting.popleft())
                 self._dispatch(self._sent[-1])
@@ -115,17 +109,35 @@ class Writer:
         if self._size == 0:
             self.problem = None
 
+    def _collect(self) -> None:
+        """Let go of what is confirmed, and raise the first failure."""
+        now = time.monotonic()
+        while self._sent:
+            parcel = self._sent[0]
+            while parcel.futures and parcel.futures[0].is_done:
+                if failure := parcel.futures.popleft().exception:
+                    raise failure
+                parcel.confirmed += 1
+                self._heard_at = now
+            if parcel.futures:
+                # A producer that has yet to get its id never times its records out.
+                if now - self._heard_at > self._access.request_seconds:
+                    raise errors.KafkaTimeoutError("no answer from the broker")
+                return
+            self._size -= self._sent.popleft().size
+        self._heard_at = now
+
     def _dispatch(self, parcel: _Parcel) -> None:
         if self._producer is None:
             self._producer = self._access.client(KafkaProducer, max_block_ms=METADATA_MS)
         topic, send = parcel.topic, self._producer.send
         count = len(self._producer.partitions_for(topic))
-        now = int(time.time() * 1000)
+        now, left = int(time.time() * 1000), slice(parcel.confirmed, None)
         try:
-            parcel.futures = [
+            parcel.futures = deque(
                 send(topic, value, key, None, (_hash(key) & 0x7FFFFFFF) % count, now)
-                for key, value in zip(parcel.keys, parcel.values, strict=True)
-            ]
+                for key, value in zip(parcel.keys[left], parcel.values[left], strict=True)
+            )
         except (ValueError, TypeError, ZeroDivisionError):  # the topic was deleted meanwhile
             raise errors.UnknownTopicOrPartitionError(topic) from None
 
@@ -135,12 +147,3 @@ class Writer:
             with hushed(), suppress(errors.KafkaError):
                 producer._sender.force_close()  # `close` alone raises first if anything is unsent
                 producer.close(timeout=1)
-
-
-def _confirmed(parcel: _Parcel) -> bool:
-    """Raises the failure of a send. Each future is looked at until it succeeds, and no more."""
-    futures = parcel.futures
-    while futures and futures[-1].is_done:
-        if failure := futures.pop().exception:
-            raise failure
-    return not futures

@@ -73,15 +73,15 @@ def test_a_restart_resumes_from_the_snapshot_and_repeats_nothing(broker, topic, 
 
 def test_after_a_crash_what_was_not_committed_comes_again_the_same(topic, run, monkeypatch):
     values = {"A": with_outage(560, 600), "D": leaving(520)}
-    sent = fleet("ABCD", 700, values)
+    sent = fleet("ABCD", 800, values)
     topic.send(sent[:2000], partition=0)
     run(topic, evict_after="2h").drain().stop()
     with monkeypatch.context() as patched:
         refuse_commits(patched)
         daemon = run(topic, evict_after="2h")
-        for first in range(2000, len(sent), 50):  # cut otherwise than when it is read again
-            topic.send(sent[first : first + 50], partition=0)
-            published(daemon, min(first + 50, len(sent)))
+        for first in range(2000, len(sent), 90):  # cut otherwise than when it is read again
+            topic.send(sent[first : first + 90], partition=0)
+            published(daemon, min(first + 90, len(sent)))
         daemon.crash()
     events = topic.read("events")
     run(topic, evict_after="2h").drain()

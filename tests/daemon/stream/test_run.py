@@ -133,7 +133,7 @@ def test_a_backfill_after_the_first_start_is_published_whatever_its_timestamps(t
 
 
 def test_a_retired_cell_is_silent_once_and_then_dropped(topic, run):
-    messages = fleet("ABCD", 400, {"D": leaving(100)})
+    messages = fleet("ABCD", 600, {"D": leaving(100)})
     daemon = run(topic, evict_after="6h")
     topic.send(messages[:550], partition=0)
     assert daemon.drain().metric("gafcast_event_active", station="D", kind="silent") == 1
