@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.networks import STATIONS, cut, histories, options
+from benchmarks.accuracy import seven_series
+from benchmarks.networks import cut, options
 from gafcast.daemon.engine.grid import Grid
 from gafcast.daemon.evaluation.serving import samples_of
 from gafcast.daemon.traces import History
@@ -57,10 +58,7 @@ def peer(history: History) -> Floats:
 
 
 def measure(data: Path) -> Figures:
-    paths = [data / "barcelona" / f"{name}.csv" for name in STATIONS]
-    series = histories(*paths, value_field=("down", "rnti_count", "up"))
-    series += histories(data / "one_cell.csv", since="2016-07-03")  # its last 60 days
-    costs, errors = [], []
+    series, costs, errors = seven_series(data), [], []
     for forecast in (online, peer):
         forecast(series[0]._replace(values=series[0].values[:100]))  # compiles, or imports
         began = time.process_time()

@@ -65,7 +65,9 @@ def measure(data: Path, peer: Path, seed: int = 0) -> Iterator[Row]:
         np.savez(Path(folder, "job.npz"), *pasts, windows=windows)
         for name, settings in PEER_SETTINGS.items():
             command = [peer.absolute(), "-P", script, json.dumps(job | {"options": settings})]
-            subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+            done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+            if done.returncode:
+                raise RuntimeError(f"neuralforecast failed:\n{done.stderr[-2000:]}")
             with np.load(Path(folder, "result.npz")) as result:
                 taken, quantiles = float(result["seconds"]), result["quantiles"]
             yield Row(f"neuralforecast, {name}", taken, losses(quantiles))
