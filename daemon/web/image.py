@@ -47,12 +47,13 @@ def save_image(explanation: Explanation, key: SeriesKey, field: Floats | None, p
     times = date2num(moments)  # the window's, then the forecast's
     with rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph|AutoDateLocator")
-        canvas = Figure(figsize=(13, 6.2), dpi=150, layout="constrained")
+        canvas = Figure(figsize=(13, 6.2), dpi=150)
+        canvas.set_layout_engine("constrained", w_pad=0.12, h_pad=0.07)
         axes = canvas.subplot_mosaic("wf;sf;cf", width_ratios=(3, 2), height_ratios=(3, 3, 2))
         name = "".join(c if c.isprintable() else " " for c in f"{key[0]} ({key[1]})")
         when = str(moments[-1].astype("datetime64[s]")).replace("T", " ").removesuffix(":00")
         title = f"{explanation.model} forecast {figure(explanation.forecast)} for {when} UTC"
-        canvas.suptitle(f"{shorten(name, 80)}: {title}", x=0.005, ha="left", size=13, weight="bold")
+        canvas.suptitle(f"{shorten(name, 80)}: {title}", x=0.01, ha="left", size=13, weight="bold")
         _window(axes["w"], explanation, times)
         _attributions(axes["s"], explanation, times[:-1])
         _correlation(axes["c"], explanation, times[:-1])

@@ -14,12 +14,13 @@ from gafcast.daemon.engine.engine import Engine, Output
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.samples import Samples, SeriesKey
 from gafcast.daemon.observer import Observer, Shard
+from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.daemon.web import evidence, fleet
 from gafcast.daemon.web.archive import MOST_EVENTS
 from gafcast.daemon.web.document import write_standalone
 from gafcast.daemon.web.ledger import SEVERITIES, digest, peak
 from gafcast.daemon.web.parts import explanation_part, json_part, timeline_part
-from gafcast.daemon.web.selection import choose
+from gafcast.daemon.web.selection import choose, highlights
 from gafcast.daemon.web.spool import Spool
 from gafcast.daemon.web.timeline import Timeline, entries_of
 from gafcast.models.arrays import Ints
@@ -27,6 +28,7 @@ from gafcast.models.arrays import Ints
 # With plotly's 5 MB and base64's extra third, the file stays under 15 MB, which mail still carries.
 PARTS_BYTES = 7_200_000
 EXPLANATION_BYTES = 1_600_000  # of those: about 400 forecasts explained
+OUTLINES_BYTES = 45_000  # of those: four outlines that do not compress
 ENTRY_BYTES = 14  # what an entry usually compresses to
 MOST_INCIDENTS = 2000  # listed; events.jsonl has them all
 MOST_ROWS = 20_000  # in the fleet table; summary.json has them all
@@ -59,7 +61,7 @@ class Report(Observer):
         path.parent.mkdir(parents=True, exist_ok=True)
         self._spool = Spool(path.parent)
         self._evidence = TemporaryFile(dir=path.parent)  # noqa: SIM115
-        self._engine: Engine | None = None
+        self._engine = Engine(EngineSettings.of())  # until one is attached
         self._open: dict[str, _Incident] = {}
         self._closed: list[_Incident] = []  # the weightiest so far
         self._tally: Counter[tuple[str, str]] = Counter()  # of all incidents, by kind and severity
@@ -69,7 +71,6 @@ class Report(Observer):
         self._engine = shard.engine
 
     def observe(self, shard: Shard, samples: Samples, output: Output) -> None:
-        self._engine = shard.engine
         self._spool.add(shard.engine, entries_of(samples, output))
         for event in output.events:
             self._note(event, evidence.opening(shard.engine, output, event))
@@ -122,29 +123,25 @@ class Report(Observer):
             "fleet": json_part(self._columns(rows)),
         }
         parts |= self._explanations(incidents, rows)
-        room = PARTS_BYTES - sum(map(len, parts.values()))
-        charted = self._timelines(incidents, rows, room, parts)
+        charts = self._timelines(incidents, rows, parts)
         index = {
             "version": version("gafcast"),
-            "models": [self._engine.forecaster.name] if self._engine else [],
+            "models": [self._engine.forecaster.name],
             "samples": summary.get("samples"),
             "rejected": summary.get("rejected", {}),
             "series": max(len(table), len(extents)),
             "first": min((extent.first for extent in extents), default=None),
             "newest": newest,
-            "error_ratio": table["error_ratio"].mean() if len(table) else None,
-            "coverage": table["coverage"].mean() if len(table) else None,
+            "error_ratio": table["error_ratio"].mean(),
+            "coverage": table["coverage"].mean(),
             "tally": [(*kind, count) for kind, count in self._tally.items()],
             "evidenced": sum(incident.evidence is not None for incident in incidents),
             "recorded": len(extents),
-            "charted": charted,
         }
-        return parts | {"index": json_part(index)}
+        return parts | {"index": json_part(index | charts)}
 
     def _table(self, incidents: list[_Incident]) -> pl.DataFrame:
         """Worst first: by a series' weightiest incident, then by its error."""
-        if self._engine is None:
-            return pl.DataFrame()
         table = fleet.readings(self._engine, recent=False)
         table = fleet.with_incidents(table, (i.events[-1] for i in self._open.values()))
         places: dict[SeriesKey, int] = {}
@@ -159,8 +156,6 @@ class Report(Observer):
         return table.sort(by, descending=[False, True, True, False, False], nulls_last=True)
 
     def _columns(self, rows: pl.DataFrame) -> dict[str, list[Any]]:
-        if self._engine is None:
-            return {"station": []}
         sparks = [fleet.spark(self._engine, series) for series in rows["series"][:MOST_SPARKS]]
         figures = pl.selectors.float().cast(pl.Float64).round_sig_figs(3)
         shown = rows.drop("series", "place", "shift").with_columns(figures)
@@ -168,10 +163,10 @@ class Report(Observer):
 
     def _explanations(self, incidents: list[_Incident], rows: pl.DataFrame) -> dict[str, bytes]:
         parts, room = {}, EXPLANATION_BYTES
-        for place, series in enumerate(rows["series"][:MOST_NEWEST] if self._engine else ()):
+        for place, series in enumerate(rows["series"][:MOST_NEWEST]):
             if room < 0.75 * EXPLANATION_BYTES:
                 break
-            if self._engine and (explanation := self._engine.explain(series)):
+            if explanation := self._engine.explain(series):
                 part = parts[f"newest-{place}"] = explanation_part(evidence.facts_of(explanation))
                 room -= len(part)
         for incident in incidents:
@@ -183,27 +178,40 @@ class Report(Observer):
         return parts
 
     def _timelines(
-        self, incidents: list[_Incident], rows: pl.DataFrame, room: int, parts: dict[str, bytes]
-    ) -> list[tuple[str, str, bool]]:
-        """Adds a part for each series that there is room for. Returns which, and if it is whole."""
-        if self._engine is None:
-            return []
-        numbers, window = self._spool.numbers, self._engine.settings.window
+        self, incidents: list[_Incident], rows: pl.DataFrame, parts: dict[str, bytes]
+    ) -> dict[str, Any]:
+        """Fills the rest of `parts`. Returns the index's lists of (station, KPI, part, whole)."""
+        numbers = self._spool.numbers
         ranked = dict.fromkeys([*map(_key, incidents), *rows.select("station", "kpi").rows()])
         keys = {numbers[key]: key for key in [k for k in ranked if k in numbers][:MOST_CHARTED]}
         extents = {series: self._spool.extent(series) for series in keys}
         marked = [(numbers.get(_key(i), -1), i.events[-1]) for i in incidents]
         marked = [(series, event) for series, event in marked if series in keys]
-        spans = choose(extents, marked, room // ENTRY_BYTES, window)
-        charted: list[tuple[str, str, bool]] = []
-        for series, stretches in self._spool.read(spans).items():
-            extent = extents[series]
-            part = timeline_part(Timeline.of(stretches, extent.step, window))
-            if len(part) <= room:
-                room -= len(part)
-                parts[f"timeline-{len(charted)}"] = part
-                charted.append((*keys[series], sum(map(len, stretches)) == extent.entries))
-        return charted
+        room = max(PARTS_BYTES - OUTLINES_BYTES - sum(map(len, parts.values())), 0)
+        window, entries = self._engine.settings.window, room // ENTRY_BYTES
+
+        while True:
+            found = self._spool.read(choose(extents, marked, entries, window))
+            packed = [
+                timeline_part(Timeline.of(stretches, extents[series].step, window))
+                for series, stretches in found.items()
+            ]
+            counts = {series: sum(map(len, stretches)) for series, stretches in found.items()}
+            if (size := sum(map(len, packed))) <= room:
+                break
+            # These compress less well than usual.
+            entries = int(0.97 * min(entries, sum(counts.values())) * room / size)
+
+        charted = {}
+        for place, (series, count) in enumerate(counts.items()):
+            parts[name := f"timeline-{place}"] = packed[place]
+            charted[series] = *keys[series], name, count == extents[series].entries
+        glance = {numbers[key]: charted.get(numbers[key]) for key in highlights([*keys.values()])}
+        cut = [series for series, chart in glance.items() if not (chart and chart[-1])]
+        for place, outline in enumerate(self._spool.outlines(cut)):
+            parts[name := f"outline-{place}"] = timeline_part(outline)
+            glance[cut[place]] = *keys[cut[place]], name, False
+        return {"charted": list(charted.values()), "highlights": list(glance.values())}
 
 
 def _key(incident: _Incident) -> SeriesKey:

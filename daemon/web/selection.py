@@ -3,11 +3,13 @@
 from typing import NamedTuple
 
 from gafcast.daemon.engine.incidents import Event
+from gafcast.daemon.engine.samples import SeriesKey
 
 LEAD_STEPS = 240  # shown before an incident: half a day at 3 minutes, enough to see what is normal
 TAIL_STEPS = 120  # and after it
 LONGEST_STEPS = 720  # of the incident itself; a longer one is shown from its start
 INCIDENT_SHARE = 0.7  # of the room; the rest is for the worst series
+HIGHLIGHTS = 4  # series at a glance: what one screen holds above the list
 
 Span = tuple[int, int]  # first and last time
 
@@ -51,13 +53,20 @@ def choose(
         first = since - (LEAD_STEPS + window) * extent.step
         add(series, first, until + TAIL_STEPS * extent.step, INCIDENT_SHARE * room)
 
-    for series, extent in extents.items():
+    for place, (series, extent) in enumerate(extents.items(), 1):
         if not add(series, extent.first, extent.last, room):
-            steps = (room - used) // 2  # its newest, leaving as much for the next
+            # Its newest part, leaving as much for those after it.
+            steps = (room - used) // (2 if place < len(extents) else 1) - 1
             if steps < LEAD_STEPS + window:
                 break
             add(series, extent.last - steps * extent.step, extent.last, room)
     return chosen
+
+
+def highlights(ranked: list[SeriesKey]) -> list[SeriesKey]:
+    """The worst series, but one KPI of each station before any second."""
+    firsts = {station: (station, kpi) for station, kpi in reversed(ranked)}
+    return sorted(ranked, key=lambda key: key != firsts[key[0]])[:HIGHLIGHTS]
 
 
 def _joined(spans: list[Span]) -> list[Span]:

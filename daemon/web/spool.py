@@ -1,6 +1,6 @@
 """A replay's entries, parked on disk until it is known which of them the report will show."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -9,11 +9,12 @@ import numpy as np
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.samples import SeriesKey
 from gafcast.daemon.web.selection import Extent, Span
-from gafcast.daemon.web.timeline import ENTRY
-from gafcast.models.arrays import Bools, Ints, Records, fields
+from gafcast.daemon.web.timeline import ENTRY, Timeline, sample_entries
+from gafcast.models.arrays import Bools, Floats, Ints, Records, fields
 from gafcast.models.compiled import compiled
 
 READ_ENTRIES = 100_000  # at a time: 4 MB
+BINS = 700  # of an outline: about two pixels each
 
 _EXTENT = fields(first="i8", last="i8", step="i8", entries="i8")
 _NONE = -1
@@ -58,12 +59,8 @@ class Spool:
         ]
         owners, firsts, lasts = np.array(listed, np.int64).reshape(-1, 3).T.copy()
         starts = np.searchsorted(owners, np.arange(len(self.numbers) + 1))
-        block, found = np.empty(READ_ENTRIES, ENTRY), [np.empty(0, ENTRY)]
-        self._file.seek(0)
-        while size := self._file.readinto(block.data):
-            read = block[: size // ENTRY.itemsize]
-            found.append(read[_place(read, starts, firsts, lasts)])
-        entries = np.concatenate(found)
+        found = (block[_place(block, starts, firsts, lasts)] for block in self._blocks())
+        entries = np.concatenate([np.empty(0, ENTRY), *found])
         entries = entries.take(np.argsort(entries["series"], kind="stable"))
         cuts = np.searchsorted(entries["series"], np.arange(len(listed) + 1))
         return {
@@ -71,8 +68,30 @@ class Spool:
             for series in spans
         }
 
+    def outlines(self, series: list[int]) -> list[Timeline]:
+        """Each series' whole span in little room: the lowest and highest sample of each bin."""
+        extents = self._extents[series]
+        halves = np.maximum((extents["last"] - extents["first"]) // (2 * BINS) + 1, extents["step"])
+        places = np.full(len(self.numbers), _NONE)
+        places[series] = np.arange(len(series))
+        bins = np.tile([np.inf, -np.inf], (len(series), BINS, 1))
+        for block in self._blocks() if series else ():
+            _bin(block, places, extents["first"].copy(), 2 * halves, bins)
+        outlines = []
+        for first, half, values in zip(extents["first"], halves.tolist(), bins, strict=True):
+            known = np.flatnonzero(np.isfinite(values))
+            entries = sample_entries(first + half * known, values.ravel()[known])
+            outlines.append(Timeline(half, 1, entries, []))
+        return outlines
+
     def close(self) -> None:
         self._file.close()
+
+    def _blocks(self) -> Iterator[Records]:
+        block = np.empty(READ_ENTRIES, ENTRY)
+        self._file.seek(0)
+        while size := self._file.readinto(block.data):
+            yield block[: size // ENTRY.itemsize]
 
 
 @compiled
@@ -85,6 +104,16 @@ def _renumber(entries: Records, own_of: Ints, extents: Records) -> None:
             extent.first = extent.last = entry.time
         extent.first, extent.last = min(extent.first, entry.time), max(extent.last, entry.time)
         extent.entries += 1
+
+
+@compiled
+def _bin(entries: Records, places: Ints, firsts: Ints, widths: Ints, bins: Floats) -> None:
+    for i in range(len(entries)):
+        entry = entries[i]
+        place = places[entry.series]
+        if place != _NONE:
+            pair = bins[place, (entry.time - firsts[place]) // widths[place]]
+            pair[0], pair[1] = min(pair[0], entry.observed), max(pair[1], entry.observed)
 
 
 @compiled

@@ -5,7 +5,7 @@ import { figure } from "./format.js";
 import { colour } from "./theme.js";
 
 const CONFIG = { displayModeBar: false, doubleClick: false, showTips: false, showAxisDragHandles: false };
-const NARROW = 560; // pixels of chart, under which colour bars and axis titles make way
+const NARROW = 400; // pixels of chart, under which colour bars and axis titles make way
 
 const charts = new Set();
 

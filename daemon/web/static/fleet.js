@@ -45,7 +45,7 @@ export async function fleetView(source) {
           { ...sortable("Incidents", "incidents"), classes: "number.wide", hint: "Of warning or worse", cell: (row) => (row.incidents ? count(row.incidents) : NONE) },
           { ...sortable("Error", "error_ratio"), classes: "number.wide", hint: "Against repeating the last value; under 1 is better", cell: (row) => (row.error_ratio == null ? NONE : `${fixed(row.error_ratio)}×`) },
           { ...sortable("Strength", "strength"), classes: "number.wider", hint: "Mean absolute SHAP–GAF correlation", cell: (row) => fixed(row.strength) },
-          { ...sortable("Drift", "drift"), classes: "number.wider", hint: "How far the correlation has moved from the week before", cell: (row) => fixed(row.drift) },
+          { ...sortable("Drift", "drift"), classes: "number.wider", hint: "How far the correlation has left its usual range; 1 opens an incident", cell: (row) => fixed(row.drift) },
         ],
         rows,
       );

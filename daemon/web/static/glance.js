@@ -11,10 +11,11 @@ import { thinned } from "./timeline.js";
 import { quantiles, usualDay } from "./usual.js";
 
 const SPIKE_ROOM = 1.6; // times the 99.8th percentile; a lone spike past that must not flatten the rest
+const NAME_ROOM = 64; // pixels
 const NOTABLE = 1.5; // times the usual level, for a busy spell to be named
 
 export function glanceCard(highlights, now) {
-  const shown = highlights.map((series) => ({ ...series, usual: usualDay(series.timeline) }));
+  const shown = highlights.map((series) => ({ ...series, usual: series.whole && usualDay(series.timeline) }));
   const keys = [["strip", "Actual"], ...(shown.some(({ usual }) => usual) ? [["usual", "Usual for the hour"], ["busy", "Far above it"]] : [])];
   return card("At a glance", legend(...keys), el(`div.strips.of-${shown.length}`, shown.map((series) => strip(series, now))));
 }
@@ -52,7 +53,7 @@ function build({ timeline, incidents, usual }, now, width) {
     data.push(line(x, actual.map((value, i) => (isBusy(points[i]) ? value : null)), "busy", 1.4));
     const [spell] = usual.busy;
     if (spell?.ratio >= NOTABLE) {
-      const early = spell.until < (from + until) / 2;
+      const early = ((spell.from - from) / (until - from)) * pixels < NAME_ROOM;
       annotations.push({
         text: `${figure(Number(spell.ratio.toPrecision(2)))}× usual`,
         x: stamp(early ? spell.until : spell.from),

@@ -5,8 +5,6 @@ import { count, date, plural } from "./format.js";
 import { field } from "./gramian.js";
 import { jsonPart, timelinePart } from "./parts.js";
 
-const HIGHLIGHTS = 4; // series at a glance: what one screen holds above the list
-
 const [index, stories, columns] = await Promise.all(["index", "incidents", "fleet"].map(jsonPart));
 const incidents = stories.map((story) => story.incident);
 const rows = columns.station.map((_, place) => ({ place, ...Object.fromEntries(Object.entries(columns).map(([name, values]) => [name, values[place]])) }));
@@ -15,7 +13,7 @@ const severities = {};
 for (const [, severity, number] of index.tally) severities[severity] = (severities[severity] ?? 0) + number;
 
 const of = (station, kpi) => (other) => other.station === station && other.kpi === kpi;
-const charted = index.charted.map(([station, kpi, whole], place) => ({ station, kpi, whole, part: `timeline-${place}` }));
+const charted = index.charted.map(([station, kpi, part, whole]) => ({ station, kpi, part, whole }));
 const matching = (list, q = "", text) => q.toLowerCase().split(/\s+/).reduce((kept, word) => kept.filter((item) => text(item).toLowerCase().includes(word)), list);
 const page = (list, limit) => ({ total: list.length, rows: list.slice(0, limit) });
 
@@ -76,12 +74,12 @@ start({
     };
   },
   field: async (_, { window }) => field(window),
-
-  /** The worst series that are charted in full, one KPI of each station before any second. */
-  highlights() {
-    const worst = rows.map(({ station, kpi }) => charted.find(of(station, kpi))).filter((series) => series?.whole);
-    const firsts = worst.filter((series) => worst.find((other) => other.station === series.station) === series);
-    const shown = [...new Set([...firsts, ...worst])].slice(0, HIGHLIGHTS);
-    return Promise.all(shown.map(async (series) => ({ ...series, timeline: await timelinePart(series.part), incidents: incidents.filter(of(series.station, series.kpi)) })));
-  },
+  highlights: () =>
+    Promise.all(
+      index.highlights.map(async ([station, kpi, part, whole]) => ({
+        ...{ station, kpi, whole },
+        timeline: await timelinePart(part),
+        incidents: incidents.filter(of(station, kpi)),
+      })),
+    ),
 });

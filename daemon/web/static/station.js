@@ -40,7 +40,7 @@ function figures({ latest }) {
     tile(known(latest.time) ? `Forecast for ${clock(latest.time + latest.step)}` : "Forecast", figure(latest.forecast), next),
     accuracyTiles(latest),
     tile("Correlation strength", fixed(latest.strength), known(latest.focus) && `rests on ${fixed(latest.focus, 1)} samples`),
-    tile("Drift", fixed(latest.drift), known(latest.drift) ? "against the week before" : "no baseline yet"),
+    tile("Drift score", fixed(latest.drift), known(latest.drift) ? "1 opens an incident" : "no baseline yet"),
   ];
 }
 

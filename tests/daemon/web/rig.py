@@ -1,0 +1,90 @@
+"""An engine with observers, and a server for a page."""
+
+import socket
+from contextlib import contextmanager
+from threading import Thread
+
+import httpx
+import numpy as np
+import uvicorn
+from starlette.applications import Starlette
+from starlette.routing import Mount
+
+from gafcast.daemon.engine.samples import Samples
+from gafcast.daemon.observer import Shard
+from tests.streams import START, STEP, engine_with, traffic
+
+WINDOW = 48
+MARKUP = '<img src=x onerror="alert(1)"></script><b>a&b=#?/$x$'
+
+
+class Stream:
+    def __init__(self, *observers, engine=None, partition=0):
+        self.engine = engine or engine_with(window=WINDOW)
+        self.shard, self.observers, self.events = Shard(partition, self.engine), observers, []
+        for observer in observers:
+            observer.attach(self.shard)
+
+    def send(self, stations, first=0, kpi="value"):
+        """Each station's values from slot `first` on, as one batch in time order."""
+        rows = [
+            (slot, (name, kpi), value)
+            for name, values in stations.items()
+            for slot, value in enumerate(values, first)
+        ]
+        return self.send_rows(sorted(rows, key=lambda row: row[0]))
+
+    def send_rows(self, rows):
+        slots, keys, values = zip(*rows, strict=True)
+        times = START + np.array(slots, np.int64) * STEP
+        samples = Samples(self.engine.admit(keys), times, np.array(values, np.float64))
+        output = self.engine.step(samples)
+        self.events += output.events
+        for observer in self.observers:
+            observer.observe(self.shard, samples, output)
+        return output
+
+    def retire(self, station):
+        series = np.array([self.engine.registry.numbers[station, "value"]])
+        events = self.engine.retire(series, "evicted")
+        for observer in self.observers:
+            observer.forget(self.shard, series, events)
+
+    def opened(self, kind, station=None):
+        return next(
+            event
+            for event in self.events
+            if (event.kind, event.state) == (kind, "open") and station in (None, event.station)
+        )
+
+
+def with_outage(count=400, start=370, until=None, seed=0):
+    values = traffic(count, seed)
+    values[start:until] = 0
+    return values
+
+
+def listener():
+    return socket.create_server(("127.0.0.1", 0))
+
+
+def address(bound):
+    return f"http://127.0.0.1:{bound.getsockname()[1]}"
+
+
+@contextmanager
+def served(page, bound=None, prefix=""):
+    """A client whose base URL is the page's. Closes the page."""
+    bound = bound or listener()
+    application = Starlette(routes=[Mount(prefix, routes=page.routes())])
+    server = uvicorn.Server(uvicorn.Config(application, log_config=None, lifespan="off", ws="none"))
+    thread = Thread(target=server.run, args=([bound],))
+    url = f"{address(bound)}{prefix}/"
+    thread.start()
+    try:
+        with httpx.Client(base_url=url, timeout=120, trust_env=False, verify=False) as client:
+            yield client
+    finally:
+        server.should_exit = True
+        thread.join()
+        page.close()

@@ -1,0 +1,120 @@
+import errno
+import os
+import time
+from pathlib import Path
+from threading import Event
+
+import msgspec
+import numpy as np
+import pytest
+
+from gafcast.daemon.web import Page, archive
+from gafcast.daemon.web.archive import Archive, Dossier
+from tests.daemon.web.rig import WINDOW, Stream, with_outage
+from tests.streams import traffic
+
+
+def soon(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+@pytest.fixture(scope="module")
+def event():
+    stream = Stream()
+    stream.send({"A": with_outage()})
+    return stream.opened("outage")
+
+
+def dossiers(event, numbers):
+    return [Dossier([msgspec.structs.replace(event, id=f"{n:016x}")], b"x" * 1000) for n in numbers]
+
+
+def test_what_paged_at_night_is_read_after_a_restart(tmp_path, site):
+    night = Page(tmp_path, 10, [], {})
+    stream = Stream(night)
+    opened_on = stream.send({"A": with_outage(until=385)}).evidence
+    night.close()
+    outage = stream.opened("outage").id
+
+    client = site(tmp_path)[1]
+    found = client.get(f"api/events/{outage}").json()
+    assert [e["state"] for e in found["events"]][:: len(found["events"]) - 1] == ["open", "close"]
+    why = opened_on[outage]
+    assert found["explanation"]["window"] == why.window.tolist()
+    np.testing.assert_allclose(found["explanation"]["attributions"], why.attributions, rtol=1e-6)
+    np.testing.assert_allclose(found["explanation"]["correlation"], why.correlation, rtol=1e-6)
+    soon(lambda: outage in [row["id"] for row in client.get("api/events").json()["rows"]])
+
+
+def test_events_repeated_after_a_crash_are_kept_once(tmp_path, site):
+    for _ in range(2):
+        page = Page(tmp_path, 10, [], {})
+        stream = Stream(page)
+        stream.send({"A": with_outage(until=385)})
+        page.close()
+    outage = stream.opened("outage").id
+    kept = site(tmp_path)[1].get(f"api/events/{outage}").json()["events"]
+    assert len(kept) == sum(event.id == outage for event in stream.events)
+
+
+def test_a_silence_keeps_the_last_window(site):
+    page, client = site()
+    stream, values = Stream(page), traffic(100)
+    stream.send({"quiet": values, **{name: traffic(130) for name in "ABC"}})
+    found = client.get(f"api/events/{stream.opened('silent').id}").json()["explanation"]
+    assert found["window"] == values[-WINDOW:].tolist()
+    assert "attributions" not in found
+
+
+def test_a_stuck_then_full_disk_stops_nothing_and_is_caught_up_with(tmp_path, site, monkeypatch):
+    unstuck, write = Event(), Path.write_bytes
+
+    def full(path, content):
+        unstuck.wait(60)
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(archive, "RETRY_SECONDS", 0.02)
+    monkeypatch.setattr(Path, "write_bytes", full)
+    page, client = site(tmp_path)
+    stream = Stream(page)
+    stream.send({"A": with_outage()})
+    stream.send({"A": [0]}, 400)
+    outage = stream.opened("outage").id
+    assert client.get(f"api/events/{outage}").json()["explanation"]["attributions"]
+
+    unstuck.set()
+    soon(lambda: client.get("api/status").json()["evidence_fault"] == "No space left on device")
+    monkeypatch.setattr(Path, "write_bytes", write)
+    soon(lambda: client.get("api/status").json()["evidence_fault"] is None)
+    assert (tmp_path / "evidence" / outage[:2] / outage).exists()
+
+
+def test_a_storm_past_the_room_to_wait_is_counted(tmp_path, event, monkeypatch):
+    monkeypatch.setattr(archive, "WAITING_BYTES", 20_000)
+    store = Archive(tmp_path, 0, list)
+    store.add(dossiers(event, range(25)))
+    store.close()
+    assert (len(list(tmp_path.glob("*/*"))), store.lost) == (10, 15)
+
+
+def test_files_past_seven_days_or_the_quota_go_oldest_first(tmp_path, event, monkeypatch):
+    monkeypatch.setattr(archive, "FOLDERS", 1)
+    store = Archive(tmp_path, 0, list)
+    store.add(dossiers(event, range(4)))
+    store.close()
+    for path, days in zip(sorted(tmp_path.glob("*/*")), (7.1, 6.9, 2, 1), strict=True):
+        os.utime(path, (time.time() - days * 86_400,) * 2)
+    for blocks, left in (9, [1, 2, 3]), (2, [2, 3]):
+        monkeypatch.setattr(archive, "FOLDER_BYTES", blocks * archive.BLOCK_BYTES)
+        Archive(tmp_path, 0, list).close()
+        assert sorted(int(path.name) for path in tmp_path.glob("*/*")) == left
+
+
+@pytest.mark.parametrize("incident", ["0" * 16, "1" * 16, "..", "%2e%2e%2fsecret"])
+def test_a_damaged_file_or_an_unknown_id_is_not_found(tmp_path, site, incident):
+    (tmp_path / "evidence/00").mkdir(parents=True)
+    (tmp_path / "evidence/00" / ("0" * 16)).write_bytes(b"\x83\xa6even")
+    assert site(tmp_path)[1].get(f"api/events/{incident}").status_code == 404
