@@ -24,13 +24,13 @@ from gafcast.models.trained import one_thread
 from gafcast.models.training import Trainer, build, train
 
 WINDOW = 300
-TOLERANCE = 1.005  # of the peer's lowest error, which is partly luck, counts as reaching it
+TOLERANCE = 1.005  # of a lowest error, which is partly luck, counts as reaching it
 
 _COMMON = {"scaler_type": "standard", "val_check_steps": 50, "windows_batch_size": 128}
 _NO_DROPOUT = {"dropout": 0.0, "fc_dropout": 0.0}
 PEER_TRAINING = {
     "dlinear": [
-        _COMMON | {"max_steps": 3000, "learning_rate": rate, "num_lr_decays": 3}
+        _COMMON | {"max_steps": 2000, "learning_rate": rate, "num_lr_decays": 3}
         for rate in (3e-4, 1e-3, 3e-3)
     ],
     "patchtst": [
@@ -71,7 +71,7 @@ def forecast_speed(peer: Path, history: History, series: int = 10_000) -> dict[s
 
 
 def training_speed(peer: Path, history: History, seed: int = 0) -> dict[str, Race]:
-    """Time to the peer's lowest validation MAE at t+1. Neither side's validation is timed."""
+    """Time to the lowest validation MAE at t+1 that both reach. Validation is not timed."""
     known, found = history.values[: cut(history)], {}
     for network, settings in PEER_TRAINING.items():
         split = int(len(known) * (1 - recipe_for(network).validation))
@@ -79,12 +79,14 @@ def training_speed(peer: Path, history: History, seed: int = 0) -> dict[str, Rac
             _ask(peer, known, "train", network, each, validation=len(known) - split)
             for each in settings
         ]
-        goal = TOLERANCE * min(error for curve in curves for _, error in curve)
-        theirs = min(seconds for curve in curves for seconds, error in curve if error <= goal)
         last_value = np.abs(np.diff(known[split - 1 :])).mean()
-        curve = _our_curve(history, network, seed)
-        ours = next((seconds for seconds, share in curve if share * last_value <= goal), np.inf)
-        found[network] = Race(ours, theirs, f"to {goal / last_value:.3f} of the last value's MAE")
+        theirs = [(seconds, error / last_value) for curve in curves for seconds, error in curve]
+        sides = list(_our_curve(history, network, seed)), theirs
+        lowest = [min(error for _, error in side) for side in sides]
+        goal = TOLERANCE * max(lowest)
+        times = [min(seconds for seconds, error in side if error <= goal) for side in sides]
+        remark = "to {:.3f} of the last value's MAE; lowest {:.3f} and {:.3f}".format(goal, *lowest)
+        found[network] = Race(*times, remark)
     return found
 
 

@@ -68,7 +68,8 @@ RECIPES: dict[str, tuple[Recipe, dict[str, dict[str, object]]]] = {
     "default": (
         Recipe(),
         {
-            "dlinear": {"knee": None, "learning_rate": 5e-4},  # log-like input is not affine
+            # Log-like input is not affine. Steps share no weights, so more teach t+1 nothing.
+            "dlinear": {"knee": None, "horizon": 12, "learning_rate": 1e-3},
             # From the window's mean, it lost to the last value by half on a random walk.
             "patchtst": {"sizes": {"centred": 1}},
             "lstm": {"sizes": {"stride": 4}},  # as accurate as one sample a step, and far faster
