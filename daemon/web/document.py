@@ -14,6 +14,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from gafcast import InputError
 
 STATIC = Path(__file__).with_name("static")
+STYLES = "colours.css", "page.css", "figures.css", "screens.css"  # in the order of the cascade
 
 _templates = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
@@ -38,7 +39,7 @@ def to_json(content: Any) -> bytes:
 
 
 def live_page() -> str:
-    return _templates.get_template("live.html").render(title="gafcast")
+    return _templates.get_template("live.html").render(title="gafcast", styles=STYLES)
 
 
 def write_standalone(path: Path, title: str, main: str, parts: Mapping[str, bytes]) -> None:
@@ -53,7 +54,7 @@ def write_standalone(path: Path, title: str, main: str, parts: Mapping[str, byte
         main=f"gafcast/{main}",
         modules={name: f"data:text/javascript;base64,{_text(s)}" for name, s in sources.items()},
         icon=_text((STATIC / "icon.svg").read_bytes()),
-        style=(STATIC / "page.css").read_text("utf-8"),
+        style="".join((STATIC / name).read_text("utf-8") for name in STYLES),
         plotly=plotly_bundle().read_text("utf-8"),
         parts=((name, _text(part)) for name, part in parts.items()),
     )

@@ -20,7 +20,7 @@ from gafcast.models.arrays import Floats
 
 # The light theme's, which come first in the file.
 _COLOURS = dict(
-    reversed(re.findall(r"--([\w-]+): (#\w+)", (STATIC / "page.css").read_text("utf-8")))
+    reversed(re.findall(r"--([\w-]+): (#\w+)", (STATIC / "colours.css").read_text("utf-8")))
 )
 _STYLE = {
     "font.size": 9,

@@ -24,6 +24,7 @@ from gafcast.daemon.web.selection import choose, highlights
 from gafcast.daemon.web.spool import Spool
 from gafcast.daemon.web.timeline import Timeline, entries_of
 from gafcast.models.arrays import Ints
+from gafcast.models.stage import DAY, HOUR, MINUTE, WEEK
 
 # With plotly's 5 MB and base64's extra third, the file stays under 15 MB, which mail still carries.
 PARTS_BYTES = 7_200_000
@@ -35,6 +36,8 @@ MOST_ROWS = 20_000  # in the fleet table; summary.json has them all
 MOST_SPARKS = 1000  # rows with a small chart, which takes 60 bytes
 MOST_CHARTED = 1500  # series; a part costs about 300 bytes, however short
 MOST_NEWEST = 100  # series whose last forecast is explained; a network takes 20 ms for each
+ONSET_BINS = 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, DAY, WEEK, 30 * DAY  # ms, of a bar chart
+MOST_BINS = 200  # so that a bar is a few pixels wide
 
 _UNSIZED = {"silent": -1.0, "drift": -0.1}  # ranked like the loss of this share of the traffic
 
@@ -64,7 +67,7 @@ class Report(Observer):
         self._engine = Engine(EngineSettings.of())  # until one is attached
         self._open: dict[str, _Incident] = {}
         self._closed: list[_Incident] = []  # the weightiest so far
-        self._tally: Counter[tuple[str, str]] = Counter()  # of all incidents, by kind and severity
+        self._onsets: Counter[tuple[int, str]] = Counter()  # of all incidents, by bin and severity
         self._counts: Counter[SeriesKey] = Counter()  # of those of warning or worse
 
     def attach(self, shard: Shard) -> None:
@@ -102,12 +105,14 @@ class Report(Observer):
 
     def _count(self, incident: _Incident) -> None:
         event = peak(incident.events)
-        self._tally[event.kind, event.severity] += 1
+        since = round(event.since.timestamp() * 1000)
+        self._onsets[since - since % ONSET_BINS[0], event.severity] += 1
         if event.severity != "info":
             self._counts[event.station, event.kpi] += 1
 
     def _parts(self, summary: dict[str, Any]) -> dict[str, bytes]:
         extents = [self._spool.extent(series) for series in self._spool.numbers.values()]
+        first = min((extent.first for extent in extents), default=None)
         newest = max((extent.last for extent in extents), default=None)
         for incident in self._open.values():
             incident.until = newest and newest / 1000
@@ -130,15 +135,22 @@ class Report(Observer):
             "samples": summary.get("samples"),
             "rejected": summary.get("rejected", {}),
             "series": max(len(table), len(extents)),
-            "first": min((extent.first for extent in extents), default=None),
+            "first": first,
             "newest": newest,
             "error_ratio": table["error_ratio"].mean(),
             "coverage": table["coverage"].mean(),
-            "tally": [(*kind, count) for kind, count in self._tally.items()],
+            "onsets": self._binned_onsets((newest or 0) - (first or 0)),
             "evidenced": sum(incident.evidence is not None for incident in incidents),
             "recorded": len(extents),
         }
         return parts | {"index": json_part(index | charts)}
+
+    def _binned_onsets(self, span: int) -> dict[str, Any]:
+        size = next((size for size in ONSET_BINS if span <= MOST_BINS * size), ONSET_BINS[-1])
+        counts: Counter[tuple[int, str]] = Counter()
+        for (start, severity), count in self._onsets.items():
+            counts[start - start % size, severity] += count
+        return {"bin": size, "counts": [(*place, count) for place, count in counts.items()]}
 
     def _table(self, incidents: list[_Incident]) -> pl.DataFrame:
         """Worst first: by a series' weightiest incident, then by its error."""

@@ -13,20 +13,28 @@ const VIEWS = { fleet: fleetView, incidents: incidentsView };
 const POLL_MS = 10_000;
 
 export function start(source) {
-  const tabs = source.tabs.map((view) => el("a", { href: href({ view }), "data-view": view }, view === "fleet" ? "Fleet" : "Incidents"));
+  const tabs = source.tabs.map((view) =>
+    el("a", { href: href({ view }), "data-view": view }, view === "fleet" ? "Fleet" : "Incidents"),
+  );
   const pulse = el("span.pulse", { role: "status" });
   bar(href({}), el("nav", tabs), pulse);
   let [view, visits, seen] = [null, 0, null];
 
   async function visit() {
     const [mine, place] = [++visits, here()];
-    const make = place.event ? incidentView : place.station ? stationView : (VIEWS[place.view] ?? VIEWS[source.tabs[0]]);
+    const make = place.event
+      ? incidentView
+      : place.station
+        ? stationView
+        : (VIEWS[place.view] ?? VIEWS[source.tabs[0]]);
     main.setAttribute("aria-busy", true);
     const made = await make(source, place).catch((error) => failure(error, place));
     if (mine !== visits) return;
     view = made;
     document.title = `${view.title} · ${source.name}`;
-    tabs.forEach((tab) => tab.setAttribute("aria-current", tab.dataset.view === view.tab ? "page" : false));
+    tabs.forEach((tab) =>
+      tab.setAttribute("aria-current", tab.dataset.view === view.tab ? "page" : false),
+    );
     fill(main, view.body).removeAttribute("aria-busy");
     sweep();
   }
@@ -58,7 +66,10 @@ export function start(source) {
   visit();
   poll();
   if (!source.live) return;
-  const keepPolling = async () => (document.hidden || (await poll()), setTimeout(keepPolling, POLL_MS));
+  const keepPolling = async () => (
+    document.hidden || (await poll()),
+    setTimeout(keepPolling, POLL_MS)
+  );
   setTimeout(keepPolling, POLL_MS);
   document.addEventListener("visibilitychange", () => document.hidden || poll());
 }
@@ -66,9 +77,12 @@ export function start(source) {
 function failure(error, { station }) {
   if (!error.expected) console.error(error);
   const title = error.missing ? "Not found" : "Cannot show this";
-  const way = station ? el("a", { href: href({ view: "fleet", q: station }) }, `Search the fleet for “${station}”`) : el("a", { href: href({ view: "incidents" }) }, "All incidents");
+  const way = station
+    ? el("a", { href: href({ view: "fleet", q: station }) }, `Search the fleet for “${station}”`)
+    : el("a", { href: href({ view: "incidents" }) }, "All incidents");
   return { title, body: el("div.failure", el("h1", title), el("p", error.message), way) };
 }
 
 /** An error that is told to the user and is no fault of the page. */
-export const refusal = (message, missing) => Object.assign(new Error(message), { expected: true, missing });
+export const refusal = (message, missing) =>
+  Object.assign(new Error(message), { expected: true, missing });

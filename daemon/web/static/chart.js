@@ -4,7 +4,12 @@ import { el } from "./dom.js";
 import { figure } from "./format.js";
 import { colour } from "./theme.js";
 
-const CONFIG = { displayModeBar: false, doubleClick: false, showTips: false, showAxisDragHandles: false };
+const CONFIG = {
+  displayModeBar: false,
+  doubleClick: false,
+  showTips: false,
+  showAxisDragHandles: false,
+};
 const NARROW = 400; // pixels of chart, under which colour bars and axis titles make way
 
 const charts = new Set();
@@ -18,9 +23,13 @@ export function chart(kind, label, build, listeners = {}) {
     if (!width) return;
     node.shown = true;
     const { data, layout } = build(width);
-    const annotations = [...(layout.annotations ?? []), ...(narrow(width) ? [] : axisNames(layout))];
+    const annotations = [
+      ...(layout.annotations ?? []),
+      ...(narrow(width) ? [] : axisNames(layout)),
+    ];
     await Plotly.react(node, data, { ...look(), width, height, ...layout, annotations }, CONFIG);
-    if (!listening) Object.entries(listeners).forEach(([name, listener]) => node.on(`plotly_${name}`, listener));
+    if (!listening)
+      Object.entries(listeners).forEach(([name, listener]) => node.on(`plotly_${name}`, listener));
     listening = true;
     node.dataset.drawn = "";
   };
@@ -53,7 +62,11 @@ function look() {
     showlegend: false,
     // A finger that drags over a chart should scroll the page.
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
-    hoverlabel: { bgcolor: colour("card"), bordercolor: colour("rule"), font: { family, size: 12, color: colour("text") } },
+    hoverlabel: {
+      bgcolor: colour("card"),
+      bordercolor: colour("rule"),
+      font: { family, size: 12, color: colour("text") },
+    },
   };
 }
 
@@ -75,7 +88,9 @@ export function fewTicks(low, high) {
     const unit = 10 ** Math.floor(Math.log10(size));
     return unit * Math.floor(size / unit);
   };
-  const ends = [low < 0 && -round(-low), high > 0 && round(high)].filter((end) => Math.abs(end) > 0.22 * (high - low));
+  const ends = [low < 0 && -round(-low), high > 0 && round(high)].filter(
+    (end) => Math.abs(end) > 0.22 * (high - low),
+  );
   const [tickvals, room] = [[0, ...ends], 0.08 * (high - low || 10)];
   return { tickvals, ticktext: tickvals.map(figure), range: [low - room, high + room] };
 }
@@ -142,14 +157,18 @@ export const line = (x, y, name, width, more = {}) => ({
 });
 
 export function legend(...entries) {
-  return el("div.legend", entries.map(([key, text]) => el("span", el(`i.key.${key}`), text)));
+  return el(
+    "div.legend",
+    entries.map(([key, text]) => el("span", el(`i.key.${key}`), text)),
+  );
 }
 
 /** The least and greatest of the numbers in some lists, or [0, 1] if there are none. */
 export function extremes(...lists) {
   let [low, high] = [Infinity, -Infinity];
   for (const list of lists) {
-    for (const value of list) if (Number.isFinite(value)) [low, high] = [Math.min(low, value), Math.max(high, value)];
+    for (const value of list)
+      if (Number.isFinite(value)) [low, high] = [Math.min(low, value), Math.max(high, value)];
   }
   return low <= high ? [low, high] : [0, 1];
 }

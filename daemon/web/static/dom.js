@@ -36,8 +36,11 @@ export const empty = (...text) => el("p.empty", text);
 export function choice(label, options, chosen, choose) {
   const group = el("div.choice", { role: "group", "aria-label": label });
   group.press = (pressed) =>
-    options.forEach(([value], i) => group.children[i].setAttribute("aria-pressed", value === pressed));
-  const button = ([value, text]) => el("button", { onclick: () => (group.press(value), choose(value)) }, text);
+    options.forEach(([value], i) =>
+      group.children[i].setAttribute("aria-pressed", value === pressed),
+    );
+  const button = ([value, text]) =>
+    el("button", { onclick: () => (group.press(value), choose(value)) }, text);
   fill(group, options.map(button)).press(chosen);
   return group;
 }
@@ -45,10 +48,20 @@ export function choice(label, options, chosen, choose) {
 /** A column is {title, cell, classes, hint}. A click on a row follows the row's first link. */
 export function table(columns, rows) {
   const classes = (column) => (column.classes ? `.${column.classes}` : "");
-  const heading = (c) => el(`th${classes(c)}`, { scope: "col", title: c.hint, "aria-sort": c.sorted }, c.title);
+  const heading = (c) =>
+    el(`th${classes(c)}`, { scope: "col", title: c.hint, "aria-sort": c.sorted }, c.title);
   const follow = (click) => {
-    if (!click.target.closest("a") && !getSelection().toString()) click.currentTarget.querySelector("a")?.click();
+    if (!click.target.closest("a") && !getSelection().toString())
+      click.currentTarget.querySelector("a")?.click();
   };
-  const line = (row) => el("tr", { onclick: follow }, columns.map((c) => el(`td${classes(c)}`, c.cell(row))));
-  return el("div.scroll", el("table", el("thead", el("tr", columns.map(heading))), el("tbody", rows.map(line))));
+  const line = (row) =>
+    el(
+      "tr",
+      { onclick: follow },
+      columns.map((c) => el(`td${classes(c)}`, c.cell(row))),
+    );
+  return el(
+    "div.scroll",
+    el("table", el("thead", el("tr", columns.map(heading))), el("tbody", rows.map(line))),
+  );
 }

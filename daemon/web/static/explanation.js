@@ -1,6 +1,17 @@
 // One forecast explained: its window, the SHAP values over it, their correlation, and the field.
 
-import { chart, colourBar, extremes, fewTicks, legend, line, narrow, timeAxis, valueAxis, valueRange } from "./chart.js";
+import {
+  chart,
+  colourBar,
+  extremes,
+  fewTicks,
+  legend,
+  line,
+  narrow,
+  timeAxis,
+  valueAxis,
+  valueRange,
+} from "./chart.js";
 import { card, el, empty, fill } from "./dom.js";
 import { DAY, capital, clock, figure, percent, signed, stamp, when } from "./format.js";
 import { colour, scale } from "./theme.js";
@@ -18,8 +29,13 @@ const timesOf = ({ time, step, window }) => window.map((_, i) => time - (window.
 /** Two cards. `field` is a promise of the field's cells, or of null for a flat window. */
 export function explanationCards(title, explanation, field) {
   const explained = Boolean(explanation.attributions);
-  const keys = [["actual", "Window"], ["baseline", "Typical level"], ["point", "Forecast"]];
-  if (Object.keys(explanation.discounted ?? {}).length) keys.push(["discounted", "Glitch, read as"]);
+  const keys = [
+    ["actual", "Window"],
+    ["baseline", "Typical level"],
+    ["point", "Forecast"],
+  ];
+  if (Object.keys(explanation.discounted ?? {}).length)
+    keys.push(["discounted", "Glitch, read as"]);
   const shap = card(
     title,
     explained && legend(...keys),
@@ -31,10 +47,19 @@ export function explanationCards(title, explanation, field) {
   const holder = el("div.field-holder", empty("Drawing the field…"));
   field.then(
     (cells) =>
-      fill(holder, cells ? chart("field", "The Gramian Angular Field", () => fieldFigure(explanation, cells)) : empty("The window is flat, so it has no field.")),
+      fill(
+        holder,
+        cells
+          ? chart("field", "The Gramian Angular Field", () => fieldFigure(explanation, cells))
+          : empty("The window is flat, so it has no field."),
+      ),
     (error) => fill(holder, empty(error.message)),
   );
-  return el("div.explanation", shap, card("Gramian Angular Field", null, holder, el("p.reading", FIELD_READING)));
+  return el(
+    "div.explanation",
+    shap,
+    card("Gramian Angular Field", null, holder, el("p.reading", FIELD_READING)),
+  );
 }
 
 function support({ attributions, ...explanation }) {
@@ -45,12 +70,20 @@ function support({ attributions, ...explanation }) {
     .sort((a, b) => Math.abs(attributions[b]) - Math.abs(attributions[a]) || b - a)
     .slice(0, NAMED)
     .filter((i) => Math.abs(attributions[i]) > 0.005 * total)
-    .map((i) => [`${spell(times[i])} · lag ${times.length - 1 - i} · ${percent(Math.abs(attributions[i]) / total)}`, signed(attributions[i])]);
-  return account("Rests most on", rows.length ? rows : [["No sample: all are at the typical level", ""]]);
+    .map((i) => [
+      `${spell(times[i])} · lag ${times.length - 1 - i} · ${percent(Math.abs(attributions[i]) / total)}`,
+      signed(attributions[i]),
+    ]);
+  return account(
+    "Rests most on",
+    rows.length ? rows : [["No sample: all are at the typical level", ""]],
+  );
 }
 
 function sum({ base, attributions, other, output, forecast, space, model, method }) {
-  const terms = Object.entries(other).filter(([, value]) => Math.abs(value) > 1e-9 * Math.abs(output));
+  const terms = Object.entries(other).filter(
+    ([, value]) => Math.abs(value) > 1e-9 * Math.abs(output),
+  );
   const inInput = space === "input";
   return account(
     `Adds up, in ${inInput ? "the input's units" : space}`,
@@ -65,12 +98,22 @@ function sum({ base, attributions, other, output, forecast, space, model, method
 }
 
 function account(title, rows, note) {
-  const row = ([name, value, kind]) => el(kind ? `div.${kind}` : "div", el("dt", name), el("dd", value));
+  const row = ([name, value, kind]) =>
+    el(kind ? `div.${kind}` : "div", el("dt", name), el("dd", value));
   return el("div.account", el("h3", title), el("dl", rows.map(row)), note && el("p.reading", note));
 }
 
 function shapFigure(explanation, width) {
-  const { window, attributions, correlation, baseline, forecast, time, step, discounted = {} } = explanation;
+  const {
+    window,
+    attributions,
+    correlation,
+    baseline,
+    forecast,
+    time,
+    step,
+    discounted = {},
+  } = explanation;
   const times = timesOf(explanation);
   const x = times.map(stamp);
   const hover = (name, values) => ({
@@ -78,34 +121,76 @@ function shapFigure(explanation, width) {
     text: values.map((value, i) => `Lag ${values.length - 1 - i}: ${name} <b>${figure(value)}</b>`),
     hovertemplate: "%{x}<br>%{text}<extra></extra>",
   });
-  const [top, middle, bottom] = !attributions ? [[0, 1]] : correlation ? [[0.69, 1], [0.26, 0.62], [0, 0.19]] : [[0.54, 1], [0, 0.48]];
+  const [top, middle, bottom] = !attributions
+    ? [[0, 1]]
+    : correlation
+      ? [
+          [0.69, 1],
+          [0.26, 0.62],
+          [0, 0.19],
+        ]
+      : [
+          [0.54, 1],
+          [0, 0.48],
+        ];
   const pad = Math.max(step, (time - times[0]) * 0.012);
-  const data = [line(x, window, "actual", 1.2, { ...hover("sample", window), mode: window.length < 40 ? "lines+markers" : "lines" })];
+  const data = [
+    line(x, window, "actual", 1.2, {
+      ...hover("sample", window),
+      mode: window.length < 40 ? "lines+markers" : "lines",
+    }),
+  ];
   const layout = {
     margin: { l: narrow(width) ? 42 : 66, r: 8, t: 6, b: 38 },
     hovermode: "x",
-    xaxis: timeAxis({ range: [stamp(times[0] - pad), stamp(time + pad)], anchor: bottom ? "y3" : middle ? "y2" : "y", nticks: Math.round(width / 100) + 1 }),
+    xaxis: timeAxis({
+      range: [stamp(times[0] - pad), stamp(time + pad)],
+      anchor: bottom ? "y3" : middle ? "y2" : "y",
+      nticks: Math.round(width / 100) + 1,
+    }),
     yaxis: valueAxis("Value", top, { range: valueRange(window, [forecast, baseline]), nticks: 5 }),
   };
   if (!attributions) return { data, layout };
 
-  const dots = (at, y, marker, name) => line(at.map(stamp), y, "forecast", 0, { mode: "markers", marker, hoverinfo: undefined, text: y.map(figure), hovertemplate: `%{x}<br>${name} <b>%{text}</b><extra></extra>` });
+  const dots = (at, y, marker, name) =>
+    line(at.map(stamp), y, "forecast", 0, {
+      mode: "markers",
+      marker,
+      hoverinfo: undefined,
+      text: y.map(figure),
+      hovertemplate: `%{x}<br>${name} <b>%{text}</b><extra></extra>`,
+    });
   const stems = (sign, name) => {
     const own = [...attributions.keys()].filter((i) => sign * attributions[i] > 0);
     const thickness = Math.min(Math.max((0.75 * width) / window.length, 2), 14);
-    return line(own.flatMap((i) => [x[i], x[i], null]), own.flatMap((i) => [0, attributions[i], null]), name, thickness, { yaxis: "y2" });
+    return line(
+      own.flatMap((i) => [x[i], x[i], null]),
+      own.flatMap((i) => [0, attributions[i], null]),
+      name,
+      thickness,
+      { yaxis: "y2" },
+    );
   };
   data.push(
-    line([x[0], stamp(time)], [baseline, baseline], "muted", 1, { line: { color: colour("muted"), width: 1, dash: "dot" } }),
+    line([x[0], stamp(time)], [baseline, baseline], "muted", 1, {
+      line: { color: colour("muted"), width: 1, dash: "dot" },
+    }),
     dots([time], [forecast], { size: 7, color: colour("forecast") }, "Forecast"),
-    dots(Object.keys(discounted).map((lag) => times.at(-1 - lag)), Object.values(discounted), { size: 7, symbol: "circle-open", color: colour("warning-mark") }, "Read as"),
+    dots(
+      Object.keys(discounted).map((lag) => times.at(-1 - lag)),
+      Object.values(discounted),
+      { size: 7, symbol: "circle-open", color: colour("warning-mark") },
+      "Read as",
+    ),
     stems(1, "up"),
     stems(-1, "down"),
     line(x, attributions, "muted", 0, { yaxis: "y2", ...hover("SHAP", attributions) }),
   );
   layout.yaxis2 = valueAxis("SHAP value", middle, fewTicks(...extremes(attributions, [0])));
   if (correlation) {
-    data.push(line(x, correlation, "error", 1, { yaxis: "y3", ...hover("correlation", correlation) }));
+    data.push(
+      line(x, correlation, "error", 1, { yaxis: "y3", ...hover("correlation", correlation) }),
+    );
     layout.yaxis3 = valueAxis("Correlation", bottom, fewTicks(...extremes(correlation, [0])));
   }
   return { data, layout };
@@ -115,7 +200,16 @@ function fieldFigure(explanation, cells) {
   const times = timesOf(explanation);
   const at = cells.map((_, i) => stamp(times[Math.floor((i * times.length) / cells.length)]));
   const tickformat = times.at(-1) - times[0] > 2 * DAY ? "%b %-d" : "%H:%M";
-  const axis = (more) => timeAxis({ showspikes: false, showline: false, showgrid: false, fixedrange: true, nticks: 7, tickformat, ...more });
+  const axis = (more) =>
+    timeAxis({
+      showspikes: false,
+      showline: false,
+      showgrid: false,
+      fixedrange: true,
+      nticks: 7,
+      tickformat,
+      ...more,
+    });
   const data = [
     {
       type: "heatmap",

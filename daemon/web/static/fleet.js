@@ -6,14 +6,30 @@ import { href } from "./links.js";
 import { headline, listing } from "./listing.js";
 
 export function stateBadge({ incident, kind, severity, status }) {
-  if (incident) return el(`a.badge.${severity}`, { href: href({ event: incident }), title: `Open ${severity} incident` }, capital(kind));
-  return el(`span.state.${status}`, { ready: "Normal", warming: "Warming", empty: "No values" }[status]);
+  if (incident)
+    return el(
+      `a.badge.${severity}`,
+      { href: href({ event: incident }), title: `Open ${severity} incident` },
+      capital(kind),
+    );
+  return el(
+    `span.state.${status}`,
+    { ready: "Normal", warming: "Warming", empty: "No values" }[status],
+  );
 }
 
 function sparkline({ spark, severity }) {
   if (!spark) return null;
-  const d = spark.map((height, i) => (height === null ? "" : `${spark[i - 1] == null ? "M" : "L"}${i} ${99 - height}h0`)).join("");
-  const box = { viewBox: `0 0 ${spark.length - 1} 99`, preserveAspectRatio: "none", "aria-hidden": true };
+  const d = spark
+    .map((height, i) =>
+      height === null ? "" : `${spark[i - 1] == null ? "M" : "L"}${i} ${99 - height}h0`,
+    )
+    .join("");
+  const box = {
+    viewBox: `0 0 ${spark.length - 1} 99`,
+    preserveAspectRatio: "none",
+    "aria-hidden": true,
+  };
   return el(`svg.spark.${severity ?? "quiet"}`, box, el("path", { d }));
 }
 
@@ -24,7 +40,10 @@ export async function fleetView(source) {
     nouns: ["series", "series"],
     load: ({ q, sort, limit }) => source.fleet({ q, sort, limit }),
     show(rows, { q, sort = "worst" }) {
-      if (!rows.length) return empty(q ? `No series matches “${q}”.` : "No series yet. Each appears with its first sample.");
+      if (!rows.length)
+        return empty(
+          q ? `No series matches “${q}”.` : "No series yet. Each appears with its first sample.",
+        );
       const sortable = (title, by) => ({
         title: el("button", { onclick: () => list.filter({ sort: by }) }, title),
         sorted: by === sort ? (by === "station" ? "ascending" : "descending") : null,
@@ -38,14 +57,47 @@ export async function fleetView(source) {
         [
           { ...sortable("Station", "station"), classes: "name", cell: station },
           { title: "KPI", classes: "kpi.wide", cell: (row) => row.kpi },
-          { ...sortable("State", "worst"), hint: "Worst first: open incidents, then recent ones, then error", cell: stateBadge },
+          {
+            ...sortable("State", "worst"),
+            hint: "Worst first: open incidents, then recent ones, then error",
+            cell: stateBadge,
+          },
           { title: "Window", cell: sparkline },
-          { ...sortable("Latest", "observed"), classes: "number.wide", cell: (row) => figure(row.observed) },
-          { title: "Forecast", classes: "number.wider", hint: "What had been forecast for the latest sample", cell: (row) => figure(row.expected) },
-          { ...sortable("Incidents", "incidents"), classes: "number.wide", hint: "Of warning or worse", cell: (row) => (row.incidents ? count(row.incidents) : NONE) },
-          { ...sortable("Error", "error_ratio"), classes: "number.wide", hint: "Against repeating the last value; under 1 is better", cell: (row) => (row.error_ratio == null ? NONE : `${fixed(row.error_ratio)}×`) },
-          { ...sortable("Strength", "strength"), classes: "number.wider", hint: "Mean absolute SHAP–GAF correlation", cell: (row) => fixed(row.strength) },
-          { ...sortable("Drift", "drift"), classes: "number.wider", hint: "How far the correlation has left its usual range; 1 opens an incident", cell: (row) => fixed(row.drift) },
+          {
+            ...sortable("Latest", "observed"),
+            classes: "number.wide",
+            cell: (row) => figure(row.observed),
+          },
+          {
+            title: "Forecast",
+            classes: "number.wider",
+            hint: "What had been forecast for the latest sample",
+            cell: (row) => figure(row.expected),
+          },
+          {
+            ...sortable("Incidents", "incidents"),
+            classes: "number.wide",
+            hint: "Of warning or worse",
+            cell: (row) => (row.incidents ? count(row.incidents) : NONE),
+          },
+          {
+            ...sortable("Error", "error_ratio"),
+            classes: "number.wide",
+            hint: "Against repeating the last value; under 1 is better",
+            cell: (row) => (row.error_ratio == null ? NONE : `${fixed(row.error_ratio)}×`),
+          },
+          {
+            ...sortable("Strength", "strength"),
+            classes: "number.wider",
+            hint: "Mean absolute SHAP–GAF correlation",
+            cell: (row) => fixed(row.strength),
+          },
+          {
+            ...sortable("Drift", "drift"),
+            classes: "number.wider",
+            hint: "How far the correlation has left its usual range; 1 opens an incident",
+            cell: (row) => fixed(row.drift),
+          },
         ],
         rows,
       );
@@ -53,5 +105,10 @@ export async function fleetView(source) {
   });
   const refresh = (status) => (fill(top, headline(status)), list.refresh());
   await refresh(await source.status());
-  return { title: "Fleet", tab: "fleet", body: [top, card("Fleet", list.search, list.body)], refresh };
+  return {
+    title: "Fleet",
+    tab: "fleet",
+    body: [top, card("Fleet", list.search, list.body)],
+    refresh,
+  };
 }

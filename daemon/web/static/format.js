@@ -5,11 +5,24 @@ export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
 export const NONE = "–";
 
-const PREFIXES = [[1e12, "T"], [1e9, "G"], [1e6, "M"], [1e3, "k"]];
-const UNITS = [[DAY, "d"], [HOUR, "h"], [MINUTE, "min"], [1000, "s"]];
+const PREFIXES = [
+  [1e12, "T"],
+  [1e9, "G"],
+  [1e6, "M"],
+  [1e3, "k"],
+];
+const UNITS = [
+  [DAY, "d"],
+  [HOUR, "h"],
+  [MINUTE, "min"],
+  [1000, "s"],
+];
 
 export const known = Number.isFinite;
-const or = (spell) => (value, ...rest) => (known(value) ? spell(value, ...rest).replace(/^-/, "−") : NONE);
+const or =
+  (spell) =>
+  (value, ...rest) =>
+    known(value) ? spell(value, ...rest).replace(/^-/, "−") : NONE;
 
 export const figure = or((value) => {
   const rounded = Number(value.toPrecision(3));
@@ -23,12 +36,15 @@ export const fixed = or((value, digits = 2) => value.toFixed(digits));
 export const count = or((value) => value.toLocaleString("en"));
 export const percent = or((share) => `${count(Math.round(100 * share) + 0)}%`);
 export const change = (share) => (share > 0 ? "+" : "") + percent(share);
-export const plural = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
+export const plural = (number, one, many = `${one}s`) =>
+  `${count(number)} ${number === 1 ? one : many}`;
 export const capital = (text) => text[0].toUpperCase() + text.slice(1).replaceAll("_", " ");
 
 /** With no zone: plotly would shift a number or a Date into the browser's own. */
 export const stamp = (time) => new Date(time).toISOString().slice(0, -1);
-export const unstamp = (text) => Date.parse(`${text.replace(" ", "T")}${/ \d\d$/.test(text) ? ":00" : ""}${text.length > 10 ? "Z" : ""}`);
+/** Plotly leaves out the parts of a time that are zero. */
+export const unstamp = (text) =>
+  Date.parse(`${text}${" 00:00:00".slice(text.length - 10)}Z`.replace(" ", "T"));
 
 export const clock = (time) => stamp(time).slice(11, time % MINUTE ? 19 : 16);
 export const date = (time) => stamp(time).slice(0, 10);

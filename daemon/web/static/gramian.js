@@ -30,7 +30,8 @@ export function redraw(window, cosLoading, sinLoading) {
   }
   return cos.map((c, i) => {
     const s = sin[i];
-    const r = (c * cosLoading - s * sinLoading) / Math.sqrt(c * c * cc - 2 * c * s * cs + s * s * ss);
+    const r =
+      (c * cosLoading - s * sinLoading) / Math.sqrt(c * c * cc - 2 * c * s * cs + s * s * ss);
     return Math.max(-1, Math.min(1, r));
   });
 }

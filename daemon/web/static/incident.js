@@ -3,7 +3,18 @@
 import { Span } from "./course.js";
 import { card, el, fill, notice, table, tile } from "./dom.js";
 import { explanationCards } from "./explanation.js";
-import { NONE, capital, change, clock, date, duration, figure, known, plural, when } from "./format.js";
+import {
+  NONE,
+  capital,
+  change,
+  clock,
+  date,
+  duration,
+  figure,
+  known,
+  plural,
+  when,
+} from "./format.js";
 import { FLEET, outcome, severityBadge } from "./incidents.js";
 import { href } from "./links.js";
 import { began, ended } from "./marks.js";
@@ -15,12 +26,24 @@ const TITLES = { silent: "Silence", shift: "Correlation shift", drift: "Correlat
 const DIAGNOSES = { unlearned: "a new kind of change", erratic: "noisy data, not the model" };
 
 function figures({ incident, events }, now) {
-  const { diagnosis, steps_to_follow: steps, trait, score } = Object.assign({}, ...events.map((event) => event.details));
+  const {
+    diagnosis,
+    steps_to_follow: steps,
+    trait,
+    score,
+  } = Object.assign({}, ...events.map((event) => event.details));
   const lasted = duration(ended(incident, now) - began(incident));
   return [
     tile("Began", clock(began(incident)), `${date(began(incident))} UTC`),
-    incident.state === "close" ? tile("Lasted", lasted, `until ${when(ended(incident))}`) : tile("Open for", lasted, `flagged ${when(Date.parse(events[0].time))}`),
-    known(incident.observed) && tile("Observed", figure(incident.observed), known(incident.expected) && `${figure(incident.expected)} was expected`),
+    incident.state === "close"
+      ? tile("Lasted", lasted, `until ${when(ended(incident))}`)
+      : tile("Open for", lasted, `flagged ${when(Date.parse(events[0].time))}`),
+    known(incident.observed) &&
+      tile(
+        "Observed",
+        figure(incident.observed),
+        known(incident.expected) && `${figure(incident.expected)} was expected`,
+      ),
     known(incident.size) && tile("Change", change(incident.size), "against the level before"),
     diagnosis && tile("Model's error", capital(diagnosis), DIAGNOSES[diagnosis]),
     known(steps) && tile("Forecast followed in", plural(steps, "step")),
@@ -31,7 +54,11 @@ function figures({ incident, events }, now) {
 function story(events) {
   const columns = [
     { title: "Time (UTC)", classes: "time", cell: (event) => when(Date.parse(event.time)) },
-    { title: "Event", classes: "wide", cell: (event) => ({ open: "Opened", update: "Changed" })[event.state] ?? outcome(event) },
+    {
+      title: "Event",
+      classes: "wide",
+      cell: (event) => ({ open: "Opened", update: "Changed" })[event.state] ?? outcome(event),
+    },
     { title: "Severity", classes: "wide", cell: severityBadge },
     { title: "Summary", classes: "prose", cell: (event) => event.summary || NONE },
   ];
@@ -41,25 +68,45 @@ function story(events) {
 export async function incidentView(source, { event: id }) {
   let found = await source.event(id);
   const { station, kpi } = found.incident;
-  const [head, lead, tiles, course, log] = ["div.heading", "p.lead", "div.tiles.some", "div", "div"].map((spec) => el(spec));
-  const subject = { chosen: id, noHeat: "No correlation is kept for this time" };
+  const [head, lead, tiles, course, log] = [
+    "div.heading",
+    "p.lead",
+    "div.tiles.some",
+    "div",
+    "div",
+  ].map((spec) => el(spec));
+  const subject = { chosen: id };
   let span, title;
 
   async function show(now) {
     const { incident } = found;
     const name = TITLES[incident.kind] ?? capital(incident.kind);
-    const place = station === FLEET ? ["across the fleet"] : ["at ", el("a", { href: href({ station, kpi }) }, station)];
+    const place =
+      station === FLEET
+        ? ["across the fleet"]
+        : ["at ", el("a", { href: href({ station, kpi }) }, station)];
     title = el("h1", `${name} `, place, " ", el("span", kpi));
-    fill(head, title, severityBadge(incident), el(incident.state === "close" ? "span.badge.plain" : "span.badge.open", outcome(incident)), labelsOf(found));
+    fill(
+      head,
+      title,
+      severityBadge(incident),
+      el(incident.state === "close" ? "span.badge.plain" : "span.badge.open", outcome(incident)),
+      labelsOf(found),
+    );
     fill(lead, incident.summary);
     fill(tiles, figures(found, now));
     fill(log, story(found.events));
     if (station === FLEET) return;
 
-    const series = await source.series(station, kpi).catch((error) => (error.missing ? null : Promise.reject(error)));
+    const series = await source
+      .series(station, kpi)
+      .catch((error) => (error.missing ? null : Promise.reject(error)));
     const timeline = series?.timeline;
     const leadIn = began(incident) - (timeline?.step ?? 0) * STEPS_AFTER;
-    if (!timeline?.holds(leadIn, Date.parse(found.events[0].time)) || !timeline.forecast.slice(0, -1).some(known)) {
+    if (
+      !timeline?.holds(leadIn, Date.parse(found.events[0].time)) ||
+      !timeline.forecast.slice(0, -1).some(known)
+    ) {
       if (!span) fill(course, notice(source.withoutCourse));
       return;
     }
@@ -68,10 +115,17 @@ export async function incidentView(source, { event: id }) {
     const around = ({ first, last, step }) => {
       const [start, end] = [began(incident), ended(incident, now)];
       const room = (steps) => Math.max(steps * step, ((end - start) * steps) / STEPS_BEFORE);
-      return [Math.max(start - room(STEPS_BEFORE), first), Math.min(end + room(STEPS_AFTER), Math.max(last, end))];
+      return [
+        Math.max(start - room(STEPS_BEFORE), first),
+        Math.min(end + room(STEPS_AFTER), Math.max(last, end)),
+      ];
     };
     if (span) span.renew(timeline, around);
-    else fill(course, courseCard(subject, (span = new Span(timeline, around, { homeName: "Incident" }))));
+    else
+      fill(
+        course,
+        courseCard(subject, (span = new Span(timeline, around, { homeName: "Incident" }))),
+      );
   }
 
   await show((await source.status()).newest);
@@ -79,11 +133,25 @@ export async function incidentView(source, { event: id }) {
   const explained =
     explanation &&
     explanationCards(
-      explanation.attributions ? `Why this forecast for ${when(explanation.time)}, as the incident opened` : "The last window before it",
+      explanation.attributions
+        ? `Why this forecast for ${when(explanation.time)}, as the incident opened`
+        : "The last window before it",
       explanation,
       source.field({ event: id }, explanation),
     );
-  const missing = !explanation && station !== FLEET && notice(found.incident.kind === "silent" ? "No sample opened this incident, so there is no forecast to explain." : source.withoutEvidence);
+  const missing =
+    !explanation &&
+    station !== FLEET &&
+    notice(
+      found.incident.kind === "silent"
+        ? "No sample opened this incident, so there is no forecast to explain."
+        : source.withoutEvidence,
+    );
   const refresh = async (status) => ((found = await source.event(id)), show(status.newest));
-  return { title: title.textContent, tab: "incidents", body: [head, lead, tiles, course, explained, missing, log], refresh };
+  return {
+    title: title.textContent,
+    tab: "incidents",
+    body: [head, lead, tiles, course, explained, missing, log],
+    refresh,
+  };
 }

@@ -2,8 +2,12 @@
 
 const mark = document.querySelector("script[type=importmap]") ? "#" : "?";
 
-export const href = (place) => mark + new URLSearchParams(Object.entries(place).filter(([, value]) => value));
-export const here = () => Object.fromEntries(new URLSearchParams((mark === "#" ? location.hash : location.search).slice(1)));
+export const href = (place) =>
+  mark + new URLSearchParams(Object.entries(place).filter(([, value]) => value));
+export const here = () =>
+  Object.fromEntries(
+    new URLSearchParams((mark === "#" ? location.hash : location.search).slice(1)),
+  );
 
 export function go(place) {
   history.pushState(null, "", href(place));

@@ -14,7 +14,11 @@ async function get(path, query = {}) {
   const response = await fetch(`api/${path}?${given}`).catch(() => null);
   const answer = await response?.json().catch(() => null);
   if (!answer) throw refusal("The daemon does not answer.");
-  if (!response.ok) throw refusal([answer.error, silentWorkers(answer.unreachable)].filter(Boolean).join(" "), response.status === 404);
+  if (!response.ok)
+    throw refusal(
+      [answer.error, silentWorkers(answer.unreachable)].filter(Boolean).join(" "),
+      response.status === 404,
+    );
   return answer;
 }
 
@@ -22,20 +26,27 @@ start({
   name: "gafcast",
   live: true,
   tabs: ["fleet", "incidents"],
-  withoutCourse: "This series' history does not reach back to the incident. What was saved as it opened is below.",
+  withoutCourse:
+    "This series' history does not reach back to the incident. What was saved as it opened is below.",
   withoutEvidence: "No window was saved for this incident.",
   caption({ newest }) {
     if (newest === null) return el("span.stale", "Waiting for samples");
     const age = Date.now() - newest;
-    return [`Newest sample ${when(newest)} UTC`, age > STALE && el("span.stale", `, ${duration(age)} ago`)];
+    return [
+      `Newest sample ${when(newest)} UTC`,
+      age > STALE && el("span.stale", `, ${duration(age)} ago`),
+    ];
   },
 
   async status() {
     const status = await get("status");
     const notices = [
-      status.unreachable.length > 0 && `${silentWorkers(status.unreachable)} The series there are missing from this page.`,
-      status.evidence_fault && `Incidents' evidence cannot be saved: ${status.evidence_fault}. It waits in memory.`,
-      status.evidence_lost > 0 && `The evidence of ${plural(status.evidence_lost, "event")} was lost for lack of room.`,
+      status.unreachable.length > 0 &&
+        `${silentWorkers(status.unreachable)} The series there are missing from this page.`,
+      status.evidence_fault &&
+        `Incidents' evidence cannot be saved: ${status.evidence_fault}. It waits in memory.`,
+      status.evidence_lost > 0 &&
+        `The evidence of ${plural(status.evidence_lost, "event")} was lost for lack of room.`,
     ];
     return { ...status, notices: notices.filter(Boolean) };
   },
@@ -44,10 +55,15 @@ start({
   event: (id) => get(`events/${encodeURIComponent(id)}`),
   async series(station, kpi) {
     const found = await get("series", { station, kpi });
-    const notice = !found.history && found.timeline.time.length > 0 && "This series is past the cap on history, so only its window and newest forecast are shown.";
+    const notice =
+      !found.history &&
+      found.timeline.time.length > 0 &&
+      "This series is past the cap on history, so only its window and newest forecast are shown.";
     return { ...found, notice, timeline: new Timeline(found.timeline) };
   },
   async field({ event, ...series }) {
-    return (await (event ? get(`events/${encodeURIComponent(event)}/field`) : get("series/field", series))).field;
+    return (
+      await (event ? get(`events/${encodeURIComponent(event)}/field`) : get("series/field", series))
+    ).field;
   },
 });

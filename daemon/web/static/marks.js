@@ -11,7 +11,8 @@ const THINNEST = 3; // pixels
 const LABEL_ROOM = 46; // pixels
 
 export const began = (event) => Date.parse(event.since);
-export const ended = (event, now) => (event.state === "close" ? Date.parse(event.time) : Math.max(now, Date.parse(event.time)));
+export const ended = (event, now) =>
+  event.state === "close" ? Date.parse(event.time) : Math.max(now, Date.parse(event.time));
 
 /**
  * Plotly's shapes and annotations. `domain` is the stretch of the chart's height that the bands
@@ -28,14 +29,34 @@ export function marks(incidents, { from, until, now, pixels, domain, chosen }) {
   for (const event of shown) {
     const start = Math.max(began(event), from);
     const end = Math.min(Math.max(ended(event, now), start + THINNEST * pixel), until);
-    const band = { type: "rect", yref: "paper", x0: stamp(start), x1: stamp(end), line: { width: 0 }, fillcolor: colour(`${event.severity}-mark`) };
+    const band = {
+      type: "rect",
+      yref: "paper",
+      x0: stamp(start),
+      x1: stamp(end),
+      line: { width: 0 },
+      fillcolor: colour(`${event.severity}-mark`),
+    };
     shapes.push({ ...band, ysizemode: "pixel", yanchor: domain[1], y0: 0, y1: 4 });
     // Drift lasts for days and a shift says nothing of the traffic, so neither shades it.
     if (event.id === chosen || !["drift", "shift"].includes(event.kind)) {
-      shapes.push({ ...band, y0: domain[0], y1: domain[1], opacity: event.severity === "critical" ? 0.2 : 0.16, layer: "below" });
+      shapes.push({
+        ...band,
+        y0: domain[0],
+        y1: domain[1],
+        opacity: event.severity === "critical" ? 0.2 : 0.16,
+        layer: "below",
+      });
     }
-    const middle = Math.min(Math.max((start + end) / 2, from + (LABEL_ROOM / 2) * pixel), until - (LABEL_ROOM / 2) * pixel);
-    if (taken.length >= MOST_LABELS || taken.some((other) => Math.abs(other - middle) < LABEL_ROOM * pixel)) continue;
+    const middle = Math.min(
+      Math.max((start + end) / 2, from + (LABEL_ROOM / 2) * pixel),
+      until - (LABEL_ROOM / 2) * pixel,
+    );
+    if (
+      taken.length >= MOST_LABELS ||
+      taken.some((other) => Math.abs(other - middle) < LABEL_ROOM * pixel)
+    )
+      continue;
     taken.push(middle);
     annotations.push({
       name: event.id,
@@ -47,7 +68,11 @@ export function marks(incidents, { from, until, now, pixels, domain, chosen }) {
       yshift: 3,
       showarrow: false,
       captureevents: true,
-      font: { size: 11, weight: weight(event) >= RANKS.critical ? 700 : 400, color: colour(event.severity) },
+      font: {
+        size: 11,
+        weight: weight(event) >= RANKS.critical ? 700 : 400,
+        color: colour(event.severity),
+      },
     });
   }
   return { shapes: shapes.reverse(), annotations };

@@ -25,12 +25,24 @@ export async function timelinePart(name) {
   const column = (Kind) => {
     const size = Kind.BYTES_PER_ELEMENT;
     const joined = new Uint8Array(count * size);
-    for (let plane = 0; plane < size; plane++) for (let i = 0; i < count; i++) joined[i * size + plane] = bytes[at++];
+    for (let plane = 0; plane < size; plane++)
+      for (let i = 0; i < count; i++) joined[i * size + plane] = bytes[at++];
     return new Kind(joined.buffer);
   };
   let clock = 0;
   const time = column(Float64Array).map((interval) => (clock += interval));
   const observed = column(Float64Array);
-  const [forecast, lower, upper] = [0, 1, 2].map(() => Float64Array.from(column(Float32Array), (offset, i) => observed[i] + offset));
-  return new Timeline({ ...head, time, observed, forecast, lower, upper, cos_loading: column(Float32Array), sin_loading: column(Float32Array) });
+  const [forecast, lower, upper] = [0, 1, 2].map(() =>
+    Float64Array.from(column(Float32Array), (offset, i) => observed[i] + offset),
+  );
+  return new Timeline({
+    ...head,
+    time,
+    observed,
+    forecast,
+    lower,
+    upper,
+    cos_loading: column(Float32Array),
+    sin_loading: column(Float32Array),
+  });
 }

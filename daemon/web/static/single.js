@@ -12,5 +12,9 @@ bar(null, el("span.pulse", "One forecast, explained"));
 fill(
   main,
   el("div.heading", el("h1", station, " ", el("span", kpi))),
-  explanationCards(`Why this forecast for ${when(explanation.time)} UTC`, explanation, Promise.resolve(field(explanation.window))),
+  explanationCards(
+    `Why this forecast for ${when(explanation.time)} UTC`,
+    explanation,
+    Promise.resolve(field(explanation.window)),
+  ),
 );

@@ -5,7 +5,7 @@ import { READING, Span, courseChart, courseLegend, lastDay, whole } from "./cour
 import { card, el, empty, fill, notice, tile } from "./dom.js";
 import { explanationCards } from "./explanation.js";
 import { stateBadge } from "./fleet.js";
-import { clock, count, figure, fixed, known, plural, when } from "./format.js";
+import { DAY, clock, count, date, figure, fixed, known, plural, when } from "./format.js";
 import { incidentTable } from "./incidents.js";
 import { go, href } from "./links.js";
 import { accuracyTiles } from "./listing.js";
@@ -29,51 +29,139 @@ export function courseCard(subject, span) {
 }
 
 function whyNoHeat({ latest, timeline }) {
-  if (latest.status === "warming") return `Warming: ${count(latest.filled)} of ${count(timeline.window)} samples`;
-  return latest.strength == null ? "A flat window has no correlation" : "No past correlation is kept";
+  if (latest.status === "warming")
+    return `Warming: ${count(latest.filled)} of ${count(timeline.window)} samples`;
+  if (latest.strength == null) return "A flat window has no correlation";
 }
 
 function figures({ latest }) {
   const next = known(latest.forecast) && `${figure(latest.lower)} to ${figure(latest.upper)}`;
   return [
-    tile("Latest", figure(latest.observed), known(latest.expected) ? `the forecast was ${figure(latest.expected)}` : when(latest.time)),
-    tile(known(latest.time) ? `Forecast for ${clock(latest.time + latest.step)}` : "Forecast", figure(latest.forecast), next),
+    tile(
+      "Latest",
+      figure(latest.observed),
+      known(latest.expected) ? `the forecast was ${figure(latest.expected)}` : when(latest.time),
+    ),
+    tile(
+      known(latest.time)
+        ? `Forecast for ${(latest.step < DAY ? clock : date)(latest.time + latest.step)}`
+        : "Forecast",
+      figure(latest.forecast),
+      next,
+    ),
     accuracyTiles(latest),
-    tile("Correlation strength", fixed(latest.strength), known(latest.focus) && `rests on ${fixed(latest.focus, 1)} samples`),
-    tile("Drift score", fixed(latest.drift), known(latest.drift) ? "1 opens an incident" : "no baseline yet"),
+    tile(
+      "Correlation strength",
+      fixed(latest.strength),
+      known(latest.focus) && `rests on ${fixed(latest.focus, 1)} samples`,
+    ),
+    tile(
+      "Drift score",
+      fixed(latest.drift),
+      known(latest.drift) ? "1 opens an incident" : "no baseline yet",
+    ),
   ];
 }
 
 export async function stationView(source, { station, kpi, at }) {
   let found = await source.series(station, kpi);
   kpi = found.latest.kpi;
-  const [head, tiles, notices, course, listed, explained] = ["div.heading", "div.tiles.six", "div.stack", "div", "div", "div"].map((spec) => el(spec));
+  const [head, tiles, notices, course, listed, explained] = [
+    "div.heading",
+    "div.tiles.six",
+    "div.stack",
+    "div",
+    "div",
+    "div",
+  ].map((spec) => el(spec));
   const subject = {};
   let span, explainedTime;
 
   function show(now) {
     const { latest, timeline, incidents, explanation } = found;
-    const tab = (name) => el("a", { href: href({ station, kpi: name, at }), "aria-current": name === kpi ? "page" : null }, name);
-    fill(head, el("h1", station), stateBadge(latest), labelsOf(found), el("nav.choice", { "aria-label": "KPI" }, found.kpis.map(tab)));
+    const tab = (name) =>
+      el(
+        "a",
+        { href: href({ station, kpi: name, at }), "aria-current": name === kpi ? "page" : null },
+        name,
+      );
+    fill(
+      head,
+      el("h1", station),
+      stateBadge(latest),
+      labelsOf(found),
+      el("nav.choice", { "aria-label": "KPI" }, found.kpis.map(tab)),
+    );
     fill(tiles, figures(found));
-    const banner = (event) => el(`a.banner.${event.severity}`, { href: href({ event: event.id }) }, event.summary, el("strong", "See why ›"));
-    fill(notices, incidents.filter((event) => event.state !== "close").map(banner), found.notice && notice(found.notice));
+    const banner = (event) =>
+      el(
+        `a.banner.${event.severity}`,
+        { href: href({ event: event.id }) },
+        event.summary,
+        el("strong", "See why ›"),
+      );
+    fill(
+      notices,
+      incidents.filter((event) => event.state !== "close").map(banner),
+      found.notice && notice(found.notice),
+    );
 
     if (timeline?.length) {
-      Object.assign(subject, { timeline, incidents, now, limit: timeline.limit(), noHeat: whyNoHeat(found) });
+      Object.assign(subject, {
+        timeline,
+        incidents,
+        now,
+        limit: timeline.limit(),
+        noHeat: whyNoHeat(found),
+      });
       if (span) span.renew(timeline);
-      else fill(course, courseCard(subject, (span = new Span(timeline, source.live ? lastDay : whole, { at: Date.parse(at) }))));
+      else
+        fill(
+          course,
+          courseCard(
+            subject,
+            (span = new Span(timeline, source.live ? lastDay : whole, { at: Date.parse(at) })),
+          ),
+        );
     } else if (latest.status === "empty") {
-      fill(course, card("No values yet", null, empty("This series has reported, but every value so far was missing.")));
+      fill(
+        course,
+        card(
+          "No values yet",
+          null,
+          empty("This series has reported, but every value so far was missing."),
+        ),
+      );
     }
 
-    const gravest = incidents.toSorted((a, b) => (b.state !== "close") - (a.state !== "close") || RANKS[b.severity] - RANKS[a.severity] || began(b) - began(a));
-    const all = incidents.length > MOST_LISTED && el("a", { href: href({ view: "incidents", q: `${station} ${kpi}` }) }, `All ${plural(incidents.length, "incident")}`);
-    fill(listed, incidents.length > 0 && card("Incidents", all, incidentTable(gravest.slice(0, MOST_LISTED), now, { named: false })));
+    const gravest = incidents.toSorted(
+      (a, b) =>
+        (b.state !== "close") - (a.state !== "close") ||
+        RANKS[b.severity] - RANKS[a.severity] ||
+        began(b) - began(a),
+    );
+    const all =
+      incidents.length > MOST_LISTED &&
+      el(
+        "a",
+        { href: href({ view: "incidents", q: `${station} ${kpi}` }) },
+        `All ${plural(incidents.length, "incident")}`,
+      );
+    fill(
+      listed,
+      incidents.length > 0 &&
+        card("Incidents", all, incidentTable(gravest.slice(0, MOST_LISTED), now, { named: false })),
+    );
 
     if (explanation && explanation.time !== explainedTime) {
       const field = source.field({ station, kpi }, explanation);
-      const draw = () => (fill(explained, explanationCards(`Why this forecast for ${when(explanation.time)}`, explanation, field)), sweep());
+      const draw = () => (
+        fill(
+          explained,
+          explanationCards(`Why this forecast for ${when(explanation.time)}`, explanation, field),
+        ),
+        sweep()
+      );
       if (explainedTime === undefined) draw();
       else field.then(draw, draw); // the old cards stay until the new ones are complete
       explainedTime = explanation.time;
@@ -86,5 +174,9 @@ export async function stationView(source, { station, kpi, at }) {
     found = await source.series(station, kpi);
     if (JSON.stringify([found.latest, found.incidents]) !== before) show(status.newest);
   };
-  return { title: `${station} ${kpi}`, body: [head, tiles, notices, course, explained, listed], refresh };
+  return {
+    title: `${station} ${kpi}`,
+    body: [head, tiles, notices, course, explained, listed],
+    refresh,
+  };
 }

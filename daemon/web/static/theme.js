@@ -1,4 +1,4 @@
-// Light and dark. The colours are in page.css; charts read them from there.
+// Light and dark. The colours are in colours.css; charts read them from there.
 
 import { el } from "./dom.js";
 
@@ -35,5 +35,9 @@ export function themeButton() {
     remembered(dark ? "dark" : "light");
     apply(dark);
   };
-  return el("button.theme", { onclick, title: "Light or dark", "aria-label": "Switch between light and dark" });
+  return el("button.theme", {
+    onclick,
+    title: "Light or dark",
+    "aria-label": "Switch between light and dark",
+  });
 }

@@ -49,15 +49,29 @@ export class Timeline {
   /** A round limit for the colour scale that 98% of the correlations stay within. 0 if none. */
   limit() {
     const every = Math.ceil(this.explained.length / 200);
-    const sizes = this.explained.filter((_, i) => i % every === 0).flatMap((row) => [...(this.correlation(row) ?? [])]);
+    const sizes = this.explained
+      .filter((_, i) => i % every === 0)
+      .flatMap((row) => [...(this.correlation(row) ?? [])]);
     const sorted = Float64Array.from(sizes.filter(known), Math.abs).sort();
-    return sorted.length ? SCALES.find((limit) => limit >= sorted[Math.floor(0.98 * sorted.length)]) : 0;
+    return sorted.length
+      ? SCALES.find((limit) => limit >= sorted[Math.floor(0.98 * sorted.length)])
+      : 0;
+  }
+
+  /** The times whose forecasts have a correlation. */
+  explainedIn(from, until) {
+    return this.explained
+      .map((row) => this.time[row] + this.step)
+      .filter((time) => time >= from && time <= until);
   }
 
   /** Steps between the explained forecasts of a span, as they are over most of it. */
   spacing(from, until) {
-    const times = this.explained.map((row) => this.time[row]).filter((time) => time >= from && time <= until);
-    const steps = Float64Array.from(times.slice(1), (time, i) => (time - times[i]) / this.step).sort();
+    const times = this.explainedIn(from, until);
+    const steps = Float64Array.from(
+      times.slice(1),
+      (time, i) => (time - times[i]) / this.step,
+    ).sort();
     const usual = steps[Math.floor(0.75 * steps.length)] ?? 1;
     return usual < this.window ? Math.ceil(usual) : 1;
   }
@@ -66,7 +80,12 @@ export class Timeline {
   heat(from, until, pixels) {
     const { step, window } = this;
     const start = this.first + Math.floor((from - this.first) / step) * step - step / 2;
-    const size = step * Math.max(Math.ceil((until - start) / step / Math.min(pixels, MOST_COLUMNS)), this.spacing(from, until));
+    const size =
+      step *
+      Math.max(
+        Math.ceil((until - start) / step / Math.min(pixels, MOST_COLUMNS)),
+        this.spacing(from, until),
+      );
     const columns = Math.max(Math.ceil((until - start) / size), 2);
     const stride = Math.ceil(window / MOST_LAGS);
     const lags = Array.from({ length: Math.ceil(window / stride) }, (_, i) => i * stride);
@@ -76,13 +95,20 @@ export class Timeline {
       const rows = [];
       for (let row = first; row < end; row++) if (known(this.cos_loading[row])) rows.push(row);
       const every = Math.ceil(rows.length / AVERAGED);
-      const found = rows.filter((_, i) => i % every === 0).map((row) => this.correlation(row)).filter(Boolean);
+      const found = rows
+        .filter((_, i) => i % every === 0)
+        .map((row) => this.correlation(row))
+        .filter(Boolean);
       if (!found.length) continue;
       lags.forEach((lag, i) => {
         z[i][column] = found.reduce((sum, r) => sum + r[window - 1 - lag], 0) / found.length;
       });
     }
-    return { x: Array.from({ length: columns }, (_, i) => stamp(start + (i + 0.5) * size)), lags, z };
+    return {
+      x: Array.from({ length: columns }, (_, i) => stamp(start + (i + 0.5) * size)),
+      lags,
+      z,
+    };
   }
 
   /** Each sample beside what had been forecast for its own time. Null breaks the lines at a gap. */
@@ -91,7 +117,9 @@ export class Timeline {
     const arrived = new Map(this.late.map(([slot, value]) => [slot, value]));
     const points = [];
     const add = (at, actual, before) => {
-      const [forecast, lower, upper] = [this.forecast, this.lower, this.upper].map((c) => c[before] ?? NaN);
+      const [forecast, lower, upper] = [this.forecast, this.lower, this.upper].map(
+        (c) => c[before] ?? NaN,
+      );
       points.push({ time: at, actual, forecast, lower, upper, error: actual - forecast });
     };
     const end = Math.min(this.row(until) + 1, this.length);
@@ -101,7 +129,11 @@ export class Timeline {
       if (time[row + 1] === next) continue;
       add(next, arrived.get(next) ?? NaN, row);
       let slot = next + step;
-      for (let lag = 1; arrived.size && lag < this.window && slot < time[row + 1]; lag++, slot += step) {
+      for (
+        let lag = 1;
+        arrived.size && lag < this.window && slot < time[row + 1];
+        lag++, slot += step
+      ) {
         add(slot, arrived.get(slot) ?? NaN, -1);
       }
       if (slot < time[row + 1]) add(slot, NaN, -1);
@@ -127,8 +159,13 @@ export function thinned(points, from, until, pixels) {
       if (!high || point.actual > high.actual) high = point;
     }
     const last = points[end - 1];
-    const broken = !known(last.actual) && (end === points.length || pixel(points[end]) > pixel(last) + 1);
-    kept.push(...[...new Set([low, high, (broken || !low) && last])].filter(Boolean).sort((a, b) => a.time - b.time));
+    const broken =
+      !known(last.actual) && (end === points.length || pixel(points[end]) > pixel(last) + 1);
+    kept.push(
+      ...[...new Set([low, high, (broken || !low) && last])]
+        .filter(Boolean)
+        .sort((a, b) => a.time - b.time),
+    );
   }
   return kept;
 }

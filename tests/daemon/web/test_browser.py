@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from gafcast.daemon.traces import History
 from gafcast.daemon.web import Page, report
@@ -189,6 +190,16 @@ def test_a_report_names_an_outage_and_a_slow_crowd_and_says_what_it_left_out(
     tab.click(".chart.strip")
     settled(tab, ".course")
     assert tab.inner_text(".choice >> button[aria-pressed=true]") == "24 h"
+
+
+def test_an_incident_of_the_whole_fleet_has_a_page_without_a_station(tab, fleet, site):
+    page, client = site()
+    drift = replace(fleet["stream"].opened("outage"), station="*", kind="drift", size=None)
+    page.forget(Stream(page).shard, np.zeros(0, int), [drift])
+    tab.goto(f"{client.base_url}?view=incidents")
+    assert "Whole fleet" in settled(tab)
+    tab.click("tbody a")
+    assert "Correlation drift across the fleet" in settled(tab, ".lead")
 
 
 def test_a_report_of_nothing_opens(tab, tmp_path):
