@@ -31,7 +31,8 @@ _READY_DAYS = SKIPPED_DAYS + FIRST_DAYS
 PRIOR_SPREADS = np.array([0.11, 0.12, 0.018, 0.15, 0.13])
 PRIOR_LEAD_VARIANCE = 0.94 * 0.06  # of the share at which lead's was measured
 PRIOR_DAYS = 3
-PRIOR_STEPS = 300  # explained in a day; with fewer, the means are noisier
+PRIOR_STEPS = 288  # explained in those days; with fewer, the noise of single steps adds to them
+STEP_SPREADS = np.array([0.7, 0.5, 0.24, 1.2, 0.5])
 LEAST_SPREAD = 0.8  # of the prior: a very regular series does not drift by a hair
 MOST_LEARNED = 5.0  # spreads that one odd day counts for
 
@@ -220,7 +221,7 @@ def _review(own: Record, day: Record, row: Record, review: Record) -> bool:
     lean = traits.measure(day, review.today)
     if not lean < np.inf or row.time < own.blind_until:
         return False
-    noisiness = max(PRIOR_STEPS * own.spacing / length, 1.0)
+    noisiness = max(own.spacing / length - 1 / PRIOR_STEPS, 0.0)
     if begun // PARTS != ended // PARTS and learns:
         _learn(own, review.today, noisiness)
     if own.days < _READY_DAYS:
@@ -237,7 +238,8 @@ def _review(own: Record, day: Record, row: Record, review: Record) -> bool:
 
 @compiled
 def _spread(own: Record, trait: int, noisiness: float) -> float:
-    prior, days = PRIOR_SPREADS[trait] ** 2 * noisiness, max(own.days - SKIPPED_DAYS - 1, 0)
+    prior = PRIOR_SPREADS[trait] ** 2 + STEP_SPREADS[trait] ** 2 * noisiness
+    days = max(own.days - SKIPPED_DAYS - 1, 0)
     if trait == traits.LEAD:  # a share wanders more the further it is from 0 and 1
         prior *= max(own.usual[trait] * (1 - own.usual[trait]) / PRIOR_LEAD_VARIANCE, 1.0)
     variance = (days * own.variance[trait] + PRIOR_DAYS * prior) / (days + PRIOR_DAYS)

@@ -27,7 +27,7 @@ Groups = dict[str, list[Trace]]
 
 
 def groups(data: Path) -> Groups:
-    """Constants were chosen on the groups marked *, and on no others."""
+    """The limits were chosen on the groups marked *, and on simulated stations of another seed."""
 
     def poble_sec(*kpis: str) -> list[Trace]:
         return [read(data / "barcelona" / "PobleSec.csv", kpi, kpi) for kpi in kpis]
@@ -112,7 +112,8 @@ def changes(sets: Groups, count: int, engine: Callable[[], Engine]) -> None:
                 later = [opened - start for opened in openings(output, "drift") if opened > start]
                 own[number] = min(later, default=np.nan)
         shares = [*np.isfinite(delays).mean(1), np.isfinite(delays).mean()]
-        row(name, *(f"{share:.0%}" for share in shares), f"{np.nanmedian(delays) / HOUR:.0f} h")
+        delay = f"{np.nanmedian(delays) / HOUR:.0f} h" if shares[-1] else ""
+        row(name, *(f"{share:.0%}" for share in shares), delay)
 
 
 def untouched(sets: Groups, engine: Callable[[], Engine]) -> None:
