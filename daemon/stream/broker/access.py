@@ -1,6 +1,7 @@
 """Turns settings into kafka-python's clients, and its failures into messages."""
 
 import logging
+import re
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -63,6 +64,8 @@ _TEXTS = {
     "ssl_crlfile",
     "ssl_password",
 }
+
+_BOOTSTRAP_FAILURE = r"Bootstrap \w+ to \S+ failed: (?:\[Error \d+] \w+: )?(.*) \(backoff .*"
 
 # No retry mends these.
 REFUSALS = (
@@ -228,14 +231,17 @@ def hushed() -> Iterator[list[str]]:
 
     class Listener(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            said.append(record.getMessage().removeprefix("Connection failed: "))
+            if found := re.fullmatch(_BOOTSTRAP_FAILURE, record.getMessage(), re.DOTALL):
+                said.append(found[1])
 
-    logger, listener = logging.getLogger("kafka.net.manager"), Listener(logging.ERROR)
+    logger, listener = logging.getLogger("kafka.net.manager"), Listener()
     library = logging.getLogger("kafka")
+    logger.setLevel(logging.WARNING)  # even with --log-level error
     logger.addHandler(listener)
     library.propagate = False
     try:
         yield said
     finally:
         logger.removeHandler(listener)
+        logger.setLevel(logging.NOTSET)
         library.propagate = True

@@ -13,8 +13,8 @@ from kafka.future import Future
 from gafcast.daemon.stream.broker.access import Access, hushed
 
 REQUEST_MS = 5000  # for an offset or a commit; the caller tries again later
-JOIN_POLL_MS = 1000
-JOIN_POLLS = 5  # in a row, before the caller gets a turn
+JOIN_POLL_MS = 300  # the poll that ends a join still runs to its end, with nothing to read
+JOIN_POLLS = 10  # in a row, before the caller gets a turn
 
 
 class Record(Protocol):

@@ -1,6 +1,7 @@
 """A daemon inside the test's process, and messages for it."""
 
 import json
+import os
 from threading import Thread
 from typing import NamedTuple
 
@@ -32,7 +33,8 @@ class Broker(NamedTuple):
 
     def needs(self, ability):
         if self.mock:
-            pytest.skip(f"the mock cluster cannot {ability}")
+            test = os.environ["PYTEST_CURRENT_TEST"].split("::")[1].split()[0]
+            pytest.skip(f"{test}: the mock cluster cannot {ability}")
 
 
 class CrashError(Exception):

@@ -23,7 +23,7 @@ def test_a_new_model_keeps_the_windows_and_a_bad_one_is_refused(topic, run, tmp_
     topic.send(sent[:50])
     daemon = run(topic, model=str(path), window=WINDOW).drain()
 
-    trained("lstm").save(path)
+    trained("transformer").save(path)
     reloads(daemon, "done", 1)
     topic.send(sent[50:60])
     daemon.drain()
@@ -36,11 +36,13 @@ def test_a_new_model_keeps_the_windows_and_a_bad_one_is_refused(topic, run, tmp_
     topic.send(sent[60:70])
     daemon.drain().crash()
 
-    trained("lstm").save(path)
+    trained("transformer").save(path)
     topic.send(sent[70:])
     run(topic, model=str(path), window=WINDOW).drain()
     forecasts = topic.read("forecasts")
-    before, after = (undisturbed(sent, trained(n), window=WINDOW) for n in ("dlinear", "lstm"))
+    before, after = (
+        undisturbed(sent, trained(n), window=WINDOW) for n in ("dlinear", "transformer")
+    )
     assert forecasts[:50] == before[:50]
     assert [each["forecast"] for each in forecasts[50:]] == [f["forecast"] for f in after[50:]]
     shifts = [each["shift"] for each in forecasts[50:]]
