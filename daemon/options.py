@@ -69,10 +69,9 @@ def _parameter(key: str, field: FieldInfo) -> click.Parameter:
     if key == "files":
         return click.Argument([key], nargs=-1, metavar="FILE...")
     flag = key.replace("_", "-")
-    shared: dict[str, Any] = {"envvar": f"GAFCAST_{key.upper()}", "help": _help(field)}
+    shared: dict[str, Any] = {"envvar": f"GAFCAST_{key.upper()}", "help": help_of(field)}
     if field.annotation is bool:
-        switch = f"--{flag}/--no-{flag}" if field.default else f"--{flag}"
-        return click.Option([switch], is_flag=True, **shared)
+        return click.Option([f"--{flag}"], is_flag=True, **shared)
     return click.Option(
         [f"--{flag}"],
         type=_Text(),
@@ -82,7 +81,7 @@ def _parameter(key: str, field: FieldInfo) -> click.Parameter:
     )
 
 
-def _help(field: FieldInfo) -> str:
+def help_of(field: FieldInfo) -> str:
     if field.is_required():
         return f"{field.description}  [required]"
     default = field.default

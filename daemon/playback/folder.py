@@ -38,7 +38,7 @@ def play_into_folder(
             from gafcast.daemon.serving.openmetrics import OpenMetricsFile
 
             observers.append(metrics := OpenMetricsFile(folder / OPENMETRICS, settings))
-        if settings.report:
+        if not settings.no_report:
             from gafcast.daemon.web.report import Report
 
             observers.append(report := Report(folder / REPORT))
@@ -50,7 +50,7 @@ def play_into_folder(
         (folder / SUMMARY).write_text(json.dumps(summary, indent=1, ensure_ascii=False), "utf-8")
         if settings.openmetrics:
             metrics.close()
-        if settings.report:
+        if not settings.no_report:
             report.close(summary)
     return summary
 

@@ -17,7 +17,7 @@ class OutputSettings(ServingSettings):
 
     out: Path = Field(description="The folder for the results.")
     format: Literal["parquet", "csv"] = Field("parquet", description="Of the forecasts file.")
-    report: bool = Field(True, description="Write report.html, which is the default.")
+    no_report: bool = Field(False, description="Leave out report.html.")
     openmetrics: bool = Field(False, description="Write metrics.om, to load into Prometheus.")
     speed: float | None = Field(None, gt=0, description="Play at this multiple of real time.")
 

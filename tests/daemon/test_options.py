@@ -33,10 +33,10 @@ def test_switches_and_repeated_options_work_from_every_source(settings_of):
     fields = ("DL Traffic (MB)", "up")
     for settings in (
         settings_of("--value-field", fields[0], "--value-field", fields[1], "--no-report"),
-        settings_of(config=f"value-field = {list(fields)}\nreport = false"),
-        settings_of(GAFCAST_VALUE_FIELD=",".join(fields), GAFCAST_REPORT="0"),
+        settings_of(config=f"value-field = {list(fields)}\nno-report = true"),
+        settings_of(GAFCAST_VALUE_FIELD=",".join(fields), GAFCAST_NO_REPORT="1"),
     ):
-        assert (settings.value_field, settings.report) == (fields, False)
+        assert (settings.value_field, settings.no_report) == (fields, True)
 
 
 def test_the_bad_direction_is_set_for_all_or_by_kpi(settings_of):
