@@ -1,5 +1,8 @@
 """One forecast as a still image, laid out and coloured like the page's view of it."""
 
+# matplotlib.dates has no annotations.
+# mypy: allow-untyped-calls
+
 import re
 import warnings
 from pathlib import Path

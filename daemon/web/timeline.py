@@ -41,7 +41,7 @@ class Timeline:
     @classmethod
     def of(cls, stretches: list[Records], step: int, window: int) -> "Timeline":
         """From unbroken stretches of one series' entries, each in arrival order."""
-        parts, late = [np.empty(0, ENTRY)], []
+        parts, late = [np.empty(0, ENTRY)], list[tuple[int, float, int]]()
         for entries in stretches:
             times = entries["time"]
             newest = np.maximum.accumulate(times)

@@ -48,7 +48,7 @@ class Views:
             with shard.lock:
                 engine = shard.engine
                 filled, scores = engine.scorecard.latest["filled"], engine.scorecard.scores
-                ready = np.count_nonzero(filled == engine.settings.window)
+                ready = float(np.count_nonzero(filled == engine.settings.window))
                 judged = (scores["scored"] >= fleet.FEWEST_SCORED) & (
                     scores["recent_baseline_error"] > 0
                 )

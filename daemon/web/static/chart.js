@@ -163,14 +163,14 @@ export function legend(...entries) {
   );
 }
 
-/** The least and greatest of the numbers in some lists, or [0, 1] if there are none. */
+/** The least and greatest of the numbers in some lists, or [0, 0] if there are none. */
 export function extremes(...lists) {
   let [low, high] = [Infinity, -Infinity];
   for (const list of lists) {
     for (const value of list)
       if (Number.isFinite(value)) [low, high] = [Math.min(low, value), Math.max(high, value)];
   }
-  return low <= high ? [low, high] : [0, 1];
+  return low <= high ? [low, high] : [0, 0];
 }
 
 /** Starts at zero where that costs little, since an outage should touch the floor. */

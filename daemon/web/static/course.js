@@ -157,7 +157,7 @@ function build(subject, [from, until], width, peers) {
     among.map((point) => (known(point[name]) ? point[name] : null));
   const x = points.map((point) => stamp(point.time));
   const scaled = peers.length ? peers.flatMap((peer) => peer.points(from, until)) : points;
-  const worst = Math.max(...extremes(column("error", scaled)).map(Math.abs)) || 1;
+  const worst = Math.max(...extremes(column("error", scaled)).map(Math.abs));
   const panels = limit ? PANELS : WITHOUT_HEAT;
 
   const data = [

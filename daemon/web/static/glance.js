@@ -35,7 +35,7 @@ export function onsetsCard({ bin, counts }, { first, newest }) {
       hovermode: "x unified",
       margin: { l: narrow(width) ? 42 : 50, r: 8, t: 4, b: 22 },
       xaxis: wholeSpan(first, newest, width),
-      yaxis: valueAxis("", [0, 1], { nticks: 4, tickformat: ",d" }),
+      yaxis: valueAxis("", [0, 1], { nticks: 4, autorangeoptions: { include: 4 } }),
     },
   });
   const keys = legend(...SEVERITIES.map((severity) => [`swatch.${severity}`, capital(severity)]));

@@ -28,10 +28,11 @@ export function courseCard(subject, span) {
   );
 }
 
-function whyNoHeat({ latest, timeline }) {
+function whyNoHeat({ latest, timeline, history }) {
   if (latest.status === "warming")
     return `Warming: ${count(latest.filled)} of ${count(timeline.window)} samples`;
   if (latest.strength == null) return "A flat window has no correlation";
+  if (history && !timeline.explained.length) return "Fills in as samples arrive";
 }
 
 function figures({ latest }) {

@@ -67,7 +67,9 @@ def test_a_long_replay_keeps_to_its_size_and_spends_it_on_the_incidents(tmp_path
     assert [(chart[0], chart[-1]) for chart in index["charted"][:3]] == [(n, False) for n in "765"]
     assert [station for station, *_ in index["highlights"]][:3] == list("765")
     assert read(parts["outline-0"])["step"] * read(parts["outline-0"])["count"] >= 5990 * STEP
-    assert sum(count for *_, count in index["onsets"]["counts"]) == len({e.id for e in stream.events})
+    assert sum(count for *_, count in index["onsets"]["counts"]) == len(
+        {e.id for e in stream.events}
+    )
 
 
 def test_one_trace_too_long_for_the_report_fills_it_with_its_newest_part(tmp_path, monkeypatch):
