@@ -20,8 +20,10 @@ PULLED_TO = 3.0  # noises; nearer costs accuracy on bursty series, farther lets 
 AGREEMENT = 3.0  # noises between two samples that stand at the same new level
 LEAST_JUMP = 1e-3  # about 0.1%: a flat series has no noise, yet not every change is a glitch
 LONGEST_BURST = 6  # samples; out on one side for this long is a new level, however ragged
-LONGEST_GAP = 5  # slots after which the running level is too stale to judge by
-UNGUARDED = 10  # first samples, until there is a noise to judge by
+LONGEST_GAP = 5  # slots after which the running level is stale, and the limit widens with the gap
+NOVICE = 10  # first samples, until there is a noise to judge by
+WILD = 100.0  # times the level: the limit until then
+SECOND_OPINION = 3  # non-zero samples, at which the first is checked against the others
 RUNNING_RATE = 0.4  # a sample: the best fixed smoothing for traffic
 NOISE_RATE = 0.03  # a sample: follows the day's cycle of noise, not one burst
 TYPICAL_SPAN = 2 * DAY  # averages the daily cycle out of the typical level
@@ -103,6 +105,8 @@ def _guard(
         row = rows[i]
         state, view = states[row.series], latest[row.series]
         view.signed |= row.value < 0
+        newest = row.start + length - 1
+        misled = state.nonzero == SECOND_OPINION - 1 and _disown_start(state, view, row.value)
         scale = _fitting_scale(state, view, row.value)
         view.rescaled = scale != view.scale
         edits_past = view.rescaled or state.out != 0 or row.fresh > row.advance
@@ -112,20 +116,20 @@ def _guard(
         if view.rescaled:
             _rescale(state, view, tape[end - length : end], scale)
 
-        newest = row.start + length - 1
         view.measured = _compress(row.value, scale)
         trusted, confirms = _judge(state, view, row, length)
         if normal[i] and (row.value != 0 or measured[newest - 1] != 0):  # a sleep has no noise
             _learn_noise(state, view)
         _follow(state, view, row, trusted, normal[i])
 
-        gap = min(max(row.advance, 1), length) - 1
+        restarts = row.filled == 1 or misled
+        gap = length - 1 if restarts else row.advance - 1
         for _ in range(gap):
-            tape[end] = tape[end - 1]
+            tape[end] = trusted if restarts else tape[end - 1]
             end += 1
         tape[end] = trusted
         end += 1
-        if confirms or row.fresh > row.advance or row.filled == 1:
+        if (confirms or row.fresh > row.advance) and not restarts:
             for lag in range(1, min(max(row.fresh, gap + 2), length)):
                 tape[end - 1 - lag] = _compress(measured[newest - lag], scale)
         starts[i], views[i] = end - length, view
@@ -136,14 +140,16 @@ def _guard(
 def _judge(state: Record, view: Record, row: Record, length: int) -> tuple[float, bool]:
     """The value to trust for the new sample, and whether it confirms the one before."""
     value, noise = view.measured, view.noise
-    if row.filled == 1 or row.advance > LONGEST_GAP:
-        state.running, state.out, view.reach = value, 0, 1
-        return value, False
-    view.reach = min(view.reach + row.advance, length)
-    state.since_step = max(state.since_step - row.advance, 0)
     jump = value - state.running
-    if state.count < UNGUARDED or abs(jump) <= IMPLAUSIBLE * noise + LEAST_JUMP:
+    limit = math.log(WILD) if state.count < NOVICE else IMPLAUSIBLE * noise + LEAST_JUMP
+    stale = row.filled == 1 or row.advance > LONGEST_GAP or state.count == 0
+    if stale:
+        limit *= math.sqrt(max(min(row.advance, length) / LONGEST_GAP, 1.0))
         state.out = 0
+    view.reach = 1 if stale else min(view.reach + row.advance, length)
+    state.since_step = max(state.since_step - row.advance, 0)
+    if abs(jump) <= limit or state.count == 0:
+        state.running, state.out = value if stale else state.running, 0
         return value, False
 
     side = 1 if jump > 0 else -1
@@ -168,7 +174,7 @@ def _learn_noise(state: Record, view: Record) -> None:
     limit = IMPLAUSIBLE * view.noise + LEAST_JUMP
     # One glitch must not inflate the noise, yet a flat series that turns noisy must be believed.
     repeated = abs(state.jump) > limit and abs(jump) > limit
-    size = abs(jump) if state.count < UNGUARDED else min(abs(jump), limit)
+    size = abs(jump) if state.count < NOVICE and state.out == 0 else min(abs(jump), limit)
     size = max(size, min(abs(jump), abs(state.jump)) / IMPLAUSIBLE) if repeated else size
     view.noise += max(NOISE_RATE, 1 / max(state.count, 1)) * (size - view.noise)
 
@@ -187,6 +193,17 @@ def _follow(state: Record, view: Record, row: Record, trusted: float, normal: bo
         state.nonzero += 1
         size = abs(trusted if trusted != 0 else view.measured)
         state.magnitude += max(rate, 1 / state.nonzero) * (size - state.magnitude)
+
+
+@compiled
+def _disown_start(state: Record, view: Record, value: float) -> bool:
+    """Start afresh if two samples agree that the first, which set the scale, was a glitch."""
+    previous = view.scale * math.sinh(view.measured)
+    if not 0 < abs(value) < view.scale / WILD or not abs(previous) < view.scale / WILD:
+        return False
+    state.count = state.nonzero = 0
+    view.scale = view.noise = 0.0
+    return True
 
 
 _FITTING = tuple(

@@ -15,8 +15,8 @@ def main(settings: DemoSettings) -> None:
     explain_first_wait()
     engine = start_engine(settings)
     out.print(f"Simulating {settings.stations:,} stations for {settings.days:g} days.")
-    fleet = simulate(settings.stations, settings.days, settings.seed)
-    trace = read_trace(fleet, TraceSettings.of(step=settings.step))
+    fleet = simulate(settings.stations, settings.days, settings.seed, step=engine.default_step)
+    trace = read_trace(fleet, TraceSettings.of())
     with watched(settings, sys.stdout.isatty()) as watchers:
         summary = play_into_folder(trace, engine, settings, [*watchers, EventPrinter()])
         fleet.write_parquet(settings.out / "simulated.parquet")  # to try the other commands on

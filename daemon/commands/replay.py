@@ -1,6 +1,7 @@
 from gafcast.daemon.playback.folder import play_into_folder, refuse_to_overwrite
 from gafcast.daemon.playback.printing import EventPrinter, print_summary
 from gafcast.daemon.playback.watching import watched
+from gafcast.daemon.settings.engine import EVERY_KPI
 from gafcast.daemon.settings.replay import ReplaySettings
 from gafcast.daemon.startup import start_engine
 from gafcast.daemon.terminal import explain_first_wait, print_notes
@@ -12,7 +13,8 @@ def main(settings: ReplaySettings) -> None:
     refuse_to_overwrite(settings.files, settings.out)
     engine = start_engine(settings, settings.timezone)
     trace = read_trace(settings.files, settings)
-    print_notes(trace.notes)
+    unused = settings.bad.keys() - {kpi.casefold() for _, kpi in trace.keys} - {EVERY_KPI}
+    print_notes([*trace.notes, *(f"--bad names {kpi!r}, which is no KPI here" for kpi in unused)])
     with watched(settings, settings.serve) as watchers:
         if settings.speed:
             watchers.append(EventPrinter())

@@ -58,7 +58,7 @@ class Engine(Pipeline):
         self.silence = Silence()
         self.fleet = FleetDrift()
         self.incidents = Incidents()
-        self._step = milliseconds(settings.step) if settings.step else DEFAULT_STEP
+        self.default_step = milliseconds(settings.step) if settings.step else DEFAULT_STEP
         self.use(model)
 
     @property
@@ -111,7 +111,9 @@ class Engine(Pipeline):
             needed, capacity = len(self.registry.keys), len(self.grid.series)
             for stage in self.stages.values() if needed > capacity else ():
                 stage.grow(max(needed, capacity + capacity // 2))
-            self.grid.series["step"][series[new]] = self._step if steps is None else steps[new]
+            self.grid.series["step"][series[new]] = (
+                self.default_step if steps is None else steps[new]
+            )
             self._configure(series[new])
         return series
 
@@ -130,7 +132,9 @@ class Engine(Pipeline):
     def use(self, model: "TrainedModel | None") -> None:
         """Forecast with another model from now on, keeping every window. None is `online`."""
         if model:
-            model.check_fits(self.settings.window, self._step if self.settings.step else None)
+            model.check_fits(
+                self.settings.window, self.default_step if self.settings.step else None
+            )
         previous, self.forecaster.model = self._model_digest, model
         if self._model_digest != previous:
             self._restart_baselines()

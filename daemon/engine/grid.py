@@ -15,6 +15,8 @@ LARGEST_VALUE = 1e30  # leaves room for sums in float32, which networks compute 
 JITTER = 0.25  # of a step: how far two intervals may differ and still be the same cadence
 OFF_STEP_NEW = 4  # equal intervals that convict a series never seen on step; gaps rarely repeat so
 OFF_STEP_ESTABLISHED = 20  # the same for one that was: it takes a lasting change of cadence
+ASTRAY = 0.4  # of a step from their slots: samples so near the edge fall on either side of it
+ASTRAY_FOR = 4  # samples in a row, one step apart, which show that the grid's phase is wrong
 STRANDED = 3  # samples left behind by a lone jump into the future before the jump is disowned
 
 _SERIES = fields(
@@ -28,6 +30,7 @@ _SERIES = fields(
     revised="i4",  # newest slots that late samples have touched since the last row
     off_step="i4",  # equal intervals in a row that are not the step
     stranded="i4",
+    astray="i4",
     on_step="?",  # ever
 )
 
@@ -58,7 +61,7 @@ class Grid(Stage):
 
     def off_step(self, series: int) -> bool:
         """Whether it is being rejected for its cadence."""
-        return _convicted(self.series[series])
+        return self.enforce_step and _convicted(self.series[series])
 
 
 @compiled
@@ -78,7 +81,8 @@ def _place(
     current, end, count = NOBODY, 0, 0
     for i in range(len(series)):
         time, value, state = times[i], values[i], states[series[i]]
-        if enforce_step and _is_off_step(state, time):
+        _note_cadence(state, time)
+        if enforce_step and _convicted(state):
             fates[i] = Fate.WRONG_STEP
             continue
         if not abs(value) <= LARGEST_VALUE:
@@ -126,8 +130,16 @@ def _slots_ahead(state: Record, time: int, window: int) -> int:
     if state.filled == 0:
         return window + 1
     if time - state.newest == state.step:  # the usual case needs no division
+        state.astray = 0
         return 1
     ahead: int = (time - state.newest + state.step // 2) // state.step
+    offset, steady = time - state.newest - ahead * state.step, state.interval - state.step
+    astray = abs(offset) > ASTRAY * state.step and abs(steady) < (0.5 - ASTRAY) * state.step
+    state.astray = state.astray + 1 if astray and time > state.newest else 0
+    if state.astray >= ASTRAY_FOR and ahead <= 2:
+        # The first sample was off the series' rhythm. Kept, its phase would cost samples for ever.
+        state.newest, state.astray = time - state.step, 0
+        return 1
     if ahead <= -window and state.filled == 1 and time > state.before_jump:
         # One sample from a wrong clock must not make every later one too late for ever.
         state.stranded += 1
@@ -161,7 +173,7 @@ def _revise(state: Record, measured: Bools, window: Floats, lag: int, value: flo
 
 
 @compiled
-def _is_off_step(state: Record, time: int) -> bool:
+def _note_cadence(state: Record, time: int) -> None:
     interval = time - state.arrival
     if interval != 0:  # a repeat says nothing about the cadence
         if abs(interval - state.step) <= JITTER * state.step:
@@ -170,7 +182,6 @@ def _is_off_step(state: Record, time: int) -> bool:
             same = abs(interval - state.interval) <= JITTER * min(interval, state.step)
             state.off_step = min(state.off_step + 1, OFF_STEP_ESTABLISHED) if same else 1
         state.arrival, state.interval = time, interval
-    return _convicted(state)
 
 
 @compiled

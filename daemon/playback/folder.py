@@ -15,7 +15,7 @@ from gafcast.daemon.playback.files import EventFile, write_csv, write_parquet
 from gafcast.daemon.playback.hindsight import Hindsight
 from gafcast.daemon.playback.player import Player
 from gafcast.daemon.settings.replay import OutputSettings
-from gafcast.daemon.terminal import progress
+from gafcast.daemon.terminal import print_notes, progress
 from gafcast.daemon.traces import Trace
 
 EVENTS, SUMMARY, REPORT, OPENMETRICS = "events.jsonl", "summary.json", "report.html", "metrics.om"
@@ -73,5 +73,7 @@ def _drafts(out: Path) -> Iterator[Path]:
         raise InputError(f"--out: cannot write to the folder {out}: {error.strerror}") from None
     with drafts as folder:
         yield Path(folder)
+        stale = [n for n in _OUTPUTS if (out / n).exists() and not Path(folder, n).exists()]
+        print_notes(f"{out / name} is from an earlier replay" for name in stale)
         for draft in Path(folder).iterdir():
             draft.replace(out / draft.name)

@@ -13,6 +13,7 @@ from gafcast.analyzer.reference import REFERENCE
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.samples import SeriesKey
 from gafcast.daemon.traces import Trace
+from gafcast.daemon.traces.sorter import joined
 from gafcast.daemon.traces.table import quoted
 
 MOST_NAMED = 8  # candidates in a message
@@ -35,29 +36,30 @@ def moment_at(trace: Trace, engine: Engine, at: int, reference: bool) -> Moment:
     """`trace` holds one series, and `engine` none yet."""
     (key,), step = trace.keys, int(trace.steps[0])
     engine.admit(trace.keys, trace.steps)
-    record, following = None, None
-    for batch in trace.batches():
-        # Only the last two forecasts need explaining: the one asked for, and one for its shift.
-        near, stop = np.searchsorted(batch.time, [at - 5 * step // 2, at - step // 2])
-        for rows, every in ((slice(near), 2**62), (slice(near, stop), 1)):
-            engine.rota.every = every
-            if len(forecasts := engine.step(batch.take(rows)).forecasts):
-                record = forecasts.frame().row(-1, named=True)
-        if stop < len(batch.time):
-            following = batch.take(slice(stop, stop + 1))
-            break
+    samples = joined(list(trace.batches()))
+    stop = int(np.searchsorted(samples.time, at - step // 2))
+    past, following = samples.take(slice(stop)), samples.take(slice(stop, stop + 1))
+
+    # Only the last two forecasts need explaining: the one asked for, and one for its shift.
+    last_two = np.unique(past.time[np.isfinite(past.value)])[-2:]
+    near = int(np.searchsorted(past.time, last_two[0] - step // 2)) if len(last_two) else 0
+    record = None
+    for rows, every in ((slice(near), 2**62), (slice(near, None), 1)):
+        engine.rota.every = every
+        if len(forecasts := engine.step(past.take(rows)).forecasts):
+            record = forecasts.frame().row(-1, named=True)
 
     explanation = engine.explain(0)
     if record is None or explanation is None or 2 * abs(explanation.time - at) > step:
         nearest = [explanation.time] if explanation else []
-        nearest += [int(following.time[0]) + step] if following else []
+        nearest += (following.time + step).tolist()
         raise InputError(
             f"--at: {quoted(key[0])} has no forecast for {_spelled(at)}, as it has no sample a "
             f"step before. Nearest: {' and '.join(map(_spelled, nearest)) or 'none'}."
         )
-    seen = following and 2 * abs(following.time[0] - explanation.time) < step
-    actual = float(following.value[0]) if following and seen else np.nan
-    moment = Moment(key, record | {"actual": actual if np.isfinite(actual) else None}, explanation)
+    seen = (2 * abs(following.time - explanation.time) < step) & np.isfinite(following.value)
+    actual = following.value.item() if seen.any() else None
+    moment = Moment(key, record | {"actual": actual}, explanation)
     return _by_reference(moment, engine) if reference else moment
 
 

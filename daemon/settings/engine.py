@@ -67,10 +67,10 @@ class EngineSettings(GridSettings):
     @classmethod
     def _by_kpi(cls, given: object) -> object:
         if isinstance(given, dict):
-            return given
+            return {str(kpi).casefold(): str(way).lower() for kpi, way in given.items()}
         rules = given if isinstance(given, list | tuple) else [given]
         pairs = (str(rule).rpartition("=") for rule in rules)
-        return {kpi or EVERY_KPI: direction.lower() for kpi, _, direction in pairs}
+        return {kpi.casefold() or EVERY_KPI: direction.lower() for kpi, _, direction in pairs}
 
     @model_validator(mode="after")
     def _risk_needs_every_step(self) -> Self:
@@ -81,4 +81,4 @@ class EngineSettings(GridSettings):
         return self
 
     def bad_direction(self, kpi: str) -> Direction:
-        return self.bad.get(kpi, self.bad.get(EVERY_KPI, "both"))
+        return self.bad.get(kpi.casefold(), self.bad.get(EVERY_KPI, "both"))

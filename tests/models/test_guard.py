@@ -41,3 +41,24 @@ def test_a_change_of_size_by_a_millionfold_is_rescaled_without_a_jolt():
     values = traffic(6000, noise=0.03) * np.geomspace(1, 1e6, 6000)
     (forecast,) = columns_of(values, "forecast")
     assert np.abs(forecast[100:-1] / values[101:] - 1).max() < 0.2
+
+
+@pytest.mark.parametrize("at", [0, 1, 2, 8])
+@pytest.mark.parametrize("wrapped", [2.0**32, 2.0**64])
+def test_a_counter_wrap_among_the_first_samples_is_soon_forgotten(at, wrapped):
+    clean = traffic(600)
+    values = clean.copy()
+    values[at] = wrapped
+    errors = [
+        np.abs(columns_of(v, "forecast")[0][10:-1] - clean[11:]).mean() for v in (clean, values)
+    ]
+    assert errors[1] < 1.1 * errors[0]
+
+
+@pytest.mark.parametrize("gap", [6, 100, 400])
+def test_a_glitch_after_a_gap_is_discounted_but_a_new_level_is_taken(gap):
+    for after, expected in (([2.0**32], 1000), ([1500], 1500), ([1e6, 1e6], 1e6)):
+        engine = engine_with()
+        feed(engine, traffic(1000, swing=0))
+        forecasts = feed(engine, after, 1000 + gap + np.arange(len(after))).forecasts
+        assert forecasts.records["forecast"][-1] == pytest.approx(expected, rel=0.4)

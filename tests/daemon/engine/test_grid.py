@@ -133,3 +133,14 @@ def test_fates_and_windows_match_a_plain_dictionary(moves):
             measured.add(slot)
         assert fates(feed(engine, [value], [slot])) == [expected]
         assert engine.grid.windows[0].tolist() == [window[s] for s in range(newest - 7, newest + 1)]
+
+
+def test_a_first_sample_off_the_series_rhythm_does_not_cost_samples_for_ever():
+    slots = np.arange(500) + np.random.default_rng(0).uniform(-0.03, 0.03, 500)
+    slots[0] = 0.49
+    assert set(fates(feed(engine_with(), traffic(500), slots))[6:]) == {"NEW"}
+
+
+def test_heavy_jitter_alone_never_moves_the_grid():
+    slots = np.r_[0, np.arange(1, 5000) + np.random.default_rng(0).uniform(-0.45, 0.45, 4999)]
+    assert slots_forecast(feed(engine_with(), traffic(5000), slots)) == list(range(1, 5001))

@@ -73,3 +73,10 @@ def test_it_draws_a_plot(path, tmp_path):
 )
 def test_a_wrong_choice_is_answered_with_the_right_ones(path, options, message):
     assert message in gafcast("explain", path, *options, status=2).stderr
+
+
+def test_the_shift_after_a_gap_is_the_one_that_replay_gives(tmp_path):
+    values = traffic(600)
+    values[470:479] = np.nan
+    trace_of({"0042": values}).write_csv(path := tmp_path / "t.csv")
+    assert explained(path)["shift"] == replay(path).forecasts["shift"][470] > 0
