@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from gafcast import InputError
 from gafcast.daemon.inventory import read_inventory
 from gafcast.daemon.serving.monitor import Monitor
+from gafcast.daemon.serving.selection import watcher
 from gafcast.daemon.settings.serving import ServingSettings
 
 if TYPE_CHECKING:
@@ -33,7 +34,9 @@ def serve(
     inventory = read_inventory(settings.inventory) if settings.inventory else {}
     with ExitStack() as stack:
         listener = stack.enter_context(_bind(settings))
-        page = stack.enter_context(closing(Page(state, settings.metrics_cap, peers, inventory)))
+        peers, watched = [*peers, *settings.peer], watcher(settings.watch)
+        page = Page(state, settings.metrics_cap, peers, inventory, watched)
+        stack.enter_context(closing(page))
         monitor = Monitor(settings, inventory, page, _url(listener))
         config = uvicorn.Config(
             _application(monitor, page.routes()),

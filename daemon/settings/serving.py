@@ -25,6 +25,9 @@ class ServingSettings(Settings):
     watch: Annotated[tuple[str, ...], Repeats] = Field(
         (), description="A station that keeps its metrics past the cap. * stands for any text."
     )
+    peer: Annotated[tuple[str, ...], Repeats] = Field(
+        (), description="The page of a daemon on another host, to look for stations there too."
+    )
     inventory: Path | None = Field(
         None, description="A table that gives stations labels, such as site and region."
     )
