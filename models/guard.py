@@ -12,7 +12,7 @@ import numpy as np
 from gafcast.models.arrays import Bools, Floats, Ints, Record, Records, fields
 from gafcast.models.compiled import compiled
 from gafcast.models.stage import DAY, Stage
-from gafcast.models.tape import NOBODY, Windows, blank_tape, switch
+from gafcast.models.tape import NOBODY, START, Windows, blank_tape, switch
 
 # A noise is the mean absolute distance of the series' samples from their running level.
 IMPLAUSIBLE = 6.0  # noises; real traffic passes it about once in 300 samples
@@ -40,7 +40,7 @@ VIEW = fields(
     typical="f8",  # the slow level that explanations take as their baseline
     measured="f8",  # the newest sample before any discount
     noise="f8",
-    reach="i4",  # newest slots that stand at the present level; older ones describe another
+    reach="i8",  # newest slots that stand at the present level; older ones describe another
     rescaled="?",
     signed="?",  # the series has been negative
 )
@@ -100,7 +100,7 @@ def _guard(
     views: Records,
 ) -> None:
     length = kept.shape[1]
-    current, end = NOBODY, 0
+    current, end = NOBODY, int(START)
     for i in range(len(rows)):
         row = rows[i]
         state, view = states[row.series], latest[row.series]

@@ -87,7 +87,9 @@ def _update(
         state = states[row.series]
         tracked = state.quantiles
         if not state.started:
-            tracked[:], state.error, state.started = _GAUSSIAN, FIRST_ERROR, True
+            for level in range(len(LEVELS)):
+                tracked[level] = _GAUSSIAN[level]
+            state.error, state.started = FIRST_ERROR, True
         elif row.advance == 1 and normal[i] and state.normal and state.unit > 0:
             _score(state, row.value)
         state.forecast, state.observed, state.normal = forecast, row.value, normal[i]

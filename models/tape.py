@@ -11,7 +11,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from gafcast.models.arrays import Floats, Ints
 from gafcast.models.compiled import compiled
 
-NOBODY = -1
+# Typed as a series and a place are: numba compiles a function again for each literal argument.
+NOBODY, START = np.int32(-1), np.int64(0)
 
 
 class Windows(NamedTuple):
@@ -39,7 +40,7 @@ def blank_tape(rows: int, window: int) -> Floats:
 
 
 @compiled
-def switch(tape: Floats, end: int, kept: Floats, leaving: int, entering: int) -> int:
+def switch(tape: Floats, end: int, kept: Floats, leaving: np.int32, entering: np.int32) -> int:
     """Keep the window that ends the tape as `leaving`'s, then lay `entering`'s after it.
 
     A series switches to itself before it edits its past, so that earlier rows don't see the edit.

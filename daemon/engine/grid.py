@@ -9,7 +9,7 @@ from gafcast.daemon.engine.samples import Fate, Samples
 from gafcast.models.arrays import Bools, Floats, Ints, Record, Records, fields
 from gafcast.models.compiled import compiled
 from gafcast.models.stage import ROW, Stage
-from gafcast.models.tape import NOBODY, Windows, blank_tape, switch
+from gafcast.models.tape import NOBODY, START, Windows, blank_tape, switch
 
 LARGEST_VALUE = 1e30  # leaves room for sums in float32, which networks compute in
 JITTER = 0.25  # of a step: how far two intervals may differ and still be the same cadence
@@ -78,7 +78,7 @@ def _place(
     rows: Records,
 ) -> int:
     window = kept.shape[1]
-    current, end, count = NOBODY, 0, 0
+    current, end, count = NOBODY, int(START), 0
     for i in range(len(series)):
         time, value, state = times[i], values[i], states[series[i]]
         _note_cadence(state, time)
