@@ -1,5 +1,6 @@
 """SHAP values of a trained model's t+1 forecast, against a flat window at the series' level."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
@@ -17,6 +18,7 @@ EXACT = "exact"
 ESTIMATED = "coalition gradients (approximate)"
 
 COALITIONS = 16  # a row; more gain little, since most of the error is bias
+CONTEXTS = 4  # coalitions in which the newest two samples are tried in and out; 8 gain little
 # A Shapley value takes a sample's whole move, and a gradient at either end misses its curve. So a
 # sample enters gradually, over this span of densities. Much wider tends to integrated gradients.
 SOFTNESS = 0.5
@@ -66,14 +68,13 @@ def _weigh(windows: Floats, levels: Floats, weights: Floats, values: Floats) -> 
 def _estimate(model: "TrainedModel", windows: Floats, levels: Floats) -> Attributions:
     """The mean gradient over fixed mixes of window and baseline, times their difference."""
     moves = windows - levels[:, None]
-    shares = _coalitions(model.window)
+    shares = _coalitions(model.window, COALITIONS)[1]
     values, doubts = np.empty((2, *windows.shape))
     for start in range(0, len(windows), BLOCK):
         rows = slice(start, start + BLOCK)
-        mixes = levels[rows, None, None] + shares * moves[rows, None]  # [rows, coalitions, window]
-        gradients = model.gradients(mixes.reshape(-1, model.window)).reshape(mixes.shape)
-        effects = gradients * moves[rows, None]
+        effects = _at_mixes(model.gradients, shares, moves[rows], levels[rows]) * moves[rows, None]
         values[rows], doubts[rows] = effects.mean(1), np.ptp(effects, axis=1)
+        values[rows, -2:], doubts[rows, -2:] = _newest_two(model, moves[rows], levels[rows]), 0
     flat = np.broadcast_to(levels[:, None], windows.shape)
     output, base = np.split(model.predict(np.concatenate([windows, flat])), 2)
     # What the estimate misses goes where the coalitions disagree most. The sum is then exact,
@@ -85,16 +86,36 @@ def _estimate(model: "TrainedModel", windows: Floats, levels: Floats) -> Attribu
     return Attributions(values, base, output, {}, ESTIMATED)
 
 
-@cache
-def _coalitions(window: int) -> Floats:
-    """How far each sample is present, 0 to 1: at evenly spread densities, and the complements.
+def _newest_two(model: "TrainedModel", moves: Floats, levels: Floats) -> Floats:
+    """Their values from whole moves, [rows, 2]. They weigh most, and gradients misjudge them."""
+    densities, others = _coalitions(model.window, CONTEXTS)
+    shares = np.repeat(others[:, None], 4, axis=1)
+    shares[:, :, -2:] = [(0, 0), (1, 0), (0, 1), (1, 1)]
+    neither, older, newer, both = _at_mixes(model.predict, shares, moves, levels).transpose(2, 0, 1)
+    together = densities * ((both - newer) - (older - neither))
+    return np.stack([(alone - neither + together).mean(1) for alone in (older, newer)], 1)
 
-    They never change: new ones would look like a shift in the correlation.
+
+def _at_mixes(
+    function: Callable[[Floats], Floats], shares: Floats, moves: Floats, levels: Floats
+) -> Floats:
+    """`function` of each row's baseline plus each share of its move, [rows, *shares, ...]."""
+    window = moves.shape[1]
+    mixes = levels[:, None, None] + shares.reshape(-1, window) * moves[:, None]
+    found = function(mixes.reshape(-1, window))
+    return found.reshape(len(moves), *shares.shape[:-1], *found.shape[1:])
+
+
+@cache
+def _coalitions(window: int, count: int) -> tuple[Floats, Floats]:
+    """Evenly spread densities, and how far each sample is present at each, 0 to 1.
+
+    Half are the others' complements. They never change: new ones would look like a shift.
     """
-    pairs, random = COALITIONS // 2, np.random.default_rng(0)
-    densities = (np.arange(pairs)[:, None] + 0.5) / COALITIONS
+    pairs, random = count // 2, np.random.default_rng(0)
+    densities = (np.arange(pairs) + 0.5) / count
     # Each sample gets one threshold from each stratum, so that none is present by mere luck.
     strata = random.random((pairs, window)).argsort(0)
     thresholds = (strata + random.random((pairs, window))) / pairs
-    shares = np.clip((densities - thresholds) / SOFTNESS + 0.5, 0, 1)
-    return np.concatenate([shares, 1 - shares])
+    shares = np.clip((densities[:, None] - thresholds) / SOFTNESS + 0.5, 0, 1)
+    return np.concatenate([densities, 1 - densities]), np.concatenate([shares, 1 - shares])

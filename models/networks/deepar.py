@@ -11,7 +11,7 @@ from typing import ClassVar, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from gafcast.models.networks.network import Sampler
+from gafcast.models.networks.network import Sampler, aligned
 
 MIN_WIDTH = 1e-3  # scaled units; keeps the likelihood of a constant series finite
 
@@ -68,7 +68,7 @@ class DeepAR(Sampler):
         return torch.stack(drawn, 2)
 
     def _likelihood(self, hidden: Tensor) -> _Likelihood:
-        median, width, skew, tail = self.head(hidden).movedim(-1, 0).contiguous()
+        median, width, skew, tail = self.head(aligned(hidden)).movedim(-1, 0).contiguous()
         # Tails no lighter than the normal's, so that one outlier cannot swamp the loss.
         return _Likelihood(
             median, nn.functional.softplus(width) + MIN_WIDTH, skew.tanh(), 1 + tail.sigmoid()

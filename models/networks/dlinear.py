@@ -5,7 +5,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from gafcast.models.networks.network import Network
+from gafcast.models.networks.network import Network, aligned
 
 
 class DLinear(Network):
@@ -23,7 +23,7 @@ class DLinear(Network):
 
     def forward(self, windows: Tensor) -> Tensor:
         trend = moving_average(windows, self.kernel)
-        outputs: Tensor = self.trend(trend) + self.remainder(windows - trend)
+        outputs: Tensor = self.trend(aligned(trend)) + self.remainder(aligned(windows - trend))
         return outputs
 
 

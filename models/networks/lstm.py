@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from torch import Tensor, nn
 
-from gafcast.models.networks.network import Network
+from gafcast.models.networks.network import Network, aligned
 
 
 class Lstm(Network):
@@ -19,5 +19,5 @@ class Lstm(Network):
         stride = self.cells.input_size
         padded = nn.functional.pad(windows, (-windows.shape[1] % stride, 0))
         _, (hidden, _) = self.cells(padded.reshape(len(windows), -1, stride))
-        outputs: Tensor = self.head(hidden[0])
+        outputs: Tensor = self.head(aligned(hidden[0]))
         return outputs

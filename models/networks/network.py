@@ -1,4 +1,4 @@
-"""What every network is, and the one layer that several share."""
+"""What every network is, and the parts that several share."""
 
 from collections.abc import Callable
 from typing import ClassVar
@@ -36,6 +36,15 @@ class Sampler(Network):
         `feed(drawn, step)` gives the values [rows, paths] that the next step reads.
         """
         raise NotImplementedError
+
+
+def aligned(rows: Tensor) -> Tensor:
+    """The same values with each row starting a cache line, for a product with few columns.
+
+    MKL sums those in an order that follows a row's address, and so its place in the batch.
+    """
+    width = rows.shape[-1]
+    return nn.functional.pad(rows, (0, -width % 16))[..., :width] if width % 16 else rows
 
 
 class Dropout(nn.Module):

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gafcast.models.networks.network import Dropout, Network
+from gafcast.models.networks.network import Dropout, Network, aligned
 
 
 class Transformer(Network):
@@ -48,7 +48,7 @@ class Transformer(Network):
         gain = (query * self._by_head(self.key(slope))).sum(-1, keepdim=True)
         weights = torch.addcmul(scores, gain, windows).softmax(-1)  # [heads, rows, window]
         mean = (weights * windows).sum(-1, keepdim=True)
-        read = weights @ self._by_head(self.value(offsets))
+        read = aligned(weights) @ self._by_head(self.value(offsets))
         read = read + mean * self._by_head(slope @ self.value.weight.T)
         attended = self.merge(read.transpose(0, 1).flatten(1))
         token = self.attention_norm(newest + self.dropout(attended))

@@ -142,7 +142,10 @@ def test_training_repeats_by_seed_and_ignores_the_last_fifth(network):
 
 
 @pytest.mark.parametrize("window", [8, 27])
-def test_shortest_and_odd_windows_train(network, window):
+def test_shortest_and_odd_windows_train_and_treat_every_row_alike(network, window):
     recipe = quick(network, window=window, epochs=1)
     model = train([series(traffic(length=90))], network, recipe).model
-    assert np.isfinite(model.path(WINDOWS[:2, :window], 12)).all()
+    copies = np.repeat(WINDOWS[:10, :window], 16, axis=0)
+    for found in (model.path(copies, 12), model.gradients(copies)):
+        np.testing.assert_array_equal(found, np.repeat(found[::16], 16, axis=0))
+        assert np.isfinite(found).all()
