@@ -1,9 +1,9 @@
 """`gafcast feed`: publishes a trace to Kafka, one message a sample, keyed by station."""
 
 import time
+from statistics import mode
 
 import click
-import numpy as np
 import polars as pl
 
 from gafcast import InputError
@@ -41,7 +41,7 @@ def main(settings: FeedSettings) -> None:
     with Writer(access) as writer:
         newest = _publish(trace, writer, settings)
 
-    step = spell(int(np.median(trace.steps)))
+    step = spell(mode(trace.steps.tolist()))
     summary = f"Published {trace.size:,} samples of {len(trace.keys):,} series to {topic}."
     out.print(f"{summary} Read them with `gafcast run --step {step}`.", soft_wrap=True)
     if trace.rejected:

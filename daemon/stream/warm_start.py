@@ -5,6 +5,7 @@ each series' state is copied to wherever it turns up.
 """
 
 import logging
+from statistics import mode
 
 import numpy as np
 from msgspec.structs import replace
@@ -28,7 +29,7 @@ def read_history(settings: StreamSettings) -> Trace:
     step = milliseconds(settings.step)
     fitting = trace.steps == step
     if not fitting.any():
-        seen = spell(int(np.median(trace.steps)))
+        seen = spell(mode(trace.steps.tolist()))
         raise InputError(f"--history has a step of {seen}, but --step is {spell(step)}.")
     if fitting.all():
         return trace

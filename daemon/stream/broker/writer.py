@@ -98,7 +98,7 @@ class Writer:
             self.problem = self._access.describe(error)
             log.error(
                 "Kafka did not take output for %s: %s. It is kept, and will be sent again.",
-                " or ".join(sorted({parcel.topic for parcel in self._sent})),
+                self._sent[0].topic,
                 self.problem,
                 extra={"kind": "output"},
             )

@@ -13,10 +13,13 @@ from confluent_kafka.admin import (
     ConfigResource,
     NewPartitions,
 )
+from msgspec.structs import replace
 
 from benchmarks import chaos
 from benchmarks.rig import until
 from gafcast import InputError
+from gafcast.daemon.state import Store
+from gafcast.daemon.state.snapshot import read_snapshot
 from gafcast.daemon.stream import checkpoint, messages, partition
 from gafcast.daemon.stream.broker import BrokerError, Reader, writer
 from tests.daemon.stream.daemons import (
@@ -144,6 +147,32 @@ def test_with_no_snapshot_it_rebuilds_and_publishes_nothing_old(topic, run, stat
     assert [event["state"] for event in events if event["state"] != "update"] == ["open", "close"]
     assert daemon.metric("gafcast_discontinuities_total") == 1
     assert "Partition 0 has no usable snapshot" in caplog.text
+
+
+def test_a_snapshot_past_the_end_of_a_rolled_back_log_is_not_trusted(topic, run, state, caplog):
+    sent = fleet("A", 60)
+    topic.send(sent[:30], partition=0)
+    run(topic).drain().stop()
+    ahead = read_snapshot(snapshots(state)[-1])  # as if the broker had had 1,000, and lost most
+    ahead.facts["progress"]["offset"] = 1000
+    Store(state, ahead.header.source).save(
+        ahead._replace(header=replace(ahead.header, offset=1000))
+    )
+    topic.send(sent[30:], partition=0)
+    daemon = run(topic).drain()
+    assert distinct(topic.read("forecasts")) == undisturbed(sent)
+    assert "has lost records that were already read" in caplog.text
+    assert daemon.metric("gafcast_discontinuities_total") == 1
+
+
+def test_a_partition_added_while_the_group_was_down_is_published_in_full(new_topic, run):
+    topic = new_topic(1)
+    run(topic).ready().stop()
+    topic.admin.create_partitions([NewPartitions(topic.name, 2)])[topic.name].result()
+    until(lambda: topic.partitions() == 2, "the partition")
+    topic.send(fleet("A", 5), topic.new_producer(), partition=1)
+    run(topic, backlog="1ms").drain()
+    assert len(topic.read("forecasts")) == 5
 
 
 def test_a_full_disk_stops_snapshots_but_not_forecasts(topic, run, state, monkeypatch, caplog):

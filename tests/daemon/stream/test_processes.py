@@ -49,6 +49,19 @@ def test_workers_share_the_topic_outlive_a_death_and_end_with_their_parent(broke
         until(lambda: not daemon.get("/healthz", 0) + daemon.get("/healthz", 1), "no orphans")
 
 
+def test_an_owner_that_stalls_and_wakes_up_spoils_nothing(broker, topic, state, run):
+    sent = fleet([f"S{number}" for number in range(8)], 90)
+    with Daemon(topic, state, *broker.flags) as stalled:
+        topic.send(sent[:240])
+        stalled.drain().process.send_signal(signal.SIGSTOP)
+        topic.send(sent[240:480])
+        run(topic).drain().stop()
+        stalled.process.send_signal(signal.SIGCONT)
+        topic.send(sent[480:])
+        assert stalled.drain().stop() == 0
+    assert distinct(topic.read("forecasts")) == undisturbed(sent)
+
+
 def test_wrong_settings_in_a_worker_end_the_run_with_one_message(broker, topic, state):
     with Daemon(topic, state, "--workers=2", "--topic=absent", *broker.flags) as daemon:
         assert daemon.process.wait(180) == 2
