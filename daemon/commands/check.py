@@ -41,7 +41,7 @@ def main(settings: CheckSettings) -> None:
             user = f" as {settings.sasl_username}" if settings.sasl_username else ""
             _say("Broker", f"{settings.kafka} over {settings.protocol}{user}")
             view, store = examine(settings, cluster, settings.state or Path())
-            _say("Topic", f"{settings.topic}, with {view.partitions} partitions")
+            _say("Topic", f"{settings.topic}; partitions: {view.partitions}")
             missing = [name for name in output_topics(settings.topic) if not cluster.exists(name)]
             _say("Outputs", f"`run` will create {', '.join(missing)}" if missing else "they exist")
         if settings.state:
@@ -68,7 +68,7 @@ def _check_state(store: Store) -> None:
         raise InputError(f"--state: cannot write in {nearest}.")
     partitions = {header.partition for header in store.survey()}
     strangers = "".join(f"; not used: {name}" for name in store.strangers()[:5])
-    _say("State", f"{folder} has snapshots of {len(partitions)} partitions{strangers}")
+    _say("State", f"{folder}; partitions with a snapshot: {len(partitions)}{strangers}")
 
 
 def _show(records: Sequence[Record], decoded: Decoded, count: int) -> None:

@@ -182,8 +182,18 @@ class Decoder:
                 inner = inner.get(part, _ABSENT) if type(inner) is dict else _ABSENT
             if inner is not _ABSENT:
                 message.setdefault(name, inner)
-        # `feed` writes these names whatever a config file that it shares with `run` calls them.
-        return _STANDARD if message.keys() == {"station", "kpi", "time", VALUE} else self.names
+        # The options may have been given for a trace: `feed`'s, in a shared config file, or a
+        # history. So where a field that they name is absent, the standard one still counts.
+        names, present = self.names, message.keys()
+        if present == {"station", "kpi", "time", VALUE}:
+            return _STANDARD
+        if names.time not in present and "time" in present:
+            names = names._replace(time=_STANDARD.time)
+        if "station" in present and present.isdisjoint(names.stations):
+            names = names._replace(stations=_STANDARD.stations)
+        if VALUE in present and dict(names.values).get(VALUE, VALUE) not in present:
+            names = names._replace(values=_STANDARD.values, kpi=_STANDARD.kpi)
+        return names
 
     def _station(self, message: dict[str, Any], names: _Names, record: Record) -> str:
         if len(names.stations) == 1:

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 def read_history(settings: StreamSettings) -> Trace:
     """The series that come at the daemon's step."""
-    trace = read_trace(settings.history_files, settings.model_copy(update={"step": None}))
+    trace = _read(settings.model_copy(update={"step": None}))
     step = milliseconds(settings.step)
     fitting = trace.steps == step
     if not fitting.any():
@@ -35,6 +35,20 @@ def read_history(settings: StreamSettings) -> Trace:
         return trace
     trace.notes.append(f"left out {np.sum(~fitting):,} series whose step is not {spell(step)}")
     return trace.select(key for key, fits in zip(trace.keys, fitting, strict=True) if fits)
+
+
+def _read(settings: StreamSettings) -> Trace:
+    """The field options may describe the messages alone, and the files then read without them."""
+    try:
+        return read_trace(settings.history_files, settings)
+    except InputError as error:
+        unnamed = {"time_field": None, "station_field": (), "value_field": (), "kpi_field": None}
+        if (plain := settings.model_copy(update=unnamed)) == settings:
+            raise
+        try:
+            return read_trace(settings.history_files, plain)
+        except InputError:
+            raise error from None
 
 
 class WarmStart:

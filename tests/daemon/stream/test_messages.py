@@ -123,6 +123,12 @@ def test_what_feed_writes_is_read_under_the_config_that_feed_had():
     assert decoded.rows == [(TIME, ("BCN-0042", "down"), 1234.5, 0)]
 
 
+def test_options_meant_for_a_history_do_not_hide_the_standard_fields():
+    options = {"time_field": "Date", "station_field": "Cell", "value_field": "value=Traffic"}
+    assert decode(GOOD, record={"timestamp": TIME + MINUTE}, **options).rows == [ROW]
+    assert reasons(decode(GOOD, value_field="down")) == ["no_value"]
+
+
 def test_an_array_is_sorted_by_time_and_one_bad_item_spoils_no_other():
     decoded = decode([GOOD, 7, GOOD | {"time": TIME - MINUTE}, *[GOOD | {"station": "[{"}] * 40])
     assert [row[0] for row in decoded.rows] == [TIME - MINUTE, *[TIME] * 41]

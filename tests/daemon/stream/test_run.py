@@ -8,6 +8,8 @@ import pytest
 
 from gafcast import InputError
 from gafcast.daemon import replay
+from gafcast.daemon.settings.run import StreamSettings
+from gafcast.daemon.stream.warm_start import read_history
 from tests.commands import gafcast
 from tests.daemon.stream.daemons import (
     START,
@@ -192,6 +194,15 @@ def test_history_warms_the_series_that_it_names(topic, run, tmp_path, caplog):
     told = story(topic.read("events"), "B")
     assert (told[0], told[-1]) == (("outage", "open", None), ("outage", "close", "recovered"))
     daemon.until(lambda: "History matched 2 of 3 live series" in caplog.text, "the count")
+
+
+def test_a_history_needs_neither_the_messages_fields_nor_series_at_other_steps(tmp_path):
+    slow = [sample("slow", 5 * slot) for slot in range(9)]
+    trace = as_trace(fleet("A", 9) + slow, tmp_path / "history.parquet")
+    given = {"kafka": "127.0.0.1:1", "topic": "t", "history": trace, "value_field": "value=pm.dl"}
+    assert read_history(StreamSettings.of(**given)).keys == [("A", "value")]
+    with pytest.raises(InputError, match="--history has a step of 3m, but --step is 1m"):
+        read_history(StreamSettings.of(**given, step="1m"))
 
 
 def test_a_missing_input_is_named_and_never_created(topic, run):
