@@ -1,6 +1,5 @@
 """SHAP values of a trained model's t+1 forecast, against a flat window at the series' level."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
@@ -23,6 +22,7 @@ CONTEXTS = 4  # coalitions in which the newest two samples are tried in and out;
 # sample enters gradually, over this span of densities. Much wider tends to integrated gradients.
 SOFTNESS = 0.5
 BLOCK = 16  # rows whose coalitions are held at once; they stay in cache
+_TINY = np.finfo(np.float64).tiny
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,11 +68,10 @@ def _weigh(windows: Floats, levels: Floats, weights: Floats, values: Floats) -> 
 def _estimate(model: "TrainedModel", windows: Floats, levels: Floats) -> Attributions:
     """The mean gradient over fixed mixes of window and baseline, times their difference."""
     moves = windows - levels[:, None]
-    shares = _coalitions(model.window, COALITIONS)[1]
     values, doubts = np.empty((2, *windows.shape))
     for start in range(0, len(windows), BLOCK):
         rows = slice(start, start + BLOCK)
-        effects = _at_mixes(model.gradients, shares, moves[rows], levels[rows]) * moves[rows, None]
+        effects = _effects(model, windows[rows], levels[rows])
         values[rows], doubts[rows] = effects.mean(1), np.ptp(effects, axis=1)
         values[rows, -2:], doubts[rows, -2:] = _newest_two(model, moves[rows], levels[rows]), 0
     flat = np.broadcast_to(levels[:, None], windows.shape)
@@ -86,24 +85,32 @@ def _estimate(model: "TrainedModel", windows: Floats, levels: Floats) -> Attribu
     return Attributions(values, base, output, {}, ESTIMATED)
 
 
+def _effects(model: "TrainedModel", windows: Floats, levels: Floats) -> Floats:
+    """Each sample's move times the gradient in each coalition, [rows, coalitions, window]."""
+    start, end = levels[:, None, None], windows[:, None]
+    shares = _coalitions(model.window, COALITIONS)[1]
+    if knee := model.description.architecture.knee:
+        # The network reads log-like values. Moves measured its way are straighter, which matters
+        # for a sample far from the level. Shapley values do not depend on the measure.
+        unit = knee * (np.abs(end).mean(2, keepdims=True) + np.abs(start)) / 2 + _TINY
+        start, end = np.arcsinh(start / unit), np.arcsinh(end / unit)
+        bent = start + shares * (end - start)
+        mixes, moves = unit * np.sinh(bent), unit * np.cosh(bent) * (end - start)
+    else:
+        mixes, moves = start + shares * (end - start), end - start
+    return model.gradients(mixes.reshape(-1, model.window)).reshape(mixes.shape) * moves
+
+
 def _newest_two(model: "TrainedModel", moves: Floats, levels: Floats) -> Floats:
     """Their values from whole moves, [rows, 2]. They weigh most, and gradients misjudge them."""
     densities, others = _coalitions(model.window, CONTEXTS)
     shares = np.repeat(others[:, None], 4, axis=1)
     shares[:, :, -2:] = [(0, 0), (1, 0), (0, 1), (1, 1)]
-    neither, older, newer, both = _at_mixes(model.predict, shares, moves, levels).transpose(2, 0, 1)
+    mixes = levels[:, None, None, None] + shares * moves[:, None, None]
+    forecasts = model.predict(mixes.reshape(-1, model.window)).reshape(mixes.shape[:-1])
+    neither, older, newer, both = forecasts.transpose(2, 0, 1)
     together = densities * ((both - newer) - (older - neither))
     return np.stack([(alone - neither + together).mean(1) for alone in (older, newer)], 1)
-
-
-def _at_mixes(
-    function: Callable[[Floats], Floats], shares: Floats, moves: Floats, levels: Floats
-) -> Floats:
-    """`function` of each row's baseline plus each share of its move, [rows, *shares, ...]."""
-    window = moves.shape[1]
-    mixes = levels[:, None, None] + shares.reshape(-1, window) * moves[:, None]
-    found = function(mixes.reshape(-1, window))
-    return found.reshape(len(moves), *shares.shape[:-1], *found.shape[1:])
 
 
 @cache

@@ -45,6 +45,11 @@ class Architecture(_Record, frozen=True):
     # Of the quantile head, rising. Empty without one.
     levels: Annotated[tuple[Annotated[float, Meta(gt=0, lt=1)], ...], Meta(max_length=99)] = ()
 
+    @property
+    def knee(self) -> float | None:
+        """None unless the network reads log-like values."""
+        return self.scaling.knee if isinstance(self.scaling, WindowScaling) else None
+
 
 class TrainedRange(_Record, frozen=True):
     """The first and last sample of a series that training or validation read, in milliseconds."""

@@ -32,7 +32,7 @@ class Forecaster(nn.Module):
     @property
     def affine(self) -> bool:
         """Whether step 1 is `weights @ window + intercept * rescaling(window)`."""
-        return self.network.affine and not getattr(self.architecture.scaling, "knee", None)
+        return self.network.affine and not self.architecture.knee
 
     @property
     def samples_paths(self) -> bool:
