@@ -98,7 +98,9 @@ def _effects(model: "TrainedModel", windows: Floats, levels: Floats) -> Floats:
         mixes, moves = unit * np.sinh(bent), unit * np.cosh(bent) * (end - start)
     else:
         mixes, moves = start + shares * (end - start), end - start
-    return model.gradients(mixes.reshape(-1, model.window)).reshape(mixes.shape) * moves
+    gradients = model.gradients(mixes.reshape(-1, model.window))
+    effects: Floats = gradients.reshape(mixes.shape) * moves
+    return effects
 
 
 def _newest_two(model: "TrainedModel", moves: Floats, levels: Floats) -> Floats:
