@@ -53,10 +53,10 @@ def scrape(
     yield from text(metrics.ACTIVE, listed)
     yield from text(metrics.SINCE, listed)
 
-    affected = {event.station for event in incidents if event.severity != "info"} - {FLEET}
+    affected = metrics.affected(metrics.incident_table(incidents, page))["station"]
     statuses = dict.fromkeys(("warming", "ready", "silent"), 0)
     yield from counts(metrics.OPEN, Counter((event.kind, event.severity) for event in incidents))
-    yield from counts(metrics.AFFECTED, {(): len(affected)})
+    yield from counts(metrics.AFFECTED, {(): affected.n_unique()})
     yield from counts(metrics.STATIONS, {(): series["station"].n_unique()})
     yield from counts(metrics.STATES, statuses | dict(series["status"].value_counts().iter_rows()))
     yield from counts(metrics.LEFT_OUT, {(): series.height - exported.height})

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from gafcast.daemon.engine.muting import MaintenanceWindow
 from gafcast.daemon.serving import board, metrics, selection
 from tests.daemon.serving.rig import WINDOW, Rig, Scrape, monitor_with
-from tests.streams import START, STEP
+from tests.streams import START, STEP, traffic
 
 FLEET = list("ABCDEF")
 
@@ -155,6 +155,14 @@ def test_an_incident_is_active_with_its_id_until_it_closes(monitor, rig):
     scrape = Scrape(monitor)
     assert not scrape.all("event_active", kind="outage") + scrape.all("incidents", kind="outage")
     assert sum(sample.value for sample in scrape.all("events_total")) == len(events)
+
+
+def test_a_warning_does_not_count_towards_a_wide_failure(monitor, rig):
+    rig.run(["A"], 200)
+    rig.send({"A": 2 * traffic(6, 0, swing=0)})
+    scrape = Scrape(monitor)
+    assert scrape.value("incidents", kind="surge", severity="warning") == 1
+    assert scrape.value("stations_affected") == 0
 
 
 def test_a_restored_shard_is_exported_at_once_and_a_detached_one_is_gone(monitor):
