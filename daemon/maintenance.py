@@ -9,7 +9,7 @@ import polars as pl
 from gafcast import InputError
 from gafcast.daemon.engine.muting import MaintenanceWindow
 from gafcast.daemon.traces import Rows, names, read_table
-from gafcast.daemon.traces.clock import instants
+from gafcast.daemon.traces.clock import as_headed, instants
 from gafcast.daemon.traces.formats import blamed_on
 from gafcast.daemon.traces.table import AmbiguousError, EmptyError, listed, quoted
 from gafcast.daemon.traces.times import NO_TIME, read_times
@@ -53,7 +53,7 @@ def _windows(rows: Rows, zone: ZoneInfo) -> list[MaintenanceWindow]:
     )
     if cells.is_empty():
         return []
-    start, until = _bounds(rows, pl.concat([_times(cells, starts), _times(cells, untils)]), zone)
+    start, until = _bounds(rows, starts, untils, zone)
     stations = cells[station[0]]
     for wrong, problem in (
         ((stations == "").to_numpy(), "has no station; write * for all of them"),
@@ -84,11 +84,12 @@ def _times(cells: pl.DataFrame, columns: list[str]) -> pl.Series:
     return find_timing(cells.select(columns), None).of(cells)
 
 
-def _bounds(rows: Rows, both: pl.Series, zone: ZoneInfo) -> tuple[Ints, Ints]:
-    """`both` is every start and then every end, so that all of them settle the order of dates."""
+def _bounds(rows: Rows, starts: list[str], untils: list[str], zone: ZoneInfo) -> tuple[Ints, Ints]:
+    """Starts and ends are read together, so that all of them settle the order of dates."""
+    both = pl.concat([_times(rows.cells, starts), _times(rows.cells, untils)])
     count = len(rows.lines)
     try:
-        times = read_times(both, None)
+        times = as_headed(read_times(both, None), starts + untils, zone)
     except AmbiguousError as error:
         at, problem = error.row, f"could be day first or month first; write it as {_EXAMPLE}"
     else:

@@ -1,5 +1,6 @@
 """Turns wall-clock times into instants, through the hour that repeats when clocks go back."""
 
+import re
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 from operator import gt
@@ -16,6 +17,8 @@ from gafcast.daemon.traces.times import DAY, HOUR, MINUTE, NO_TIME, Times, read_
 from gafcast.models.arrays import Ints
 
 _QUARTER = 15 * MINUTE  # clocks change on a quarter of an hour, so one look-up serves it all
+
+_HEADED_ZONE = re.compile(r"(?i)(?<![a-z])(?:utc|gmt)(?![a-z]) ?(?:([-+])(\d\d?):?(\d\d)?)?")
 
 # One zone for each rule by which clocks go back, to recognise a repeated hour.
 _CHANGING_ZONES = (
@@ -46,6 +49,18 @@ def parse_time(text: str, settings: FieldSettings, option: str = "time") -> int:
 
 def as_datetime(time: int) -> datetime:
     return datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=int(time))
+
+
+def as_headed(times: Times, headings: list[str], zone: ZoneInfo) -> Times:
+    """Applies the zone in a heading such as `time_utc` or `Time (UTC+2)`."""
+    if not (stated := _HEADED_ZONE.search(" ".join(headings))):
+        return times
+    sign, hours, minutes = stated.groups("0")
+    offset = (int(hours) * HOUR + int(minutes) * MINUTE) * (-1 if sign == "-" else 1)
+    if offset and zone.key != "UTC":  # Windows calls Madrid UTC+01:00 in summer too
+        return times
+    time = times.time - offset * (times.local & (times.time != NO_TIME))
+    return times._replace(time=time, local=np.zeros(len(time), bool))
 
 
 def instants(times: Times, zone: ZoneInfo) -> tuple[Ints, Ints]:

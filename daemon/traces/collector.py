@@ -13,7 +13,7 @@ from gafcast import InputError
 from gafcast.daemon.engine.samples import Samples, SeriesKey
 from gafcast.daemon.settings.traces import TraceSettings
 from gafcast.daemon.traces import names
-from gafcast.daemon.traces.clock import instants, parse_time, settle_repeated_hour
+from gafcast.daemon.traces.clock import as_headed, instants, parse_time, settle_repeated_hour
 from gafcast.daemon.traces.layout import Layout
 from gafcast.daemon.traces.sorter import Sorter, picked
 from gafcast.daemon.traces.spellings import Spellings
@@ -60,7 +60,7 @@ class Collector:
     ) -> None:
         """`station` serves if no column names one."""
         width = len(layout.values)
-        times = spellings.times(rows)
+        times = as_headed(spellings.times(rows), layout.timing.columns, self._settings.zone)
         first, second = instants(times, self._settings.zone)
         value, bad_value, _ = spellings.numbers(rows)
         series = self._series_of(rows.cells, layout, station)
@@ -88,6 +88,7 @@ class Collector:
         zone = self._settings.timezone
         faults: list[tuple[str, Bools, Callable[[int], str]]] = [
             ("bad_row", spread(rows.broken), lambda _: "it does not split into the table's fields"),
+            ("bad_row", spread(_torn(rows, series[::width])), lambda _: "it has too few fields"),
             ("bad_time", spread(times.time == NO_TIME), lambda at: f"{when(at)} is not a time"),
             ("bad_time", spread(first == NO_TIME), lambda at: f"{zone} skips {when(at)}"),
             ("bad_time", spread(_unset(first)), lambda at: f"{when(at)} is from an unset clock"),
@@ -182,6 +183,15 @@ class Collector:
         counts[: len(self.counts)] += self.counts
         self.counts = counts
         self.samples.add(samples)
+
+
+def _torn(rows: Rows, series: NDArray[np.int32]) -> Bools:
+    """Short rows that alone name a series, where others recur: the name is cut off, or a value."""
+    if rows.short is None or not rows.short.any():
+        return np.zeros(len(series), bool)
+    _, places, counts = np.unique(series, return_inverse=True, return_counts=True)
+    torn: Bools = rows.short & (counts[places] == 1) & (len(series) > 2 * len(counts))
+    return torn
 
 
 def _unset(time: Ints) -> Bools:

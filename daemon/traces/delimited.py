@@ -11,6 +11,7 @@ import polars as pl
 
 from gafcast.daemon.traces.header import TOP_ROWS, Header, find_header, is_data
 from gafcast.daemon.traces.table import Rows, Table
+from gafcast.models.arrays import Bools
 
 _SEPARATORS = "\t;|,"  # a tie goes to the earlier, since commas also stand inside numbers and names
 _CELL_LINES = 20  # a quote still open after this many lines is a stray one
@@ -61,19 +62,29 @@ def _rows(body: bytes, count: int, separator: str, header: Header, line: int) ->
     # cells are not under their names.
     schema = dict.fromkeys([*header.names, ""], pl.String)
     cells = _split_quickly(body, separator, schema)
-    lines = np.arange(count)
+    lines, width = np.arange(count), len(header.names)
     if cells is None or cells.height != count:
         records = list(_records(body.decode(errors="replace").split("\n")[:-1], separator))
-        width = len(header.names)
         padded = [
             [*row[:width], *[""] * (width - len(row)), "".join(row[width:])] for _, row in records
         ]
         cells = pl.DataFrame(padded, schema, orient="row")
         lines = np.array([place for place, _ in records], np.int64)
-    spill = cells.drop_in_place("")
-    if spill.null_count() == spill.len():
-        return Rows(cells, lines + line, np.zeros(cells.height, bool))
-    return Rows(cells, lines + line, (spill.str.strip_chars().fill_null("") != "").to_numpy())
+        short = np.array([len(row) < width for _, row in records], bool)
+    else:
+        short = _short_lines(body, separator, cells[header.names[-1]], width)
+    spill = cells.drop_in_place("").str.strip_chars().fill_null("")
+    return Rows(cells, lines + line, (spill != "").to_numpy(), short)
+
+
+def _short_lines(body: bytes, separator: str, last: pl.Series, width: int) -> Bools:
+    """polars reads an absent cell as an empty one, so the separators have to be counted."""
+    short = last.is_null().to_numpy(writable=True)
+    if short.any():
+        text = pl.Series([body.decode(errors="replace")]).str.split("\n").explode()
+        bare = text.gather(np.flatnonzero(short)).str.replace_all('"[^"]*"', "")
+        short[short] = (bare.str.count_matches(separator, literal=True) < width - 1).to_numpy()
+    return short
 
 
 def _split_quickly(

@@ -64,6 +64,7 @@ def find_layout(cells: pl.DataFrame, settings: TraceSettings) -> Layout:
         kpi = next((n for n in names.suited(free, names.KPI) if not shares[n]), None)
     texts, numeric = ([name for name in found if name != kpi] for found in (texts, numeric))
 
+    whole: list[str] = []
     if not stations:
         measured = list(values.values()) or names.best(numeric, names.VALUE)[:1]
         whole = [n for n in free if n not in [*named, *texts, *measured, kpi]][:_LEFT_COLUMNS]
@@ -74,7 +75,7 @@ def find_layout(cells: pl.DataFrame, settings: TraceSettings) -> Layout:
         values = _find_values(sample, numeric, texts, shares, settings)
     if not settings.kpi_field and any("=" in entry for entry in settings.value_field):
         kpi = kpi if kpi and as_text(cells[kpi]).n_unique() > 1 else None  # the new name stands
-    spare = [name for name in named + texts if name not in [*stations, *values.values()]]
+    spare = [name for name in named + texts + whole if name not in [*stations, *values.values()]]
     return Layout(timing, stations, values, kpi, spare)
 
 

@@ -34,6 +34,7 @@ from gafcast.daemon.traces.trace import MOST_NOTES, Trace
 
 _MISREAD = 0.9  # with this share of its values bad, a table is misunderstood, not just dirty
 _MIXED, _FEW_CONFLICTS = 0.2, 10  # this share of conflicts, and this many, mean mixed-up stations
+_MERGED = 0.4  # or this share of one series: two stations under one name give a half
 
 
 def read_trace(sources: Any, settings: TraceSettings) -> Trace:
@@ -119,7 +120,7 @@ class _Reader:
             spellings = spellings or Spellings(table, layout, self._settings, kin, agreed)
             self._collector.add(rows, layout, spellings, station, tally)
         if not tally.read:
-            raise EmptyError("has no rows of data")
+            raise EmptyError("has no rows of data: none holds a time or a number")
         problems = [
             f"{count:,} of {tally.read:,} values left out as {reason}; "
             f"the first is in {table.unit} {tally.examples[reason]}"
@@ -206,8 +207,10 @@ class _Reader:
                 )
         layouts = [kind.layout for kind in self._kinds.values()]
         spare = dict.fromkeys(name for layout in layouts for name in layout.stations + layout.spare)
-        mixed = (
-            total >= max(_MIXED * trace.size, _FEW_CONFLICTS) and not self._settings.station_field
+        # Judged on the worst series, since two cells of one name are lost in a fleet's total.
+        mixed = not self._settings.station_field and (
+            total >= max(_MIXED * trace.size, _FEW_CONFLICTS)
+            or seen.clashing[series] >= max(_MERGED * trace.counts[series], _FEW_CONFLICTS)
         )
         if mixed and any(layout.spare for layout in layouts):
             raise InputError(

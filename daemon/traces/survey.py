@@ -19,7 +19,8 @@ _INTERVALS, _FEWEST_INTERVALS, _FLEET_INTERVALS = 200, 12, 1_000_000
 class Survey(NamedTuple):
     steps: Ints
     conflicts: Counter[int]  # by hour: samples that repeat a series' time with another value
-    example: tuple[int, int] | None  # the series and time of one
+    clashing: Ints  # the same, by series
+    example: tuple[int, int] | None  # the series that has most for its size, and a time
 
 
 def survey(batches: Iterable[Samples], counts: Ints) -> Survey:
@@ -30,7 +31,7 @@ def survey(batches: Iterable[Samples], counts: Ints) -> Survey:
     last_time, last_value = np.full(len(counts), NO_TIME), np.zeros(len(counts))
     owners, intervals = [np.empty(0, np.int32)], [np.empty(0, np.int64)]
     conflicts: Counter[int] = Counter()
-    example = None
+    clashing, clashed_at = np.zeros((2, len(counts)), np.int64)
     for batch in batches:
         # An empty cell of a wide table marks another series' time, and says nothing of this one's.
         missing = np.isnan(batch.value)
@@ -50,12 +51,17 @@ def survey(batches: Iterable[Samples], counts: Ints) -> Survey:
             clashes = np.flatnonzero((interval == 0) & (value != before))
             hours, numbers = np.unique(time[clashes] // HOUR * HOUR, return_counts=True)
             conflicts.update(dict(zip(hours.tolist(), numbers.tolist(), strict=True)))
-            if clashes.size and not example:
-                example = int(series[clashes[0]]), int(time[clashes[0]])
+            owner, first, numbers = np.unique(
+                series[clashes], return_index=True, return_counts=True
+            )
+            clashed_at[owner] = np.where(clashing[owner], clashed_at[owner], time[clashes[first]])
+            clashing[owner] += numbers
         last_time[present], last_value[present] = time[ends], value[ends]
         odds = np.repeat(chance[present], ends - starts + 1)
         kept = np.flatnonzero((random.random(len(odds), np.float32) < odds) & (interval > 0))
         owners.append(series[kept])
         intervals.append(interval[kept])
     steps = infer_steps(np.concatenate(owners), np.concatenate(intervals), len(counts))
-    return Survey(steps, conflicts, example)
+    worst = int((clashing / counts).argmax())
+    example = (worst, int(clashed_at[worst])) if conflicts else None
+    return Survey(steps, conflicts, clashing, example)

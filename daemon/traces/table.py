@@ -34,6 +34,7 @@ class Rows(NamedTuple):
     cells: pl.DataFrame
     lines: Ints  # where a user finds each row, from 1
     broken: Bools  # rows that do not split into the table's columns
+    short: Bools | None = None  # rows that end before the last column, as some exporters' do
 
     @classmethod
     def whole(cls, cells: pl.DataFrame, first_line: int = 1) -> "Rows":

@@ -17,28 +17,53 @@ _CLOCK = r"^\d\d?:\d\d(:\d\d([.,]\d+)?)?\s*([A-Za-z.]{1,4})?\s*([-+–~]\s*[\d:]
 _DATED = r"\d[-/. 年]\w+[-/., 月]+\d|[A-Za-z]{3}\.? \d\d?\w*,? \d\d|^\d{8}[T _]\d"
 _EPOCH = r"^(1\d{9}(\d{3}){0,3}(\.\d+)?|20\d\d[01]\d[0-3]\d(\d\d){0,3})$"
 _SERIAL = r"^[2-7]\d{4}([.,]\d+)?$"  # a spreadsheet's days
+_HALF = r"(?i)^[AP]\.? ?M\.?$"
+_TWELVE_HOUR = r"[ T](0?[1-9]|1[0-2])(:\d\d){1,2}$"
 
 
 class Timing(NamedTuple):
     date: str  # or the whole time
     clock: str | None = None  # the time of day, or the hour alone
     minute: str | None = None
+    half: str | None = None  # AM or PM
+    digits: int = 0  # of a time of day with no colons, as in 0915 or 091500
 
     @property
     def columns(self) -> list[str]:
-        return [name for name in self if name]
+        return [name for name in (self.date, self.clock, self.minute, self.half) if name]
 
     def of(self, cells: pl.DataFrame) -> pl.Series:
+        time = self._joined(cells)
+        return _trimmed(time) + " " + _trimmed(cells[self.half]) if self.half else time
+
+    def _joined(self, cells: pl.DataFrame) -> pl.Series:
         if not self.clock:
             return cells[self.date]
         date = _trimmed(cells[self.date]).str.replace(r"[T ]0?0:00(:00(\.0+)?)?( UTC|Z)?$", "")
         clock = _trimmed(cells[self.clock]).str.replace(_NO_DATE, "")
+        if self.digits:  # a spreadsheet drops the leading zeros
+            padded = clock.replace("", "?").str.zfill(self.digits)
+            clock = padded.str.replace_all(r"(\d\d)", "$1:").str.strip_suffix(":")
         if self.minute:
             clock = clock + ":" + _trimmed(cells[self.minute]).str.zfill(2)
         return date + " " + clock.str.replace(r"^(\d\d?)$", "$1:00").replace("", "?")
 
 
 def find_timing(sample: pl.DataFrame, given: str | None) -> Timing:
+    timing = _find_date_and_clock(sample, given)
+    again = f"{timing.date} (2)"  # as `column_names` calls a heading that comes twice
+    if again in sample.columns and not sample[again].equals(sample[timing.date]) and not given:
+        raise InputError(
+            f"has two columns called {quoted(timing.date)}; name one with --time-field or, "
+            "if these are tables side by side, save each as a file of its own"
+        )
+    halves = (c.name for c in sample if _trimmed(c).str.contains(_HALF).sum() * 2 > len(c))
+    if (half := next(halves, None)) and _mostly(timing.of(sample), _TWELVE_HOUR, share=0.9):
+        return timing._replace(half=half)
+    return timing
+
+
+def _find_date_and_clock(sample: pl.DataFrame, given: str | None) -> Timing:
     clocks = [column.name for column in sample if _mostly(column, _CLOCK, _NO_DATE)]
     date = given if given and given not in clocks else _find_date(sample.drop(clocks), clocks)
     if not _holds_dates_only(sample[date]):
@@ -51,9 +76,23 @@ def find_timing(sample: pl.DataFrame, given: str | None) -> Timing:
     if clocks:
         chosen = clocks if len(clocks) == 1 else names.best(clocks, names.TIME)
         return Timing(date, _only(chosen, clocks))
+    for name in names.suited(sample.drop(date).columns, names.HOUR):
+        if digits := _clock_digits(sample[name]):
+            return Timing(date, name, digits=digits)
     counters = [column.name for column in sample if _mostly(column, r"^[0-5]?\d$")]
     hours, minutes = (names.suited(counters, role) for role in (names.HOUR, names.MINUTE))
-    return Timing(date, *hours[:1], *minutes[: bool(hours)])
+    return Timing(date, hours[0], next(iter(minutes), None)) if hours else Timing(date)
+
+
+def _clock_digits(column: pl.Series) -> int:
+    """4 for times of day such as 0915, 6 for 091500, and 0 for any other column."""
+    numbers = _trimmed(column).filter(_trimmed(column).str.contains(r"^[0-9]{1,6}$"))
+    if (numbers.str.len_chars() > 2).sum() * 2 < len(column):
+        return 0
+    digits = 6 if (numbers.str.len_chars() > 4).any() else 4
+    if not _mostly(numbers.str.zfill(digits), r"^([01]\d|2[0-4])([0-5]\d)+$", share=0.9):
+        raise InputError(f"cannot read {quoted(column.name)} as times of day; write them as 09:15")
+    return digits
 
 
 def _find_date(sample: pl.DataFrame, clocks: list[str]) -> str:
@@ -72,7 +111,10 @@ def _find_date(sample: pl.DataFrame, clocks: list[str]) -> str:
         if sum(bool(re.search(_DATED, name)) for name in sample.columns) > 1:
             raise InputError("has one column a time; transpose it, so that each time has a row")
         if named:
-            raise InputError(f"cannot read {quoted(_example(sample[named[0]]))} as a time")
+            raise InputError(
+                f"cannot read {quoted(_example(sample[named[0]]))} as a time, in column "
+                f"{quoted(named[0])}; write times as 2026-11-03 08:15"
+            )
         raise NoTableError(
             f"no column holds times; name one of {listed(sample.columns)} with --time-field"
         )
@@ -103,11 +145,11 @@ def _example(column: pl.Series) -> str:
     return next(filter(None, _trimmed(column)), "")
 
 
-def _mostly(column: pl.Series, pattern: str, prefix: str | None = None) -> bool:
+def _mostly(column: pl.Series, pattern: str, prefix: str | None = None, share: float = 0.5) -> bool:
     text = _trimmed(column)
     text = text.str.replace(prefix, "") if prefix else text
     filled = int(text.str.contains(r"\d").sum())
-    return filled > 0 and int(text.str.contains(pattern).sum()) * 2 >= filled
+    return filled > 0 and int(text.str.contains(pattern).sum()) >= share * filled
 
 
 def _counts_days(column: pl.Series) -> bool:

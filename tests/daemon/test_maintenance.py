@@ -42,6 +42,11 @@ def test_a_kpi_narrows_a_window(read):
     assert [(w.station, w.kpi) for w in read(rows)] == [("BCN-*", "up"), ("A", None)]
 
 
+def test_a_heading_that_says_utc_overrides_the_zone(read):
+    (window,) = read("site,From (UTC),To (UTC)\nA,2026-11-13 22:00,2026-11-14", "Europe/Madrid")
+    assert (window.start, window.until) == (utc("2026-11-13T22:00"), utc("2026-11-14T00:00"))
+
+
 def test_a_window_in_the_repeated_hour_covers_both_passes(read):
     (window,) = read("station,from,until\nA,2026-10-25 02:15,2026-10-25 02:45", "Europe/Madrid")
     assert (window.start, window.until) == (utc("2026-10-25T00:15"), utc("2026-10-25T01:45"))

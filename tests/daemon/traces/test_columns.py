@@ -71,8 +71,20 @@ def test_columns_are_found_where_there_is_one_sensible_choice(read, content, opt
             "--station-field.*'sector', 'site'",
         ),
         (table("t,station,band,y", "{t},A,L8,1", "{t},A,L18,2"), {}, "--station-field.*'band'"),
+        (
+            table("t,site,no,y", "{t},A,1,{n}.1", "{t},A,2,{n}.2"),
+            {"value_field": "y"},
+            "--station-field.*'site', 'no'",
+        ),
+        (
+            table("t,site,cell,y", "{t},X,c0,0.5", *(f"{{t}},Y,c{c},{c}.7" for c in range(30))),
+            {},
+            "'c0'.*--station-field.*'cell', 'site'",
+        ),
+        (table("t,a,t,b", "{t},1,2026-02-{n}1,2"), {"wide": "kpis"}, "side by side"),
         (table("t,up,y", "{t},1,2") + "\nt,y,up", {"value_field": "y"}, "line 14 starts a table"),
         ("cell,2026-01-20,2026-01-21" + "\nA,1,2" * 5, {}, "transpose"),
+        (table("date,time,y", "2026-01-20,{n}80,1.5"), {}, "'time' as times of day"),
         ("time,y\n10:00,1", {}, "'time' holds times of day"),
         (table("t,y", "{t},1", "{t},2"), {}, "no column tells them apart"),
         (table("t,a,b", "{t},1 kB/s,2 B/s"), {"wide": "stations"}, "'1 kB/s' is not a number"),
@@ -92,6 +104,14 @@ def test_sectors_of_one_number_in_different_files_are_not_merged(read, tmp_path)
     with pytest.raises(InputError, match=r"--station-field.*'site'"):
         read(tmp_path)
     assert len(read(tmp_path, station_field=["site", "sector"]).keys) == 4
+
+
+@pytest.mark.parametrize("torn", ["2026-01-20 11:00,B", "2026-01-20 11:00,12.5,3", '2026-01-20,"B'])
+def test_a_row_with_too_few_cells_makes_no_station(read, torn):
+    content = table("t,station,y,note", "{t},A,{n}", '{t},"B, 2",7,ok') + "\n2026-01-20 11:00,C,1,"
+    trace = read(f"{content}\n{torn}", value_field="y")
+    assert [station for station, _ in trace.keys] == ["A", "B, 2", "C"]
+    assert trace.rejected == {"bad_row": 1}
 
 
 def test_a_wide_tables_values_stay_under_their_names(read, rows):

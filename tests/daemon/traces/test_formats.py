@@ -280,6 +280,6 @@ def test_a_missing_file_is_named(read, tmp_path):
 )
 def test_a_small_table_is_read_as_text_with_its_lines(tmp_path, content):
     (tmp_path / "inventory").write_bytes(content)
-    cells, lines, _ = read_table(tmp_path / "inventory", ["station"])
+    cells, lines, *_ = read_table(tmp_path / "inventory", ["station"])
     assert cells.to_dict(as_series=False) == {"Station": ["0042", "B7"], "Site": ["Gràcia", ""]}
     assert lines.tolist() == [5, 7]

@@ -32,6 +32,7 @@ MADRID = TraceSettings(timezone="europe/madrid")
         "10/24/2026 11:00:00 PM",
         "10/24/2026, 11:00 p.m.",
         "10/24/2026 11 PM",
+        "24/10/2026 11:00:00 p. m.",
         "24-OCT-26 11.00.00.000000 PM",
         "24 October 2026 23:00",
         "Oct 24, 2026 @ 23:00:00.000",
@@ -221,3 +222,21 @@ def test_a_typed_time_is_local_unless_it_states_its_offset():
 def test_a_typed_time_that_is_unclear_is_refused(text, cause):
     with pytest.raises(InputError, match=f"--at: .*{cause}"):
         parse_time(text, MADRID, "--at")
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "second", "options"),
+    [
+        ("Date,Time", "20261020,0015", "20261020,2300", {}),
+        ("Date,Time", "2026-10-20,1500", "2026-10-20,230000", {}),
+        ("Date,Time,", "2026-10-20,12:15,AM", "2026-10-20,11:00,PM", {}),
+        ("time_utc", "2026-10-20 00:15", "2026-10-20 23:00", {"timezone": "Europe/Madrid"}),
+        ("Time (UTC-03:30)", "2026-10-19 20:45", "2026-10-20 19:30", {}),
+        ("Time (UTC+1)", "2026-10-20 02:15", "2026-10-21 01:00", {"timezone": "Europe/Madrid"}),
+    ],
+)
+def test_a_time_is_read_with_its_heading_and_the_columns_beside_it(
+    read, rows, header, first, second, options
+):
+    trace = read(f"{header},y\n{first},1.5\n{second},2.5\n", value_field="y", **options)
+    assert rows(trace) == [("2026-10-20 00:15", "cell", 1.5), ("2026-10-20 23:00", "cell", 2.5)]
