@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from math import prod
 from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
@@ -65,8 +66,9 @@ class Api:
         answers = own, *replies.answers.values()
         counts = "series", "ready", "scored", "evidence_lost"
         whole = own | {name: sum(answer[name] for answer in answers) for name in counts}
-        for name in ("error_ratio", "coverage") if whole["scored"] else ():
-            whole[name] = sum((a[name] or 0) * a["scored"] for a in answers) / whole["scored"]
+        if shares := [(a, a["scored"] / whole["scored"]) for a in answers if a["scored"]]:
+            whole["error_ratio"] = prod(a["error_ratio"] ** share for a, share in shares)
+            whole["coverage"] = sum(a["coverage"] * share for a, share in shares)
         return whole | {
             "models": sorted({model for answer in answers for model in answer["models"]}),
             "newest": max((a["newest"] for a in answers if a["newest"] is not None), default=None),

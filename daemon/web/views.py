@@ -1,6 +1,7 @@
 """The API's answers about this worker's own series. Each holds a shard's lock only to copy."""
 
 import heapq
+import math
 from collections import Counter
 from collections.abc import Mapping
 from importlib.metadata import version
@@ -11,6 +12,7 @@ import polars as pl
 
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.observer import Shard
+from gafcast.daemon.serving.metrics import MOST_RELATIVE_ERROR
 from gafcast.daemon.web import evidence, fleet
 from gafcast.daemon.web.archive import Archive
 from gafcast.daemon.web.field import Fields
@@ -54,11 +56,12 @@ class Views:
                 )
                 ratios = scores["recent_error"][judged] / scores["recent_baseline_error"][judged]
                 coverage = scores["recent_coverage"][judged].sum()
-                totals += len(engine.registry), ready, len(ratios), ratios.sum(), coverage
+                logs = np.log(ratios.clip(1 / MOST_RELATIVE_ERROR, MOST_RELATIVE_ERROR))
+                totals += len(engine.registry), ready, len(logs), logs.sum(), coverage
                 if filled.any():
                     newest.append(int(engine.grid.series["newest"][filled > 0].max()))
                 models.add(engine.forecaster.name)
-        series, ready, scored, ratio, coverage = totals.tolist()
+        series, ready, scored, log_ratio, coverage = totals.tolist()
         return {
             "version": self._version,
             "models": sorted(models),
@@ -66,7 +69,7 @@ class Views:
             "series": int(series),
             "ready": int(ready),
             "scored": int(scored),
-            "error_ratio": ratio / scored if scored else None,
+            "error_ratio": math.exp(log_ratio / scored) if scored else None,
             "coverage": coverage / scored if scored else None,
             "open": Counter(event.severity for event in self._ledger.open()),
             "evidence_fault": self._archive.fault,

@@ -176,6 +176,7 @@ export function extremes(...lists) {
 /** Starts at zero where that costs little, since an outage should touch the floor. */
 export function valueRange(...lists) {
   let [low, high] = extremes(...lists);
+  if (high - low < 1e-6 * Math.abs(high)) low = high; // flat, but for rounding
   if (low > 0 && (low < 0.6 * high || low === high)) low = 0;
   const room = high - low || Math.abs(high) || 1;
   return [low - 0.03 * room, high + 0.14 * room];

@@ -192,6 +192,8 @@ def test_any_worker_shows_the_whole_fleet_and_names_one_that_is_down(site):
     assert stations(client, local="true") == ["A"]
     status = client.get("api/status").json()
     assert (status["series"], status["workers"], status["unreachable"]) == (2, 2, urls[2:])
+    ratios = [row["error_ratio"] for row in client.get("api/fleet").json()["rows"]]
+    assert status["error_ratio"] == pytest.approx(np.sqrt(np.prod(ratios)))
     assert series(client, MARKUP)["worker"] == urls[1]
     outage = elsewhere.opened("outage").id
     assert client.get("api/events").json()["rows"][0]["id"] == outage

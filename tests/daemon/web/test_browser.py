@@ -47,7 +47,7 @@ def fleet(tmp_path_factory):
     stream = Stream(page, writer)
     values = traffic(400, 3)
     values[[300, 301, 340]] = np.nan
-    stream.send({MARKUP: with_outage(), "gappy": values, "flat": [7] * 400, "quiet": traffic(380)})
+    stream.send({MARKUP: with_outage(), "gappy": values, "flat": [5] * 400, "quiet": traffic(380)})
     stream.send({"warming": traffic(5), "empty": [np.nan] * 5}, 395)
     stream.send_rows([(398, ("gappy", "other"), 1), (401, ("gappy", "value"), 990)])
     stream.send_rows([(400, ("gappy", "value"), 5000), (402, ("gappy", "value"), 1010)])
@@ -132,6 +132,10 @@ def test_empty_warming_flat_and_silent_series_say_what_they_are(tab, fleet, wher
         assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
     tab.click(".banner")
     assert "No sample opened this incident" in settled(tab, ".lead")
+    visit(tab, "flat")
+    settled(tab, ".shap")
+    low, high = drawn(tab, ".shap", "layout.yaxis.range")
+    assert low < 0 < 5 < high  # and not the rounding error between 5 and its baseline
 
 
 def test_dragging_zooms_and_the_theme_button_repaints(tab, fleet):

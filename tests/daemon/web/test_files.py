@@ -36,7 +36,7 @@ def test_a_short_replay_is_reported_whole_with_the_gravest_incident_first(tmp_pa
         stream.send({name: values[start : start + 100] for name, values in fleet.items()}, start)
     stream.retire("gone")
     stream.send({"new": traffic(7)}, 400)
-    writer.close({"samples": 1207})
+    writer.close({"samples": 1207, "overall": {"relative_mae": 0.8, "coverage": 0.9}})
 
     assert [path.name for path in tmp_path.iterdir()] == ["report.html"]
     parts = parts_of(tmp_path / "report.html")
@@ -44,6 +44,7 @@ def test_a_short_replay_is_reported_whole_with_the_gravest_incident_first(tmp_pa
     assert (gravest["station"], gravest["kind"]) == ("B", "outage")
     assert len(read(parts[f"evidence-{gravest['id']}"])["attributions"]) == WINDOW
     assert read(parts["fleet"])["station"][0] == "B"
+    assert read(parts["index"]).items() >= {"error_ratio": 0.8, "coverage": 0.9}.items()
     lengths = {
         station: (read(parts[part])["count"], whole)
         for station, _, part, whole in read(parts["index"])["charted"]
