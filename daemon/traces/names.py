@@ -14,6 +14,7 @@ TIME = (
     ".*(timestamp|datetime).*|fecha|datum|zeit|zeitstempel|heure|period|时间|开始时间",
 )
 HOUR = ("(start)?(hour|hr|hh|hora|heure|stunde|time)(id|key|ofday|slot|utc)?",)
+SLOT = ("(interval|period|quarter|slot|rop)(id|no|number|index)?",)  # a numbered part of a day
 MINUTE = ("(start)?(minute|min)(id|key)?",)
 
 _CELLS = "cell|lncel|nrcel|wcel|(e?utran|nr|g|lte|local)cell(fdd|tdd|du|cu)?|sector|e?cgi|eci|celda"

@@ -17,6 +17,7 @@ _CLOCK = r"^\d\d?:\d\d(:\d\d([.,]\d+)?)?\s*([A-Za-z.]{1,4})?\s*([-+–~]\s*[\d:]
 _DATED = r"\d[-/. 年]\w+[-/., 月]+\d|[A-Za-z]{3}\.? \d\d?\w*,? \d\d|^\d{8}[T _]\d"
 _EPOCH = r"^(1\d{9}(\d{3}){0,3}(\.\d+)?|20\d\d[01]\d[0-3]\d(\d\d){0,3})$"
 _SERIAL = r"^[2-7]\d{4}([.,]\d+)?$"  # a spreadsheet's days
+_COUNTER = r"^[0-5]?\d( ?([hH]|[AP]M))?$"  # of hours or minutes
 _HALF = r"(?i)^[AP]\.? ?M\.?$"
 _TWELVE_HOUR = r"[ T](0?[1-9]|1[0-2])(:\d\d){1,2}$"
 
@@ -46,7 +47,7 @@ class Timing(NamedTuple):
             clock = padded.str.replace_all(r"(\d\d)", "$1:").str.strip_suffix(":")
         if self.minute:
             clock = clock + ":" + _trimmed(cells[self.minute]).str.zfill(2)
-        return date + " " + clock.str.replace(r"^(\d\d?)$", "$1:00").replace("", "?")
+        return date + " " + clock.str.replace(r"^(\d\d?) ?[hH]?$", "$1:00").replace("", "?")
 
 
 def find_timing(sample: pl.DataFrame, given: str | None) -> Timing:
@@ -79,9 +80,18 @@ def _find_date_and_clock(sample: pl.DataFrame, given: str | None) -> Timing:
     for name in names.suited(sample.drop(date).columns, names.HOUR):
         if digits := _clock_digits(sample[name]):
             return Timing(date, name, digits=digits)
-    counters = [column.name for column in sample if _mostly(column, r"^[0-5]?\d$")]
+    counters = [column.name for column in sample if _mostly(column, _COUNTER)]
     hours, minutes = (names.suited(counters, role) for role in (names.HOUR, names.MINUTE))
-    return Timing(date, hours[0], next(iter(minutes), None)) if hours else Timing(date)
+    if hours:
+        return Timing(date, hours[0], next(iter(minutes), None))
+    # Left unread, such a column would tell a day's rows apart, and pass for the station.
+    for name in names.suited(sample.drop(date).columns, names.HOUR + names.SLOT):
+        if not given and sample[name].n_unique() > 2:
+            raise InputError(
+                f"cannot read {quoted(name)} as times of day; write them as 09:15, "
+                "or name the date with --time-field if it is the whole time"
+            )
+    return Timing(date)
 
 
 def _clock_digits(column: pl.Series) -> int:
@@ -90,9 +100,8 @@ def _clock_digits(column: pl.Series) -> int:
     if (numbers.str.len_chars() > 2).sum() * 2 < len(column):
         return 0
     digits = 6 if (numbers.str.len_chars() > 4).any() else 4
-    if not _mostly(numbers.str.zfill(digits), r"^([01]\d|2[0-4])([0-5]\d)+$", share=0.9):
-        raise InputError(f"cannot read {quoted(column.name)} as times of day; write them as 09:15")
-    return digits
+    fits = _mostly(numbers.str.zfill(digits), r"^([01]\d|2[0-4])([0-5]\d)+$", share=0.9)
+    return digits if fits else 0
 
 
 def _find_date(sample: pl.DataFrame, clocks: list[str]) -> str:

@@ -85,6 +85,7 @@ def test_columns_are_found_where_there_is_one_sensible_choice(read, content, opt
         (table("t,up,y", "{t},1,2") + "\nt,y,up", {"value_field": "y"}, "line 14 starts a table"),
         ("cell,2026-01-20,2026-01-21" + "\nA,1,2" * 5, {}, "transpose"),
         (table("date,time,y", "2026-01-20,{n}80,1.5"), {}, "'time' as times of day"),
+        (table("date,slot,y", "2026-01-20,{n},1.{n}"), {}, "'slot' as times of day"),
         ("time,y\n10:00,1", {}, "'time' holds times of day"),
         (table("t,y", "{t},1", "{t},2"), {}, "no column tells them apart"),
         (table("t,a,b", "{t},1 kB/s,2 B/s"), {"wide": "stations"}, "'1 kB/s' is not a number"),

@@ -240,3 +240,9 @@ def test_a_time_is_read_with_its_heading_and_the_columns_beside_it(
 ):
     trace = read(f"{header},y\n{first},1.5\n{second},2.5\n", value_field="y", **options)
     assert rows(trace) == [("2026-10-20 00:15", "cell", 1.5), ("2026-10-20 23:00", "cell", 2.5)]
+
+
+@pytest.mark.parametrize("hours", [("1 AM", "1 PM"), ("1h", "13h")])
+def test_a_spelled_hour_is_no_station(read, rows, hours):
+    trace = read("Date,Hour,y\n2026-10-20,{},1\n2026-10-20,{},2\n".format(*hours))
+    assert rows(trace) == [("2026-10-20 01:00", "cell", 1), ("2026-10-20 13:00", "cell", 2)]
