@@ -2,7 +2,9 @@
 
 import atexit
 import gc
+import sys
 from importlib import import_module
+from io import TextIOWrapper
 
 import click
 
@@ -47,3 +49,5 @@ def main() -> None:
     # Searching numba's long-lived objects for cycles, again and again, is half of a start-up.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, TextIOWrapper):  # a station's name may not fit the locale
+        sys.stdout.reconfigure(errors="backslashreplace")

@@ -17,7 +17,7 @@ def main(settings: DemoSettings) -> None:
     out.print(f"Simulating {settings.stations:,} stations for {settings.days:g} days.")
     fleet = simulate(settings.stations, settings.days, settings.seed, step=engine.default_step)
     trace = read_trace(fleet, TraceSettings.of())
-    with watched(settings, sys.stdout.isatty()) as watchers:
+    with watched(settings, sys.stdout.isatty(), trace) as watchers:
         summary = play_into_folder(trace, engine, settings, [*watchers, EventPrinter()])
         fleet.write_parquet(settings.out / "simulated.parquet")  # to try the other commands on
         out.print()

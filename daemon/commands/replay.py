@@ -15,7 +15,7 @@ def main(settings: ReplaySettings) -> None:
     trace = read_trace(settings.files, settings)
     unused = settings.bad.keys() - {kpi.casefold() for _, kpi in trace.keys} - {EVERY_KPI}
     print_notes([*trace.notes, *(f"--bad names {kpi!r}, which is no KPI here" for kpi in unused)])
-    with watched(settings, settings.serve) as watchers:
+    with watched(settings, settings.serve, trace) as watchers:
         if settings.speed:
             watchers.append(EventPrinter())
         print_summary(play_into_folder(trace, engine, settings, watchers), settings.out)

@@ -8,10 +8,11 @@ from threading import Event
 from gafcast.daemon.observer import Observer
 from gafcast.daemon.settings.serving import ServingSettings
 from gafcast.daemon.terminal import out
+from gafcast.daemon.traces import Trace
 
 
 @contextmanager
-def watched(settings: ServingSettings, wanted: bool) -> Iterator[list[Observer]]:
+def watched(settings: ServingSettings, wanted: bool, trace: Trace) -> Iterator[list[Observer]]:
     """Yields the observers that serve: none unless it is `wanted`."""
     if not wanted:
         yield []
@@ -20,9 +21,12 @@ def watched(settings: ServingSettings, wanted: bool) -> Iterator[list[Observer]]
 
     with serve(settings) as monitor:
         monitor.status.ready(True, "replaying")
+        for reason, count in trace.rejected.items():
+            monitor.status.reject(reason, count)
         out.print(f"The page is at {monitor.url}")
         yield [monitor]
-        out.print(f"Still serving the page and /metrics at {monitor.url}. Ctrl-C stops it.")
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
+            still = f"Still serving the page and /metrics at {monitor.url}"
+            out.print(f"{still}\nCtrl-C stops it.", soft_wrap=True)
             Event().wait()

@@ -1,8 +1,13 @@
 import csv
 import json
+import os
+import re
+import subprocess
+import sys
 import time
 from datetime import UTC, datetime, timedelta
 
+import httpx
 import numpy as np
 import polars as pl
 import pytest
@@ -165,3 +170,25 @@ def test_the_demo_flags_every_kind_of_incident(tmp_path):
     kinds = set(pl.read_ndjson(tmp_path / "events.jsonl", schema={"kind": pl.String})["kind"])
     assert kinds == {"outage", "drop", "surge", "silent", "shift", "drift"}
     assert "Outage at SIM-" in printed
+
+
+def test_serve_stays_up_with_the_replays_counts_until_it_is_stopped(tmp_path):
+    text = trace_of({"Gràcia": traffic(50)}).write_csv() + "never,Gràcia,1\n"
+    (tmp_path / "t.csv").write_text(text, "utf-8")
+    options = "--out", "out", "--no-report", "--serve", "--listen", "127.0.0.1:0"
+    command = [sys.executable, "-m", "gafcast.daemon", "replay", "t.csv", *options]
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    with subprocess.Popen(
+        command, cwd=tmp_path, env=ascii_only, stdout=subprocess.PIPE
+    ) as replaying:
+        try:
+            last = next(line for line in replaying.stdout if b"Still serving" in line).decode()
+            metrics = httpx.get(
+                re.search(r"http://[\d.]+:\d+", last)[0] + "/metrics", trust_env=False
+            )
+        finally:
+            replaying.terminate()
+    assert replaying.returncode == 0
+    assert re.search(r"^gafcast_samples_total 50\b", metrics.text, re.M)
+    assert re.search(r'^gafcast_rejected_total\{reason="bad_time"\} 1\b', metrics.text, re.M)
+    assert 'gafcast_forecast{station="Gràcia",kpi="value"}' in metrics.text
