@@ -34,6 +34,7 @@ _MOVES: dict[int, tuple[State, Reason | None]] = {
 class Changes(NamedTuple):
     disturbed: NDArray[np.uint8]  # for each row: CALM, INCIDENT or OUTAGE
     notices: list[Notice]
+    standing: Bools  # for each row: whether it shows its incident, and is not on the way back
 
 
 class SuddenChanges(Stage):
@@ -50,21 +51,32 @@ class SuddenChanges(Stage):
         self.episodes["low_is_bad"][series] = low_is_bad
         self.episodes["high_is_bad"][series] = high_is_bad
 
-    def update(self, rows: Records) -> Changes:
+    def update(self, rows: Records, muted: Bools | None = None) -> Changes:
+        """Rows that are `muted` are under maintenance: what happens in them starts no routine."""
+        muted = np.zeros(len(rows), np.bool_) if muted is None else muted
         meanings = np.empty(len(rows), zeros.MEANING)
-        zeros.read_zeros(self.zeros, rows, meanings)
+        zeros.read_zeros(self.zeros, rows, muted, meanings)
         readings = np.empty(len(rows), levels.READING)
         levels.read_levels(self.levels, rows, meanings, readings)
-        disturbed = np.empty(len(rows), np.uint8)
+        disturbed, standing = np.empty(len(rows), np.uint8), np.empty(len(rows), np.bool_)
         turns = episodes.follow(
-            self.episodes, rows, meanings, readings, self.warnings_per_week, disturbed
+            self.episodes, rows, meanings, readings, self.warnings_per_week, disturbed, standing
         )
-        return Changes(disturbed, [_notice(rows, turn) for turn in turns])
+        notices = [_notice(rows, meanings, readings, turn) for turn in turns]
+        return Changes(disturbed, notices, standing)
 
 
-def _notice(rows: Records, turn: Turn) -> Notice:
+def _notice(rows: Records, meanings: Records, readings: Records, turn: Turn) -> Notice:
     row, move, kind, critical, since, expected, observed = turn
     state, reason = _MOVES[move]
+    # Levels ride the profile, which carries a zero a little to either side.
+    if rows["value"][row] == 0 and abs(observed) < readings["unit"][row]:
+        observed = 0.0
+    if not meanings["signed"][row]:
+        expected, observed = max(expected, 0.0), max(observed, 0.0)
+    finding = _finding(move, kind, expected, observed)
+    if kind == episodes.ZERO and meanings["flapping"][row]:
+        finding += "; it keeps coming and going"
     return Notice(
         series=int(rows["series"][row]),
         row=row,
@@ -75,7 +87,7 @@ def _notice(rows: Records, turn: Turn) -> Notice:
         since=since,
         expected=expected,
         observed=observed,
-        finding=_finding(move, kind, expected, observed),
+        finding=finding,
         reason=reason,
     )
 

@@ -3,23 +3,33 @@
 Each series sets its own limits, one up and one down, from the peaks that its score has reached.
 """
 
+from enum import IntEnum
 from typing import TypeAlias
 
 import numpy as np
 
-from gafcast.models.arrays import Floats, Ints, Record, Records, fields
+from gafcast.analyzer.zeros import LEEWAY
+from gafcast.models.arrays import Bools, Floats, Ints, Record, Records, fields
 from gafcast.models.compiled import compiled
+from gafcast.models.stage import DAY, HOUR, WEEK
 
 CALM, INCIDENT, OUTAGE = 0, 1, 2  # a row
 NONE, ZERO, DROP, SURGE = 0, 1, 2, 3  # an incident's kind
-OPENED, CHANGED, RECOVERED, SETTLED = 0, 1, 2, 3  # what became of it
+
+
+class Move(IntEnum):
+    """What became of an incident. Plain numbers would have a loop compiled once for each."""
+
+    OPENED = 0
+    CHANGED = 1
+    RECOVERED = 2
+    SETTLED = 3
+
+
+OPENED, CHANGED, RECOVERED, SETTLED = Move
 
 # The row, what became of the incident, its kind, whether critical, since, expected, observed.
 Turn: TypeAlias = tuple[int, int, int, bool, int, float, float]
-
-HOUR = 3_600_000
-DAY = 24 * HOUR
-WEEK = 7 * DAY
 
 LOWEST_PEAK = 1.5  # noises; the first of the bins, which widen geometrically
 PEAK_RATIO = 1.18
@@ -44,24 +54,29 @@ BACK_LIMITS = 0.6  # and no more than this share of the limit, if that is materi
 BACK_SAMPLES = 3  # in a row; after an outage, two that are not zero
 SMOOTHING = 0.2  # a sample's weight in the level that a new normal is reported at
 ECHO = 12  # samples after a close, in which the way back still looks like a change
+LONG_ECHO = 3 * DAY  # the same after a harmless move has settled: it may last a long weekend
+WORSE, WORSE_SAMPLES = 0.7, 3  # in level, so twice as far; held for so long, it is worth an update
 SETTLE, SETTLE_SAMPLES = 3 * HOUR, 12  # both must pass before a level is the new normal
 SETTLE_CRITICAL = 12 * HOUR  # a page should not resolve itself before a shift has seen it
 GRAVE = 10.0  # a change by this factor can be critical
 GRAVE_LIMITS = 1.5  # if it is also this far out for its series
+GRAVE_LOSS = 1.0  # and, for a drop, this far in level under the last few days: about a third
 GRAVE_SAMPLES, GRAVE_TIME = 5, 2 * HOUR  # and holds for either
 
 # A change that comes at the same time each day, such as a carrier shut down at night, is routine.
 EARLIER = 12  # changes remembered: a routine has two a day
 ROUTINE_DAYS = 4  # looked back on, so that a Monday finds two working days
-LEEWAY = 90 * 60_000  # ms that a routine may move: a clock change, and some jitter
 ROUTINE_GROWTH = 1.5  # a change more than this many times the earlier ones is another matter
 
 EPISODES = fields(
     since="i8",
+    held_since="i8",  # the level: since the start, or since it last worsened
+    steady="i8",  # when it was last near its anchor; 0 while it is known to be elsewhere
     earlier_times=("i8", EARLIER),  # of the last changes, newest first
     earlier_sizes=("f4", EARLIER),  # negative for a drop
     exposure="f8",  # ms of samples behind the peaks
     reference="f8",  # the value that would be expected without the incident
+    reported="f8",  # the value last told, which rides the profile as well
     size="f4",  # the departure from it at first
     departure="f4",  # and now, smoothed
     tolerance="f4",  # the departure that counts as recovered
@@ -70,12 +85,14 @@ EPISODES = fields(
     peak=("f4", 2),  # of the excursion under way
     peaks=("f4", (2, PEAK_BINS)),
     samples="i4",  # of the incident
+    echo="i4",  # samples for which the reference still counts after a close
     peak_age=("u1", 2),
     countdown="u1",
     kind="u1",
     back="u1",
     grave="u1",
-    echo="u1",
+    worse="u1",
+    values="u1",  # that were not zero, outside incidents; it stops at 255
     critical="?",
     told="?",  # a harmless or routine change is followed too, so that its end is not another
     low_is_bad="?",
@@ -91,29 +108,40 @@ def follow(
     readings: Records,
     warnings_per_week: float,
     disturbed: Ints,
+    standing: Bools,
 ) -> list[Turn]:
     turns = [(0, 0, 0, False, 0, 0.0, 0.0) for _ in range(0)]
     for index, row in enumerate(rows):
         own, meaning, reading = episodes[row.series], meanings[index], readings[index]
+        if meaning.reborn:
+            own.exposure = own.countdown = own.echo = own.steady = 0
         if own.countdown == 0:
             _calibrate(own, warnings_per_week, row.step)
         own.countdown -= 1
         if own.kind or own.echo:
             own.reference = _value(_reference(own, reading) + reading.tide, reading)
+            own.reported = _value(np.arcsinh(own.reported / reading.unit) + reading.tide, reading)
 
         if meaning.outage:
             _outage(own, index, meaning, reading, turns)
         elif meaning.withheld:
             own.back = 0
         elif own.kind == ZERO:
-            _after_outage(own, index, row, reading, turns)
-        elif own.kind:
-            _during_change(own, index, row, reading, turns)
+            own.back = own.back + 1 if row.value and not meaning.flapping else 0
+            if own.back >= 2:
+                _after_outage(own, index, row, reading, turns)
         else:
-            _watch(own, index, reading, turns)
+            if abs(reading.level - reading.anchored) < MATERIAL:
+                own.steady = row.time
+            # A change that ends may have gone right through, to the other side.
+            free = not own.kind or _during_change(own, index, row, reading, turns)
+            if free and (_is_sudden(own, row, reading) or _has_slid(own, row, reading)):
+                _open(own, index, row, meaning.muted, reading, turns)
 
         dark = meaning.suspect or meaning.outage
         disturbed[index] = OUTAGE if dark else INCIDENT if own.kind and own.told else CALM
+        shown = dark or (own.kind != ZERO and not (own.back or meaning.withheld))
+        standing[index] = own.kind != NONE and shown
     return turns
 
 
@@ -128,62 +156,95 @@ def _value(level: float, reading: Record) -> float:
 
 
 @compiled
-def _tell(own: Record, index: int, move: int, observed: float, turns: list[Turn]) -> None:
+def _tell(own: Record, index: int, move: Move, observed: float, turns: list[Turn]) -> None:
+    own.reported = observed
     if own.told:
-        turns.append((index, move, int(own.kind), own.critical, own.since, own.reference, observed))
+        kind = int(own.kind)
+        turns.append((index, move.value, kind, own.critical, own.since, own.reference, observed))
     if move in (RECOVERED, SETTLED):
-        own.kind, own.critical = NONE, False
+        own.kind, own.critical, own.grave = NONE, False, 0
         own.echo = ECHO if move == RECOVERED else 0
 
 
 @compiled
-def _watch(own: Record, index: int, reading: Record, turns: list[Turn]) -> None:
+def _is_sudden(own: Record, row: Record, reading: Record) -> bool:
+    """If so, the change is begun."""
     up, score = int(reading.score > 0), abs(reading.score)
+    if own.values < 255 and row.value:
+        own.values += 1
     if own.echo:
-        own.echo -= 1
-        beyond = (2 * up - 1) * (reading.changed - _reference(own, reading))
-        score = min(score, beyond / reading.noise)
+        reference = _reference(own, reading)
+        home = abs(reading.expected - reference) < own.tolerance
+        own.echo = min(own.echo - 1, ECHO) if home else own.echo - 1
+        score = min(score, (2 * up - 1) * (reading.changed - reference) / reading.noise)
     _follow_peaks(own, up, score)
     if score <= own.limits[up] or score * max(1 / CLEAR, reading.noise / MATERIAL) < own.floor:
-        return
-    own.kind, own.told = (SURGE, own.high_is_bad) if up else (DROP, own.low_is_bad)
+        return False
     if not own.echo:
         own.reference = _value(reading.expected, reading)
-    own.since, own.echo = reading.since, 0
-    _begin_change(own, abs(reading.changed - _reference(own, reading)), reading)
-    if _recurs(own, own.size if up else -own.size):
-        own.told, own.peak[up] = False, 0
-    _tell(own, index, OPENED, _value(reading.changed, reading), turns)
+    own.kind, own.since = SURGE if up else DROP, reading.since
+    _begin_change(own, abs(reading.changed - _reference(own, reading)), reading.since, reading)
+    return True
+
+
+@compiled
+def _has_slid(own: Record, row: Record, reading: Record) -> bool:
+    """Whether it has reached a grave level by no sudden move. If so, the change is begun."""
+    if not (reading.astray or own.grave):
+        return False
+    if not _holds(own, _is_gravely_astray(own, row.value, reading), row.step):
+        return False
+    own.kind, own.since, own.critical = SURGE if reading.astray > 0 else DROP, own.steady, True
+    own.reference = _value(reading.anchored, reading)
+    _begin_change(own, abs(reading.level - _reference(own, reading)), row.time, reading)
+    return True
+
+
+@compiled
+def _open(
+    own: Record, index: int, row: Record, muted: bool, reading: Record, turns: list[Turn]
+) -> None:
+    up = int(own.kind == SURGE)
+    own.told, own.echo = own.high_is_bad if up else own.low_is_bad, 0
+    own.values -= min(own.values, (row.time - own.held_since) // row.step + 1)
+    size = own.size if up else -own.size
+    routine = _recurs(own, size)
+    if routine:
+        own.told, own.critical, own.peak[up] = False, False, 0
+    if routine or not muted:  # maintenance starts no routine
+        for at in range(EARLIER - 1, 0, -1):
+            own.earlier_times[at] = own.earlier_times[at - 1]
+            own.earlier_sizes[at] = own.earlier_sizes[at - 1]
+        own.earlier_times[0], own.earlier_sizes[0] = own.since, size
+    _tell(own, index, OPENED, _value(_reference(own, reading) + size, reading), turns)
 
 
 @compiled
 def _recurs(own: Record, size: float) -> bool:
-    """Whether earlier days had a change like this one, which is then remembered with them."""
+    """Whether earlier days had a change like this one."""
     days = 0  # a bit for each
-    for at in range(EARLIER - 1, -1, -1):
+    for at in range(EARLIER):
         day, into = divmod(own.since - own.earlier_times[at] + LEEWAY, DAY)
         if 1 <= day <= ROUTINE_DAYS and into <= 2 * LEEWAY:
             days |= (own.earlier_sizes[at] / size * ROUTINE_GROWTH >= 1) << day
-        if at:
-            own.earlier_times[at] = own.earlier_times[at - 1]
-            own.earlier_sizes[at] = own.earlier_sizes[at - 1]
-    own.earlier_times[0], own.earlier_sizes[0] = own.since, size
     several = days & (days - 1) != 0
     return bool(several or (days != 0 and own.exposure < 2 * DAY))
 
 
 @compiled
-def _begin_change(own: Record, size: float, reading: Record) -> None:
+def _begin_change(own: Record, size: float, time: int, reading: Record) -> None:
     own.size = own.departure = size
+    own.held_since = time
     near = max(BACK_LIMITS * own.limits[int(own.kind == SURGE)] * reading.noise, MATERIAL)
     own.tolerance = min(BACK_SHARE * size, near)
-    own.samples = own.back = own.grave = 0
+    own.samples = own.back = own.grave = own.worse = 0
 
 
 @compiled
 def _during_change(
     own: Record, index: int, row: Record, reading: Record, turns: list[Turn]
-) -> None:
+) -> bool:
+    """Returns whether it has recovered."""
     up = int(own.kind == SURGE)
     side, reference = 2 * up - 1, _reference(own, reading)
     departure = side * (reading.level - reference)
@@ -198,18 +259,44 @@ def _during_change(
             _count_peak(own, up, own.peak[up])
     if recovered:
         _tell(own, index, RECOVERED, row.value, turns)
-        _watch(own, index, reading, turns)  # it may have gone right through, to the other side
-        return
+        return True
 
-    grave = _is_grave(own, up, departure, row.value, reading)
-    own.grave = min(own.grave + 1, GRAVE_SAMPLES) if grave else 0
-    if not own.critical and (own.grave == GRAVE_SAMPLES or own.grave * row.step >= GRAVE_TIME):
-        own.critical = True
+    if own.told and _worsens(own, up, row, reading):
+        own.departure = side * (reading.level - _reference(own, reading))
+        own.held_since, own.worse = row.time, 0
         _tell(own, index, CHANGED, row.value, turns)
-    lasted = row.time - own.since >= (SETTLE_CRITICAL if own.critical else SETTLE)
-    undecided = own.back or (grave and not own.critical)
+    lasted = row.time - own.held_since >= (SETTLE_CRITICAL if own.critical else SETTLE)
+    undecided = own.back or (own.grave and not own.critical)
     if lasted and own.samples >= SETTLE_SAMPLES and not undecided:
+        if own.critical or not own.told:
+            own.steady = 0  # or the same loss would be found again, as a slide
         _tell(own, index, SETTLED, _value(reference + side * own.departure, reading), turns)
+        if not (own.high_is_bad if up else own.low_is_bad):
+            own.echo = max(LONG_ECHO // row.step, ECHO)
+    return False
+
+
+@compiled
+def _worsens(own: Record, up: int, row: Record, reading: Record) -> bool:
+    if not own.critical:
+        grave = _is_grave(own, up, _reference(own, reading), row.value, reading)
+        slid = reading.astray == 2 * up - 1 and _is_gravely_astray(own, row.value, reading)
+        if _holds(own, grave or slid, row.step):
+            own.critical = True
+            if not grave:
+                own.reference = _value(reading.anchored, reading)
+            return True
+        if own.grave:
+            return False
+    further = (2 * up - 1) * (reading.level - np.arcsinh(own.reported / reading.unit))
+    own.worse = own.worse + 1 if further > max(WORSE, own.limits[up] * reading.noise) else 0
+    return bool(own.worse >= WORSE_SAMPLES)
+
+
+@compiled
+def _holds(own: Record, grave: bool, step: int) -> bool:
+    own.grave = min(own.grave + 1, GRAVE_SAMPLES) if grave else 0
+    return bool(own.grave == GRAVE_SAMPLES or own.grave * step >= GRAVE_TIME)
 
 
 @compiled
@@ -226,14 +313,27 @@ def _is_back(own: Record, up: int, departure: float, reading: Record) -> bool:
 
 
 @compiled
-def _is_grave(own: Record, up: int, departure: float, value: float, reading: Record) -> bool:
-    if not own.told or own.exposure <= DAY:  # on the first day, it may yet prove routine
+def _is_grave(own: Record, up: int, level: float, value: float, reading: Record) -> bool:
+    """Whether the value is worth a page, where this level was expected."""
+    if own.exposure <= DAY:  # on the first day, it may yet prove routine
         return False
+    expected = _value(level, reading)
     if up:  # more traffic wakes nobody; more of a KPI that is bad only when high does
-        large = not own.low_is_bad and value > GRAVE * max(own.reference, reading.typical)
+        typical = reading.typical if own.values else 0.0  # if only faults have set it, it is none
+        large = not own.low_is_bad and value > GRAVE * max(expected, typical)
     else:
-        large = 0 < value < own.reference / GRAVE
-    return bool(large and departure > GRAVE_LIMITS * own.limits[up] * reading.noise)
+        # A crowd that goes home leaves a tenth too, but that is the level of the days before.
+        lost = not reading.known or reading.level < reading.anchored - GRAVE_LOSS
+        large = own.low_is_bad and lost and 0 < value < expected / GRAVE
+    far = abs(reading.level - level) > GRAVE_LIMITS * own.limits[up] * reading.noise
+    return bool(large and far)
+
+
+@compiled
+def _is_gravely_astray(own: Record, value: float, reading: Record) -> bool:
+    if not (reading.astray and own.steady and own.exposure > 2 * DAY):
+        return False
+    return _is_grave(own, int(reading.astray > 0), np.float64(reading.anchored), value, reading)
 
 
 @compiled
@@ -243,7 +343,7 @@ def _outage(own: Record, index: int, meaning: Record, reading: Record, turns: li
         _tell(own, index, RECOVERED, 0.0, turns)
     move = CHANGED if own.kind else OPENED
     if move == OPENED:
-        if not own.echo:
+        if not 0 < own.echo <= ECHO:
             own.reference = _value(reading.expected, reading)
         own.since, own.echo, own.told = meaning.since, 0, True
     if own.kind != ZERO or (meaning.certain and not own.critical):
@@ -253,13 +353,10 @@ def _outage(own: Record, index: int, meaning: Record, reading: Record, turns: li
 
 @compiled
 def _after_outage(own: Record, index: int, row: Record, reading: Record, turns: list[Turn]) -> None:
-    own.back = own.back + 1 if row.value else 0
-    if own.back < 2:
-        return
     missing = _reference(own, reading) - reading.level
     if missing > max(np.log(GRAVE), own.limits[0] * reading.noise):  # a trickle is no recovery
         own.kind = DROP
-        _begin_change(own, missing, reading)
+        _begin_change(own, missing, row.time, reading)
         _tell(own, index, CHANGED, row.value, turns)
     else:
         _tell(own, index, RECOVERED, row.value, turns)

@@ -11,8 +11,8 @@ import numpy as np
 
 from gafcast.models.arrays import Floats, Record, Records, fields
 from gafcast.models.compiled import compiled
+from gafcast.models.stage import DAY, WEEK
 
-DAY = 86_400_000
 SPAN = 6  # samples in the longest comparison
 SEED = 5  # first samples, whose median starts the levels: one of them may be a glitch
 WARM_UP = 24  # samples before the noise is known well enough to score
@@ -28,6 +28,11 @@ LAPSE = 0.25  # one sample may show less than this share of it; with more, it is
 RAMP = 0.2  # a sample's weight in the ramp, which does not count as such a move
 TETHER = 6.0  # noises that a slower level may trail a faster one, so a new level is soon adopted
 ADOPTION = 40  # samples for which the usual level then hurries, to close the gap
+
+# A slide has no edge, and the usual level follows it. So it is measured from a slower level.
+ANCHOR_MEMORY = 3 * DAY  # long enough to see all of a slide that takes a day
+FAR = 2.0  # in level, from the anchor: a little under tenfold
+UNSEEN = 1.0  # and beyond the whole profile, so that a weekend at the night's level is no slide
 
 BINS = 28  # of the profile at most: one for each slot of the cycle, where it has no more
 BROAD_BINS = 16  # otherwise; finer ones learn more noise than shape
@@ -62,6 +67,7 @@ LEVELS = fields(
     medium="f4",
     ramp="f4",  # how far samples have lately lain from the fast level
     offset="f4",  # of the usual level from the profile
+    anchor="f4",  # the offset of the last few days
     place="f4",  # the profile at the last row
     noise="f4",
     local_noise="f4",
@@ -94,6 +100,8 @@ READING = fields(
     expected="f4",
     noise="f4",
     tide="f4",  # how far the profile moved since the previous row
+    anchored="f4",  # the level of the last few days at this time of day
+    astray="i1",  # the side on which this sample is far from that, and from any time of day
     known="?",  # whether the profile has seen this time of day
 )
 
@@ -103,6 +111,8 @@ def read_levels(levels: Records, rows: Records, meanings: Records, readings: Rec
     """Withheld rows, such as an outage's, get an expectation and teach nothing."""
     for index, row in enumerate(rows):
         own, reading = levels[row.series], readings[index]
+        if meanings[index].reborn:
+            _restart(own)
         visit, slot, known, place = _locate(own, row)
         tide = _ride(own, place, known, meanings[index].withheld)
         reading.tide, reading.known, reading.score, reading.since = tide, known, 0, row.time
@@ -124,6 +134,8 @@ def read_levels(levels: Records, rows: Records, meanings: Records, readings: Rec
         noise = _noise(own, own.profile_noise[slot] if known else own.noise)
         reading.unit, reading.typical, reading.noise = own.unit, own.typical, noise
         reading.level, reading.changed, reading.expected = level, level, expected
+        reading.anchored = own.place + own.anchor if known else level
+        reading.astray = _astray(own, level) if abs(level - reading.anchored) > FAR else 0
         if own.count <= SEED:
             continue
 
@@ -135,6 +147,26 @@ def read_levels(levels: Records, rows: Records, meanings: Records, readings: Rec
             _compare(own, reading)
         error = _learn_levels(own, guarded, known, noise)
         _learn_profile(own, row.step, visit, guarded, error)
+        own.anchor += min(row.step * (1 / ANCHOR_MEMORY), MEDIUM) * (own.offset - own.anchor)
+
+
+@compiled
+def _restart(own: Record) -> None:
+    own.count = own.held = own.placed = 0
+    own.unit = own.typical = own.crossings = own.offset = own.anchor = own.ramp = 0
+    own.visit_samples[0] = own.visit_samples[1] = 0
+    for slot in range(BINS):
+        own.cycles[slot] = 0
+
+
+@compiled
+def _astray(own: Record, level: float) -> int:
+    above = below = True
+    for slot in range(BINS):
+        if own.cycles[slot]:
+            beyond = level - own.profile[slot] - own.anchor
+            above, below = above and beyond > UNSEEN, below and beyond < -UNSEEN
+    return above - below
 
 
 @compiled
@@ -147,7 +179,7 @@ def _level(ratio: float) -> float:
 @compiled
 def _cycle(step: int) -> tuple[int, int]:
     """The profile's period and bins. Samples that are six hours or more apart follow the week."""
-    period = DAY if 4 * step < DAY else 7 * DAY
+    period = DAY if 4 * step < DAY else WEEK
     return period, BROAD_BINS if step * BINS < period else max(round(period / step), 1)
 
 
@@ -220,7 +252,9 @@ def _change_unit(own: Record, unit: float) -> None:
         own.profile[slot] = _restated(own.profile[slot] + own.offset, ratio)
     for back in range(2):
         own.visit_level[back] = _restated(own.visit_level[back] + own.offset, ratio)
+    anchored = _restated(own.place + own.anchor, ratio)
     own.place = _restated(own.place + own.offset, ratio)
+    own.anchor = anchored - own.place
     own.fast, own.medium = _restated(own.fast, ratio), _restated(own.medium, ratio)
     own.offset, own.unit = 0, unit
 

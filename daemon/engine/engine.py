@@ -7,6 +7,7 @@ silence, the fleet's drift and the book of incidents.
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +19,7 @@ from gafcast.analyzer.fleet import FleetDrift
 from gafcast.analyzer.notices import Reason
 from gafcast.analyzer.silence import Silence
 from gafcast.daemon.engine.forecasts import Forecasts
-from gafcast.daemon.engine.incidents import Event, Incidents
+from gafcast.daemon.engine.incidents import Event, Incidents, Sighting
 from gafcast.daemon.engine.pipeline import Findings, Pipeline, Results
 from gafcast.daemon.engine.registry import Registry
 from gafcast.daemon.engine.remarks import Remarked, on_drift
@@ -27,8 +28,8 @@ from gafcast.daemon.engine.scorecard import FORECAST
 from gafcast.daemon.engine.summaries import FLEET
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.engine import EngineSettings
-from gafcast.models.arrays import Ints
-from gafcast.models.stage import MINUTE, Stage
+from gafcast.models.arrays import Bools, Ints, Records
+from gafcast.models.stage import MINUTE, ROW, Stage
 
 if TYPE_CHECKING:
     from gafcast.models.trained import TrainedModel
@@ -83,17 +84,21 @@ class Engine(Pipeline):
         admitted = np.flatnonzero(samples.series >= 0)
         series, times = samples.series[admitted], samples.time[admitted]
         told: list[tuple[Remarked, SeriesKey, Explanation | None]] = []
+        standing = []
+        self.incidents.schedule.make_room(len(self.grid.series))
         for findings in chain.from_iterable(
             spread(run_lane, _lanes(admitted, series, LANE_BLOCKS * size))
         ):
             told += ((one, self.registry[one.notice.series], why) for one, why in findings.notices)
             self.fleet.add(findings.reviews, self.registry.keys)
+            standing.append(findings.standing)
         for notice in self.silence.update(series, times, self.grid.series["step"][series]):
             if notice.state == "close" or not self.grid.off_step(notice.series):
                 told.append((Remarked(notice, [], {}), self.registry[notice.series], None))
         for kpi, notice in self.fleet.update(self.silence.clock):
             told.append((on_drift(notice), (FLEET, kpi), None))
-        return Output(results.fates, self._forecasts(results), *self._record(told))
+        events, evidence = self._record(told, self._sighting(standing))
+        return Output(results.fates, self._forecasts(results), events, evidence)
 
     def admit(self, keys: Sequence[SeriesKey], steps: Ints | None = None) -> NDArray[np.int32]:
         """Each key's series number, for `Samples`: -1 past `max_series`. Keys may repeat."""
@@ -186,24 +191,44 @@ class Engine(Pipeline):
         keys = [self.registry[number] for number in series.tolist()]
         bad = np.array([self.settings.bad_direction(kpi) for _, kpi in keys], np.str_)
         self.changes.configure(series, bad != "high", bad != "low")
+        self.incidents.schedule.forget(series)
         self.rota.enrol(series, [zlib.crc32("/".join(key).encode()) for key in keys])
 
+    def _muted(self, rows: Records) -> Bools:
+        return self.incidents.schedule.covers(rows, self.registry.__getitem__)
+
+    def _sighting(self, standing: list[Records]) -> Sighting:
+        @cache
+        def by_series() -> tuple[Ints, Ints]:
+            rows = np.concatenate([np.zeros(0, ROW), *standing])
+            order = np.argsort(rows["series"], kind="stable")
+            return rows["series"][order], rows["time"][order]
+
+        def first(key: SeriesKey, start: int) -> int | None:
+            (series, times), number = by_series(), self.registry.numbers[key]
+            own = times[slice(*series.searchsorted(np.array([number, number + 1], series.dtype)))]
+            return next(iter(own[own >= start].tolist()), None)
+
+        return first
+
     def _record(
-        self, told: Iterable[tuple[Remarked, SeriesKey, Explanation | None]]
+        self, told: Iterable[tuple[Remarked, SeriesKey, Explanation | None]], sighting: Sighting
     ) -> tuple[list[Event], dict[str, Explanation]]:
         events, evidence = [], {}
         for (notice, remarks, details), key, explanation in told:
-            if event := self.incidents.record(notice, key, explanation, remarks, details):
+            if event := self.incidents.record(notice, key, explanation, remarks, details, sighting):
                 events.append(event)
                 if explanation and event.state == "open":
                     evidence[event.id] = explanation
-        events += self.incidents.review(self._now_of)
+        events += self.incidents.review(self._now_of, sighting)
         return sorted(events, key=lambda event: (event.time, event.station, event.kpi)), evidence
 
     def _now_of(self, key: SeriesKey) -> int:
         series = self.registry.numbers.get(key)
-        if series is None or self.silence.silent(np.array([series]))[0]:
+        if series is None:
             return self.silence.clock
+        if self.silence.silent(np.array([series]))[0]:  # its sample of this round may yet come
+            return self.silence.clock - int(self.grid.series["step"][series])
         return int(self.grid.series["newest"][series])
 
     def _forecasts(self, results: Results) -> Forecasts:

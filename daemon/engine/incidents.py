@@ -14,7 +14,9 @@ from gafcast.daemon.engine import summaries
 from gafcast.daemon.engine.muting import MaintenanceWindow, Schedule, Span
 from gafcast.daemon.engine.samples import SeriesKey
 
-Detail: TypeAlias = float | str | None
+Detail: TypeAlias = int | float | str | None
+# The time of a series' first sample, from a given time on, that shows its traffic incident.
+Sighting: TypeAlias = Callable[[SeriesKey, int], int | None]
 
 # A series has at most one open incident in each family.
 _FAMILIES: dict[Kind, str] = {
@@ -59,10 +61,14 @@ class _Incident(msgspec.Struct):
 _Place: TypeAlias = tuple[SeriesKey, str]  # and the family
 
 
+def _at_once(key: SeriesKey, time: int) -> int:
+    return time
+
+
 class Incidents:
     def __init__(self) -> None:
         self._open: dict[_Place, _Incident] = {}
-        self._schedule = Schedule()
+        self.schedule = Schedule()
         self._watched: dict[_Place, list[Span]] = {}  # open, and with a window still to apply
         self._held: dict[_Place, list[Event]] = {}  # for the next review
 
@@ -73,6 +79,7 @@ class Incidents:
         explanation: Explanation | None,
         remarks: Sequence[str] = (),
         details: Mapping[str, Detail] = {},
+        sighting: Sighting = _at_once,
     ) -> Event | None:
         """The notice's event, or None if it is muted.
 
@@ -81,7 +88,7 @@ class Incidents:
         """
         place = key, _FAMILIES[notice.kind]
         if place in self._watched:
-            self._apply_windows(place, notice.time - 1)
+            self._apply_windows(place, notice.time - 1, sighting)
         incident = self._open.get(place)
         settled = incident.event if incident and incident.event.state == "close" else None
         if settled:
@@ -90,6 +97,7 @@ class Incidents:
             return None
 
         direction = _DIRECTIONS.get(notice.kind)
+        was = incident.event.severity if incident else None
         event = Event(
             id=incident.event.id if incident else _identify(place, notice.since, notice.time),
             station=key[0],
@@ -104,7 +112,7 @@ class Incidents:
             size=_size(notice) if direction else None,
             expected=notice.expected,
             observed=notice.observed,
-            summary=summaries.summary(notice, key, explanation, remarks),
+            summary=summaries.summary(notice, key, explanation, remarks, was),
             details=dict(details),
         )
         if incident is None:
@@ -146,15 +154,17 @@ class Incidents:
 
     def mute(self, windows: Sequence[MaintenanceWindow]) -> None:
         """Replace the maintenance windows. The next review applies them."""
-        self._schedule = Schedule(windows)
+        self.schedule = Schedule(windows)
         self._watched.clear()
         for place in self._open:
             self._watch(place)
 
-    def review(self, now_of: Callable[[SeriesKey], int]) -> list[Event]:
+    def review(
+        self, now_of: Callable[[SeriesKey], int], sighting: Sighting = _at_once
+    ) -> list[Event]:
         """Close the incidents that have entered a window, and open those that outlasted one."""
         for place in list(self._watched):
-            self._apply_windows(place, now_of(place[0]))
+            self._apply_windows(place, now_of(place[0]), sighting)
         events = [event for held in self._held.values() for event in held]
         self._held.clear()
         return events
@@ -174,13 +184,13 @@ class Incidents:
 
     def _watch(self, place: _Place) -> None:
         key, incident = place[0], self._open[place]
-        spans = [] if key[0] == summaries.FLEET else self._schedule.spans(key)
+        spans = [] if key[0] == summaries.FLEET else self.schedule.spans(key)
         spans = [span for span in spans if span[1] > incident.judged]
         if spans or (incident.muted and not incident.undoing):
             self._watched[place] = spans
 
-    def _apply_windows(self, place: _Place, now: int) -> None:
-        """Events take the windows' own bounds as their times, so batching cannot move them."""
+    def _apply_windows(self, place: _Place, now: int, sighting: Sighting) -> None:
+        """Events take their times from windows and samples, so batching cannot move them."""
         incident, spans = self._open[place], self._watched[place]
         now = incident.judged = max(now, incident.judged)
         if incident.muted and not (spans and spans[0][0] <= now):
@@ -192,10 +202,25 @@ class Incidents:
                 self._held.setdefault(place, []).append(_interrupt(incident.event, "muted", start))
             if until > now:
                 return
-            self._unmute(place, until)
+            seen = self._outlasted(place, until, sighting)
+            again = spans[1][0] if len(spans) > 1 else now + 1
+            if seen is not None and seen < min(again, now + 1):
+                self._unmute(place, seen)
+            elif again > now:
+                incident.judged = until - 1  # so that the window outlives a restart
+                return
             del spans[0]
         if not spans or place not in self._open:
             del self._watched[place]
+
+    def _outlasted(self, place: _Place, until: int, sighting: Sighting) -> int | None:
+        """A recovery takes some samples to confirm, so traffic must first be seen to be bad."""
+        incident = self._open[place]
+        if incident.event.state == "close":
+            return max(until, _milliseconds(incident.event.time))
+        return (
+            sighting(place[0], until) if place[1] == "traffic" and not incident.undoing else until
+        )
 
     def _unmute(self, place: _Place, time: int) -> None:
         incident = self._open[place]

@@ -2,13 +2,20 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fnmatch import translate
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
 from gafcast.daemon.engine.samples import SeriesKey
+from gafcast.models.arrays import Bools, Ints, Records, fields
 
 Span: TypeAlias = tuple[int, int]
+
+_STRETCH = fields(start="i8", until="i8", muted="?")  # of time, between two bounds of windows
+_EVER = np.iinfo(np.int64)
 
 
 class MaintenanceWindow(NamedTuple):
@@ -26,6 +33,7 @@ class Schedule:
         for window in windows:
             self._named[window.station.casefold()].append(window)
         self._patterns = {name: _pattern(name) for name in self._named if "*" in name}
+        self._stretches: Records = np.zeros(0, _STRETCH)  # the one that each series was last in
 
     def spans(self, key: SeriesKey) -> list[Span]:
         """When the series is muted, in order. Windows that touch or overlap are one span."""
@@ -45,6 +53,31 @@ class Schedule:
             else:
                 spans.append((start, until))
         return spans
+
+    def make_room(self, capacity: int) -> None:
+        """For `covers`, which several threads may then call with series of their own."""
+        if len(self._stretches) < capacity:
+            self._stretches = np.zeros(capacity, _STRETCH)
+
+    def forget(self, series: Ints) -> None:
+        """These numbers now stand for other series."""
+        self._stretches[series[series < len(self._stretches)]] = np.zeros((), _STRETCH)
+
+    def covers(self, rows: Records, key_of: Callable[[int], SeriesKey]) -> Bools:
+        """Which rows are muted. A series is looked up only when it passes a window's bound."""
+        if not self._named:
+            return np.zeros(len(rows), np.bool_)
+        series, times = rows["series"], rows["time"]
+        stretches = self._stretches[series]
+        muted: Bools = stretches["muted"].copy()
+        passed = (times < stretches["start"]) | (times >= stretches["until"])
+        for number in np.unique(series[passed]).tolist():
+            bounds = np.array([_EVER.min, *chain(*self.spans(key_of(number))), _EVER.max])
+            own = series == number
+            after = bounds.searchsorted(times[own], "right")
+            muted[own] = after % 2 == 0
+            self._stretches[number] = bounds[after[-1] - 1], bounds[after[-1]], after[-1] % 2 == 0
+        return muted
 
 
 def _pattern(name: str) -> re.Pattern[str]:

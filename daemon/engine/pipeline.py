@@ -24,7 +24,7 @@ from gafcast.daemon.engine.rota import Rota
 from gafcast.daemon.engine.samples import Fate, Samples
 from gafcast.daemon.engine.scorecard import Scorecard
 from gafcast.daemon.settings.engine import EngineSettings
-from gafcast.models.arrays import Floats, Ints, Records
+from gafcast.models.arrays import Bools, Floats, Ints, Records
 from gafcast.models.guard import Guard
 from gafcast.models.intervals import Intervals
 from gafcast.models.stage import Stage
@@ -44,6 +44,7 @@ class Findings(NamedTuple):
 
     notices: list[tuple[Remarked, Explanation | None]]
     reviews: Records  # of each series' drift
+    standing: Records  # the rows that show a traffic incident
 
 
 class Pipeline:
@@ -89,7 +90,7 @@ class Pipeline:
         results.fates[places] = fates
         places = places[fates == Fate.NEW]
 
-        changes = self.changes.update(rows)
+        changes = self.changes.update(rows, self._muted(rows))
         normal = changes.disturbed != OUTAGE
         trusted = self.guard.update(rows, windows, normal)
 
@@ -123,7 +124,11 @@ class Pipeline:
             return told, self.forecaster.explain(rows[at], windows.one(at), trusted, outlooks, at)
 
         notices = on_block(changes.notices, reactions, shifts, drifts.notices, readings)
-        return Findings(list(map(explained, notices)), drifts.reviews)
+        return Findings(list(map(explained, notices)), drifts.reviews, rows[changes.standing])
+
+    def _muted(self, rows: Records) -> Bools | None:
+        """Which rows are under maintenance. That takes their names, which the engine has."""
+        return None
 
     def explain(self, series: int) -> Explanation | None:
         """A series' latest forecast, or None if it has had no sample with a value."""

@@ -6,9 +6,10 @@ from time import gmtime, strftime
 import numpy as np
 
 from gafcast.analyzer.explanation import Explanation
-from gafcast.analyzer.notices import Kind, Notice, Reason
+from gafcast.analyzer.notices import Kind, Notice, Reason, Severity
 from gafcast.analyzer.wording import duration
 from gafcast.daemon.engine.samples import SeriesKey
+from gafcast.models.stage import DAY
 
 FLEET = "*"  # the station of an event about the whole fleet
 NAMED_SAMPLES = 3  # as many as a forecast's `top_lags`
@@ -37,13 +38,17 @@ _CAUSES: dict[Reason, str] = {
 
 
 def summary(
-    notice: Notice, key: SeriesKey, explanation: Explanation | None, remarks: Sequence[str]
+    notice: Notice,
+    key: SeriesKey,
+    explanation: Explanation | None,
+    remarks: Sequence[str],
+    was: Severity | None = None,
 ) -> str:
     subject = _subject(notice.kind, key, notice.since)
     if notice.reason is not None:
         subject += f" {_ENDINGS[notice.reason]} after {duration(notice.time - notice.since)}"
     elif notice.state == "update":
-        subject += f", now {notice.severity}"
+        subject += f", {'still' if notice.severity == was else 'now'} {notice.severity}"
     sentences = [f"{subject}: {notice.finding}"]
     if explanation is not None and (support := _support(explanation)):
         sentences.append(support)
@@ -75,7 +80,7 @@ def _support(explanation: Explanation) -> str | None:
     if not total > 0:
         return None
     # As briefly as still tells the window's samples apart.
-    long = explanation.step * len(weights) > 86_400_000
+    long = explanation.step * len(weights) > DAY
     clock = ("%m-%d " if long else "") + ("%H:%M:%S" if explanation.step % 60_000 else "%H:%M")
     named: list[str] = []
     for _ in range(NAMED_SAMPLES):

@@ -129,7 +129,7 @@ class TestLevels:
     def test_the_way_back_closes_the_incident_and_opens_no_other(self, factor, kind):
         values = traffic(5)
         values[at(3, 7) : at(3, 9)] *= factor
-        disturbed, (opened, closed) = detector().update(rows_of(values))
+        disturbed, (opened, closed), _ = detector().update(rows_of(values))
         assert (opened.kind, opened.row, closed.reason) == (kind, at(3, 7) + 1, "recovered")
         assert closed.row == at(3, 9) + 2
         assert np.flatnonzero(disturbed == INCIDENT).tolist() == list(range(opened.row, closed.row))
@@ -146,6 +146,46 @@ class TestLevels:
         ]
         assert {n.since for n in notices(values)} == {START + at(3, 10) * STEP}
 
+    def test_a_drop_that_deepens_short_of_critical_is_updated_once(self):
+        values = traffic(5)
+        values[at(3, 10) :] *= 0.5
+        values[at(3, 11) :] *= 0.3
+        opened, deeper, settled = notices(values)
+        assert (deeper.state, deeper.severity, deeper.since) == ("update", "warning", opened.since)
+        assert deeper.observed / deeper.expected == pytest.approx(0.15, rel=0.2)
+        assert settled.time - deeper.time >= 3 * HOUR
+
+    @pytest.mark.parametrize(("bad", "factor"), [("both", 0.02), ("high", 80)])
+    @pytest.mark.parametrize("hours", [6, 12, 24])
+    @pytest.mark.parametrize("start", [0, 8, 16])
+    def test_a_slide_to_a_grave_level_pages_once(self, bad, factor, hours, start):
+        values, first, last = traffic(14, 0.1), at(7, start), at(7, start + hours)
+        values[first:last] *= np.geomspace(1, factor, last - first)
+        values[last:] *= factor
+        pages = [n for n in notices(values, bad=bad) if n.severity == "critical"]
+        assert len({n.since for n in pages}) == 1
+        assert first < pages[0].row < last + 6 * PER_HOUR
+        assert abs(np.log10(pages[0].observed / pages[0].expected)) > 1
+
+    def test_a_weekend_at_the_level_of_the_night_is_no_slide(self):
+        values = traffic(10) ** 2
+        values[at(5, 4) : at(7, 4)] = values[at(5, 4)] * levels(1, samples=2 * PER_DAY)
+        assert "critical" not in {severity for *_, severity in story(values)}
+
+    def test_the_end_of_a_long_surge_does_not_page(self):
+        values = traffic(6)
+        values[at(4, 12) : at(4, 17)] *= 30
+        assert {severity for *_, severity in story(values)} == {"warning"}
+
+    def test_a_rate_that_was_always_zero_pages_each_time_it_jumps(self):
+        values = np.zeros(9 * PER_DAY)
+        values[at(4, 0) : at(4, 5)] = values[at(7, 9) : at(7, 11)] = 50
+        assert story(values, bad="high") == 2 * [
+            ("surge", "open", "warning"),
+            ("surge", "update", "critical"),
+            ("surge", "recovered", "critical"),
+        ]
+
     def test_a_surge_pages_only_where_high_is_the_one_bad_direction(self):
         values = traffic(4)
         values[at(3, 10) : at(3, 11)] *= 30
@@ -153,12 +193,21 @@ class TestLevels:
         assert {severity for *_, severity in story(values)} == {"warning"}
 
     @pytest.mark.parametrize(("bad", "factor"), [("high", 0), ("high", 0.2), ("low", 5)])
-    def test_a_harmless_move_and_its_way_back_raise_nothing(self, bad, factor):
-        values = traffic(5)
-        values[at(3, 10) : at(3, 12)] *= factor
-        disturbed, found = detector(bad=bad).update(rows_of(values))
+    @pytest.mark.parametrize("hours", [2, 5, 60])
+    def test_a_harmless_move_and_its_way_back_raise_nothing(self, bad, factor, hours):
+        values = traffic(8)
+        values[at(3, 10) : at(3, 10 + hours)] *= factor
+        disturbed, found, _ = detector(bad=bad).update(rows_of(values))
         assert found == []
         assert (disturbed == CALM).all()
+
+    def test_a_way_back_that_goes_too_far_is_judged_from_the_first_level(self):
+        values, usual = traffic(6), traffic(6)[at(3, 20)]
+        values[at(3, 12) : at(3, 20)] *= 3
+        values[at(3, 20) : at(3, 22)] *= 0.3
+        opened, closed = notices(values, bad="low")
+        assert (opened.kind, closed.reason) == ("drop", "recovered")
+        assert opened.expected == pytest.approx(usual, rel=0.15)
 
     @pytest.mark.parametrize("factor", [0.01, 0.3, 5])
     @pytest.mark.parametrize("hours", [1, 4])
@@ -205,7 +254,7 @@ class TestZeros:
         values, first, end = traffic(6), at(4, 11.5), at(4, 18)
         expected = values[first]
         values[first:end] = 0
-        disturbed, (opened, closed) = detector().update(rows_of(values))
+        disturbed, (opened, closed), _ = detector().update(rows_of(values))
         assert (opened.kind, opened.severity, opened.row) == ("outage", "critical", first + 1)
         assert opened.since == START + first * STEP
         assert opened.expected == pytest.approx(expected, rel=0.15)
@@ -226,6 +275,62 @@ class TestZeros:
     def test_an_outage_in_the_first_afternoon_pages(self):
         assert story(asleep(traffic(1), [0], 14, 15)) == OUTAGE_STORY
 
+    def test_weeks_of_zeros_before_service_do_not_hide_a_later_outage(self):
+        values = asleep(asleep(traffic(24), [0], 0, 20 * 24), [21], 10, 20)
+        started = [("surge", "open", "warning"), ("surge", "new_normal", "warning")]
+        assert story(values) == started + OUTAGE_STORY
+
+    @pytest.mark.parametrize(("first", "last"), [(0, 6), (-2, 5), (-3, 1)])
+    def test_a_cell_first_seen_asleep_warns_once_at_most(self, first, last):
+        values = asleep(asleep(traffic(8, 0.1), range(1, 9), first, last), [0], 0, last)
+        assert story(values) in (
+            [],
+            [("outage", "open", "warning"), ("outage", "recovered", "warning")],
+        )
+
+    def test_a_burst_of_errors_that_ends_is_no_outage(self):
+        values = np.zeros(4 * PER_DAY)
+        values[at(0, 2)] = values[at(2, 0) : at(2, 4)] = 9
+        assert "outage" not in {kind for kind, *_ in story(values)}
+
+    def test_zero_is_reported_as_zero_and_nothing_as_negative(self):
+        values = asleep(traffic(6), [3], 4, 14)
+        changes = detector()
+        changes.zeros["is_bad"] = False  # as if zero were an ordinary value
+        found = changes.update(rows_of(values)).notices
+        assert [n.observed for n in found if n.kind == "drop"] == [0, 0]
+        assert min(n.expected for n in found) >= 0
+
+    @pytest.mark.parametrize(("on", "off", "count"), [(1, 1, 1), (5, 1, 1), (3, 3, 2), (10, 10, 2)])
+    def test_flapping_is_one_outage_until_the_traffic_is_steady(self, on, off, count):
+        values = traffic(9)
+        values[at(7, 10) : at(7, 20)] *= np.arange(10 * PER_HOUR) % (on + off) < on
+        assert story(values) == count * OUTAGE_STORY
+        opened, closed = notices(values)[-2:]
+        assert opened.row < at(7, 12) < at(7, 20) < closed.row < at(7, 21.5)
+        assert opened.finding.endswith("it keeps coming and going")
+
+    def test_a_whole_day_at_zero_is_an_outage_in_daily_samples(self):
+        values = levels(100, samples=60, noise=5)
+        values[40] = 0
+        assert story(values, step=DAY) == OUTAGE_STORY
+
+    @pytest.mark.parametrize("factor", [0, 0.3])
+    def test_maintenance_teaches_no_routine(self, factor):
+        values = traffic(9)
+        for day in (4, 5, 7):
+            values[at(day, 1) : at(day, 3)] *= factor
+        rows = rows_of(values)
+        muted = (rows["time"] >= START + 4 * DAY) & (rows["time"] < START + 6 * DAY)
+        taught, spared = (detector().update(rows, each).notices for each in (None, muted))
+        assert (taught[-1].row // PER_DAY, spared[-1].row // PER_DAY) == (5, 7)
+
+    def test_a_new_sleep_that_is_muted_for_a_week_is_routine_after_it(self):
+        rows = rows_of(asleep(traffic(15), range(4, 15)))
+        muted = rows["time"] < START + 11 * DAY
+        found = detector().update(rows, muted).notices
+        assert {bool(muted[n.row]) for n in found} == {True}
+
     def test_a_trickle_is_no_recovery(self):
         values = asleep(traffic(4), [3], 10, 11)
         values[at(3, 11) : at(3, 15)] *= 0.01
@@ -236,7 +341,7 @@ class TestZeros:
         ]
 
     def test_a_cell_that_sleeps_warns_on_its_first_night_only(self):
-        disturbed, found = detector().update(rows_of(asleep(traffic(20), range(20))))
+        disturbed, found, _ = detector().update(rows_of(asleep(traffic(20), range(20))))
         assert [(n.state, n.severity) for n in found] == [("open", "warning"), ("close", "warning")]
         assert (disturbed[PER_DAY:] == CALM).all()
 
@@ -311,7 +416,7 @@ def plain(found):
 @given(eventful(), eventful(), st.lists(st.integers(0, 3000), max_size=20))
 def test_neither_blocks_nor_other_series_change_the_result(values, others, cuts):
     alone, together = detector(), detector(2)
-    disturbed, expected = alone.update(rows_of(values))
+    disturbed, expected, _ = alone.update(rows_of(values))
     rows = np.concatenate([rows_of(values, series=1), rows_of(others)])
     rows = rows[np.argsort(rows["time"], kind="stable")]
     results = [together.update(block) for block in np.split(rows, sorted(cuts))]
@@ -341,5 +446,5 @@ def test_every_incident_opens_once_and_has_finite_figures(values, step):
         since = None if notice.state == "close" else notice.since
 
 
-def test_a_series_keeps_at_most_1600_bytes():
-    assert sum(array.nbytes for array in detector().arrays().values()) <= 1600
+def test_a_series_keeps_at_most_1700_bytes():
+    assert sum(array.nbytes for array in detector().arrays().values()) <= 1700

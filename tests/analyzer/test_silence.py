@@ -72,6 +72,36 @@ def test_cells_retired_one_by_one_do_not_stop_the_clock():
     assert turns(fleet) == [(n, "open") for n in range(9)]
 
 
+@pytest.mark.parametrize(("stations", "left"), [(3, 1), (10, 1), (100, 49), (100, 10)])
+def test_when_most_stop_the_clock_follows_the_rest_within_hours(stations, left):
+    fleet = [sent(n, DAY if n < left else 6 * HOUR) for n in range(stations)]
+    silence, found = listen(merged(fleet))
+    assert [(n.series, n.state) for n in found] == [(n, "open") for n in range(left, stations)]
+    assert all(2 * HOUR < n.time - n.since < 8 * HOUR for n in found)
+    assert silence.clock >= START + DAY - 6 * STEP
+    assert silence.overdue(17 * HOUR).tolist() == list(range(left, stations))
+    assert silence.overdue(19 * HOUR).tolist() == []
+
+
+def test_a_majority_that_returns_with_its_backlog_silences_nobody_else():
+    fleet = [sent(n) for n in range(10)]
+    for own in fleet[:6]:
+        own["arrival"][(own["arrival"] > 5 * HOUR) & (own["arrival"] < 15 * HOUR)] = 15 * HOUR
+    found = listen(np.sort(np.concatenate(fleet), order=["arrival", "time", "series"]))[1]
+    assert sorted(n.series for n in found) == sorted(2 * list(range(6)))
+
+
+@pytest.mark.parametrize("error", [-365 * DAY, 365 * DAY])
+def test_wrong_clocks_that_go_on_alone_do_not_move_the_clock(error):
+    fleet = [sent(n, 6 * HOUR) for n in range(5)] + [sent(n, clock_error=error) for n in (5, 6)]
+    silence, found = listen(merged(fleet))
+    assert (found, silence.clock) == ([], START + 6 * HOUR - STEP)
+
+
+def test_a_fast_minority_does_not_silence_daily_series():
+    assert turns([sent(n, 6 * DAY, STEP if n < 4 else DAY) for n in range(10)]) == []
+
+
 def test_forgotten_series_leave_the_clock():
     silence, _ = listen(merged([sent(n, HOUR) for n in range(5)]))
     silence.forget(np.arange(1, 5))
