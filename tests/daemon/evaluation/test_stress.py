@@ -34,7 +34,7 @@ def test_a_changed_window_gives_what_a_whole_replay_of_it_would(network):
     for point, window, found in zip(POINTS, windows, paths, strict=True):
         engine = engine_with(model, window=WINDOW, horizon=3, explain_every=999)
         whole = feed(engine, np.r_[values[: point - WINDOW], window])
-        assert found == pytest.approx(whole.forecasts.paths[-1], rel=1e-7)
+        assert np.array_equal(found, whole.forecasts.paths[-1])
 
 
 def test_without_the_guard_a_model_reads_the_raw_window():
