@@ -9,7 +9,7 @@ from benchmarks.networks import STATIONS, histories, options
 from gafcast.daemon import replay
 from gafcast.daemon.traces import History
 from gafcast.models.arrays import Floats
-from gafcast.models.examples import TRAINING_SHARE
+from gafcast.models.recipes import TRAINING_SHARE
 from gafcast.models.stage import DAY
 
 GLITCH_SHARE, GLITCH_FACTORS, GLITCH_SEEDS = 0.01, (0.1, 10), 5

@@ -18,8 +18,7 @@ from gafcast.daemon.traces import History
 from gafcast.daemon.traces.history import on_grid
 from gafcast.models.arrays import Floats
 from gafcast.models.augment import Augmentation
-from gafcast.models.examples import TRAINING_SHARE
-from gafcast.models.recipes import recipe_for
+from gafcast.models.recipes import TRAINING_SHARE, recipe_for
 from gafcast.models.trained import TrainedModel
 from gafcast.models.training import train
 

@@ -10,8 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from gafcast.daemon.settings.traces import TraceSettings
 from gafcast.daemon.traces import History, read_trace
 from gafcast.models.arrays import Floats
-from gafcast.models.examples import TRAINING_SHARE
-from gafcast.models.recipes import Recipe
+from gafcast.models.recipes import TRAINING_SHARE, Recipe
 from gafcast.models.trained import TrainedModel
 from gafcast.models.training import train
 

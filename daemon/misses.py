@@ -12,7 +12,7 @@ from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.daemon.traces import History
 from gafcast.models.arrays import Floats
-from gafcast.models.examples import TRAINING_SHARE
+from gafcast.models.recipes import TRAINING_SHARE
 
 if TYPE_CHECKING:
     from gafcast.models.trained import TrainedModel

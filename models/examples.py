@@ -12,9 +12,8 @@ from torch import Tensor
 from gafcast import InputError
 from gafcast.models.architecture import StandardScaling, TrainedRange, WindowScaling
 from gafcast.models.arrays import Bools, Floats, Ints
-from gafcast.models.recipes import Recipe
+from gafcast.models.recipes import TRAINING_SHARE, Recipe
 
-TRAINING_SHARE = 0.8  # of each series; the rest is left for `evaluate`
 SAME_SCALE = 1.5  # series whose sizes and deviations are within this ratio share a scaler
 RECENT = (1, 2, 4)  # samples; from a random walk's best centre to a noisy series'
 MAX_CONSULTED = 200  # series, evenly spread; enough to choose among those

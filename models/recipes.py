@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+TRAINING_SHARE = 0.8  # of each series; the rest is left for `evaluate`
+
 
 @dataclass(frozen=True, slots=True)
 class Recipe:

@@ -13,11 +13,11 @@ from torch.optim.swa_utils import update_bn
 from gafcast import InputError
 from gafcast.models.architecture import Architecture, Description
 from gafcast.models.cuda_graph import RecordedStep
-from gafcast.models.examples import TRAINING_SHARE, Batch, Examples, Series
+from gafcast.models.examples import Batch, Examples, Series
 from gafcast.models.forecaster import Forecaster
 from gafcast.models.networks import network_class
 from gafcast.models.networks.network import Dropout, Sampler
-from gafcast.models.recipes import Recipe
+from gafcast.models.recipes import TRAINING_SHARE, Recipe
 from gafcast.models.trained import TrainedModel, one_thread
 
 # Of the quantile head: every level in common use, and enough between them to interpolate.

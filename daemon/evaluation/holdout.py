@@ -11,11 +11,11 @@ from gafcast.daemon.engine.grid import LARGEST_VALUE
 from gafcast.daemon.evaluation.candidates import Candidate
 from gafcast.daemon.traces import History
 from gafcast.models.arrays import Bools, Floats, Ints
+from gafcast.models.recipes import TRAINING_SHARE
 
 if TYPE_CHECKING:
     from gafcast.models.trained import TrainedModel
 
-PAST_SHARE = 0.8  # of each series' span, as `train` takes it
 
 # Why a sample in the last 20% is not scored: its name in JSON, and in a sentence.
 REASONS = {
@@ -48,7 +48,7 @@ def hold_out(
     held, left_out = [], Counter[str]()
     for history in histories:
         values = np.where(np.abs(history.values) <= LARGEST_VALUE, history.values, np.nan)
-        history, first = history._replace(values=values), int(PAST_SHARE * len(values))
+        history, first = history._replace(values=values), int(TRAINING_SHARE * len(values))
         points = first + np.flatnonzero(np.isfinite(values[first:]))
         fit = np.ones(len(points), np.bool_)
         for reason, unfit in _objections(history, first, points, trained):

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from gafcast.daemon.settings.base import Repeats
 from gafcast.daemon.settings.candidates import CandidateSettings
@@ -23,9 +23,3 @@ class EvaluateSettings(CandidateSettings):
     )
     report: Path | None = Field(None, description="Write the models side by side to this page.")
     plot: Path | None = Field(None, description="Draw the quantiles' calibration to this image.")
-
-    @field_validator("report", mode="before")
-    @classmethod
-    def _not_a_switch(cls, given: object) -> object:
-        """A config file or variable that turns `replay`'s report on or off names no page."""
-        return None if str(given).lower() in ("true", "false", "1", "0") else given

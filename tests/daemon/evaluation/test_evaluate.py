@@ -6,10 +6,8 @@ import pytest
 
 from gafcast.daemon import replay
 from gafcast.daemon.evaluation import evaluation
-from gafcast.daemon.evaluation.holdout import PAST_SHARE
 from gafcast.daemon.settings.evaluate import Baseline
 from gafcast.models.baselines import BASELINES
-from gafcast.models.examples import TRAINING_SHARE
 from tests.commands import gafcast
 from tests.networks import WINDOW
 from tests.streams import traffic
@@ -19,7 +17,7 @@ QUICK = "--baseline", "last-value"
 
 
 def test_the_split_is_trainings_and_the_option_names_every_baseline():
-    assert (PAST_SHARE, get_args(Baseline)) == (TRAINING_SHARE, tuple(BASELINES))
+    assert get_args(Baseline) == tuple(BASELINES)
 
 
 @pytest.mark.parametrize("smoothing", [0, 0.3])
@@ -128,9 +126,8 @@ def test_names_stay_text_in_tables_and_the_plot(saved, tmp_path, model_file):
     assert named.stem in (tmp_path / "plot.svg").read_text()
 
 
-def test_the_report_is_written_and_replays_switch_does_not_name_one(saved, tmp_path):
+def test_the_report_is_written(saved, tmp_path):
     path = saved(A=VALUES)
-    gafcast("evaluate", path, *QUICK, env={"GAFCAST_REPORT": "false"})
     gafcast("evaluate", path, *QUICK, "--report", tmp_path / "models.html")
     assert "timeline-0-0" in (tmp_path / "models.html").read_text()
 
