@@ -23,7 +23,10 @@ BATCH = 32
 
 
 class TrainedModel:
-    """Implements `Model`. `forecaster` is the same model as a differentiable torch module."""
+    """Windows are [rows, window], oldest first. Everything is in the input's units.
+
+    `forecaster` is the same model as a differentiable torch module.
+    """
 
     def __init__(
         self, forecaster: Forecaster, description: Description, digest: str | None = None
@@ -93,17 +96,20 @@ class TrainedModel:
         return Affine(weights)
 
     def predict(self, windows: Floats) -> Floats:
+        """The t+1 forecasts, [rows]."""
         if self.affine:
             return self.affine.predict(self.checked(windows))
         return self.in_batches(self.forecaster, windows)[:, 0]
 
     def path(self, windows: Floats, horizon: int) -> Floats:
+        """Steps 1 to `horizon`, [rows, horizon]. Step 1 equals `predict`."""
         path = self.in_batches(lambda batch: self.forecaster(batch, horizon), windows)
         if self.affine:
             path[:, 0] = self.predict(windows)
         return path
 
     def quantiles(self, windows: Floats, levels: Sequence[float]) -> Floats | None:
+        """Of t+1, never crossing, [rows, levels]. None from a point forecaster."""
         if not self.forecaster.has_quantiles:
             return None
         return self.in_batches(lambda batch: self.forecaster.quantiles(batch, levels), windows)

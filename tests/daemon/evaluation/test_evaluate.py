@@ -16,7 +16,7 @@ VALUES = traffic(1000)
 QUICK = "--baseline", "last-value"
 
 
-def test_the_split_is_trainings_and_the_option_names_every_baseline():
+def test_the_option_names_every_baseline():
     assert get_args(Baseline) == tuple(BASELINES)
 
 
