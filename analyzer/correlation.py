@@ -29,13 +29,14 @@ READING = fields(
     shift="f4",  # mean |R - R at the last explained step|, same sample against same sample
     focus="f4",  # (Σ|a|)² / Σa²: n equal attributions give n
     newest="f4",  # R of the newest sample
+    newest_attribution="f4",
     cos_loading="f4",
     sin_loading="f4",
     top_attributions=("f4", TOP),
     top_lags=("i2", TOP),
     explained="?",
 )
-UNEXPLAINED = np.array((*[np.nan] * 6, [np.nan] * TOP, [0] * TOP, False), READING)
+UNEXPLAINED = np.array((*[np.nan] * 7, [np.nan] * TOP, [0] * TOP, False), READING)
 
 _SERIES = fields(time="i8", defined="?")  # of the stored R
 
@@ -107,7 +108,7 @@ def _read(
         state, values = states[row.series], attributions[n]
         since, had_one = row.time - state.time, state.defined
         state.time, state.defined, reading.explained = row.time, False, True
-        peak = _rank(values, reading)
+        reading.newest_attribution, peak = values[length - 1], _rank(values, reading)
         if peak == 0:
             continue
         reading.focus, mean = _normalise(values, peak, scaled)

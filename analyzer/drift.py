@@ -1,6 +1,7 @@
 """`drift` incidents: a series' traits have left the range of its last two weeks.
 
-The score is the largest departure among the traits, in units of its limit: 1 opens an incident.
+The score is the length of the traits' departures, each in units of its limit: 1 opens an incident.
+So one trait can open it alone, and several that agree open it sooner.
 """
 
 import math
@@ -18,27 +19,32 @@ from gafcast.models.compiled import compiled
 from gafcast.models.stage import Stage
 
 # A departure is in *spreads*: the standard deviation of that trait from day to day.
-# Real traffic passes these limits less than once a month in all. The first three traits follow the
-# model's weights, which wander, so they have longer tails than jitter.
-LIMITS = np.array([5.0, 5.5, 5.5, 3.5, 5.3])
-BACK = 0.5  # of the limit, for half a day, is a recovery
+# Real traffic scores 1 less than once a month. Strength and focus have the longest tails, since
+# they follow the model's weights. Each array has the order of TRAITS.
+LIMITS = np.array([7.0, 7.0, 5.0, 6.3, 5.5, 3.2, 5.5])
+BACK = 0.5  # a score under it, for half a day, is a recovery
 SETTLE_DAYS = 4  # after which it is the new normal; a long weekend is not
 SKIPPED_DAYS = 1  # at the start, while the model is still finding its weights
 FIRST_DAYS = 6  # in the baseline before there is a score: with those skipped, it spans a weekend
 _READY_DAYS = SKIPPED_DAYS + FIRST_DAYS
 
 # What real traffic's spreads are like. A series' own few days are weighed against these.
-PRIOR_SPREADS = np.array([0.11, 0.12, 0.018, 0.15, 0.13])
-PRIOR_LEAD_VARIANCE = 0.94 * 0.06  # of the share at which lead's was measured
-PRIOR_DAYS = 3
+# They are also the least: a very regular series does not drift by a hair.
+PRIOR_SPREADS = np.array([0.13, 0.13, 0.02, 0.025, 0.013, 0.07, 0.13])
+PRIOR_DAYS = 2
 PRIOR_STEPS = 288  # explained in those days; with fewer, the noise of single steps adds to them
-STEP_SPREADS = np.array([0.7, 0.5, 0.24, 1.2, 0.5])
-LEAST_SPREAD = 0.8  # of the prior: a very regular series does not drift by a hair
-MOST_LEARNED = 5.0  # spreads that one odd day counts for
+STEP_SPREADS = np.array([0.8, 0.6, 0.24, 0.4, 0.33, 1.5, 1.0])
+HOURLY_SPREAD = 0.15  # of its usual match, besides: a pattern is stronger on some days
+# Where noise is nearly white, many weightings forecast equally well, and the model wanders among
+# them for weeks. So the priors widen by this much for each e-fold of focus past FIRM_FOCUS.
+FIRM_FOCUS = 3.0
+WIDENINGS = np.array([0.6, 0.8, 15.0, 3.0, 1.0, 0.0, 0.2])
+ROUGH = 0.5  # jitter, from which a wandering weight adds nothing to it; its widening ends there
+MOST_LEARNED, TRUSTED_DAYS = 5.0, 3  # spreads that one odd day counts for, after the first days
 
-# A change of level moves every trait for days, until the attributions' baseline has caught up.
+# A change of level moves most traits for days, until the attributions' baseline has caught up.
 # That is the traffic's incident and no drift, so departures count for less as the day leans.
-FREE_LEAN, LEAN_WEIGHT = 0.3, 1.7
+FREE_LEAN, LEAN_WEIGHTS = 0.5, np.array([1.0, 1.0, 4.0, 1.2, 0.0, 0.0, 1.4])
 WARY_DAYS, WARINESS = 3, 1.3  # after a new normal they count for less again, and teach nothing
 # Steps that are left out after each of an incident's, up to a window: they still hold its samples.
 AFTER_OUTAGE, AFTER_INCIDENT = 30, 2
@@ -124,13 +130,13 @@ def tell(
     usual = today = name = score = None
     finding = "the model or its settings changed" if move == RESTARTED else "too little was seen"
     if review is not None:
-        sizes = np.abs(review["departures"]) / limits
+        sizes = np.abs(traits.counted(review["departures"])) / limits
         first, second = np.argsort(-sizes)[:2].tolist()
-        name, score = TRAITS[first], float(sizes[first])
+        name, score = TRAITS[first], float(np.linalg.norm(sizes))
         usual, today = (traits.plain(first, float(review[of][first])) for of in ("usual", "today"))
         finding = ", and ".join(
             traits.moved(trait, review["usual"][trait], review["today"][trait])
-            for trait in ([first, second] if sizes[second] > BACK else [first])
+            for trait in ([first, second] if 2 * sizes[second] > sizes[first] else [first])
         )
     if move == RECOVERED:
         finding = "the model reads the traffic as it did before"
@@ -187,13 +193,18 @@ def _watch(
             own.blind_until = row.time + PARTS * own.span
         if disturbed[i]:
             after = AFTER_OUTAGE if disturbed[i] == OUTAGE else AFTER_INCIDENT
-            own.rest, day.pull = min(own.rest + after, window), np.nan
+            own.rest, day.newest = min(own.rest + after, window), np.nan
         elif own.rest:
             own.rest = max(own.rest - row.advance, 0)
         elif readings[i].explained:
-            traits.add(day, readings[i])
+            traits.add(day, readings[i], row.time, own.spacing, _wary(own, row.time))
         scores[i] = own.score
     return turns, count
+
+
+@compiled
+def _wary(own: Record, time: int) -> bool:
+    return bool(time < own.blind_until + WARY_DAYS * PARTS * own.span)
 
 
 @compiled
@@ -210,7 +221,7 @@ def _review(own: Record, day: Record, row: Record, review: Record) -> bool:
     """End the part under way, and score the day that ends with it. False if there is no score."""
     span, length = own.span, PARTS * own.span
     ended, begun = own.until // span - 1, row.time // span
-    wary, ready = row.time < own.blind_until + WARY_DAYS * length, own.days >= _READY_DAYS
+    wary, ready = _wary(own, row.time), own.days >= _READY_DAYS
     learns = not own.age and not (wary and ready)
     traits.close_part(day, ended % PARTS, max(span // own.spacing // 3, 1), learns)
     for skipped in range(ended + 1, min(begun, ended + 1 + PARTS)):
@@ -226,24 +237,31 @@ def _review(own: Record, day: Record, row: Record, review: Record) -> bool:
         _learn(own, review.today, noisiness)
     if own.days < _READY_DAYS:
         return False
-    doubt = math.hypot(1, LEAN_WEIGHT * max(lean - FREE_LEAN, 0))
-    doubt *= WARINESS if wary else 1
+    squares = 0.0
     for trait in range(COUNT):
         review.usual[trait] = own.usual[trait]
-        spread = doubt * _spread(own, trait, noisiness)
-        review.departures[trait] = (review.today[trait] - own.usual[trait]) / spread
-    own.score = (np.abs(review.departures) / LIMITS).max()
+        change = review.today[trait] - own.usual[trait]
+        spread = _spread(own, trait, noisiness) * (WARINESS if wary else 1)
+        if trait != traits.JITTER or change < 0:  # far from the typical level, jitter only falls
+            spread *= math.sqrt(1 + (LEAN_WEIGHTS[trait] * max(lean - FREE_LEAN, 0)) ** 2)
+        review.departures[trait] = change / spread
+        if change < 0 or not traits.ONLY_FALLS[trait]:
+            squares += (change / spread / LIMITS[trait]) ** 2
+    own.score = math.sqrt(squares)
     return True
 
 
 @compiled
 def _spread(own: Record, trait: int, noisiness: float) -> float:
-    prior = PRIOR_SPREADS[trait] ** 2 + STEP_SPREADS[trait] ** 2 * noisiness
+    widening = WIDENINGS[trait] * max(own.usual[traits.FOCUS] - math.log(FIRM_FOCUS), 0)
+    if trait == traits.JITTER:
+        widening *= max(1 - own.usual[trait] / ROUGH, 0)
+    prior = (PRIOR_SPREADS[trait] ** 2 + STEP_SPREADS[trait] ** 2 * noisiness) * (1 + widening**2)
+    if trait == traits.HOURLY:
+        prior += (HOURLY_SPREAD * own.usual[trait]) ** 2
     days = max(own.days - SKIPPED_DAYS - 1, 0)
-    if trait == traits.LEAD:  # a share wanders more the further it is from 0 and 1
-        prior *= max(own.usual[trait] * (1 - own.usual[trait]) / PRIOR_LEAD_VARIANCE, 1.0)
     variance = (days * own.variance[trait] + PRIOR_DAYS * prior) / (days + PRIOR_DAYS)
-    return math.sqrt(max(variance, LEAST_SPREAD**2 * prior))
+    return math.sqrt(max(variance, prior))
 
 
 @compiled
@@ -252,7 +270,7 @@ def _learn(own: Record, today: Floats, noisiness: float) -> None:
     for trait in range(COUNT):
         if own.is_waiting and learned > 0:
             change = own.waiting[trait] - own.usual[trait]
-            if learned > PRIOR_DAYS:
+            if learned > TRUSTED_DAYS:
                 most = MOST_LEARNED * _spread(own, trait, noisiness)
                 change = min(max(change, -most), most)
             own.usual[trait] += change / learned

@@ -13,7 +13,7 @@ import numpy as np
 
 from gafcast.analyzer import drift
 from gafcast.analyzer.drift import OPENED, RECOVERED, RESTARTED, REVIEW, SETTLED, DriftNotice
-from gafcast.analyzer.traits import COUNT, PARTS
+from gafcast.analyzer.traits import COUNT, PARTS, counted
 from gafcast.models.arrays import Floats, Records
 
 LEAST_SERIES = 20  # of a KPI; the mean of fewer is little steadier than one series
@@ -114,7 +114,7 @@ def _advance(track: _Track, clock: int) -> list[DriftNotice]:
             means = np.reshape(tally.sums, (len(_FIELDS), COUNT)) / (_FIXED * tally.series)
             review["departures"], review["today"], review["usual"] = means
             track.judged, track.span = time, tally.span
-            if (move := _decide(track, means[0])) is not None:
+            if (move := _decide(track, counted(means[0]))) is not None:
                 notices.append(_tell(track, move, due, review))
     # Its series may all have gone to learn new baselines, and give no more reviews.
     if track.opened is not None and clock >= (end := _settles(track) + PARTS * track.span):
@@ -124,7 +124,8 @@ def _advance(track: _Track, clock: int) -> list[DriftNotice]:
 
 def _decide(track: _Track, departures: Floats) -> int | None:
     track.inputs = [*track.inputs[1 - KEPT :], departures.tolist()]
-    calm = np.abs(departures).max() < drift.BACK * MATERIAL
+    largest = np.abs(departures).max()
+    calm = largest < drift.BACK * MATERIAL
     if track.opened is not None:
         track.calm = track.calm + 1 if calm else 0
         if track.calm >= PARTS // 2:
@@ -133,6 +134,8 @@ def _decide(track: _Track, departures: Floats) -> int | None:
     if calm or len(track.inputs) == 1:
         track.since = track.judged - track.span
     track.since = max(track.since, track.judged - RECENT * track.span)
+    if largest < MATERIAL:
+        return None
     inputs = np.array(track.inputs)
     # Series share their weekends, so what happened a week ago too is no drift.
     ages = np.arange(len(inputs))[::-1] + NEAR

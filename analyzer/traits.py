@@ -11,31 +11,49 @@ import numpy as np
 from gafcast.analyzer.wording import figure
 from gafcast.models.arrays import Floats, Record, fields
 from gafcast.models.compiled import compiled
-from gafcast.models.stage import DAY, WEEK
+from gafcast.models.stage import DAY, HOUR, WEEK
 
-# Strength, focus and jitter are logarithms. Lead is the share of forecasts in which the newest
-# sample matters most. Jitter is the relative move of the pull from one explained step to the next.
+# The first three follow the model's weights. Strength and focus are logarithms, and lead is the
+# share of forecasts in which the newest sample matters most.
+# The next three follow that sample's attribution from one explained step to the next. They are
+# ratios, so that its weight, which wanders, cancels. Jitter is the root of its relative move,
+# zigzag the share of its last moves that undo each other, and hourly their match to past hours'.
 # Rhythm is the concordance of the day's pulls, part by part, with the usual day's.
-TRAITS = ("strength", "focus", "lead", "jitter", "rhythm")
-STRENGTH, FOCUS, LEAD, JITTER, RHYTHM = range(5)
+TRAITS = ("strength", "focus", "lead", "jitter", "zigzag", "hourly", "rhythm")
+STRENGTH, FOCUS, LEAD, JITTER, ZIGZAG, HOURLY, RHYTHM = range(7)
 PULL = RHYTHM  # a part holds its mean pull where the day holds the rhythm made from it
 COUNT = len(TRAITS)
+ONLY_FALLS = np.arange(COUNT) >= HOURLY  # a better match to what is usual is no drift
 
 PARTS = 8
 LEAST_STEPS = 24  # explained in a "day", which is whole weeks where a real one holds fewer
 RAREST = 100_000  # steps between explanations; any rarer would overflow a day's length
 LEAST_FRESH = 0.6  # of the parts; those that an incident or a gap took stand in from earlier days
-LEAST_JITTER = 0.003  # keeps the logarithm finite
 MEMORY = 14  # days in what is usual: each weekday twice
+MOVE_RATE = np.float32(0.3)  # an explained step: zigzag looks back over about six
+HOUR_BINS, HOUR_RATE = 30, np.float32(0.01)  # a visit: the hour's pattern outlasts a drift's start
+DIFFUSE = 20.0  # samples of focus, past which the three leading attributions are a matter of chance
+
+# Parts and the hour's pattern are kept as whole numbers of these units, at half the memory.
+_PART_UNIT, _HOUR_UNIT = 2.0**-10, np.float32(2.0**-13)
+_TINY = np.float32(1e-30)
+_FACTORS = 8  # float32 values whose product fits a float64
 
 DAYS = fields(
+    strengths="f8",  # products over the last few steps, which then share one logarithm
+    focuses="f8",
     sums=("f4", COUNT),  # of the part under way
     size="f4",  # sum of |pull|, likewise
+    hour_size="f4",  # and of |the hour's pattern|
     steps="i4",
-    pull="f4",  # at the last explained step
+    newest="f4",  # the newest sample's attribution, at the last explained step
+    course="f4",  # running mean of its moves
+    travel="f4",  # and of their sizes
     usual_size="f4",
-    parts=("f4", (PARTS, COUNT)),
+    pulls=("f4", PARTS),
     usual_pulls=("f4", PARTS),
+    parts=("i2", (PARTS, PULL)),  # the other traits
+    hour=("i2", HOUR_BINS),  # the usual move at each time of the hour, in travels
     seen=("u1", PARTS),  # days in which each part was measured, up to MEMORY + 1
     fresh=("u1", PARTS),
 )
@@ -56,41 +74,76 @@ def pull(reading: Record) -> np.float32:
 
 
 @compiled
-def add(days: Record, reading: Record) -> None:
+def add(days: Record, reading: Record, time: int, spacing: int, new_level: bool) -> None:
     """Count one explained step towards the part under way."""
-    previous, days.pull = days.pull, pull(reading)
-    jitter = abs(days.pull - previous) / (abs(days.pull) + abs(previous))
+    previous, days.newest = days.newest, reading.newest_attribution
+    move = days.newest - previous
+    jitter = abs(move) / (abs(days.newest) + abs(previous) + _TINY)
     if not (reading.strength > 0 and jitter <= 2):  # false for NaN
         return
-    days.sums[STRENGTH] += math.log(reading.strength)
-    days.sums[FOCUS] += math.log(reading.focus)
-    days.sums[LEAD] += reading.top_lags[0] == 0
-    days.sums[JITTER] += math.log(jitter + np.float32(LEAST_JITTER))
-    days.sums[PULL] += days.pull
-    days.size += abs(days.pull)
+    days.course += MOVE_RATE * (move - days.course)
+    days.travel += MOVE_RATE * (abs(move) - days.travel)
+    per_travel = np.float32(1) / (days.travel + _TINY)
+    days.strengths *= reading.strength
+    days.focuses *= reading.focus
+    days.sums[LEAD] += np.float32(reading.top_lags[0] == 0)
+    days.sums[JITTER] += np.sqrt(jitter)
+    days.sums[ZIGZAG] += np.float32(1) - abs(days.course) * per_travel
+    if 2 * spacing <= HOUR:
+        _match_hour(days, move * per_travel, time)
+
+    # Among near-equal weights a leading one is often negative. The leading attributions then
+    # disagree, and R gives the direction. But R is blind to a new level, which the lean must see.
+    own, leading = pull(reading), reading.top_attributions
+    disagree = leading[0] * leading[1] < 0 or leading[0] * leading[2] < 0
+    by_chance = reading.focus > DIFFUSE and disagree and not new_level
+    days.sums[PULL] += np.copysign(own, reading.newest) if by_chance else own
+    days.size += abs(own)
     days.steps += 1
+    if days.steps % _FACTORS == 0:
+        _take_logarithms(days)
+
+
+@compiled
+def _take_logarithms(days: Record) -> None:
+    days.sums[STRENGTH] += math.log(days.strengths)
+    days.sums[FOCUS] += math.log(days.focuses)
+    days.strengths = days.focuses = 1
+
+
+@compiled
+def _match_hour(days: Record, move: np.float32, time: int) -> None:
+    place = np.uint64(time) // np.uint64(HOUR // HOUR_BINS) % np.uint64(HOUR_BINS)
+    usual = np.float32(days.hour[place]) * _HOUR_UNIT
+    days.sums[HOURLY] += move * usual
+    days.hour_size += abs(usual)
+    days.hour[place] += np.int16((move - usual) * (HOUR_RATE / _HOUR_UNIT))
 
 
 @compiled
 def close_part(days: Record, part: int, least_steps: int, learns: bool) -> None:
+    _take_logarithms(days)
     days.fresh[part] = days.steps >= least_steps and days.size < np.inf
     if days.fresh[part]:
         if learns:
             if days.seen[part]:  # from the day before, so that today is not compared with itself
-                change = days.parts[part, PULL] - days.usual_pulls[part]
+                change = days.pulls[part] - days.usual_pulls[part]
                 days.usual_pulls[part] += change / min(days.seen[part], MEMORY)
             days.seen[part] = min(days.seen[part] + 1, MEMORY + 1)
             days.usual_size += (days.size / days.steps - days.usual_size) / days.seen.sum()
-        for trait in range(COUNT):
-            days.parts[part, trait] = days.sums[trait] / days.steps
+        days.pulls[part] = days.sums[PULL] / days.steps
+        for trait in range(PULL):
+            mean = days.sums[trait] / (days.hour_size + _TINY if trait == HOURLY else days.steps)
+            days.parts[part, trait] = max(round(mean / _PART_UNIT), -(2**15))
     days.sums[:] = 0
-    days.size = days.steps = 0
+    days.size = days.hour_size = days.steps = 0
 
 
 @compiled
 def forget(days: Record) -> None:
-    days.sums[:] = days.usual_pulls[:] = days.seen[:] = days.fresh[:] = 0
-    days.size, days.steps, days.pull = 0, 0, np.nan
+    days.sums[:] = days.usual_pulls[:] = days.hour[:] = days.seen[:] = days.fresh[:] = 0
+    days.size = days.hour_size = days.steps = days.course = days.travel = 0
+    days.newest, days.strengths, days.focuses = np.nan, 1, 1
 
 
 @compiled
@@ -105,43 +158,64 @@ def measure(days: Record, traits: Floats) -> float:
         if days.seen[part] > 1:
             known, fresh = known + 1, fresh + days.fresh[part]
             usual += days.usual_pulls[part]
-            for trait in range(COUNT):
-                traits[trait] += days.parts[part, trait]
+            traits[PULL] += days.pulls[part]
+            for trait in range(PULL):
+                traits[trait] += days.parts[part, trait] * _PART_UNIT
     if fresh < max(LEAST_FRESH * known, 2):
         return np.nan
     traits /= known
+    traits[HOURLY] = max(traits[HOURLY], 0)  # less than no match is chance
     today, usual = traits[PULL], usual / known
 
     # Without a daily cycle the concordance would be noise; the floor then holds it near 1.
     apart, total = 0.0, known * (0.25 * np.float64(days.usual_size)) ** 2
     for part in range(PARTS):
         if days.seen[part] > 1:
-            own, expected = days.parts[part, PULL] - today, days.usual_pulls[part] - usual
+            own, expected = days.pulls[part] - today, days.usual_pulls[part] - usual
             apart, total = apart + (own - expected) ** 2, total + own**2 + expected**2
     traits[RHYTHM] = 1 - apart / total
     return float(abs(today - usual) / days.usual_size)
 
 
+def counted(departures: Floats) -> Floats:
+    """Without the rises that are no drift."""
+    return np.where(ONLY_FALLS, np.minimum(departures, 0), departures)
+
+
 def plain(trait: int, value: float) -> float:
     """A trait's figure as users see it."""
-    return math.exp(value) if trait in (STRENGTH, FOCUS, JITTER) else value
+    if trait == JITTER:
+        return value**2
+    return math.exp(value) if trait in (STRENGTH, FOCUS) else value
 
 
 def moved(trait: int, usual: float, today: float) -> str:
     """A clause for an event's summary."""
     before, now = plain(trait, usual), plain(trait, today)
     way = "up" if now > before else "down"
+    share, since = f"{max(now, 0):.0%}", f"{way} from {max(before, 0):.0%}"
     if trait == STRENGTH:
         return f"the correlation's strength is now {now:.2g}, {way} from {before:.2g}"
     if trait == FOCUS:
         return f"the forecast now rests on {_samples(now)} samples, {way} from {_samples(before)}"
     if trait == LEAD:
-        return f"the newest sample leads {now:.0%} of the forecasts, {way} from {before:.0%}"
+        return f"the newest sample now matters most in {share} of the forecasts, {since}"
     if trait == JITTER:
-        return f"the leading attributions move by {now:.1%} a step, {way} from {before:.1%}"
-    return (
-        f"the attributions' match to their usual daily cycle is {now:.2f}, {way} from {before:.2f}"
-    )
+        ratio = now / max(before, _PART_UNIT**2)
+        return f"the newest sample's effect on the forecast is {_unsteadiness(ratio)} usual"
+    if trait == ZIGZAG:
+        course = "zigzags more" if now > before else "zigzags less"
+        return f"what drives the forecast {course}: {share} of its movement is soon undone, {since}"
+    if trait == HOURLY:
+        left = now / max(before, _PART_UNIT)
+        return f"the pattern that repeats each hour has faded to {left:.0%} of its usual strength"
+    return f"what drives the forecast matches its usual daily cycle by only {share}, {since}"
+
+
+def _unsteadiness(ratio: float) -> str:
+    if ratio >= 2:
+        return f"{ratio:.1f} times as jumpy as"
+    return f"{abs(ratio - 1):.0%} {'more' if ratio > 1 else 'less'} jumpy than"
 
 
 def _samples(focus: float) -> str:

@@ -22,6 +22,7 @@ from gafcast.models.arrays import Floats
 from gafcast.models.stage import DAY, HOUR, WEEK
 
 FIRST_DAY, WITHIN = 12, 2 * DAY
+START, STEP = 1_772_409_600_000, 180_000  # ms, of the stationary series
 
 Groups = dict[str, list[Trace]]
 
@@ -52,6 +53,29 @@ def simulated(stations: int, days: int, seed: int) -> list[Trace]:
         Trace(str(name), one["time"].dt.epoch("ms").to_numpy(), one["value"].to_numpy())
         for name, one in frame.group_by("station", maintain_order=True)
     ]
+
+
+def stationary(days: int, count: int, seed: int) -> list[Trace]:
+    """Simulated: a daily sine, in turn with log-normal noise of σ 0.1 or 0.3, or Poisson counts."""
+    random, times = np.random.default_rng(seed), np.arange(0, days * DAY, STEP)
+    draws = (
+        lambda mean: mean * random.lognormal(0, 0.1, len(mean)),
+        lambda mean: mean * random.lognormal(0, 0.3, len(mean)),
+        lambda mean: random.poisson(mean).astype(float),
+    )
+    cycles = 30 * np.exp(0.6 * np.sin(2 * np.pi * (times / DAY + random.random((count, 1)))))
+    return [Trace("", START + times, draws[n % 3](cycle)) for n, cycle in enumerate(cycles)]
+
+
+def drift_groups(data: Path) -> Groups:
+    """The limits also saw `up`, and stationary series of other seeds."""
+    sets = {}
+    for name, traces in groups(data).items():
+        if "`up`" in name:
+            sets |= {"PobleSec `up` *": traces[:1], "PobleSec `rb_down`, `rb_up`": traces[1:]}
+        else:
+            sets[name] = traces
+    return sets | {"Stationary, white noise": stationary(60, 30, seed=3)}
 
 
 def run(traces: list[Trace], engine: Engine | None = None) -> Output:
@@ -182,6 +206,9 @@ def fleet(data: Path, stations: int = 30, days: int = 24, seeds: int = 4) -> Non
     quiet = (run(simulated(20, 60, 20 + seed)) for seed in range(seeds))
     alarms = sum(len(openings(output, "drift", "*")) for output in quiet)
     print(f"\n{seeds} untouched fleets of 20 stations, 60 days each: {alarms} fleet drifts")
+    quiet = (run(stationary(60, 21, 30 + seed)) for seed in range(seeds))
+    alarms = sum(len(openings(output, "drift", "*")) for output in quiet)
+    print(f"{seeds} fleets of 21 stationary series, 60 days each: {alarms} fleet drifts")
 
     # Real traffic whose weekends coincide: one trace, begun a week later for each station.
     cell = read(data / "one_cell.csv", "datausage", "")
@@ -238,7 +265,7 @@ def main() -> None:
     def fitting(sets: Groups) -> Groups:
         return {name: its for name, its in sets.items() if not model or its[0].step == model.step}
 
-    chosen, sets = options.parts or parts, fitting(groups(options.data))
+    chosen, sets = options.parts or parts, fitting(drift_groups(options.data))
     if "changes" in chosen:
         changes(sets, options.trials, engine)
     if "untouched" in chosen:

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gafcast.analyzer import traits
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.simulator import planted, simulate
 from gafcast.models.stage import DAY, HOUR
@@ -38,6 +39,83 @@ def test_steady_traffic_is_scored_after_its_baseline_and_never_drifts():
     assert not drifts(output)
 
 
+def stationary(noise, days, seed):
+    """A daily sine with white noise: Poisson counts, or log-normal of that σ."""
+    random = np.random.default_rng(seed)
+    mean = 30 * traffic(days * DAY_STEPS, noise=0, swing=0.6)
+    return random.poisson(mean) if noise == "counts" else random.lognormal(np.log(mean), noise)
+
+
+@pytest.mark.parametrize("noise", [0.03, 0.1, 0.3, "counts"])
+def test_a_stationary_series_does_not_drift_as_the_weights_wander(noise):
+    outputs = [feed(engine_with(), stationary(noise, 40, seed)) for seed in range(6)]
+    for output in outputs:
+        assert np.isfinite(output.forecasts.records["drift"]).sum() > 20 * DAY_STEPS
+    # Six scored months, in which one chance drift is allowed.
+    assert sum(event.state == "open" for output in outputs for event in drifts(output)) <= 1
+
+
+def test_white_noise_that_grows_still_drifts():
+    values = stationary(0.1, 14, seed=0)
+    values[CHANGE:] *= np.random.default_rng(1).lognormal(0, 0.4, 2 * DAY_STEPS)
+    (opened,) = drifts(feed(engine_with(), values))
+    assert day_of(opened.time) > 12
+
+
+def test_lone_spikes_in_white_noise_are_no_drift():
+    events = []
+    for seed in range(6):
+        values = stationary(0.1, 40, seed)
+        values[12 * DAY_STEPS :: 4400] *= 8
+        events += drifts(feed(engine_with(), values))
+    assert sum(event.state == "open" for event in events) <= 1
+
+
+@pytest.mark.parametrize("factor", [0.3, 3])
+def test_a_new_level_in_white_noise_causes_no_drift(factor):
+    for seed in range(6):
+        values = stationary(0.1, 18, seed)
+        values[CHANGE + 80 * seed :] *= factor
+        assert not drifts(feed(engine_with(), values))
+
+
+def with_hourly_job(days):
+    slots = np.arange(days * DAY_STEPS)
+    return traffic(len(slots)) * np.exp(0.12 * np.sin(2 * np.pi * slots / 5))
+
+
+def test_a_pattern_within_the_hour_that_ends_is_named():
+    values = np.r_[with_hourly_job(12), traffic(2 * DAY_STEPS, seed=1)]
+    (opened,) = drifts(feed(engine_with(), values))
+    assert (opened.details["trait"], day_of(opened.time) > 12) == ("hourly", True)
+    assert "the pattern that repeats each hour has faded" in opened.summary
+
+
+def test_a_pattern_within_the_hour_that_lasts_is_no_drift():
+    assert not drifts(feed(engine_with(), with_hourly_job(30)))
+
+
+def test_a_closer_match_to_what_is_usual_does_not_count():
+    rises = np.ones(traits.COUNT)
+    assert np.flatnonzero(traits.counted(rises) == 0).tolist() == [traits.HOURLY, traits.RHYTHM]
+    assert (traits.counted(-rises) == -1).all()
+
+
+@pytest.mark.parametrize(
+    ("trait", "usual", "today", "clause"),
+    [
+        (traits.LEAD, 0.94, 0.8, "matters most in 80% of the forecasts, down from 94%"),
+        (traits.JITTER, 0.4, 0.2, "effect on the forecast is 75% less jumpy than usual"),
+        (traits.JITTER, 0.4, 0.48, "effect on the forecast is 44% more jumpy than usual"),
+        (traits.ZIGZAG, 0.7, 0.4, "zigzags less: 40% of its movement is soon undone, down from"),
+        (traits.HOURLY, 0.5, 0.1, "has faded to 20% of its usual strength"),
+        (traits.RHYTHM, 0.9, -0.3, "its usual daily cycle by only 0%, down from 90%"),
+    ],
+)
+def test_each_trait_is_told_in_plain_words(trait, usual, today, clause):
+    assert clause in traits.moved(trait, usual, today)
+
+
 @pytest.mark.parametrize("every", [1, 5])
 def test_smoothed_traffic_drifts_within_two_days_and_says_what_moved(every):
     output = feed(engine_with(explain_every=every), smoothed(traffic(14 * DAY_STEPS)))
@@ -45,7 +123,8 @@ def test_smoothed_traffic_drifts_within_two_days_and_says_what_moved(every):
     assert (opened.state, opened.severity) == ("open", "warning")
     assert 11.5 < day_of(opened.since) < day_of(opened.time)
     assert opened.details["score"] >= 1
-    assert ("down from" if opened.observed < opened.expected else "up from") in opened.summary
+    assert "zigzags less" in opened.summary or "less jumpy" in opened.summary
+    assert opened.observed < opened.expected
 
 
 def test_a_daily_cycle_that_turns_over_is_named():

@@ -6,7 +6,7 @@ import pytest
 
 from gafcast.analyzer.drift import REVIEW
 from gafcast.analyzer.fleet import FleetDrift
-from gafcast.analyzer.traits import FOCUS
+from gafcast.analyzer.traits import COUNT, FOCUS, RHYTHM
 from gafcast.daemon.engine.samples import Samples
 from gafcast.models.stage import DAY, HOUR
 from tests.streams import DAY_STEPS, START, STEP, engine_with, traffic
@@ -15,14 +15,14 @@ PART = 3 * HOUR
 KEYS = [(f"S{number}", kpi) for kpi in ("down", "users") for number in range(30)]
 
 
-def watch(fleet, days, departure, moving=30, first=0):
-    """`departure(day)` is that of the focus, in the first `moving` series of `down`."""
+def watch(fleet, days, departure, moving=30, first=0, trait=FOCUS):
+    """`departure(day)` is that of the trait, in the first `moving` series of `down`."""
     notices = []
     for part in range(8 * first, 8 * days):
         reviews = np.zeros(len(KEYS), REVIEW)
         reviews["series"], reviews["time"], reviews["span"] = range(60), (part + 1) * PART, PART
-        reviews["departures"] = np.random.default_rng(part).normal(size=(60, 5))
-        reviews["departures"][:moving, FOCUS] += departure(part / 8)
+        reviews["departures"] = np.random.default_rng(part).normal(size=(60, COUNT))
+        reviews["departures"][:moving, trait] += departure(part / 8)
         reviews["usual"][:, FOCUS], reviews["today"][:, FOCUS] = np.log(9), np.log(2)
         fleet.add(reviews, KEYS)
         notices += fleet.update((part + 1) * PART)
@@ -57,6 +57,11 @@ def test_a_few_series_however_far_out_are_not_the_fleet():
 
 def test_shared_weekends_are_no_drift():
     assert not watch(FleetDrift(), 40, lambda day: 2.2 * (day % 7 >= 5))
+
+
+def test_a_fleet_that_keeps_closer_to_its_daily_cycle_is_no_drift():
+    assert watch(FleetDrift(), 12, from_day_ten, trait=RHYTHM)
+    assert not watch(FleetDrift(), 12, lambda day: -from_day_ten(day), trait=RHYTHM)
 
 
 def test_a_restored_fleet_goes_on_as_the_original_does():
