@@ -73,6 +73,16 @@ def test_an_outage_at_the_hour_of_two_maintenance_nights_pages():
     assert events_of(values, NIGHTS, range(FIRST - 50, len(values), 37)) == events
 
 
+def test_a_series_does_not_inherit_the_windows_of_the_one_whose_number_it_takes():
+    engine = muted_engine([(0, 9 * DAY_STEPS)])
+    feed(engine, [1, 2])
+    engine.retire(np.array([0]), "evicted")
+    sleeps = [(FIRST + day * DAY_STEPS, UNTIL + day * DAY_STEPS) for day in range(4)]
+    events = feed(engine, failed(0, *sleeps), station="B").events
+    assert engine.registry.numbers == {("B", "value"): 0}
+    assert sum((event.kind, event.state) == ("outage", "open") for event in events) == 2
+
+
 def test_a_silence_that_ends_with_its_window_opens_nothing():
     engine, events = muted_engine([(100, 140)]), []
     series = engine.admit([(station, "value") for station in "BCDEA"])
