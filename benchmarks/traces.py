@@ -100,9 +100,9 @@ def replay_within(limit: int, folder: str, rows: int) -> None:
 def memory(rows: int, limit: int, folder: Path) -> None:
     """Every file spans the whole period, so none can be replayed before the last is read."""
     each = 2_000_000
-    for part in range(rows // each):
-        fleet(each, 1000, part * 1000).write_parquet(folder / f"{part}.parquet")
-    call = f"replay_within({limit}, {str(folder)!r}, {rows // each * each})"
+    for part, start in enumerate(range(0, rows, each)):
+        fleet(min(each, rows - start), 1000, part * 1000).write_parquet(folder / f"{part}.parquet")
+    call = f"replay_within({limit}, {str(folder)!r}, {rows})"
     subprocess.run([sys.executable, "-c", f"from benchmarks.traces import *; {call}"], check=True)
 
 

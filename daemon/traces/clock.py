@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from operator import gt
 from zoneinfo import ZoneInfo
 
@@ -63,10 +63,10 @@ def as_headed(times: Times, headings: list[str], zone: ZoneInfo) -> Times:
     return times._replace(time=time, local=np.zeros(len(time), bool))
 
 
-def instants(times: Times, zone: ZoneInfo) -> tuple[Ints, Ints]:
+def instants(times: Times, zone: tzinfo) -> tuple[Ints, Ints]:
     """Each time's first and second instant. They differ in the hour that repeats."""
     local = times.local & (times.time != NO_TIME)
-    if zone.key == "UTC" or not local.any():
+    if str(zone) == "UTC" or not local.any():
         return times.time, times.time
     wall = times.time[local]
     quarters = pl.Series(wall // _QUARTER)
@@ -79,7 +79,7 @@ def instants(times: Times, zone: ZoneInfo) -> tuple[Ints, Ints]:
     return first, second
 
 
-def _offsets(wall: int, zone: ZoneInfo) -> list[int]:
+def _offsets(wall: int, zone: tzinfo) -> list[int]:
     """The zone's offset in ms before and after any change that this wall-clock time falls in."""
     shown = as_datetime(wall)
     offsets = (shown.replace(tzinfo=zone, fold=fold).utcoffset() for fold in (0, 1))

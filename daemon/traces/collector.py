@@ -15,10 +15,12 @@ from gafcast.daemon.settings.traces import TraceSettings
 from gafcast.daemon.traces import names
 from gafcast.daemon.traces.clock import as_headed, instants, parse_time, settle_repeated_hour
 from gafcast.daemon.traces.layout import Layout
+from gafcast.daemon.traces.sections import Sections
 from gafcast.daemon.traces.sorter import Sorter, picked
 from gafcast.daemon.traces.spellings import Spellings
 from gafcast.daemon.traces.table import Rows, as_text, distinct, quoted, simplified, tidied
-from gafcast.daemon.traces.times import DAY, NO_TIME
+from gafcast.daemon.traces.times import DAY, NO_TIME, Times
+from gafcast.daemon.traces.zones import zoned_instants
 from gafcast.models.arrays import Bools, Ints
 
 MAX_NAME = 256  # characters of a station's or a KPI's name
@@ -39,6 +41,7 @@ class Tally:
     latest: int = NO_TIME
     local: bool = False  # some times state no zone
     rising: int = 0  # rows later than the one before, less rows earlier
+    sections: Sections | None = None
 
 
 class Collector:
@@ -50,6 +53,7 @@ class Collector:
             raise InputError("--from must be before --until")
         self.samples = Sorter("time")
         self.series: dict[SeriesKey, int] = {}
+        self.totals: set[str] = set()  # stations that a row calls Total or the like
         self.counts = np.zeros(0, np.int64)
         self.rejected: Counter[str] = Counter()
         self._earliest: int | None = None  # outside repeated hours
@@ -61,9 +65,8 @@ class Collector:
         """`station` serves if no column names one."""
         width = len(layout.values)
         times = as_headed(spellings.times(rows), layout.timing.columns, self._settings.zone)
-        first, second = instants(times, self._settings.zone)
+        first, second, zoneless = self._instants(times, rows.cells, layout)
         value, bad_value, _ = spellings.numbers(rows)
-        series = self._series_of(rows.cells, layout, station)
 
         def spread(of_rows: NDArray[Any]) -> NDArray[Any]:
             return np.repeat(of_rows, width) if width > 1 else of_rows
@@ -73,23 +76,40 @@ class Collector:
             return lambda at: quoted(rows.cells[column or columns[at % width]][at // width])
 
         timeless = np.flatnonzero(times.time == NO_TIME)
-        kept = np.ones(len(first), bool)
+        kept, headers = np.ones(len(first), bool), timeless
         if timeless.size:
             cells = rows.cells[timeless]
-            _check_headers(cells, rows.lines[timeless], layout)
+            headers = timeless[_headers(cells, rows.lines[timeless], layout)]
             blank = cells.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
             kept[timeless] = ~_is_furniture(cells, layout) | (blank & rows.broken[timeless])
+        named, naming = rows.cells, layout
+        if not layout.stations:
+            tally.sections = tally.sections or Sections(station, rows.titles)
+            stations, titles = tally.sections.split(rows, timeless, headers)
+            kept &= ~titles
+            if stations is not None:  # no heading is blank, so this one is free
+                named, naming = named.hstack([stations.alias(" ")]), layout._replace(stations=[" "])
+                if self._settings.wide == "stations":
+                    raise InputError("has a section for each station; read it with --wide kpis")
+        series = self._series_of(named, naming, station)
         kept = spread(kept)
         tally.read += int(np.count_nonzero(kept))
 
         def when(at: int) -> str:
             return quoted(layout.timing.of(rows.cells[at // width])[0])
 
-        zone = self._settings.timezone
+        def unzoned(at: int) -> str:
+            return (
+                f"{cell(layout.zone)(at)} is not a known time zone; write it as +01:00 or "
+                "Europe/Madrid, or pass --timezone"
+            )
+
+        zone = "its zone" if layout.zone else self._settings.timezone
         faults: list[tuple[str, Bools, Callable[[int], str]]] = [
             ("bad_row", spread(rows.broken), lambda _: "it does not split into the table's fields"),
             ("bad_row", spread(_torn(rows, series[::width])), lambda _: "it has too few fields"),
             ("bad_time", spread(times.time == NO_TIME), lambda at: f"{when(at)} is not a time"),
+            ("bad_time", spread(zoneless), unzoned),
             ("bad_time", spread(first == NO_TIME), lambda at: f"{zone} skips {when(at)}"),
             ("bad_time", spread(_unset(first)), lambda at: f"{when(at)} is from an unset clock"),
             ("no_station", series == _NO_STATION, lambda _: "it names no station"),
@@ -108,7 +128,7 @@ class Collector:
         good = samples if kept.all() else picked(samples, kept)
         tally.earliest = int(good.time.min(initial=tally.earliest))
         tally.latest = int(good.time.max(initial=tally.latest))
-        tally.local |= bool(times.local.any())
+        tally.local |= not layout.zone and bool(times.local.any())
         if second is not first:
             tally.rising += int(np.sign(np.diff(good.time)).sum())
             if (twice := kept & spread(first != second)).any():
@@ -135,14 +155,26 @@ class Collector:
         self.rejected["ambiguous_time"] += rows.height - placed.height
         self._keep(Samples(*(placed[name].to_numpy() for name in Samples._fields)))
 
+    def _instants(
+        self, times: Times, cells: pl.DataFrame, layout: Layout
+    ) -> tuple[Ints, Ints, Bools]:
+        zone = self._settings.zone
+        if not layout.zone:
+            return *instants(times, zone), np.zeros(cells.height, bool)
+        given = "timezone" in self._settings.model_fields_set
+        return zoned_instants(times, cells[layout.zone], zone if given else None)
+
     def _series_of(self, cells: pl.DataFrame, layout: Layout, station: str) -> NDArray[np.int32]:
         """Of every value, row by row."""
         # Each row's names, as its place among the distinct ones.
         places: Ints = np.zeros(cells.height, np.int64)
         found: list[tuple[str, ...]] = [()]
+        totals: set[str] = set()
         for column in [*layout.stations, *filter(None, [layout.kpi])]:
             texts, own = distinct(cells[column])
-            parts = tidied(texts).to_list()
+            texts = tidied(texts)
+            parts = texts.to_list()
+            totals.update(texts.filter(texts.str.contains(names.TIMED_TOTAL)))
             if len(found) == 1:
                 places, found = own, [(*found[0], part) for part in parts]
             else:
@@ -153,6 +185,8 @@ class Collector:
         for row in found:
             own_names, kpi = row[: len(layout.stations)], row[-1] if layout.kpi else ""
             name = "/".join(own_names)
+            if totals and totals.intersection(own_names):
+                self.totals.update([name, *(f"{name}/{column}" for column in layout.values)])
             for column in layout.values:
                 if not all(own_names):
                     numbers.append(_NO_STATION)
@@ -202,14 +236,16 @@ def _unset(time: Ints) -> Bools:
     return early
 
 
-def _check_headers(cells: pl.DataFrame, lines: Ints, layout: Layout) -> None:
+def _headers(cells: pl.DataFrame, lines: Ints, layout: Layout) -> Ints:
     """Files joined end to end repeat the header. If it differs, the columns below have moved."""
     used = [*layout.timing.columns, *layout.stations, *layout.values.values()]
     names_time = pl.all().cast(pl.String).str.strip_chars().str.to_lowercase() == used[0].lower()
-    for place in cells.select(pl.any_horizontal(names_time)).to_series().arg_true():
+    places = np.flatnonzero(cells.select(pl.any_horizontal(names_time)).to_series().to_numpy())
+    for place in places.tolist():
         row = cells.row(place, named=True)
         if any(simplified(str(row[name] or "")) not in simplified(name) for name in used):
             raise InputError(f"line {lines[place]} starts a table with other columns; split it")
+    return places
 
 
 def _is_furniture(cells: pl.DataFrame, layout: Layout) -> Bools:

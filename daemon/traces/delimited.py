@@ -9,13 +9,16 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
+from gafcast import InputError
+from gafcast.daemon.traces import names
 from gafcast.daemon.traces.header import TOP_ROWS, Header, find_header, is_data
 from gafcast.daemon.traces.table import Rows, Table
-from gafcast.models.arrays import Bools
+from gafcast.models.arrays import Bools, Ints
 
 _SEPARATORS = "\t;|,"  # a tie goes to the earlier, since commas also stand inside numbers and names
 _CELL_LINES = 20  # a quote still open after this many lines is a stray one
 _TOP_BYTES = 4 << 20  # holds the header and some rows of the widest table
+_GROUPED = r"(^|,)\s*-?[1-9]\d{0,2},\d{3}(\.\d+)?\s*(,|$)"  # 1,234.5 with no quotes
 
 
 def delimited_table(
@@ -74,15 +77,52 @@ def _rows(body: bytes, count: int, separator: str, header: Header, line: int) ->
     else:
         short = _short_lines(body, separator, cells[header.names[-1]], width)
     spill = cells.drop_in_place("").str.strip_chars().fill_null("")
-    return Rows(cells, lines + line, (spill != "").to_numpy(), short)
+    broken = (spill != "").to_numpy()
+    if separator == "," and (split := _split_numbers(body, cells, lines, short)).size:
+        if split.size > 1:
+            raise InputError(
+                f"line {lines[split[0]] + line} and others have a number such as 1,234 with "
+                "no quotes, which spills into the next column; export without thousands separators"
+            )
+        broken = broken | (np.arange(cells.height) == split[0])
+    return Rows(cells, lines + line, broken, short, header.titles)
+
+
+def _split_numbers(body: bytes, cells: pl.DataFrame, lines: Ints, short: Bools) -> Ints:
+    """Rows in which a thousands separator has pushed the cells into an empty last column."""
+    last, commas, none = cells[:, -1], cells.width - 1, lines[:0]
+    headless = f"column {commas}" in cells.columns
+    spare = names.rank(last.name, names.REMARK) is not None and not headless
+    # Two signs: numbers under a heading that promises none, or rows with a separator too many.
+    filled = (last if spare else last.clear()).cast(pl.Float64, strict=False).is_not_null()
+    gaps = last.has_nulls() or (last == "").any()
+    found = np.count_nonzero(np.frombuffer(body, np.uint8) == ord(",")) if gaps else 0
+    extra = found > commas * np.count_nonzero(~short)
+    if not (extra or filled.any()):
+        return none
+    text = _bare_lines(body, lines)
+    grouped = text.str.contains(_GROUPED)
+    long = text.str.count_matches(",", literal=True) > commas
+    plain = ~grouped & ~pl.Series(short) & text.str.contains(r"\d")
+    if filled.any() and (filled & grouped).sum() >= 0.9 * int(filled.sum()):
+        return np.flatnonzero((filled & grouped).to_numpy())
+    # Some exporters end every row with a separator.
+    if (plain & long).sum() * 10 < plain.sum():
+        return np.flatnonzero((grouped & long & text.str.ends_with(",")).to_numpy())
+    return none
+
+
+def _bare_lines(body: bytes, places: Ints) -> pl.Series:
+    """Without what is in quotes."""
+    text = pl.Series([body.decode(errors="replace")]).str.split("\n").explode()
+    return text.gather(places).str.replace_all('"[^"]*"', '""')
 
 
 def _short_lines(body: bytes, separator: str, last: pl.Series, width: int) -> Bools:
     """polars reads an absent cell as an empty one, so the separators have to be counted."""
     short = last.is_null().to_numpy(writable=True)
     if short.any():
-        text = pl.Series([body.decode(errors="replace")]).str.split("\n").explode()
-        bare = text.gather(np.flatnonzero(short)).str.replace_all('"[^"]*"', "")
+        bare = _bare_lines(body, np.flatnonzero(short))
         short[short] = (bare.str.count_matches(separator, literal=True) < width - 1).to_numpy()
     return short
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from gafcast.daemon.traces.table import EmptyError, column_names, simplified
@@ -25,6 +25,7 @@ _UNIT = re.compile(
 class Header(NamedTuple):
     names: list[str]
     rows: int  # above the data, the header's own included
+    titles: tuple[str, ...] = ()
 
 
 def is_data(cell: str) -> bool:
@@ -62,7 +63,13 @@ def find_header(top: Sequence[Sequence[str]], expected: Collection[str]) -> Head
     best = max(above, key=merit, default=None)
     if best is None or (data and _filled(rows[best]) * 2 <= width and merit(best)[0] < 2):
         return Header(column_names([""] * room), data[0])
-    return Header(column_names(rows[best]), best + 1)
+    return Header(column_names(rows[best]), best + 1, title_lines(top[:best]))
+
+
+def title_lines(rows: Iterable[Sequence[object]]) -> tuple[str, ...]:
+    """The rows that are not blank, with tabs between their cells."""
+    cells = ([str(cell or "").strip()[:300] for cell in row[:_LEFT_COLUMNS]] for row in rows)
+    return tuple("\t".join(filter(None, row)) for row in cells if any(row))
 
 
 def _filled(cells: list[str]) -> int:

@@ -13,6 +13,7 @@ from gafcast.daemon.traces import names
 from gafcast.daemon.traces.numbers import numeric_share
 from gafcast.daemon.traces.table import NoTableError, as_text, listed, quoted, simplified
 from gafcast.daemon.traces.timing import Timing, find_timing
+from gafcast.daemon.traces.zones import find_zone
 
 _SAMPLE_ROWS = 200  # that a column's kind is judged on, spread over the table's first part
 _STATION_ROWS = 200_000  # searched for times that repeat
@@ -26,10 +27,12 @@ class Layout(NamedTuple):
     values: dict[str, str]  # each KPI, or each station of a wide table, and its column
     kpi: str | None  # a column that names each row's KPI
     spare: list[str]  # columns left unread that could be part of a station's name
+    zone: str | None = None  # a column that gives each row's time zone
 
     def __str__(self) -> str:
         roles = {
             "time": self.timing.columns,
+            "time zone": [self.zone] if self.zone else [],
             "station": self.stations,
             "KPI": [self.kpi] if self.kpi else [],
             "values": list(self.values.values()),
@@ -54,6 +57,10 @@ def find_layout(cells: pl.DataFrame, settings: TraceSettings) -> Layout:
     taken = {*timing.columns, *stations, *values.values(), kpi}
     shares = {name: numeric_share(sample[name]) for name in columns if name not in taken}
     free = [name for name in shares if names.rank(name, names.UNREAD) is None]
+    zone = find_zone(
+        sample, free, [name for name in free[:_LEFT_COLUMNS] if _is_text(shares[name])]
+    )
+    free = [name for name in free if name != zone]
     named = names.suited(free, names.STATION)
     if settings.wide == "stations":  # its columns may well be called Cell or Site
         named = [name for name in named if shares[name] == 0]
@@ -76,7 +83,7 @@ def find_layout(cells: pl.DataFrame, settings: TraceSettings) -> Layout:
     if not settings.kpi_field and any("=" in entry for entry in settings.value_field):
         kpi = kpi if kpi and as_text(cells[kpi]).n_unique() > 1 else None  # the new name stands
     spare = [name for name in named + texts + whole if name not in [*stations, *values.values()]]
-    return Layout(timing, stations, values, kpi, spare)
+    return Layout(timing, stations, values, kpi, spare, zone)
 
 
 def _column(columns: list[str], field: str, option: str) -> str:

@@ -30,6 +30,13 @@ STATION = (
 )
 KPI = ("kpi", "(kpi|metric|counter|indicator|measure)(name)?")
 VALUE = ("value", "(kpi|metric|counter)value")
+ZONE = (
+    "(timezone|tz)(name|id)?|zeitzone|zonahoraria|fuseauhoraire"
+    "|((utc|gmt|tz|(time)?zone)offset|offset(from|to)?(utc|gmt))"
+    "(h|hours|min|mins|minutes|s|sec|seconds)?",
+    "zone|offset",  # these may be a region or a place in a topic
+)
+REMARK = (r"(comment|remark|note|observation)s?|column\d+",)
 
 # Numbers that describe the row or the export, and measure nothing.
 BOOKKEEPING = (
@@ -44,7 +51,10 @@ EXPECTED = frozenset(
     {"time", "timestamp", "datetime", "date", "starttime", "periodstarttime", "station", "value"}
 )
 
-TOTAL = r"(?i)^\W*((grand|sub) ?)?(totals?|totale|sum|summe|summary|gesamt|average|avg|mean|合计)\b"
+_SUMS = "((grand|sub) ?)?(totals?|totale|sum|summe|summary|gesamt|合计)"
+TOTAL = rf"(?i)^\W*({_SUMS}|average|avg|mean)\b"
+# In a row with a time, `avg` may be a series beside `max`, and `Total-2` a station.
+TIMED_TOTAL = rf"(?i)^\W*{_SUMS}\W*$"
 
 
 def rank(name: str, role: tuple[str, ...]) -> int | None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise, takewhile
 from typing import Any, NamedTuple
@@ -67,7 +68,7 @@ class _Reader:
         self._collector = Collector(settings)
         self._kinds: dict[tuple[str, ...], _Kind] = {}
         self._kpi_spellings: dict[str, str] = {}
-        self._aliases: dict[str, str] = {}  # a sheet's station, and its workbook's
+        self._aliases: dict[str, str] = {}  # a station as it was read, and as it turned out
         self._local = False
         self._notes: list[str] = []
         self._skipped: list[str] = []
@@ -108,7 +109,7 @@ class _Reader:
             raise NoTableError(skipped[0])
         self._skipped += skipped
         if not _overlap(list(spans.values())):
-            self._aliases |= dict.fromkeys(spans, source.station)
+            self._aliases = dict.fromkeys(spans, source.station) | self._aliases
 
     def read_table(self, table: Table, label: str, station: str) -> Tally:
         tally, spellings = Tally(), None
@@ -131,6 +132,9 @@ class _Reader:
         self._notes += [f"{label}: {problem}" for problem in problems]
         self._collector.rejected += tally.bad
         self._local |= tally.local
+        if tally.sections and tally.sections.first:
+            self._aliases[station] = tally.sections.first
+            self._notes.append(f"{label}: stations from the titles of its sections")
         return tally
 
     def _kind_of(self, rows: Rows, label: str) -> _Kind:
@@ -175,8 +179,9 @@ class _Reader:
         steps = np.empty(len(keys), np.int64)
         trace = Trace(keys, steps, counts, dict(+collector.rejected), [], collector.samples, places)
 
-        seen = survey(trace.batches(), counts)
-        steps[:] = milliseconds(self._settings.step) if self._settings.step else seen.steps
+        trace = self._without_totals(trace)
+        seen = survey(trace.batches(), trace.counts)
+        trace.steps[:] = milliseconds(self._settings.step) if self._settings.step else seen.steps
         notes = self._check_conflicts(seen, trace)
         if unplaced := trace.rejected.get("ambiguous_time"):
             notes.append(
@@ -187,6 +192,16 @@ class _Reader:
         more = len(notes) - MOST_NOTES
         trace.notes = notes[:MOST_NOTES] + ([f"and {more:,} more notes"] if more > 0 else [])
         return trace
+
+    def _without_totals(self, trace: Trace) -> Trace:
+        """A total beside its stations is not one more. In a trace of totals alone, it is."""
+        totals = self._collector.totals
+        kept = [key for key in trace.keys if key[0] not in totals] if totals else []
+        if len(kept) in (0, len(trace.keys)):
+            return trace
+        found = dict.fromkeys(station for station, _ in trace.keys if station in totals)
+        self._notes.append(f"passed over the rows of {listed(found, 5)}, as totals of the others")
+        return replace(trace.select(kept), rejected=trace.rejected)
 
     def _check_conflicts(self, seen: Survey, trace: Trace) -> list[str]:
         """Times that repeat with other values betray a clock change or a missed station column."""

@@ -35,6 +35,7 @@ class Rows(NamedTuple):
     lines: Ints  # where a user finds each row, from 1
     broken: Bools  # rows that do not split into the table's columns
     short: Bools | None = None  # rows that end before the last column, as some exporters' do
+    titles: tuple[str, ...] = ()  # the lines above the table's header
 
     @classmethod
     def whole(cls, cells: pl.DataFrame, first_line: int = 1) -> "Rows":

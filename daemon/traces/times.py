@@ -24,8 +24,8 @@ _MONTH_NUMBERS = {
     for length in (3, 4, len(name))
 }
 # Hours east of UTC. Abbreviations with several meanings (CST, IST, BST) are left out.
-_ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
-_ZONES |= {"MSK": 3, "JST": 9, "EDT": -4, "EST": -5, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8}
+ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
+ZONES |= {"MSK": 3, "JST": 9, "EDT": -4, "EST": -5, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8}
 
 # Rewritten before parsing, in this order.
 _RESPELLINGS = {
@@ -128,10 +128,33 @@ def _read_spelled(cells: pl.Series, order: DateOrder | None) -> Times:
         row = parts.with_row_index().join(dates[error.row], on=["a", "b", "c"])["index"].sort()[0]
         raise AmbiguousError(f"{quoted(cells[row])} {error}", row) from None
     day = days[order] if order else days.select(pl.coalesce(_ORDERS)).to_series()
+    day = _unswapped(dates, day)
     parts = parts.join(dates.with_columns(day=day), ["a", "b", "c"], "left", maintain_order="left")
     local = pl.col("zone").is_null() & pl.col("sign").is_null()
     found = parts.select(time=pl.col("day") * DAY + _time_of_day() - _offset(), local=local)
     return Times(_in_range(found["time"]), found["local"].to_numpy(), order)
+
+
+def _unswapped(dates: pl.DataFrame, day: pl.Series) -> pl.Series:
+    """Excel in another locale makes 05/01 the first of May, and leaves 13/01 as text."""
+    converted = ((dates["a"].str.len_chars() == 4) & day.is_not_null()).fill_null(False)
+    if not converted.any() or converted.sum() == day.count():
+        return day
+    a, b, c = dates.select(map(_number, "abc"))
+    left = ~converted & day.is_not_null()
+    if not (((a > 12) | (b > 12)) & (a + b).is_not_null()).filter(left).all():
+        return day
+    other = dates.select("a", b="c", c="b").select(_day("ymd")).to_series().zip_with(converted, day)
+    if other.count() < day.count() or (c.filter(converted) > 12).any():
+        return day
+    # The true reading goes from day to day down the file, and the false one jumps by months.
+    swapped, stated = (float(days.drop_nulls().diff().abs().sum()) for days in (other, day))
+    if stated < swapped < 2 * stated:
+        raise InputError(
+            "days up to the 12th are dates and later ones text, so a spreadsheet may have swapped "
+            "day and month; use the original export, or write every date as 2026-11-03"
+        )
+    return other if swapped <= stated else day
 
 
 def _period_starts(text: pl.Series) -> pl.Series:
@@ -210,9 +233,7 @@ def _time_of_day() -> pl.Expr:
 
 
 def _offset() -> pl.Expr:
-    named = (
-        pl.col("zone").fill_null("Z").replace_strict(_ZONES, default=None, return_dtype=pl.Int64)
-    )
+    named = pl.col("zone").fill_null("Z").replace_strict(ZONES, default=None, return_dtype=pl.Int64)
     size = _number("east") * HOUR + _number("rest").fill_null(0) * MINUTE
     stated = pl.when(pl.col("sign") == "-").then(-size).otherwise(size)
     return pl.when(pl.col("sign").is_null()).then(named * HOUR).when(size <= 14 * HOUR).then(stated)
