@@ -19,7 +19,7 @@ from gafcast.models.arrays import Floats, Records
 LEAST_SERIES = 20  # of a KPI; the mean of fewer is little steadier than one series
 MOST_COUNTED = 5.0  # spreads, so that a few drifting series are not the fleet
 MATERIAL = 1.2  # spreads of the mean departure; twenty unrelated series stay under it
-FIRST_MATERIAL = 3.0  # until a week of inputs has shown what the fleet's shared weekend does
+FIRST_MATERIAL = 3.0  # until an earlier week has shown what the fleet's shared weekend does
 WEEK_PARTS, NEAR = 7 * PARTS, 3  # parts between the same times of two weeks, give or take
 KEPT = 28 * PARTS  # inputs: four weeks
 RECENT = 2 * PARTS  # inputs, within which a change is news
@@ -41,6 +41,7 @@ class _Track(msgspec.Struct):
 
     tallies: dict[int, _Tally] = {}  # by their time, while reviews may still come
     inputs: list[list[float]] = []
+    parts: list[int] = []  # the inputs' times, in spans: a part with too few series gives none
     judged: int = 0  # the time of the latest tally that was used
     since: int = 0
     opened: int | None = None
@@ -71,7 +72,8 @@ class FleetDrift:
     def restart(self) -> None:
         """The next update closes the incidents."""
         for track in self._tracks.values():
-            track.tallies, track.inputs, track.restarting = {}, [], track.opened is not None
+            track.tallies, track.inputs, track.parts = {}, [], []
+            track.restarting = track.opened is not None
 
     def keep(self, kpis: Iterable[str]) -> list[str]:
         """Forget all other KPIs, and name them."""
@@ -124,6 +126,7 @@ def _advance(track: _Track, clock: int) -> list[DriftNotice]:
 
 def _decide(track: _Track, departures: Floats) -> int | None:
     track.inputs = [*track.inputs[1 - KEPT :], departures.tolist()]
+    track.parts = [*track.parts[1 - KEPT :], track.judged // track.span]
     largest = np.abs(departures).max()
     calm = largest < drift.BACK * MATERIAL
     if track.opened is not None:
@@ -138,11 +141,11 @@ def _decide(track: _Track, departures: Floats) -> int | None:
         return None
     inputs = np.array(track.inputs)
     # Series share their weekends, so what happened a week ago too is no drift.
-    ages = np.arange(len(inputs))[::-1] + NEAR
+    ages = track.parts[-1] - np.array(track.parts) + NEAR
     earlier_weeks = inputs[(ages >= WEEK_PARTS) & (ages % WEEK_PARTS <= 2 * NEAR)]
     familiar = np.vstack([np.zeros(COUNT), earlier_weeks])
     beyond = np.maximum(departures - familiar.max(0), familiar.min(0) - departures)
-    moved = beyond >= (MATERIAL if len(inputs) > WEEK_PARTS else FIRST_MATERIAL)
+    moved = beyond >= (MATERIAL if len(earlier_weeks) > NEAR else FIRST_MATERIAL)
     return OPENED if any(_changed(column) for column in inputs.T[moved]) else None
 
 
@@ -165,6 +168,6 @@ def _settles(track: _Track) -> int:
 def _tell(track: _Track, move: int, time: int, review: Records | None) -> DriftNotice:
     track.opened, track.calm, track.restarting = track.judged if move == OPENED else None, 0, False
     if move == SETTLED:
-        track.inputs = []
+        track.inputs, track.parts = [], []
     decider, limits = {"series": -1, "time": time}, np.full(COUNT, MATERIAL)
     return drift.tell(move, decider, None, track.since, review, limits)

@@ -59,6 +59,11 @@ def test_shared_weekends_are_no_drift():
     assert not watch(FleetDrift(), 40, lambda day: 2.2 * (day % 7 >= 5))
 
 
+def test_shared_weekends_are_no_drift_after_days_without_reviews():
+    fleet, weekends = FleetDrift(), lambda day: 2.2 * (day % 7 >= 5)
+    assert not watch(fleet, 15, weekends) + watch(fleet, 40, weekends, first=18)
+
+
 def test_a_fleet_that_keeps_closer_to_its_daily_cycle_is_no_drift():
     assert watch(FleetDrift(), 12, from_day_ten, trait=RHYTHM)
     assert not watch(FleetDrift(), 12, lambda day: -from_day_ten(day), trait=RHYTHM)
