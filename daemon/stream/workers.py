@@ -43,6 +43,8 @@ def work(settings: RunSettings, signals: Signals, worker: int | None = None) -> 
     except Exception:
         log.exception("Stopping on an unexpected error. A restart resumes from the last snapshot.")
         sys.exit(1)
+    finally:
+        signals.starting = False  # it is ending already, and a stop would only interrupt that
 
 
 def supervise(settings: RunSettings, signals: Signals) -> None:
