@@ -21,5 +21,9 @@ def compiled(loop: Loop) -> Loop:
 
 
 def vectorised(loop: Loop) -> Loop:
-    """As `compiled`, and free to reorder sums so that they use SIMD. NaN keeps its meaning."""
-    return cast(Loop, numba.njit(**_OPTIONS, fastmath=_REORDER)(loop))
+    """As `compiled`, and free to reorder sums so that they use SIMD. NaN keeps its meaning.
+
+    It is always inlined. Otherwise a caller fresh from the compiler and one from the cache link to
+    different copies of it, which sum in different orders.
+    """
+    return cast(Loop, numba.njit(**_OPTIONS, fastmath=_REORDER, forceinline=True)(loop))

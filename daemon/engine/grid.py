@@ -17,12 +17,13 @@ OFF_STEP_NEW = 4  # equal intervals that convict a series never seen on step; ga
 OFF_STEP_ESTABLISHED = 20  # the same for one that was: it takes a lasting change of cadence
 ASTRAY = 0.4  # of a step from their slots: samples so near the edge fall on either side of it
 ASTRAY_FOR = 4  # samples in a row, one step apart, which show that the grid's phase is wrong
-STRANDED = 3  # samples left behind by a lone jump into the future before the jump is disowned
+STRANDED = 3  # samples in a row left behind by a jump into the future before it is disowned
+ESTABLISHED = 6  # slots in a window, after which the jump that began it stands
 
 _SERIES = fields(
     step="i8",
     newest="i8",  # time of the newest slot
-    before_jump="i8",  # `newest` before the window last restarted
+    before_jump="i8",  # the newest slot of the last established window
     arrival="i8",  # the latest sample's own time, off the grid
     interval="i8",  # between the latest two
     head="i4",  # the newest slot's place in the `measured` ring
@@ -140,8 +141,8 @@ def _slots_ahead(state: Record, time: int, window: int) -> int:
         # The first sample was off the series' rhythm. Kept, its phase would cost samples for ever.
         state.newest, state.astray = time - state.step, 0
         return 1
-    if ahead <= -window and state.filled == 1 and time > state.before_jump:
-        # One sample from a wrong clock must not make every later one too late for ever.
+    if ahead <= -window and state.filled < ESTABLISHED and time > state.before_jump:
+        # A few samples from a wrong clock must not make every later one too late for ever.
         state.stranded += 1
         if state.stranded >= STRANDED:
             state.filled = 0
@@ -153,7 +154,8 @@ def _slots_ahead(state: Record, time: int, window: int) -> int:
 def _restart(state: Record, measured: Bools, time: int, advance: int) -> None:
     slot = state.newest + advance * state.step
     keeps_phase = state.filled > 0 and abs(time - slot) <= JITTER * state.step
-    state.before_jump = state.newest if state.filled else time
+    if state.filled >= ESTABLISHED:
+        state.before_jump = state.newest
     state.newest = slot if keeps_phase else time
     state.filled = 1
     measured[:] = False

@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gafcast import InputError
+from gafcast.daemon.engine.cadence import prevailing_step
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.samples import Fate
 from gafcast.daemon.observer import Observer, Shard
 from gafcast.daemon.pacing import paced
 from gafcast.daemon.playback.summary import summarise
+from gafcast.daemon.settings.base import spell
 from gafcast.daemon.traces import Trace
 
 BATCH = 131_072  # samples: many steps of each series, so that its state is fetched seldom
@@ -40,11 +43,21 @@ class Player:
                 samples = batch._replace(series=self._series[batch.series])
                 with shard.lock:
                     output = shard.engine.step(samples, pool.map if threads > 1 else map)
+                self._refuse_another_step()
                 self._fates += np.bincount(output.fates, minlength=len(Fate))
                 self._opened.update(event.kind for event in output.events if event.state == "open")
                 for observer in self.observers:
                     observer.observe(shard, samples, output)
                 advance(len(samples.series))
+
+    def _refuse_another_step(self) -> None:
+        engine = self.shard.engine
+        seen = engine.settings.step and prevailing_step([engine], engine.default_step)
+        if seen and seen != engine.default_step:
+            raise InputError(
+                f"Most series come every {spell(seen)}, but --step is {spell(engine.default_step)}."
+                " Leave it out, and it is read from the data."
+            )
 
     def summary(self) -> dict[str, Any]:
         """Of what has been played so far."""

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from gafcast import InputError
+from gafcast.daemon.engine.cadence import prevailing_step
 from gafcast.daemon.settings.base import milliseconds, spell
 from gafcast.daemon.stream import growth, pace
 from gafcast.daemon.stream.broker import BrokerError, OutOfRangeError, Reader, Record, Writer
-from gafcast.daemon.stream.cadence import prevailing_step
 from gafcast.daemon.stream.checkpoint import Checkpoint
 from gafcast.daemon.stream.lookout import Lookout
 from gafcast.daemon.stream.partition import Partition, Surroundings

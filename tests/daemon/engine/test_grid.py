@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gafcast.daemon.engine.grid import ESTABLISHED
 from gafcast.daemon.engine.samples import Fate, Samples
 from tests.streams import START, STEP, engine_with, feed, traffic
 
@@ -70,9 +71,11 @@ def test_a_gap_longer_than_the_window_warms_again_but_keeps_what_was_learned():
     assert (engine.forecaster.online.series["weights"][0] == weights).all()
 
 
-def test_one_sample_from_the_far_future_does_not_lock_a_series_out():
-    slots = [*range(20), 10**6, *range(20, 30)]
-    assert fates(feed(engine_with(), np.ones(31), slots))[-8:] == ["NEW"] * 8
+@pytest.mark.parametrize("before", [0, 20])
+@pytest.mark.parametrize("future", [[10**6], [10**6, 10**6 + 1], [10**6, 10**7]])
+def test_samples_from_the_far_future_do_not_lock_a_series_out(before, future):
+    slots = [*range(before), *future, *range(20, 30)]
+    assert fates(feed(engine_with(), np.ones(len(slots)), slots))[-8:] == ["NEW"] * 8
 
 
 @pytest.mark.parametrize("value", [np.inf, -np.inf, 1e300])
@@ -121,8 +124,8 @@ def test_fates_and_windows_match_a_plain_dictionary(moves):
             expected = "NEW"
             window |= dict.fromkeys(range(newest, slot), window[newest])
         elif slot <= newest - 8:
-            if len(measured) == 1:
-                continue  # may disown a lone jump, which has a test of its own
+            if engine.grid.series["filled"][0] < ESTABLISHED:
+                continue  # may disown a jump, which has a test of its own
             expected = "TOO_LATE"
         elif slot in measured:
             expected = "DUPLICATE" if window[slot] == value else "CONFLICT"

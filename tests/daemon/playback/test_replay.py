@@ -192,3 +192,31 @@ def test_serve_stays_up_with_the_replays_counts_until_it_is_stopped(tmp_path):
     assert re.search(r"^gafcast_samples_total 50\b", metrics.text, re.M)
     assert re.search(r'^gafcast_rejected_total\{reason="bad_time"\} 1\b', metrics.text, re.M)
     assert 'gafcast_forecast{station="Gràcia",kpi="value"}' in metrics.text
+
+
+def test_a_step_that_most_series_do_not_keep_is_refused():
+    with pytest.raises(InputError, match="come every 15m, but --step is 3m"):
+        replay(trace_of({"A": traffic(50)}, every=5), step="3m")
+
+
+def test_the_first_run_after_an_install_gives_the_same_bits_as_the_next(fleet, tmp_path):
+    fleet.write_parquet(tmp_path / "t.parquet")
+    empty_cache = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    command = [
+        sys.executable,
+        "-m",
+        "gafcast.daemon",
+        "replay",
+        "t.parquet",
+        "--no-report",
+        "--out",
+    ]
+    first, second = (
+        subprocess.run(
+            [*command, out], cwd=tmp_path, env=empty_cache, capture_output=True, check=True
+        )
+        for out in ("first", "second")
+    )
+    assert (b"Compiling" in first.stderr, b"Compiling" in second.stderr) == (True, False)
+    frames = [pl.read_parquet(tmp_path / out / "forecasts.parquet") for out in ("first", "second")]
+    assert frames[0].equals(frames[1])

@@ -1,4 +1,4 @@
-"""On a first start, finds out whether `--step` is the step of the feed."""
+"""Finds out whether `--step` is the step of the samples."""
 
 from collections.abc import Collection
 
