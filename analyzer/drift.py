@@ -33,7 +33,7 @@ _READY_DAYS = SKIPPED_DAYS + FIRST_DAYS
 PRIOR_SPREADS = np.array([0.13, 0.13, 0.02, 0.025, 0.013, 0.07, 0.13])
 PRIOR_DAYS = 2
 PRIOR_STEPS = 288  # explained in those days; with fewer, the noise of single steps adds to them
-STEP_SPREADS = np.array([0.8, 0.6, 0.24, 0.4, 0.33, 1.5, 1.0])
+STEP_SPREADS = np.array([0.6, 0.4, 0.24, 0.33, 0.28, 1.5, 0.6])
 HOURLY_SPREAD = 0.15  # of its usual match, besides: a pattern is stronger on some days
 # Where noise is nearly white, many weightings forecast equally well, and the model wanders among
 # them for weeks. So the priors widen by this much for each e-fold of focus past FIRM_FOCUS.
@@ -74,6 +74,7 @@ _SERIES = fields(
     calm="u1",
     days="u1",  # whole ones measured
     is_waiting="?",
+    wanders="?",
 )
 
 OPENED, RECOVERED, SETTLED, RESTARTED = range(4)
@@ -102,7 +103,10 @@ class Drift(Stage):
         self.series = np.zeros(0, _SERIES)
         self.days = np.zeros(0, traits.DAYS)
 
-    def update(self, rows: Records, readings: Records, changes: Changes) -> Drifts:
+    def update(
+        self, rows: Records, readings: Records, changes: Changes, wanders: bool = True
+    ) -> Drifts:
+        """`wanders` says that the model's weights move as it serves."""
         settled = np.zeros(len(rows), np.bool_)
         for notice in changes.notices:
             if notice.reason == "new_normal":
@@ -110,7 +114,7 @@ class Drift(Stage):
         scores, reviews = np.empty(len(rows)), np.empty(len(rows), REVIEW)
         columns = rows, readings, changes.disturbed, settled
         turns, count = _watch(
-            *columns, self.window, self.every, self.series, self.days, scores, reviews
+            *columns, self.window, self.every, wanders, self.series, self.days, scores, reviews
         )
         notices = [
             tell(move, rows[row], row, since, None if review < 0 else reviews[review], LIMITS)
@@ -167,6 +171,7 @@ def _watch(
     settled: Bools,
     window: int,
     every: int,
+    wanders: bool,
     states: Records,
     days: Records,
     scores: Floats,
@@ -181,6 +186,7 @@ def _watch(
                 turns.append((i, RESTARTED, own.since, -1))
             _start(own, day, row.time, row.step * every)
         if row.time >= own.until:
+            own.wanders = wanders
             reviewed = _review(own, day, row, reviews[count])
             move = _decide(own)
             if move >= 0:
@@ -253,10 +259,11 @@ def _review(own: Record, day: Record, row: Record, review: Record) -> bool:
 
 @compiled
 def _spread(own: Record, trait: int, noisiness: float) -> float:
-    widening = WIDENINGS[trait] * max(own.usual[traits.FOCUS] - math.log(FIRM_FOCUS), 0)
+    diffuseness = max(own.usual[traits.FOCUS] - math.log(FIRM_FOCUS), 0)
+    widening = WIDENINGS[trait] * diffuseness if own.wanders else 0.0
     if trait == traits.JITTER:
         widening *= max(1 - own.usual[trait] / ROUGH, 0)
-    prior = (PRIOR_SPREADS[trait] ** 2 + STEP_SPREADS[trait] ** 2 * noisiness) * (1 + widening**2)
+    prior = PRIOR_SPREADS[trait] ** 2 * (1 + widening**2) + STEP_SPREADS[trait] ** 2 * noisiness
     if trait == traits.HOURLY:
         prior += (HOURLY_SPREAD * own.usual[trait]) ** 2
     days = max(own.days - SKIPPED_DAYS - 1, 0)

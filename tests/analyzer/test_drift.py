@@ -212,6 +212,16 @@ def test_a_trained_model_drifts_when_the_traffic_does():
     assert day_of(opened.time) > 12
 
 
+def test_weights_that_cannot_wander_are_judged_more_strictly():
+    def score(wanders):
+        engine = engine_with(trained("dlinear"), window=32)
+        update = engine.drift.update
+        engine.drift.update = lambda *given, **_: update(*given[:3], wanders=wanders)
+        return feed(engine, smoothed(traffic(CHANGE + 200))).forecasts.records["drift"][-1]
+
+    assert score(wanders=False) > score(wanders=True)
+
+
 @settings(max_examples=8)
 @given(st.lists(st.integers(1, 19 * DAY_STEPS - 1), min_size=1, max_size=12, unique=True))
 def test_scores_and_events_survive_any_batching_and_restarts(cuts):
