@@ -4,6 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from gafcast.models.fingerprint import PROBES
+
 MAX_WINDOW = 4096  # as `--window` and `--horizon` allow
 MAX_HORIZON = 1000
 
@@ -58,6 +60,8 @@ class TrainedRange(_Record, frozen=True):
     kpi: str
     first: _Time
     last: _Time
+    # Without one, any series in this period may be a copy.
+    fingerprint: Annotated[str, Meta(max_length=PROBES, pattern=r"\A[012]*\Z")] = ""
 
 
 class Description(_Record, frozen=True):

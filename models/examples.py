@@ -12,12 +12,14 @@ from torch import Tensor
 from gafcast import InputError
 from gafcast.models.architecture import StandardScaling, TrainedRange, WindowScaling
 from gafcast.models.arrays import Bools, Floats, Ints
+from gafcast.models.fingerprint import fingerprint
 from gafcast.models.recipes import TRAINING_SHARE, Recipe
 
 SAME_SCALE = 1.5  # series whose sizes and deviations are within this ratio share a scaler
 RECENT = (1, 2, 4)  # samples; from a random walk's best centre to a noisy series'
 MAX_CONSULTED = 200  # series, evenly spread; enough to choose among those
 MIN_UNIT = 1e-4  # of a series' size; a constant series would otherwise weigh infinitely
+MIN_NOISY_UNIT = 0.15  # of the training noise on a series; a steady one's would rule the loss
 
 
 class Series(Protocol):
@@ -126,6 +128,7 @@ def _cut(series: Series, recipe: Recipe, share: float) -> _Part | None:
     filled = raw[np.maximum.accumulate(np.where(np.isfinite(raw), np.arange(len(raw)), seen[0]))]
     fitted = raw[seen[seen < split]]
     spread = fitted.std() if recipe.loss == "mse" else _typical_size(np.diff(fitted))
+    least = max(MIN_UNIT, MIN_NOISY_UNIT * recipe.noise) * _typical_size(raw[seen])
     # Each stretch is followed by unobserved padding, so that no path runs on into the next.
     stretches = [slice(0, split), slice(split - recipe.window, len(raw))]
     padding = (0, recipe.horizon)
@@ -133,11 +136,11 @@ def _cut(series: Series, recipe: Recipe, share: float) -> _Part | None:
     return _Part(
         np.concatenate([np.pad(filled[each], padding, "edge") for each in stretches]),
         np.concatenate([np.pad(np.isfinite(raw[each]), padding) for each in stretches]),
-        float(max(spread, MIN_UNIT * _typical_size(raw[seen]))) or 1.0,
+        float(max(spread, least)) or 1.0,
         training,
         validation + recipe.horizon + recipe.window,
         fitted,
-        TrainedRange(*series.key, first, last),
+        TrainedRange(*series.key, first, last, fingerprint(raw[seen[0] : seen[-1] + 1])),
     )
 
 

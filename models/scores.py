@@ -14,6 +14,8 @@ LEVELS = (0.01, *(round(0.05 * twentieth, 2) for twentieth in range(1, 20)), 0.9
 _WIDTHS = np.gradient([0, *LEVELS, 1])[1:-1]  # the trapezoid rule; the loss is 0 at both ends
 
 MOST_RATIO = 100.0  # times better or worse; one exact forecast must not decide a fleet's mean
+ROUNDING = 1e-7  # of a constant series' value; a network's scaling leaves less error than this
+ROUNDING_AT_ZERO = 1e-150  # input units; the same for a series of zeros
 
 # Each is a mean over points, so that the scores of several series can be pooled.
 _LOSSES = fields(mae="f8", mse="f8", crps="f8", pinball=("f8", len(LEVELS)))
@@ -24,6 +26,7 @@ SCORES = fields(
     mase="f8",
     coverage="f8",
     below=("f8", len(LEVELS)),  # the share of values under each quantile
+    constant="?",  # whether all the scored values are equal
 )
 
 
@@ -45,6 +48,8 @@ def pinball(actual: Floats, quantiles: Floats, levels: Floats) -> Floats:
 def score(past: Floats, actual: Floats, forecast: Floats, spread: Spread | None = None) -> Records:
     """One record of SCORES. `past`, with NaN in its gaps, gives the scales."""
     errors = np.abs(forecast - actual)
+    if constant := not np.ptp(actual):
+        errors[errors <= ROUNDING * abs(actual[0]) + ROUNDING_AT_ZERO] = 0
     mae, mse = errors.mean(), np.square(errors).mean()
     losses = below = np.full(len(LEVELS), np.nan)
     coverage = np.nan
@@ -57,7 +62,8 @@ def score(past: Floats, actual: Floats, forecast: Floats, spread: Spread | None 
     deviation, naive_error = _scales(past)
     raw = mae, mse, crps, losses
     scaled = mae / deviation, mse / deviation / deviation, crps / deviation, losses / deviation
-    return np.array((len(actual), raw, scaled, mae / naive_error, coverage, below), SCORES)
+    mase = mae / naive_error
+    return np.array((len(actual), raw, scaled, mase, coverage, below, constant), SCORES)
 
 
 def pooled(scores: Records) -> Records:
@@ -81,8 +87,12 @@ def pooled(scores: Records) -> Records:
 
 
 def relative_error(scores: Records, others: Records) -> float:
-    """The geometric mean, over series, of one forecaster's MAE over another's. Free of units."""
-    own, other = scores["raw"]["mae"], others["raw"]["mae"]
+    """The geometric mean, over series, of one forecaster's MAE over another's. Free of units.
+
+    Constant series count only if all are: beside the last value's error of 0, any is infinite.
+    """
+    counted = ~scores["constant"] | scores["constant"].all()
+    own, other = scores["raw"]["mae"][counted], others["raw"]["mae"][counted]
     with np.errstate(divide="ignore", invalid="ignore"):
         ratios = np.where(own == other, 1.0, own / other)
     return float(np.exp(np.log(ratios.clip(1 / MOST_RATIO, MOST_RATIO)).mean()))

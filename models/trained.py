@@ -59,11 +59,6 @@ class TrainedModel:
     def trained_on(self) -> tuple[TrainedRange, ...]:
         return self.description.trained_on
 
-    @property
-    def trained_until(self) -> int:
-        """The time of the last sample of any series that training or validation read."""
-        return max(series.last for series in self.trained_on)
-
     def check_fits(self, window: int | None = None, step: int | None = None) -> None:
         """Refuse a window, or a step in milliseconds, other than the trained one."""
         if window is not None and window != self.window:

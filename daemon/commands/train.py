@@ -12,6 +12,7 @@ from gafcast.daemon.settings.train import TrainSettings
 from gafcast.daemon.terminal import err, out, printable, progress
 from gafcast.daemon.traces import History, read_trace
 from gafcast.models.architecture import StandardScaling
+from gafcast.models.model_file import read_model_file
 from gafcast.models.networks import require_torch
 from gafcast.models.recipes import Recipe, recipe_for
 
@@ -77,6 +78,11 @@ def _check_destination(path: Path, files: tuple[Path, ...]) -> None:
         raise InputError(f"--out {path} is not a file. Name one, such as model.safetensors.")
     if path.exists() and any(file.exists() and path.samefile(file) for file in files):
         raise InputError(f"--out {path} would overwrite a trace.")
+    if path.exists() and path.stat().st_size and path.suffix != ".safetensors":
+        try:
+            read_model_file(path)
+        except InputError:
+            raise InputError(f"--out {path} would overwrite a file that is no model.") from None
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -129,4 +135,7 @@ def _report(training: "Training", recipe: Recipe, series: int, path: Path) -> li
             f"Kept epoch {training.kept.number} of {len(training.epochs)}. On validation, its "
             f"error at t+1 is {score:.1%} of the last value's.{verdict}"
         )
-    return [*lines, f"Wrote {path}. `gafcast evaluate` scores it on the last 20%."]
+    lines.append(f"Wrote {path}. `gafcast evaluate` scores it on the last 20%.")
+    if model.window != TrainSettings.model_fields["window"].default:
+        lines.append(f"With it, `run`, `replay` and `explain` need --window {model.window}.")
+    return lines

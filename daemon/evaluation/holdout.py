@@ -11,6 +11,7 @@ from gafcast.daemon.engine.grid import LARGEST_VALUE
 from gafcast.daemon.evaluation.candidates import Candidate
 from gafcast.daemon.traces import History
 from gafcast.models.arrays import Bools, Floats, Ints
+from gafcast.models.fingerprint import Fingerprints
 from gafcast.models.recipes import TRAINING_SHARE
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 # Why a sample in the last 20% is not scored: its name in JSON, and in a sentence.
 REASONS = {
     "other_step": "are in a series whose step is not the trained models'",
-    "trained_on": "fall in a period that a model was trained on, under whatever name",
+    "trained_on": "may be data that a model was trained on, under whatever name",
     "after_gap": "have no sample just before them, and so no forecast",
     "warming": "come before a trained model's window is full",
 }
@@ -81,22 +82,28 @@ def filled(values: Floats, window: int) -> Ints:
 
 
 class _Trained:
-    """When a model was trained. Names can change, so a period counts for every series."""
+    """What a model was trained on. Names can change, so a period counts for any likely copy."""
 
     def __init__(self, model: "TrainedModel") -> None:
         self.window, self.step = model.window, model.step
-        self._own = {(one.station, one.kpi): (one.first, one.last) for one in model.trained_on}
-        self._firsts, lasts = np.array(sorted(self._own.values())).T
-        self._lasts = np.maximum.accumulate(lasts)
+        read = sorted(model.trained_on, key=lambda one: one.first)
+        self._rows = {(one.station, one.kpi): row for row, one in enumerate(read)}
+        self._periods = np.array([(one.first, one.last) for one in read])
+        self._prints = Fingerprints([one.fingerprint for one in read], self._periods, self.step)
 
     def covers(self, history: History, first: int, points: Ints) -> Bools:
         past = history.start + np.flatnonzero(np.isfinite(history.values[:first])) * history.step
+        own = self._rows.get(history.key)
         # The very series that it was given, by name and both ends: its neighbours may run longer.
-        if len(past) and self._own.get(history.key) == (past[0], past[-1]):
+        if own is not None and len(past) and (self._periods[own] == past[[0, -1]]).all():
             return np.zeros(len(points), np.bool_)
+        suspects = ~self._prints.differ_from(history.values, history.start)
+        if own is not None:
+            suspects[own] = True  # it may have been read in another time zone
+        firsts, lasts = self._periods[suspects].T
         times, jitter = history.start + points * history.step, history.step // 2
-        before = np.searchsorted(self._firsts, times + jitter, "right") - 1
-        covered: Bools = (before >= 0) & (times - jitter <= self._lasts[before])
+        begun = np.searchsorted(firsts, times + jitter, "right")
+        covered: Bools = times - jitter <= np.maximum.accumulate(np.r_[-np.inf, lasts])[begun]
         return covered
 
 

@@ -132,6 +132,8 @@ def _caveats(evaluation: Evaluation) -> list[str]:
         lines.append("--json gives each series' scores.")
     if flat := sum(math.isnan(scores["mase"]) for scores in evaluation.baselines[0].by_series):
         lines.append(f"MASE leaves out {flat:,} series whose first 80% is flat or too short.")
+    if 0 < (constant := evaluation.baselines[0].scores["constant"].sum()) < len(evaluation.held):
+        lines.append(f"Of last, over all series, leaves out {constant:,} that stay constant.")
     if evaluation.unusable:
         lines.append(f"Left out, with too little to go on: {', '.join(evaluation.unusable)}.")
     return lines + [

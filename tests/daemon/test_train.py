@@ -40,7 +40,8 @@ def test_one_model_is_written_and_what_was_left_out_is_said(trace):
 
 
 def test_article_recipe_sets_the_window_and_sizes(trace):
-    _, out = gafcast_train(trace, "--model lstm --recipe article")
+    result, out = gafcast_train(trace, "--model lstm --recipe article")
+    assert "need --window 30" in result.output
     architecture = load_model(out).description.architecture
     assert (architecture.window, architecture.sizes) == (30, {"cells": 32, "stride": 1})
 
@@ -74,3 +75,11 @@ def test_trace_is_never_overwritten(trace):
     result, _ = gafcast_train(trace, "--model dlinear --window 16", out=trace)
     assert result.exit_code == 2
     assert trace.read_bytes() == before
+
+
+def test_out_replaces_a_model_but_no_other_file(trace):
+    options, other, model = "--model dlinear --window 16", *map(trace.with_name, ("b.csv", "m"))
+    other.write_bytes(trace.read_bytes())
+    assert "no model" in gafcast_train(trace, options, out=other)[0].output
+    assert other.read_bytes() == trace.read_bytes()
+    assert [gafcast_train(trace, options, out=model)[0].exit_code for _ in range(2)] == [0, 0]

@@ -39,6 +39,12 @@ def test_a_flat_or_empty_past_has_no_scaled_scores_and_does_not_spoil_the_pool(p
     assert (total["points"], total["raw"]["mae"], total["mase"]) == (4, 7, 1)
 
 
+@pytest.mark.parametrize(("value", "rounded"), [(7.0, 7 + 1e-9), (0.0, 1e-160)])
+def test_rounding_on_a_constant_series_is_no_error(value, rounded):
+    actual = np.full(5, value)
+    assert score(actual, actual, np.full(5, rounded))["raw"]["mae"] == 0
+
+
 def test_relative_error_is_a_geometric_mean_that_survives_exact_forecasts():
     def erring(*errors):
         return np.array([score(PAST, np.zeros(1), np.array([error])) for error in errors])

@@ -67,7 +67,7 @@ def test_range_trained_on_ends_with_the_last_sample_read():
     model = trained("dlinear")
     (only,) = model.trained_on
     assert (only.station, only.kpi, only.first) == ("cell", "traffic", START)
-    assert only.last == model.trained_until == START + 719 * STEP
+    assert only.last == START + 719 * STEP
 
 
 @pytest.mark.parametrize("recipe", ["default", "poster"])
@@ -110,6 +110,12 @@ def test_noise_is_in_proportion_to_each_sample():
     torch.manual_seed(0)
     windows = torch.tensor([0.0, -10.0, 1000.0]).double().repeat(20_000, 1)
     np.testing.assert_allclose(noisy(windows, 0.1).std(0), [0, 1, 100], rtol=0.03)
+
+
+def test_constant_series_does_not_rule_the_loss_of_noisy_training():
+    recipe = quick("dlinear", noise=0.1)
+    units = Examples.cut([series(np.full(500, 7.0))], recipe, "cpu").units
+    assert (0.1 * 7 / units).max() < 10
 
 
 def test_too_little_data_names_what_is_needed():

@@ -65,6 +65,27 @@ def test_points_that_a_model_was_trained_on_are_scored_for_none(
     assert "a model was trained on" in refusal
 
 
+def test_an_unseen_station_is_scored_within_the_training_period_and_a_copy_is_not(
+    saved, as_json, model_file
+):
+    copy = np.r_[np.full(300, np.nan), (VALUES[300:700] / 8).round()]
+    copy[[400, 450, 500]] = np.nan, 0, 1e6
+    path = saved(other=traffic(700, seed=1), copy=copy, flat=np.ones(700), A=traffic(700, seed=2))
+    found = as_json("evaluate", path, "--model", model_file, "--explain-every", 100, *QUICK)
+    assert [(each["station"], each["points"]) for each in found["series"]] == [("other", 140)]
+
+
+def test_flat_and_dead_series_do_not_decide_the_verdict(saved, as_json, model_file):
+    options = "--model", model_file, "--explain-every", 100, *QUICK
+    dying = np.r_[traffic(1190, seed=1), np.full(310, 5.0)]
+    alone, fleet = (
+        as_json("evaluate", saved(A=VALUES, **others), *options)["models"][0]
+        for others in ({}, {"dying": dying, "flat": np.full(1500, 7.0)})
+    )
+    assert fleet["relative_mae"] == alone["relative_mae"]
+    assert [each["mae"] > 0 for each in fleet["series"]] == [True, True, False]
+
+
 def test_a_named_network_is_trained_and_scored_on_series_of_unequal_length(saved):
     path = saved(A=VALUES, B=traffic(400, seed=1))
     result = gafcast("evaluate", path, "--model", "DLinear", "--window", 16, "--epochs", 1, *QUICK)
