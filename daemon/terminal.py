@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from rich.console import Console
 from rich.progress import Progress
@@ -30,8 +31,9 @@ def explain_first_wait() -> None:
     class Notice(event.Listener):  # type: ignore[misc]
         shown = False
 
-        def on_start(self, _: object) -> None:
-            if not self.shown:
+        def on_start(self, started: Any) -> None:
+            ours = started.data["dispatcher"].py_func.__module__.startswith("gafcast.")
+            if ours and not self.shown:  # shap, for one, compiles a little on every run
                 self.shown = True
                 err.print("Compiling for this machine, once. This takes about 20 seconds.")
 

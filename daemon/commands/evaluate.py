@@ -17,7 +17,12 @@ def main(settings: EvaluateSettings) -> None:
     candidates = [one._replace(model=smoothed(one.model, settings.smoothing)) for one in candidates]
     page = ComparisonPage(candidates) if settings.report else None
     evaluation = evaluate(
-        held, candidates, settings.baseline, settings.explain_every, page.keep if page else None
+        held,
+        candidates,
+        settings.baseline,
+        settings.explain_every,
+        page.keep if page else None,
+        settings.horizon,
     )
     if page and settings.report:
         page.write(evaluation, settings.report)

@@ -38,6 +38,7 @@ def _model(evaluation: Evaluation, result: Result) -> dict[str, Any]:
     observed = result.observations._asdict() if result.observations else {}
     return _scored(evaluation, result) | {
         **{name: _plain(part) for name, part in observed.items()},
+        "relative_mae_by_step": result.relative_errors_ahead,
         "loses_to": [loss.baseline for loss in losses if loss.ratio > 1],
         "series_lost": {loss.baseline: loss.series for loss in losses},
         "quantiles": [

@@ -17,6 +17,7 @@ from gafcast.models.scores import pooled, relative_error, score
 
 GROUP_SLOTS = 250_000  # served at once: about 100 MB of forecasts, however large the trace
 SERIES_SLOTS = 30  # slots of forecasts that take the memory of one series' state
+PATH_STEPS = 25  # of a path, which take the memory of one forecast
 EXPLANATIONS = 500  # by a network, by default: seconds of work, and enough for a correlation
 LEAST_OWN = 0.5  # share of the points that a baseline must forecast by itself to be listed
 
@@ -41,6 +42,7 @@ class Result:
     label: str
     observations: Observations | None = None  # a baseline has none
     by_series: list[Records] = field(default_factory=list)
+    ahead: list[Floats] = field(default_factory=list)  # each series' `_errors_ahead`
     stand_ins: int = 0  # points at which a baseline had no forecast, and repeated the last value
 
     @property
@@ -50,6 +52,12 @@ class Result:
     @property
     def overall(self) -> Records:
         return pooled(self.scores)
+
+    @property
+    def relative_errors_ahead(self) -> list[float]:
+        """For steps 1 to the horizon: the geometric mean over series. NaN where none has one."""
+        known = (logs[np.isfinite(logs)] for logs in np.transpose(self.ahead))
+        return [float(np.exp(logs.mean())) if len(logs) else np.nan for logs in known]
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +90,7 @@ def evaluate(
     baselines: Sequence[str] = (),
     explain_every: int | None = None,
     keep: Callable[[str, HeldOut, Served], None] | None = None,
+    horizon: int = 1,
 ) -> Evaluation:
     """No `baselines` means all. `keep` is shown each series' forecasts before they are dropped."""
     models = []
@@ -89,10 +98,12 @@ def evaluate(
         result, runs = Result(candidate.label), []
         every = explain_every or affordable_every(candidate, held)
         with progress("Forecasting", served_slots(held)) as advance:
-            for group in _groups(held):
-                for one, served in zip(group, serve(candidate, group, every, advance), strict=True):
+            for group in _groups(held, horizon):
+                made = serve(candidate, group, every, horizon, advance)
+                for one, served in zip(group, made, strict=True):
                     forecasts = served.records["forecast"]
                     result.by_series.append(score(one.past, one.actual, forecasts, served.spread))
+                    result.ahead.append(_errors_ahead(one, served.paths))
                     runs.append(Run.of(served.records))
                     if keep:
                         keep(candidate.label, one, served)
@@ -128,12 +139,24 @@ def _score_baseline(name: str, held: Sequence[HeldOut]) -> Result:
     return result
 
 
-def _groups(held: Sequence[HeldOut]) -> Iterator[list[HeldOut]]:
+def _errors_ahead(one: HeldOut, paths: Floats) -> Floats:
+    """For each step of the paths, the log of their MAE over the last value's, on scored points."""
+    values, horizon = one.history.values, paths.shape[1]
+    scored = np.full(len(values) + horizon, np.nan)
+    scored[one.points] = one.actual
+    actual = scored[one.points[:, None] + np.arange(horizon)]
+    own, last = (np.nansum(abs(actual - x), axis=0) for x in (paths, values[one.points - 1, None]))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        logs: Floats = np.log(own / last)
+    return logs
+
+
+def _groups(held: Sequence[HeldOut], horizon: int) -> Iterator[list[HeldOut]]:
     group: list[HeldOut] = []
     slots = 0
     for one in held:
         group.append(one)
-        slots += len(one.history.values) + SERIES_SLOTS
+        slots += len(one.history.values) * (1 + horizon // PATH_STEPS) + SERIES_SLOTS
         if slots >= GROUP_SLOTS:
             yield group
             group, slots = [], 0

@@ -29,6 +29,7 @@ class Served(NamedTuple):
 
     records: Records  # of FORECAST
     quantiles: Floats  # [rows, LEVELS]
+    paths: Floats  # [rows, horizon]
 
     @property
     def spread(self) -> Spread:
@@ -39,12 +40,12 @@ def serve(
     candidate: Candidate,
     held: Sequence[HeldOut],
     explain_every: int,
+    horizon: int,
     advance: Callable[[int], None],
 ) -> list[Served]:
     """`advance` is told of progress, in the slots that `served_slots` counts."""
-    engine = Engine(
-        candidate.serving.model_copy(update={"quantiles": LEVELS, "explain_every": NEVER})
-    )
+    changes = {"quantiles": LEVELS, "horizon": horizon, "explain_every": NEVER}
+    engine = Engine(candidate.serving.model_copy(update=changes))
     histories = [one.history for one in held]
     series = engine.admit([one.key for one in histories], np.array([one.step for one in histories]))
     starts = [max(one.first - LEAD_IN, 0) for one in held]
@@ -62,12 +63,13 @@ def serve(
             advance(len(batch.time))
     records = np.concatenate([output.records for output in outputs])
     quantiles = np.concatenate([output.quantiles for output in outputs])
+    paths = np.concatenate([output.paths for output in outputs])
     edges = np.searchsorted(records["series"], np.arange(len(held) + 1))
     served = []
     for one, start, stop in zip(held, edges, edges[1:], strict=False):
         times = one.history.start + one.points * one.history.step
         rows = start + np.searchsorted(records["time"][start:stop], times)
-        served.append(Served(records[rows], quantiles[rows]))
+        served.append(Served(records[rows], quantiles[rows], paths[rows]))
     return served
 
 

@@ -12,6 +12,7 @@ from gafcast.models.arrays import Records
 from gafcast.models.scores import relative_error
 
 MOST_SERIES = 8  # with a table each; --json has them all
+SHOWN_STEPS = (1, 2, 5, 10, 20, 50, 100, 200, 500)  # of a path; likewise
 
 
 def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -55,12 +56,25 @@ def print_evaluation(evaluation: Evaluation) -> None:
         ("", "MAE", "MSE", "RMSE", "CRPS", "Pinball"),
         map(_scaled_row, results),
     )
+    _print_steps_ahead(evaluation.models)
     _print_observations(evaluation.models)
     out.print()
     for line in _caveats(evaluation):
         out.print(line, style="dim")
     for model in evaluation.models:
         out.print(printable(verdict(evaluation, model)), style="bold", soft_wrap=True)
+
+
+def _print_steps_ahead(models: Sequence[Result]) -> None:
+    horizon = len(models[0].ahead[0])
+    if horizon > 1:
+        steps = [*(step for step in SHOWN_STEPS if step < horizon), horizon]
+        errors = {model.label: model.relative_errors_ahead for model in models}
+        print_table(
+            "MAE as a share of the last value's, by steps ahead",
+            ("", *map(str, steps)),
+            ([name, *(cell(own[n - 1], ".3f") for n in steps)] for name, own in errors.items()),
+        )
 
 
 def verdict(evaluation: Evaluation, model: Result) -> str:

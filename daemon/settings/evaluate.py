@@ -18,6 +18,7 @@ class EvaluateSettings(CandidateSettings):
     smoothing: float = Field(
         0.0, ge=0, le=2, description="Score the networks as served with this --smoothing."
     )
+    horizon: int = Field(1, ge=1, le=1000, description="Also score steps 1 to N of the path.")
     explain_every: int | None = Field(
         None, ge=1, description="Explain every K-th step. By default, what a model can afford."
     )

@@ -169,3 +169,14 @@ def test_the_report_is_written(saved, tmp_path):
 def test_wrong_settings_are_refused_by_name(saved, model_file, options, message):
     options = [model_file if word == "MINE" else word for word in options]
     assert message in gafcast("evaluate", saved(every=2, A=VALUES), *options, status=2).stderr
+
+
+def test_a_horizon_scores_each_step_of_a_replays_path(saved, as_json):
+    path = saved(A=VALUES)
+    (model,) = as_json("evaluate", path, "--horizon", 4, *QUICK)["models"]
+    fourth = replay(path, horizon=4).forecasts["path"].list.last().to_numpy()
+    error, last = (np.abs(made[799:996] - VALUES[803:]).sum() for made in (fourth, VALUES))
+    assert model["relative_mae_by_step"][::3] == pytest.approx(
+        [model["relative_mae"], error / last]
+    )
+    assert "by steps ahead" in gafcast("evaluate", path, "--horizon", 4, *QUICK).stdout
