@@ -110,7 +110,7 @@ class Pipeline:
         marks = marks_of(changes.notices)
         reactions = self.reactions.update(rows, forecasts, readings, verdicts, marks)
         shifts = self.shifts.update(rows, readings)
-        drifts = self.drift.update(rows, readings, changes)
+        drifts = self.drift.update(rows, readings, changes, wanders=self.forecaster.model is None)
 
         self.scorecard.update(
             rows, forecasts, bounds, readings, drifts.scores, places, results.records
