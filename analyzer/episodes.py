@@ -1,17 +1,16 @@
-"""Turns scores and zeros into incidents: one opening, an update when it worsens, one close.
-
-Each series sets its own limits, one up and one down, from the peaks that its score has reached.
-"""
+"""Turns scores and zeros into incidents: one opening, an update when it worsens, one close."""
 
 from enum import IntEnum
 from typing import TypeAlias
 
 import numpy as np
 
+from gafcast.analyzer import limits
+from gafcast.analyzer.limits import BLIP, CLEAR, MATERIAL, PEAK_BINS, PEAK_CAP
 from gafcast.analyzer.zeros import LEEWAY
-from gafcast.models.arrays import Bools, Floats, Ints, Record, Records, fields
+from gafcast.models.arrays import Bools, Ints, Record, Records, fields
 from gafcast.models.compiled import compiled
-from gafcast.models.stage import DAY, HOUR, WEEK
+from gafcast.models.stage import DAY, HOUR
 
 CALM, INCIDENT, OUTAGE = 0, 1, 2  # a row
 NONE, ZERO, DROP, SURGE = 0, 1, 2, 3  # an incident's kind
@@ -30,24 +29,6 @@ OPENED, CHANGED, RECOVERED, SETTLED = Move
 
 # The row, what became of the incident, its kind, whether critical, since, expected, observed.
 Turn: TypeAlias = tuple[int, int, int, bool, int, float, float]
-
-LOWEST_PEAK = 1.5  # noises; the first of the bins, which widen geometrically
-PEAK_RATIO = 1.18
-PEAK_BINS = 40
-PEAK_APART = 8  # samples; scores closer than this are one excursion
-PEAK_CAP = 1.5  # limits; a real fault counts as no more, so a few of them blunt nothing
-BLIP = 8  # samples; an incident that is over by then was a burst, and counts in full
-ENOUGH_PEAKS = 8.0  # to trust their count; a rarer limit is extrapolated from there
-SPARE_PEAKS = 3.0  # beyond chance, before the count overrules the extrapolation
-TAIL = 0.2  # ten times rarer is 10**TAIL times higher, as measured on real traffic
-PEAK_MEMORY = 4 * WEEK
-RECALIBRATE = 16  # samples between looks at the peaks
-YOUTH = 100  # samples; limits start half as high again, while noise and profile are still rough
-
-# A quiet series is not made to spend its warnings: a change must also be clear or material.
-CLEAR = 5.0  # noises, which Gaussian noise all but never reaches
-MATERIAL = 0.4  # in level: a third lost, or half as much again
-EAGER, EAGERNESS = 3.0, 0.4  # warnings a week past which both give way, and the power they do it by
 
 BACK_SHARE = 0.4  # of the change may remain in a recovery
 BACK_LIMITS = 0.6  # and no more than this share of the limit, if that is material
@@ -116,7 +97,7 @@ def follow(
         if meaning.reborn:
             own.exposure = own.countdown = own.echo = own.steady = 0
         if own.countdown == 0:
-            _calibrate(own, warnings_per_week, row.step)
+            limits.calibrate(own, warnings_per_week, row.step)
         own.countdown -= 1
         if own.kind or own.echo:
             own.reference = _value(_reference(own, reading) + reading.tide, reading)
@@ -177,7 +158,7 @@ def _is_sudden(own: Record, row: Record, reading: Record) -> bool:
         home = abs(reading.expected - reference) < own.tolerance
         own.echo = min(own.echo - 1, ECHO) if home else own.echo - 1
         score = min(score, (2 * up - 1) * (reading.changed - reference) / reading.noise)
-    _follow_peaks(own, up, score)
+    limits.follow_peaks(own, up, score)
     if score <= own.limits[up] or score * max(1 / CLEAR, reading.noise / MATERIAL) < own.floor:
         return False
     if not own.echo:
@@ -254,9 +235,9 @@ def _during_change(
     if own.peak[up]:
         own.peak[up] = max(own.peak[up], side * reading.score)
         if own.samples > BLIP:
-            _count_peak(own, up, min(own.peak[up], PEAK_CAP * own.limits[up]))
+            limits.count_peak(own, up, min(own.peak[up], PEAK_CAP * own.limits[up]))
         elif recovered:
-            _count_peak(own, up, own.peak[up])
+            limits.count_peak(own, up, own.peak[up])
     if recovered:
         _tell(own, index, RECOVERED, row.value, turns)
         return True
@@ -360,54 +341,3 @@ def _after_outage(own: Record, index: int, row: Record, reading: Record, turns: 
         _tell(own, index, CHANGED, row.value, turns)
     else:
         _tell(own, index, RECOVERED, row.value, turns)
-
-
-@compiled
-def _follow_peaks(own: Record, up: int, score: float) -> None:
-    if score > max(own.peak[up], LOWEST_PEAK):
-        own.peak[up], own.peak_age[up] = score, 0
-    for side in range(2):
-        if own.peak[side]:
-            own.peak_age[side] += 1
-            if own.peak_age[side] > PEAK_APART:
-                _count_peak(own, side, min(own.peak[side], PEAK_CAP * own.limits[side]))
-
-
-@compiled
-def _count_peak(own: Record, side: int, peak: float) -> None:
-    slot = int(np.log(peak / LOWEST_PEAK) / np.log(PEAK_RATIO))
-    own.peaks[side, min(slot, PEAK_BINS - 1)] += 1
-    own.peak[side] = 0
-
-
-@compiled
-def _calibrate(own: Record, warnings_per_week: float, step: int) -> None:
-    own.countdown = RECALIBRATE
-    own.exposure += RECALIBRATE * step
-    if own.exposure > max(PEAK_MEMORY, 2000 * step):
-        own.exposure *= 0.9
-        own.peaks[:] *= np.float32(0.9)
-    rate = warnings_per_week / (2 if own.low_is_bad and own.high_is_bad else 1)
-    own.floor = min((EAGER / warnings_per_week) ** EAGERNESS, 1.0)
-    caution = 1 + YOUTH / (2 * YOUTH + own.exposure / step)
-    for side in range(2):
-        own.limits[side] = caution * _limit(own.peaks[side], rate * own.exposure / WEEK)
-
-
-@compiled
-def _limit(peaks: Floats, allowed: float) -> float:
-    """The score that `allowed` of the peaks exceed."""
-    wanted = max(allowed, ENOUGH_PEAKS)
-    too_many = allowed + 2 * np.sqrt(allowed) + SPARE_PEAKS  # to be chance
-    extrapolated = _height(peaks, wanted) * (wanted / allowed) ** TAIL
-    return float(max(extrapolated, _height(peaks, too_many)))
-
-
-@compiled
-def _height(peaks: Floats, count: float) -> float:
-    above = 0.0
-    for slot in range(PEAK_BINS - 1, -1, -1):
-        if above + peaks[slot] >= count:
-            return float(LOWEST_PEAK * PEAK_RATIO ** (slot + 1 - (count - above) / peaks[slot]))
-        above += peaks[slot]
-    return LOWEST_PEAK

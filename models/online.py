@@ -11,10 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gafcast.models import profiles
 from gafcast.models.arrays import Bools, Floats, Ints, Record, Records, fields
 from gafcast.models.compiled import compiled, vectorised
 from gafcast.models.guard import Trusted
-from gafcast.models.stage import DAY, HOUR, WEEK, Stage
+from gafcast.models.profiles import DAY_BINS, HOUR_BINS
+from gafcast.models.stage import Stage
 from gafcast.models.tape import copy, extremes
 
 # The lag at which each band starts. The last one runs to the end of the window.
@@ -43,13 +45,7 @@ FLAT = 1e-15  # a mean error that is only rounding, and has nothing to teach
 ERROR_RATE = 0.02  # a sample: the mean error follows the day's cycle
 OVERSHOOT = 0.5  # noises beyond the window's extremes: enough for a trend, not for a runaway
 
-DAY_BINS = 96  # quarter hours; steps of half a day or more spread them over the week
-DAY_RATE = 0.2  # a day: the profile remembers about five days
 RAMP_RATE, SLOW_RAMP_RATE = 0.4, 0.03  # a sample
-HOUR_BINS = 30  # counters and batch jobs leave a pattern within the hour
-HOUR_RATE = 0.03  # an hour: that pattern is small and stable
-HOUR_PRIOR = 10  # hours of evidence that there is none
-HOUR_CLIP = 3.0  # mean errors that one sample may pull it by
 
 # One forecast, as `output = typical + sum(weight * (sample - typical)) + the named terms`.
 OUTLOOK = fields(
@@ -159,9 +155,10 @@ def _update(
         if normal[i]:
             if row.advance == 1 and not view.rescaled:
                 error = view.measured - outlook.output
-                _learn_hour(state, row.time, row.step, error)
+                by_minute = state.weights[MINUTE_OF_HOUR] * state.inputs[MINUTE_OF_HOUR]
+                profiles.learn_hour(state, row.time, row.step, error + by_minute)
                 _learn_weights(state, error, outlook.forecast, view.scale, scratch)
-            _learn_day(state, row.time, row.step, window[length - 1] - view.typical)
+            profiles.learn_day(state, row.time, row.step, window[length - 1] - view.typical)
         _predict(state, view, window, view.reach, row.time, row.step, outlook)
         if outlook.output == view.measured:  # spare a flat series the round trip's rounding
             outlook.forecast = row.value
@@ -204,13 +201,13 @@ def _predict(
             outlook.bands[last] += weights[band] / size
             outlook.newest -= weights[band]
 
-    present, coming = _usual(state, time, step), _usual(state, time + step, step)
+    present, coming = profiles.usual(state, time, step), profiles.usual(state, time + step, step)
     state.recent += max(RAMP_RATE, 1 / reach) * (present - state.recent)
     state.slow += max(SLOW_RAMP_RATE, 1 / reach) * (present - state.slow)
     settled = reach / length  # just after a step, the old typical level says little
     inputs[RAMP], inputs[SLOW_RAMP] = coming - state.recent, coming - state.slow
     inputs[REVERSION] = settled * (coming + view.typical - newest)
-    inputs[MINUTE_OF_HOUR] = state.hour[_hour_bin(time + step, step)]
+    inputs[MINUTE_OF_HOUR] = state.hour[profiles.hour_bin(time + step, step)]
     inputs[BIAS] = state.error
 
     change = 0.0
@@ -299,46 +296,3 @@ def _learn_weights(
     for a in range(INPUTS):
         if covariance[a, a] < PRIOR_VARIANCES[a]:
             covariance[a, a] += WANDER * PRIOR_VARIANCES[a]
-
-
-@compiled
-def _day_place(time: int, step: int) -> tuple[int, int, float]:
-    """The two bins that `time` lies between, and how far it is towards the second."""
-    place = time % DAY * (DAY_BINS / DAY) if 2 * step < DAY else time % WEEK * (DAY_BINS / WEEK)
-    first = min(int(place), DAY_BINS - 1)
-    return first, first + 1 if first + 1 < DAY_BINS else 0, place - first
-
-
-@compiled
-def _usual(state: Record, time: int, step: int) -> float:
-    first, second, towards = _day_place(time, step)
-    usual: float = state.day[first] * (1 - towards) + state.day[second] * towards
-    return usual
-
-
-@compiled
-def _learn_day(state: Record, time: int, step: int, above_typical: float) -> None:
-    first, second, towards = _day_place(time, step)
-    surprise = above_typical - _usual(state, time, step)
-    rate = DAY_RATE * min(step * (DAY_BINS / DAY), 1.0)
-    for place, share in ((first, 1 - towards), (second, towards)):
-        state.day_evidence[place] += share
-        state.day[place] += share * max(rate, 1 / (state.day_evidence[place] + 1)) * surprise
-
-
-@compiled
-def _hour_bin(time: int, step: int) -> int:
-    return int(time % HOUR * min(HOUR_BINS, max(int(HOUR / step), 1)) // HOUR)
-
-
-@compiled
-def _learn_hour(state: Record, time: int, step: int, error: float) -> None:
-    if 2 * step > HOUR:
-        return
-    place = _hour_bin(time, step)
-    usual = state.hour[place]
-    limit = HOUR_CLIP * state.error + abs(usual)
-    unexplained = error + state.weights[MINUTE_OF_HOUR] * state.inputs[MINUTE_OF_HOUR]
-    state.hour_evidence[place] = min(state.hour_evidence[place] + 1, 255)
-    rate = max(HOUR_RATE, 1 / (state.hour_evidence[place] + HOUR_PRIOR))
-    state.hour[place] += rate * (min(max(unexplained, -limit), limit) - usual)
