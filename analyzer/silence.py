@@ -56,10 +56,16 @@ class Silence(Stage):
         """Milliseconds since the epoch; 0 before the first delivery."""
         return int(self._clock["time"][0])
 
-    def update(self, series: Ints, time: Ints, step: Ints) -> list[Notice]:
-        """Take every delivery in arrival order, those without a value included."""
+    def update(
+        self, series: Ints, time: Ints, step: Ints, new: Bools | None = None
+    ) -> list[Notice]:
+        """Take every delivery in arrival order, those without a value included.
+
+        One that is not a `new` sample counts only if it is for a later slot than any before it.
+        """
         columns = (np.ascontiguousarray(column, np.int64) for column in (series, time, step))
-        return [_notice(*turn) for turn in _listen(self.deliveries, self._clock, *columns)]
+        new = np.ones(len(series), np.bool_) if new is None else new
+        return [_notice(*turn) for turn in _listen(self.deliveries, self._clock, *columns, new)]
 
     def silent(self, series: Ints) -> Bools:
         silent: Bools = self.deliveries["silent"][series]
@@ -95,13 +101,15 @@ Turn = tuple[int, bool, int, int, int]  # the arguments of `_notice`
 
 @compiled
 def _listen(
-    deliveries: Records, clocks: Records, series: Ints, time: Ints, step: Ints
+    deliveries: Records, clocks: Records, series: Ints, time: Ints, step: Ints, new: Bools
 ) -> list[Turn]:
     clock = clocks[0]
     turns = [(0, False, 0, 0, 0) for _ in range(0)]
     times = np.empty(len(deliveries), np.int64)  # room to find medians in
     for row in range(len(series)):
         own = deliveries[series[row]]
+        if not new[row] and own.step and 2 * (time[row] - own.newest) < own.step:
+            continue  # a redelivered or stale sample is no sign of life
         if own.silent:
             # A backlog starts where the series stopped, but the silence ended only now.
             end = max(time[row], own.newest + own.waited)

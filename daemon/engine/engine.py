@@ -92,7 +92,8 @@ class Engine(Pipeline):
             told += ((one, self.registry[one.notice.series], why) for one, why in findings.notices)
             self.fleet.add(findings.reviews, self.registry.keys)
             standing.append(findings.standing)
-        for notice in self.silence.update(series, times, self.grid.series["step"][series]):
+        steps, new = self.grid.series["step"][series], results.fates[admitted] == Fate.NEW
+        for notice in self.silence.update(series, times, steps, new):
             if notice.state == "close" or not self.grid.off_step(notice.series):
                 told.append((Remarked(notice, [], {}), self.registry[notice.series], None))
         for kpi, notice in self.fleet.update(self.silence.clock):

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from gafcast.analyzer.silence import Silence
 from gafcast.models.stage import DAY, HOUR, MINUTE
+from tests import streams
 
 START = 20_514 * DAY
 STEP = 3 * MINUTE
@@ -161,3 +162,18 @@ def test_batches_and_restarts_do_not_change_the_result(cuts):
         found += listen(batch, silence)[1]
     assert len(found) >= 6
     assert found == listen(deliveries)[1]
+
+
+@pytest.mark.parametrize("value", [5.0, 6.0, np.nan])
+@pytest.mark.parametrize("slot", [399, 399.2, 390, -(10**6)])
+def test_a_redelivered_or_stale_sample_does_not_end_a_silence(slot, value):
+    engine = streams.engine_with(step="3m")
+    for now in range(500):
+        for station in "AB" if now < 400 else "B":
+            streams.feed(engine, [5.0], [now], station)
+    (silent,) = engine.incidents.active()
+    assert streams.feed(engine, [value], [slot], "A").events == []
+    assert engine.incidents.active() == [silent]
+    assert [event.reason for event in streams.feed(engine, [np.nan], [500], "A").events] == [
+        "recovered"
+    ]
