@@ -20,7 +20,7 @@ from gafcast.models.arrays import Floats
 ROWS, WINDOW, DAY_STEPS = 2_000_000, 300, 480
 REPEATS = 3  # the least of these counts, for the peer too
 GAFCAST = [sys.executable, "-m", "gafcast.daemon"]
-FROM_PYTHON = "import sys, polars; from gafcast.daemon import replay; replay(polars.read_parquet(sys.argv[1]))"
+FROM_PYTHON = "import sys, polars, gafcast.daemon as d; d.replay(polars.read_parquet(sys.argv[1]))"
 
 
 class Cost(NamedTuple):
