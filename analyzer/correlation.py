@@ -44,7 +44,7 @@ _SERIES = fields(time="i8", defined="?")  # of the stored R
 _ZERO, _ONE, _TWO = np.float32(0), np.float32(1), np.float32(2)
 _FLAT = 1e-12  # attributions whose variance is under this share of their peak² are all equal
 _SIZE = 0x7FFF_FFFF  # a float32's bits without its sign
-_LIKELY = 24  # samples ranked at a time; the newest few usually hold all of the top three
+_LIKELY = 12  # samples ranked at a time; the newest few usually hold all of the top three
 
 _Pair: TypeAlias = tuple[np.float32, np.float32]
 _Field: TypeAlias = tuple[np.float32, np.float32, np.float32]

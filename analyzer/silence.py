@@ -63,9 +63,12 @@ class Silence(Stage):
 
         One that is not a `new` sample counts only if it is for a later slot than any before it.
         """
-        columns = (np.ascontiguousarray(column, np.int64) for column in (series, time, step))
+        series, time, step = (np.ascontiguousarray(c, np.int64) for c in (series, time, step))
         new = np.ones(len(series), np.bool_) if new is None else new
-        return [_notice(*turn) for turn in _listen(self.deliveries, self._clock, *columns, new)]
+        return [
+            _notice(*turn)
+            for turn in _listen(self.deliveries, self._clock, series, time, step, new)
+        ]
 
     def silent(self, series: Ints) -> Bools:
         silent: Bools = self.deliveries["silent"][series]

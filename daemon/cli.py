@@ -47,7 +47,7 @@ class _Commands(click.Group):
 def main() -> None:
     """Streaming forecasts and explanations for mobile networks."""
     # Searching numba's long-lived objects for cycles, again and again, is half of a start-up.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, TextIOWrapper):  # a station's name may not fit the locale
         sys.stdout.reconfigure(errors="backslashreplace")
