@@ -9,22 +9,21 @@ from pathlib import Path
 import numpy as np
 
 from gafcast import InputError
-from gafcast.daemon.engine.grid import JITTER
-from gafcast.daemon.engine.samples import SeriesKey
 from gafcast.daemon.inventory import read_inventory
 from gafcast.daemon.settings.base import milliseconds, spell
 from gafcast.daemon.settings.check import CheckSettings
 from gafcast.daemon.state import Store
 from gafcast.daemon.stream.broker import Access, BrokerError, Cluster, Record, Writer, peek
-from gafcast.daemon.stream.messages import Decoded, Decoder, Row
+from gafcast.daemon.stream.messages import Decoded, Decoder
 from gafcast.daemon.stream.outputs import output_topics
 from gafcast.daemon.stream.reloads import Reloads
 from gafcast.daemon.stream.service import examine
+from gafcast.daemon.stream.tail import confirms, latest_step
 from gafcast.daemon.stream.warm_start import read_history
 from gafcast.daemon.terminal import out, printable
 from gafcast.daemon.traces.clock import as_datetime
 
-RECORDS, SECONDS = 50_000, 15  # read at most: two steps of a large fleet, or as far as it gets
+RECORDS, SECONDS = 50_000, 15  # to read: two steps of a large fleet, or as far as it gets
 SHOWN_BYTES, SHOWN_SAMPLES = 200, 4  # of one message
 
 
@@ -46,8 +45,9 @@ def main(settings: CheckSettings) -> None:
             _say("Outputs", f"`run` will create {', '.join(missing)}" if missing else "they exist")
         if settings.state:
             _check_state(store)
-        each = max(RECORDS // view.partitions, settings.messages)
-        records = peek(access, settings.topic, view.ends, each, SECONDS)
+        held = {number: range(end) for number, end in enumerate(view.ends)}
+        records = peek(access, settings.topic, held, SECONDS, max(RECORDS, settings.messages))
+        step = latest_step(access, settings, view.ends)
     except BrokerError as error:
         raise InputError(f"Kafka at {settings.kafka} did not answer: {error}.") from None
 
@@ -57,7 +57,9 @@ def main(settings: CheckSettings) -> None:
     if settings.history:
         recorded, live = set(read_history(settings).keys), {row[1] for row in decoded.rows}
         _say("History", f"it matches {len(recorded & live):,} of {len(live):,} series seen")
-    _judge(records, decoded, settings)
+    _judge(records, decoded)
+    _say("Cadence", f"a sample every {spell(step)}" if step else "too few steady samples to tell")
+    confirms(step, settings)
     out.print("No fault found.")
 
 
@@ -90,7 +92,7 @@ def _show(records: Sequence[Record], decoded: Decoded, count: int) -> None:
             _say("", f"-> and {more:,} more")
 
 
-def _judge(records: Sequence[Record], decoded: Decoded, settings: CheckSettings) -> None:
+def _judge(records: Sequence[Record], decoded: Decoded) -> None:
     if not records:
         _say("Messages", "the topic has none yet")
         return
@@ -105,20 +107,6 @@ def _judge(records: Sequence[Record], decoded: Decoded, settings: CheckSettings)
     if len(decoded.rejects) > len(decoded.rows):
         example = next(reject for reject in decoded.rejects if reject.reason == reasons[0][0])
         raise InputError(f"Most messages would be rejected: {example.detail}.")
-
-    step, seen = milliseconds(settings.step), _cadence(decoded.rows)
-    _say("Cadence", f"a sample every {spell(seen)}" if seen else "too few samples to tell")
-    if seen and abs(seen - step) > JITTER * step:
-        raise InputError(f"The step is {spell(step)}. Run with --step {spell(seen)}.")
-
-
-def _cadence(rows: Sequence[Row]) -> int | None:
-    """The median interval of the median series, to the second."""
-    times: dict[SeriesKey, set[int]] = defaultdict(set)
-    for when, key, _, _ in rows:
-        times[key].add(when)
-    steps = [np.median(np.diff(sorted(each))) for each in times.values() if len(each) > 1]
-    return max(round(float(np.median(steps)) / 1000), 1) * 1000 if steps else None
 
 
 def _step(settings: CheckSettings) -> str:

@@ -41,6 +41,7 @@ class Header(msgspec.Struct, frozen=True, kw_only=True):
     written: float  # seconds since the epoch
     model: str  # `online`, or the hash of the model's file
     settings: dict[str, Any]  # those that change results, but leave the state usable
+    confirmed: bool = True  # that the samples keep the step; until then, another may be given
 
 
 class Snapshot(NamedTuple):

@@ -158,11 +158,11 @@ class Store:
         Path(file.name).replace(self._journal(partition))
 
     def _fits(self, header: Header, path: Path) -> bool:
-        """State from another source is refused. A snapshot with no series is only passed over."""
+        """State from another source is refused, unless it is empty or its step was on trial."""
         for field, difference in _DIFFERENCES.items():
             theirs, ours = getattr(header.source, field), getattr(self.source, field)
             if theirs != ours and None not in (theirs, ours):
-                if header.series == 0:
+                if header.series == 0 or (field == "step" and not header.confirmed):
                     return False
                 raise InputError(
                     f"{path} {difference.format(theirs, ours)}. To start again from the topic, "

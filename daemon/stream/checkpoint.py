@@ -54,6 +54,7 @@ def snapshot_of(
         written=time.time(),
         model=digest_of(engine),
         settings=tuning_of(settings),
+        confirmed=progress.confirmed,
     )
     return Snapshot(header, {"engine": facts, "progress": msgspec.to_builtins(progress)}, arrays)
 
@@ -103,12 +104,6 @@ class Checkpoint:
             self._save(partition)
         self._commit(partitions)
 
-    def withdraw(self, partitions: Collection[Partition]) -> None:
-        """Leave no trace of a first start, so that the next one is a first start too."""
-        for partition in partitions:
-            self._store.discard(partition.number)
-        self._reader.commit({partition.number: Commit(-1, "") for partition in partitions})
-
     def _save(self, partition: Partition) -> None:
         number, progress = partition.number, partition.progress
         self._status.beat()
@@ -136,7 +131,7 @@ class Checkpoint:
 
     def _commit(self, partitions: Collection[Partition]) -> None:
         commits = {
-            partition.number: Commit(progress.offset, progress.origin.note)
+            partition.number: Commit(progress.offset, progress.note(self._store.source.step))
             for partition in partitions
             if not (progress := partition.progress).quiet
             and progress.offset != self._committed.get(partition.number)

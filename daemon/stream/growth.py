@@ -13,10 +13,13 @@ SETTLING = 15 * MINUTE  # producers learn of new partitions within five minutes,
 WATCH_ROUNDS = 10  # samples a series: in so many, each one that is still here has been heard
 
 
+def begin(engine: Engine) -> Growth:
+    return Growth(int(_newest(engine).max(initial=0)) + SETTLING, engine.silence.clock)
+
+
 def vanished(engine: Engine, growth: Growth, times: Ints, events: list[Event]) -> Ints:
     """The series to close as moved after a step. Their silences are taken out of its `events`."""
-    deliveries, gone = engine.silence.deliveries, []
-    horizon = np.iinfo(np.int64).max if growth.horizon is None else growth.horizon
+    deliveries, horizon, gone = engine.silence.deliveries, growth.horizon, []
     latest = {(event.station, event.kpi): event for event in events if event.kind == "silent"}
     for key, event in latest.items():
         series = engine.registry.numbers[key]
@@ -45,10 +48,13 @@ def found_elsewhere(engine: Engine, other: Engine) -> Ints:
     return moved
 
 
-def is_over(engine: Engine, growth: Growth, offset: int) -> bool:
+def is_over(engine: Engine, growth: Growth) -> bool:
     """Whether every series has either stayed or been closed."""
+    return bool((_newest(engine) > growth.horizon).all())
+
+
+def _newest(engine: Engine) -> Ints:
+    """The latest time of each series that is not silent."""
     deliveries = engine.silence.deliveries
-    newest = deliveries["newest"][(deliveries["step"] > 0) & ~deliveries["silent"]]
-    if growth.horizon is None and offset >= growth.until:
-        growth.horizon = int(newest.max(initial=0)) + SETTLING
-    return growth.horizon is not None and bool((newest > growth.horizon).all())
+    newest: Ints = deliveries["newest"][(deliveries["step"] > 0) & ~deliveries["silent"]]
+    return newest

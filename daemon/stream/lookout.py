@@ -1,10 +1,12 @@
 """Keeps an eye on the input topic from a thread, so that a slow broker never holds up the loop."""
 
+from contextlib import suppress
 from threading import Event, Thread
 from typing import Self
 
 from gafcast import InputError
 from gafcast.daemon.stream.broker import BrokerError, Cluster, TopicView
+from gafcast.daemon.stream.growth import SETTLING
 
 PERIOD = 2  # seconds
 ABSENCES = 5  # in a row; a broker that has just started may not know the topic yet
@@ -44,6 +46,17 @@ class Lookout:
         else:
             self.view, self.problem = view, None
         return self.view
+
+    def date_growth(self, number: int, added: range) -> list[int]:
+        """This partition's offsets when the added ones got their first records, where known."""
+        first_since, offsets, settled = self._cluster.first_since, [], 0
+        with suppress(BrokerError):
+            for began in sorted(first.timestamp for first in first_since(self._topic, added, 0)):
+                if began >= settled:  # otherwise it was added along with the one before
+                    settled = began + SETTLING
+                    found = first_since(self._topic, [number], began)
+                    offsets.append(found[0].offset if found else self.view.ends[number])
+        return offsets
 
     def _watch(self) -> None:
         while not self._closed.wait(PERIOD):

@@ -2,16 +2,13 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
 
-from gafcast import InputError
 from gafcast.daemon.engine.cadence import prevailing_step
-from gafcast.daemon.settings.base import milliseconds, spell
-from gafcast.daemon.stream import growth, pace
+from gafcast.daemon.settings.base import milliseconds
+from gafcast.daemon.stream import growth, pace, tail
 from gafcast.daemon.stream.broker import BrokerError, OutOfRangeError, Reader, Record, Writer
 from gafcast.daemon.stream.checkpoint import Checkpoint
-from gafcast.daemon.stream.lookout import Lookout
 from gafcast.daemon.stream.partition import Partition, Surroundings
 from gafcast.daemon.stream.recovery import Recovery
 from gafcast.daemon.stream.reloads import Reloads
@@ -34,19 +31,19 @@ class Loop:
         around: Surroundings,
         reader: Reader,
         writer: Writer,
-        lookout: Lookout,
         reloads: Reloads,
         signals: Signals,
+        latest_step: Callable[[], int | None],
     ) -> None:
         self._around, self._status, self._signals = around, around.monitor.status, signals
-        self._reader, self._writer, self._lookout, self._reloads = reader, writer, lookout, reloads
+        self._reader, self._writer, self._reloads = reader, writer, reloads
+        self._lookout, self._latest_step = around.lookout, latest_step
         self._checkpoint = Checkpoint(around.settings, writer, around.store, reader, self._status)
         self._recovery = Recovery(around, reader, reloads.new_engine)
         self._pace = pace.Pace(milliseconds(around.settings.step))
         self._partitions: dict[int, Partition] = {}  # kept through a rebalance: most come back
         self._served: dict[int, float] = {}
         self._rolled_back: set[int] = set()
-        self._on_trial: bool | None = None  # a first start whose step is not yet confirmed
         self._paused = False
         self._chores_at = 0.0
         reader.on_revoke = lambda: self._checkpoint.now(self._active)
@@ -129,7 +126,8 @@ class Loop:
                     self._around.monitor.detach(kept.shard)
                 self._around.monitor.attach(partition.shard)
                 self._checkpoint.follow(number, found.snapshot)
-                self._on_trial = found.first and self._on_trial is not False
+            if not partition.progress.confirmed:
+                self._judge_step(self._latest_step(), [partition])
             partition.reach(partition.progress.offset)
             partition.review()
             self._reader.start(number, partition.progress.offset)
@@ -157,8 +155,7 @@ class Loop:
             self._status.lag(number, lags[number])
         self._report_readiness()
         self._close_moved(lags)
-        if self._on_trial and self._reader.started == self._reader.assigned:
-            self._judge_step(lags)
+        self._try_step(lags)
         if self._around.warm_start:
             self._around.warm_start.report()
         series = sum(len(partition.engine.registry) for partition in self._active)
@@ -184,20 +181,22 @@ class Loop:
                         moved = growth.found_elsewhere(partition.engine, other.engine)
                         partition.retire(moved, "moved")
 
-    def _judge_step(self, lags: dict[int, int]) -> None:
+    def _try_step(self, lags: dict[int, int]) -> None:
+        """The topic's latest records could not tell the step, so the samples must as they come."""
         active, step = self._active, milliseconds(self._around.settings.step)
-        if any(lags[each.number] and each.records < TRIAL_RECORDS for each in active):
-            return
-        seen = prevailing_step([partition.engine for partition in active], step)
-        if seen == step:
-            self._on_trial = False
-        elif seen:
-            with suppress(BrokerError):
-                self._checkpoint.withdraw(active)
-            raise InputError(
-                f"Most series on {self._around.settings.topic} come every {spell(seen)}, but the "
-                f"step is {spell(step)}. Run with --step {spell(seen)}."
-            )
+        on_trial = [each for each in active if not each.progress.confirmed]
+        early = any(
+            each.progress.quiet or (lags[each.number] and each.records < TRIAL_RECORDS)
+            for each in active
+        )
+        if on_trial and not early and self._reader.started == self._reader.assigned:
+            self._judge_step(prevailing_step([each.engine for each in active], step), on_trial)
+
+    def _judge_step(self, seen: int | None, partitions: Sequence[Partition]) -> None:
+        if tail.confirms(seen, self._around.settings):
+            for partition in partitions:
+                partition.progress.confirmed = True
+                self._checkpoint.follow(partition.number, None)  # so that it is recorded soon
 
     def _reload(self) -> None:
         forced, self._signals.reload = self._signals.reload, False

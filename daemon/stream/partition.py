@@ -6,8 +6,9 @@ So after a crash, the same records give the same outputs.
 
 import logging
 import time
+from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,9 +24,10 @@ from gafcast.daemon.settings.run import StreamSettings
 from gafcast.daemon.state import Store
 from gafcast.daemon.stream import growth
 from gafcast.daemon.stream.broker import Record, TopicView
+from gafcast.daemon.stream.lookout import Lookout
 from gafcast.daemon.stream.messages import Decoder, Reject, Row
 from gafcast.daemon.stream.outputs import Outputs
-from gafcast.daemon.stream.progress import Growth, Progress
+from gafcast.daemon.stream.progress import Progress
 from gafcast.daemon.stream.warm_start import WarmStart
 from gafcast.models.arrays import Ints
 
@@ -54,7 +56,7 @@ class Surroundings:
     outputs: Outputs
     store: Store
     monitor: Monitor
-    look: Callable[[], TopicView]  # at the topic, now
+    lookout: Lookout
     warm_start: WarmStart | None = None
 
 
@@ -67,18 +69,17 @@ class Partition:
         self.records = self.samples = self.explained = 0  # that this process has taken
         self._around = around
         self._horizons = around.store.horizons(number)
+        self._taken = 0  # the offset past the records in hand
 
     def take(self, records: Sequence[Record]) -> None:
-        progress = self.progress
-        if progress.quiet:
-            due = (at for at, record in enumerate(records) if self._is_due(record))
-            cut = next(due, len(records))
-            self._process(records[:cut])
-            records = records[cut:]
-            if records:
-                progress.quiet_until = progress.offset
-                self._end_quiet()
-        self._process(records)
+        """Cut where the topic grew, so that the watch for moves begins at the same record."""
+        for offset in self.progress.grew_at[self.progress.growths :]:
+            cut = bisect_left(records, offset, key=lambda record: record.offset)
+            if cut < len(records):
+                self._take(records[:cut])
+                self._pass(offset)
+                records = records[cut:]
+        self._take(records)
 
     def reach(self, offset: int) -> None:
         """There is nothing more to read below this offset."""
@@ -86,7 +87,8 @@ class Partition:
         progress.offset = max(progress.offset, offset)
         if not progress.quiet:
             self._end_quiet()
-        if progress.growth and growth.is_over(self.engine, progress.growth, progress.offset):
+        self._pass(progress.offset)
+        if progress.growth and growth.is_over(self.engine, progress.growth):
             progress.growth = None
 
     def review(self) -> None:
@@ -102,7 +104,11 @@ class Partition:
                 *(self.number, progress.partitions, view.partitions),
             )
             end = max(view.ends[self.number], progress.offset)
-            progress.growth = Growth(end, self.engine.silence.clock)
+            added = range(progress.partitions, view.partitions)
+            offsets = self._around.lookout.date_growth(self.number, added) or [end]
+            least = max([progress.offset, *progress.grew_at])
+            progress.grew_at += sorted({max(offset, least) for offset in offsets})
+            self._pass(self._taken)
             progress.keyed_from = end if progress.keyed_from is None else progress.keyed_from
             progress.partitions = view.partitions
 
@@ -116,6 +122,24 @@ class Partition:
             self._around.monitor.forget(self.shard, series, events)
             self._tell(events)
             log.info("Partition %d: %d series %s.", self.number, len(series), reason)
+
+    def _take(self, records: Sequence[Record]) -> None:
+        progress = self.progress
+        if progress.quiet:
+            due = (at for at, record in enumerate(records) if self._is_due(record))
+            cut = next(due, len(records))
+            self._process(records[:cut])
+            records = records[cut:]
+            if records:
+                progress.quiet_until = progress.offset
+                self._end_quiet()
+        self._process(records)
+
+    def _pass(self, offset: int) -> None:
+        """Begin to watch for moves, if the topic had grown again by this offset."""
+        progress = self.progress
+        if (passed := bisect_right(progress.grew_at, offset)) > progress.growths:
+            progress.growth, progress.growths = growth.begin(self.engine), passed
 
     def _is_due(self, record: Record) -> bool:
         progress = self.progress
@@ -133,6 +157,7 @@ class Partition:
         if not records:
             return
         around, progress, status = self._around, self.progress, self._around.monitor.status
+        self._taken = records[-1].offset + 1
         with status.timed("decode"):
             now = int(time.time() * 1000)
             decoded = around.decoder.decode(records, now, progress.keyed_from, self._horizons)
@@ -154,7 +179,7 @@ class Partition:
             around.outputs.rejects(rejects, records)
             self._log(rejects, records)
         self.records += len(records)
-        self.reach(records[-1].offset + 1)
+        self.reach(self._taken)
 
     def _step(self, rows: Sequence[Row], rejects: list[Reject]) -> None:
         around, engine, status = self._around, self.engine, self._around.monitor.status
@@ -162,7 +187,7 @@ class Partition:
         times, keys, values, _ = zip(*rows, strict=True) if rows else ((), (), (), ())
         with status.timed("engine"), self.shard.lock:
             series = engine.admit(keys)
-            inherited = around.warm_start.warm(engine, series) if around.warm_start else []
+            inherited = around.warm_start.warm(engine, series, times) if around.warm_start else []
             samples = Samples(series, np.array(times, np.int64), np.array(values, np.float64))
             output = engine.step(samples)
         output.events[:0] = inherited
@@ -187,7 +212,7 @@ class Partition:
     def _moved(self, samples: Samples, events: list[Event]) -> Ints:
         silences = any(event.kind == "silent" and event.state == "open" for event in events)
         if silences and not self.progress.quiet:  # no alarm on a stale count of partitions
-            self.see(self._around.look())
+            self.see(self._around.lookout.look())
         if self.progress.growth is None:
             return np.zeros(0, np.int64)
         return growth.vanished(self.engine, self.progress.growth, samples.time, events)

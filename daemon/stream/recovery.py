@@ -14,7 +14,7 @@ from gafcast.daemon.state import Header, Snapshot
 from gafcast.daemon.stream.broker import Commit, Reader, TopicView
 from gafcast.daemon.stream.checkpoint import digest_of, tuning_of
 from gafcast.daemon.stream.partition import Partition, Surroundings
-from gafcast.daemon.stream.progress import Origin, Progress
+from gafcast.daemon.stream.progress import Note, Origin, Progress
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,6 @@ log = logging.getLogger(__name__)
 class Recovered(NamedTuple):
     partition: Partition
     snapshot: Header | None  # that it came from
-    first: bool  # the group has yet to read a record of it
 
 
 def restore(engine: Engine, snapshot: Snapshot) -> Progress:
@@ -45,13 +44,18 @@ class Recovery:
         """`kept` is what this daemon had before the rebalance."""
         commit, start = self._reader.committed(number), self._reader.beginning(number)
         end = view.ends[number]
-        origin = self._origin_of(commit, view)
+        note = Note.of(commit.note) if commit else None
+        origin = note.origin if note else self._shared_origin(view)
+        # A partition that was added later joins a group that is already under way.
+        confirmed = not (note and note.trial) if commit else number >= origin.partitions
+        if note and note.trial not in (None, self._around.store.source.step):
+            commit = None  # it was published at a wrong step, so this is a first start again
         snapshot = self._around.store.load(number, kept.progress.offset if kept else -1)
         offset = snapshot.header.offset if snapshot else kept.progress.offset if kept else None
 
         reached = max(offset or 0, commit.offset if commit else 0)
         if reached > end:  # its former owner may have gone on since the view was taken
-            end = self._around.look().ends[number]
+            end = self._around.lookout.look().ends[number]
         if rolled_back or reached > end:
             log.error(
                 "Partition %d has lost records that were already read (it ends at offset %d; "
@@ -60,7 +64,7 @@ class Recovery:
             )
             self._status.discontinuity(number)
             self._around.store.discard(number)
-            snapshot = kept = commit = offset = None
+            snapshot = kept = commit = note = offset = None
 
         if snapshot:
             partition = self._resume(number, snapshot)
@@ -69,14 +73,17 @@ class Recovery:
         else:
             partition = self._begin(number, start, end, origin, commit, view.partitions)
         progress = partition.progress
+        progress.confirmed |= confirmed
+        if note and (offset is None or note.partitions > progress.partitions):
+            progress.partitions, progress.keyed_from = note.partitions, note.keyed_from
+            progress.grew_at = note.grew_at
         if commit:
             progress.quiet_until, progress.first = commit.offset, False
         if offset is not None or commit:
             self._report_gap(number, start, offset, commit)
         progress.offset = max(progress.offset, start)
         partition.see(view)
-        first = reached == 0 and not rolled_back
-        return Recovered(partition, snapshot and snapshot.header, first)
+        return Recovered(partition, snapshot and snapshot.header)
 
     def _resume(self, number: int, snapshot: Snapshot) -> Partition:
         engine, header, settings = self._new_engine(), snapshot.header, self._around.settings
@@ -112,7 +119,7 @@ class Recovery:
         # Reading from the start passes through whatever growth there has been since.
         partitions = origin.partitions if number < origin.partitions else now
         keyed_from = 0 if partitions > 1 else None
-        progress = Progress(origin, start, end, True, partitions, keyed_from)
+        progress = Progress(origin, start, end, True, partitions, keyed_from, confirmed=False)
         return Partition(number, self._new_engine(), progress, self._around)
 
     def _report_gap(
@@ -134,13 +141,11 @@ class Recovery:
                 *(number, start - offset),
             )
 
-    def _origin_of(self, commit: Commit | None, view: TopicView) -> Origin:
+    def _shared_origin(self, view: TopicView) -> Origin:
         """A partition added while the group was down must not pass for a first start."""
-        if commit and (origin := Origin.of(commit.note)):
-            return origin
         for other in range(view.partitions if self._origin is None else 0):
-            if (found := self._reader.committed(other)) and (origin := Origin.of(found.note)):
-                self._origin = origin
+            if (found := self._reader.committed(other)) and (note := Note.of(found.note)):
+                self._origin = note.origin
                 break
         if self._origin is None:
             backlog = milliseconds(self._around.settings.backlog)

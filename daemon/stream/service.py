@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ from gafcast.daemon.stream.outputs import Outputs, output_topics
 from gafcast.daemon.stream.partition import Surroundings
 from gafcast.daemon.stream.reloads import Reloads
 from gafcast.daemon.stream.signals import Signals
+from gafcast.daemon.stream.tail import latest_step
 from gafcast.daemon.stream.warm_start import WarmStart
 from gafcast.daemon.stream.wire import as_messages
 
@@ -59,9 +61,10 @@ def run_daemon(
         reader = stack.enter_context(Reader(access, settings.topic, settings.group_name))
         outputs = Outputs(writer, settings.topic)
         around = Surroundings(
-            settings, Decoder(settings), outputs, store, monitor, lookout.look, warm_start
+            settings, Decoder(settings), outputs, store, monitor, lookout, warm_start
         )
-        Loop(around, reader, writer, lookout, reloads, signals).run()
+        peeked_step = cache(lambda: latest_step(access, settings, lookout.view.ends))
+        Loop(around, reader, writer, reloads, signals, peeked_step).run()
     log.info("Stopped.")
 
 

@@ -17,6 +17,7 @@ from gafcast.models.stage import DAY, HOUR, MINUTE
 MAX_NAME = 256  # characters of a station or a KPI; a 3GPP distinguished name has about 150
 MAX_SPELLING = 64  # characters of a time or a number in quotes
 EARLIEST, LATEST = -25_567 * DAY, 84_006 * DAY  # the years 1900 and 2200
+LEAST_COUNT = 10**8  # seconds, in 1973; 20261103 is the digits of a date
 CLOCK_SLACK = 10 * MINUTE  # between two hosts' clocks, and far more than NTP leaves
 
 _EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
@@ -109,13 +110,11 @@ def _spelled_time(text: str, zone: ZoneInfo) -> tuple[int, int]:
 
 def _counted_time(count: float) -> int:
     """From the epoch, in whichever of s, ms, µs and ns gives a year before 2200."""
-    if count >= 0:
+    if count >= LEAST_COUNT:
         for milliseconds in (1000, 1, 1e-3, 1e-6):
             if count < LATEST / milliseconds:
                 time = round(count * milliseconds)
-                if (
-                    milliseconds == 1000 or time > 11_000 * DAY
-                ):  # before 2000 it is digits of a date
+                if milliseconds == 1000 or time > 11_000 * DAY:  # before 2000 it is a date too
                     return time
                 break
     raise _no_time()

@@ -5,6 +5,7 @@ each series' state is copied to wherever it turns up.
 """
 
 import logging
+from collections.abc import Sequence
 from statistics import mode
 
 import numpy as np
@@ -66,13 +67,15 @@ class WarmStart:
         for incident in engine.incidents.dump():
             if (event := incident["event"])["kind"] in ("outage", "drop", "surge"):
                 self._incidents.setdefault((event["station"], event["kpi"]), []).append(incident)
-        self._matched = self._unmatched = self._reported = 0
+        self._span = settings.window * milliseconds(settings.step)
+        self._matched = self._stale = self._unmatched = self._reported = 0
         self._stranger: SeriesKey | None = None
 
-    def warm(self, engine: Engine, series: Ints) -> list[Event]:
+    def warm(self, engine: Engine, series: Ints, times: Sequence[int]) -> list[Event]:
         """Before a step. Returns the incidents that the new series bring with them."""
-        admitted = series[series >= 0]
-        new = np.unique(admitted[engine.silence.deliveries["step"][admitted] == 0])
+        rows = np.flatnonzero(series >= 0)
+        rows = rows[engine.silence.deliveries["step"][series[rows]] == 0]
+        new, firsts = np.unique(series[rows], return_index=True)
         if not len(new):
             return []
         keys = [engine.registry[number] for number in new.tolist()]
@@ -86,7 +89,10 @@ class WarmStart:
                 for part, array in stage.arrays().items():
                     array[new[known]] = self._engine.stages[name].arrays()[part][sources[known]]
         engine.scorecard.latest["series"][new] = new
-        self._matched += int(known.sum())
+        gaps = np.array(times)[rows[firsts]] - engine.grid.series["newest"][new]
+        stale = known & (gaps >= self._span + engine.default_step // 2)  # the window restarts
+        self._matched += int((known & ~stale).sum())
+        self._stale += int(stale.sum())
         self._unmatched += int((~known).sum())
         if not known.all():
             self._stranger = keys[int(known.argmin())]
@@ -94,14 +100,19 @@ class WarmStart:
 
     def report(self) -> None:
         """Logs how many live series have matched, if that has changed."""
-        seen = self._matched + self._unmatched
+        seen = self._matched + self._stale + self._unmatched
         if seen != self._reported:
-            self._reported, example = seen, ""
+            self._reported, why = seen, ""
+            if self._stale:
+                why += (
+                    f" It is too old to fill the windows of {self._stale} more: it ends over "
+                    f"{spell(self._span)} before their first samples."
+                )
             if self._stranger:
                 recorded = " ".join(self._engine.registry[0])
-                example = f" It has no {' '.join(self._stranger)!r}; it has, say, {recorded!r}."
-            level = logging.INFO if self._matched else logging.WARNING
-            log.log(level, "History matched %d of %d live series.%s", self._matched, seen, example)
+                why += f" It has no {' '.join(self._stranger)!r}; it has, say, {recorded!r}."
+            level = logging.INFO if self._matched and not self._stale else logging.WARNING
+            log.log(level, "History matched %d of %d live series.%s", self._matched, seen, why)
 
     def _inherit(self, engine: Engine, keys: list[SeriesKey]) -> list[Event]:
         incidents = [incident for key in keys for incident in self._incidents.get(key, ())]

@@ -1,10 +1,10 @@
 """Looks at topics, and creates them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 from kafka import KafkaAdminClient, TopicPartition, errors
-from kafka.admin import OffsetSpec
+from kafka.admin import OffsetSpec, OffsetTimestamp
 
 from gafcast import InputError
 from gafcast.daemon.stream.broker.access import Access, hushed
@@ -17,6 +17,11 @@ class TopicView(NamedTuple):
     @property
     def partitions(self) -> int:
         return len(self.ends)
+
+
+class Stamp(NamedTuple):
+    offset: int
+    timestamp: int  # ms since the epoch
 
 
 class Cluster:
@@ -54,6 +59,13 @@ class Cluster:
         with self._access.translated():
             ends = self._admin.list_partition_offsets(dict.fromkeys(places, OffsetSpec.LATEST))
         return TopicView(found.get("topic_id"), [ends[place].offset for place in places])
+
+    def first_since(self, topic: str, partitions: Iterable[int], since: int) -> list[Stamp]:
+        """Each partition's first record stamped at or after this time, if it has one."""
+        wanted = {TopicPartition(topic, number): OffsetTimestamp(since) for number in partitions}
+        with self._access.translated():
+            found = self._admin.list_partition_offsets(wanted).values()
+        return [Stamp(each.offset, each.timestamp) for each in found if each.offset >= 0]
 
     def create(self, topics: Sequence[str], partitions: int | None) -> list[str]:
         """Make those that are missing, with the broker's defaults otherwise. Returns them."""

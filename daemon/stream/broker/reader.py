@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from threading import Thread
 from typing import NamedTuple, Protocol, Self
 
@@ -15,6 +15,7 @@ from gafcast.daemon.stream.broker.access import Access, hushed
 REQUEST_MS = 5000  # for an offset or a commit; the caller tries again later
 JOIN_POLL_MS = 300  # the poll that ends a join still runs to its end, with nothing to read
 JOIN_POLLS = 10  # in a row, before the caller gets a turn
+PEEK_BYTES = 64 << 20  # held at most, however large the messages are
 
 
 class Record(Protocol):
@@ -31,7 +32,7 @@ class Record(Protocol):
 
 
 class Commit(NamedTuple):
-    offset: int  # -1 withdraws the commit
+    offset: int
     note: str
 
 
@@ -175,23 +176,33 @@ class _Listener(AsyncConsumerRebalanceListener):  # type: ignore[misc]
         self._reader._assigned(assigned)
 
 
-def peek(access: Access, topic: str, ends: list[int], each: int, seconds: float) -> list[Record]:
-    """The first records of each partition, read without joining any group."""
+@contextmanager
+def _onlooker(access: Access) -> Iterator[KafkaConsumer]:
     consumer = access.first_client(KafkaConsumer, group_instance_id=None)
+    try:
+        yield consumer
+    finally:
+        with hushed():
+            consumer.close()
+
+
+def peek(
+    access: Access, topic: str, spans: Mapping[int, range], seconds: float, most: int
+) -> list[Record]:
+    """The records at these offsets of each partition, read without joining any group."""
     records: list[Record] = []
-    with closing(consumer), access.translated():
-        places = [TopicPartition(topic, number) for number in range(len(ends))]
-        consumer.assign(places)
-        stops = {}
-        for place, start in consumer.beginning_offsets(places, REQUEST_MS).items():
-            consumer.seek(place, start)
-            stops[place] = min(start + each, ends[place.partition])
-        deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline:
-            finished = [place for place in places if consumer.position(place) >= stops[place]]
-            if len(finished) == len(places):
+    with _onlooker(access) as consumer, access.translated():
+        stops = {TopicPartition(topic, number): span.stop for number, span in spans.items()}
+        consumer.assign(list(stops))
+        for place, start in consumer.beginning_offsets(list(stops), REQUEST_MS).items():
+            consumer.seek(place, max(start, spans[place.partition].start))
+        deadline, size = time.monotonic() + seconds, 0
+        while time.monotonic() < deadline and size < PEEK_BYTES and len(records) < most:
+            finished = [place for place in stops if consumer.position(place) >= stops[place]]
+            if len(finished) == len(stops):
                 break
             consumer.pause(*finished)
             for place, polled in consumer.poll(200).items():
                 records += (record for record in polled if record.offset < stops[place])
+                size += sum(len(record.value or b"") for record in polled)
     return records

@@ -37,9 +37,8 @@ def write(folder):
     play(engine, 0, values[:SAVED])
     (outage,) = (event for event in engine.incidents.active() if event.kind == "outage")
     offset = SAVED * len(KEYS)
-    progress = Progress(
-        Origin(START, 1), offset, offset + 1, True, 2, 5, 7, {outage.id: [outage]}, Growth(9, START)
-    )
+    held, growth = {outage.id: [outage]}, Growth(START + STEP, START)
+    progress = Progress(Origin(START, 1), offset, offset + 1, True, 2, 5, 7, held, growth, [9], 1)
     folder.mkdir(exist_ok=True)
     with (folder / "0.snapshot").open("wb") as file:
         write_snapshot(file, snapshot_of(0, engine, progress, SOURCE, SETTINGS))

@@ -2,6 +2,8 @@
 
 import json
 import logging
+import subprocess
+import sys
 
 import pytest
 
@@ -98,6 +100,20 @@ def test_a_log_line_is_one_line_with_no_secret(as_json):
     assert line.isprintable()
     assert SECRET not in line
     assert (json.loads(line)["message"] if as_json else line).endswith("***")
+
+
+def test_the_clients_remarks_on_its_event_loop_stay_out_of_the_log():
+    script = """
+from gafcast.daemon.logs import start_logging
+from kafka.consumer import fetcher
+from kafka.net import selector
+start_logging("text", "info", [], None)
+selector.log.warning("It is blocking the event loop")
+fetcher.log.warning("A fetch failed")
+"""
+    told = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+    assert "A fetch failed" in told
+    assert "event loop" not in told
 
 
 def test_a_flood_is_cut_short_and_then_counted(monkeypatch):

@@ -318,6 +318,39 @@ def test_series_that_move_to_added_partitions_close_without_alarms(
     assert sum(daemon.metric("gafcast_series") or 0 for daemon in running) == 16
 
 
+@pytest.mark.parametrize("observed", [True, False])
+@pytest.mark.parametrize("rebuilt", [True, False])
+def test_silences_long_after_partitions_were_added_are_not_taken_for_moves(
+    new_topic, run, state, observed, rebuilt
+):
+    topic, stations = new_topic(1), [f"S{number}" for number in range(8)]
+    staying, moving = stations[:6], stations[6:]
+    values = {"S0": leaving(50), "S1": leaving(200, 260), "S2": leaving(240)}
+    topic.send(fleet(stations, 100, values))
+    daemon = run(topic).drain()
+    if not observed:
+        daemon.stop()
+    topic.admin.create_partitions([NewPartitions(topic.name, 2)])[topic.name].result()
+    until(lambda: topic.partitions() == 2, "the partition")
+    topic.send(fleet(moving, range(100, 300)), topic.new_producer(), partition=1)
+    topic.send(fleet(staying, range(100, 230), values), partition=0)
+    if observed:
+        daemon.drain().stop()
+    topic.send(fleet(staying, range(230, 300), values) + fleet(["S0"], [300]), partition=0)
+    run(topic, state=state / "other" if rebuilt else state).drain()
+
+    events = distinct(topic.read("events"))
+    silences = {
+        name: [state for kind, state, _ in story(events, name) if kind == "silent"]
+        for name in stations
+    }
+    assert {name: told for name, told in silences.items() if told} == {
+        "S0": ["open", "close"],
+        "S1": ["open", "close"],
+        "S2": ["open"],
+    }
+
+
 def test_state_is_refused_for_another_window_and_for_a_new_topic_of_the_same_name(
     broker, topic, run
 ):

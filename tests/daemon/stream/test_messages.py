@@ -56,7 +56,11 @@ def test_every_spelling_of_a_time_is_the_same_instant(time):
 
 
 @pytest.mark.parametrize(
-    "time", ["03/11/2026 08:15", "202611030815", 202611030815, 20261103081500, -1, True, "", [1]]
+    "time",
+    [
+        *("03/11/2026 08:15", "202611030815", 202611030815, 20261103081500, 20261103, 20261103.0),
+        *(0, -1, True, "", [1]),
+    ],
 )
 def test_a_time_that_would_be_a_guess_is_rejected(time):
     assert reasons(decode(GOOD | {"time": time})) == ["bad_time"]

@@ -9,6 +9,8 @@ import pytest
 from gafcast import InputError
 from gafcast.daemon import replay
 from gafcast.daemon.settings.run import StreamSettings
+from gafcast.daemon.state.snapshot import read_header
+from gafcast.daemon.stream import tail
 from gafcast.daemon.stream.warm_start import read_history
 from tests.commands import gafcast
 from tests.daemon.stream.daemons import (
@@ -170,15 +172,72 @@ def test_a_series_at_another_cadence_is_rejected_and_the_others_go_on(topic, run
     assert story(topic.read("events"), "slow") == []
 
 
-def test_a_first_start_at_the_wrong_step_exits_and_can_be_made_again(topic, run):
-    topic.send(sample(name, 5 * slot, slot + 1.0) for slot in range(30) for name in "ABC")
+def paced(slots, every):
+    return [sample(name, every * slot, slot + 1.0) for slot in slots for name in "ABC"]
+
+
+def refused(daemon):
+    with pytest.raises(InputError, match=r"come every 15m.*--step 15m"):
+        daemon.until(lambda: False, "the exit", 30)
+
+
+def test_a_first_start_at_the_wrong_step_exits_before_it_publishes(topic, run):
+    topic.send(paced(range(30), 5))
     for _ in range(2):  # a supervisor's restart must not make it run after all
-        daemon = run(topic)
-        with pytest.raises(InputError, match=r"come every 15m.*--step 15m"):
-            daemon.until(lambda: False, "the exit")
-    before = len(topic.read("forecasts"))
+        refused(run(topic))
+    assert topic.read("forecasts") == topic.read("rejected") == []
     run(topic, step="15m").drain()
-    assert len(topic.read("forecasts")) - before == 90
+    assert len(topic.read("forecasts")) == 90
+
+
+@pytest.mark.parametrize("snapshots", ["kept", "lost"])
+def test_the_trial_of_the_step_outlasts_a_restart(topic, run, state, snapshots):
+    topic.send(paced(range(3), 5))
+    run(topic).drain().stop()
+    assert len(topic.read("forecasts")) == 9  # too few to tell, so they are not held back
+    daemon = run(topic, state=state if snapshots == "kept" else state / "other").ready()
+    topic.send(paced(range(3, 30), 5))
+    refused(daemon)
+    before = len(topic.read("forecasts"))
+    daemon = run(topic, step="15m").ready()
+    daemon.until(lambda: len(topic.read("forecasts")) == before + 90, "all of it again", 30)
+
+
+def test_a_confirmed_step_is_never_on_trial_again(topic, run, state):
+    daemon = run(topic).ready()
+    topic.send(paced(range(10), 1))
+    daemon.drain()
+    daemon.until(
+        lambda: any(
+            (header := read_header(path)).confirmed and header.series
+            for path in state.glob("*.snapshot")
+        ),
+        "the confirmation",
+    )
+    daemon.stop()
+    topic.send(paced(range(2, 12), 5))
+    with pytest.raises(InputError, match="written with --step 3m"):
+        run(topic, step="15m").ready()
+    run(topic, state=state / "other").drain().stop()
+
+
+def test_the_step_is_judged_by_the_latest_records(broker, topic, run, monkeypatch):
+    monkeypatch.setattr(tail, "LOOKS", ((3, None), (90, 1)))
+    topic.send(paced(range(-200, 0), 1) + paced(range(10), 5), partition=0)
+    refused(run(topic))
+    given = "--kafka", topic.address, "--topic", topic.name, *broker.flags
+    assert "a sample every 15m" in gafcast("check", *given, "--step=15m").output
+    run(topic, step="15m").drain().stop()
+
+
+def test_a_history_older_than_the_window_is_not_counted_as_matched(topic, run, tmp_path, caplog):
+    trace = as_trace(fleet("AB", 300), tmp_path / "history.parquet")
+    topic.send([sample("A", 599), sample("B", 600)], partition=0)
+    daemon = run(topic, history=trace).drain()
+    statuses = [forecast["status"] for forecast in ordered(topic.read("forecasts"))]
+    assert statuses[0] != "warming" == statuses[1]
+    told = "History matched 1 of 2 live series. It is too old to fill the windows of 1 more"
+    daemon.until(lambda: told in caplog.text, "the count", 10)
 
 
 def test_history_warms_the_series_that_it_names(topic, run, tmp_path, caplog):
