@@ -133,7 +133,7 @@ class Access:
                 cause = self.describe(complaints[0] if complaints else error)
         raise InputError(
             f"Cannot connect to Kafka at {self.settings.kafka} with {self.settings.protocol}: "
-            f"{cause}. {_remedy(cause)}"
+            f"{cause}. {_remedy(cause, self.settings.protocol)}"
         )
 
     @contextmanager
@@ -212,11 +212,14 @@ def _tls(settings: BrokerSettings, given: dict[str, Any]) -> ssl.SSLContext:
     return context
 
 
-def _remedy(cause: str) -> str:
+def _remedy(cause: str, protocol: str) -> str:
     if "CERTIFICATE_VERIFY_FAILED" in cause:
         return "Name the authority that signed the broker's certificate with --tls-ca."
     if "Sasl" in cause:
         return "Check --sasl-username, the password and --sasl-mechanism."
+    # A broker hangs up as it refuses a login, and kafka-python may lose its answer.
+    if "socket disconnected" in cause and protocol.startswith("SASL"):
+        return "Check --sasl-username, the password, --sasl-mechanism and --security-protocol."
     return "Check that a broker listens there, and that it expects this --security-protocol."
 
 
