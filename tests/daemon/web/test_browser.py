@@ -68,8 +68,9 @@ def test_fleet_to_station_to_explanation_with_a_name_of_markup(tab, fleet, where
     assert tab.inner_text("#bar [aria-current=page]") == (
         "Fleet" if where == "live" else "Incidents"
     )
-    tab.click("#bar >> text=Fleet")
-    tab.wait_for_selector("th >> text=Strength")
+    if where == "report":
+        tab.click("#bar >> text=Fleet")
+    settled(tab, "th >> text=Strength")
     assert tab.locator("tbody a").first.inner_text() == MARKUP
     tab.fill("input", "<IMG")
     tab.wait_for_function("() => document.querySelectorAll('tbody tr').length === 1")
