@@ -16,7 +16,7 @@ class Samples(NamedTuple):
     time: NDArray[np.int64]  # milliseconds since the epoch
     value: NDArray[np.float64]  # NaN where the value is missing
 
-    def take(self, rows: slice | NDArray[np.integer[Any]]) -> "Samples":
+    def take(self, rows: slice | NDArray[np.integer[Any] | np.bool_]) -> "Samples":
         return Samples(self.series[rows], self.time[rows], self.value[rows])
 
 

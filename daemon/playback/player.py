@@ -19,7 +19,7 @@ from gafcast.daemon.settings.base import spell
 from gafcast.daemon.traces import Trace
 
 BATCH = 131_072  # samples: many steps of each series, so that its state is fetched seldom
-MOST_THREADS = 4  # more would only queue for the interpreter
+MOST_CORES = 4  # more would only queue for the interpreter
 MOST_VALUES = 8_000_000  # in a batch's paths and quantiles, which can be long
 
 
@@ -37,12 +37,12 @@ class Player:
     ) -> None:
         shard, settings = self.shard, self.shard.engine.settings
         rows = min(BATCH, MOST_VALUES // (settings.horizon + len(settings.quantiles)))
-        threads = min(pl.thread_pool_size(), MOST_THREADS)  # the cores that we may use
-        with ThreadPoolExecutor(threads) as pool:
+        cores = min(pl.thread_pool_size(), MOST_CORES)  # those that we may use
+        with ThreadPoolExecutor(cores + 1) as pool:  # one is often waiting for the interpreter
             for batch in paced(self.trace.batches(rows), speed):
                 samples = batch._replace(series=self._series[batch.series])
                 with shard.lock:
-                    output = shard.engine.step(samples, pool.map if threads > 1 else map)
+                    output = shard.engine.step(samples, pool.map if cores > 1 else map)
                 self._refuse_another_step()
                 self._fates += np.bincount(output.fates, minlength=len(Fate))
                 self._opened.update(event.kind for event in output.events if event.state == "open")

@@ -16,7 +16,7 @@ from gafcast.daemon.traces import names
 from gafcast.daemon.traces.clock import as_headed, instants, parse_time, settle_repeated_hour
 from gafcast.daemon.traces.layout import Layout
 from gafcast.daemon.traces.sections import Sections
-from gafcast.daemon.traces.sorter import Sorter, picked
+from gafcast.daemon.traces.sorter import Sorter
 from gafcast.daemon.traces.spellings import Spellings
 from gafcast.daemon.traces.table import Rows, as_text, distinct, quoted, simplified, tidied
 from gafcast.daemon.traces.times import DAY, NO_TIME, Times
@@ -125,16 +125,16 @@ class Collector:
                 tally.examples.setdefault(reason, f"{rows.lines[at // width]}: {why(at)}")
 
         samples = Samples(series, spread(first), value)
-        good = samples if kept.all() else picked(samples, kept)
+        good = samples if kept.all() else samples.take(kept)
         tally.earliest = int(good.time.min(initial=tally.earliest))
         tally.latest = int(good.time.max(initial=tally.latest))
         tally.local |= not layout.zone and bool(times.local.any())
         if second is not first:
             tally.rising += int(np.sign(np.diff(good.time)).sum())
             if (twice := kept & spread(first != second)).any():
-                held = picked(samples, twice)._asdict() | {"second": spread(second)[twice]}
+                held = samples.take(twice)._asdict() | {"second": spread(second)[twice]}
                 self._repeated[tally].append(pl.DataFrame(held).rename({"time": "first"}))
-                good = picked(samples, kept & ~twice)
+                good = samples.take(kept & ~twice)
         if len(good.time):
             self._earliest = int(good.time.min(initial=self._earliest or good.time[0]))
         self._keep(good)
@@ -212,7 +212,7 @@ class Collector:
             if self._until is not None:
                 wanted &= samples.time < self._until
             self.rejected["outside_period"] += int(np.count_nonzero(~wanted))
-            samples = picked(samples, wanted)
+            samples = samples.take(wanted)
         counts = np.bincount(samples.series, minlength=len(self.series))
         counts[: len(self.counts)] += self.counts
         self.counts = counts

@@ -10,7 +10,7 @@ import numpy as np
 
 from gafcast import InputError
 from gafcast.daemon.engine.samples import Samples
-from gafcast.models.arrays import Bools, Ints
+from gafcast.models.arrays import Ints
 
 MEMORY_ROWS = 3 << 20  # 60 MB of samples, and twice as much again while they are sorted
 
@@ -23,10 +23,6 @@ def joined(parts: Iterable[Samples]) -> Samples:
     if len(filled) == 1:
         return filled[0]
     return Samples(*(np.concatenate(columns) for columns in zip(*filled, strict=True)))
-
-
-def picked(samples: Samples, rows: slice | Ints | Bools) -> Samples:
-    return Samples(samples.series[rows], samples.time[rows], samples.value[rows])
 
 
 def stable_order(keys: Ints) -> Ints:
@@ -60,7 +56,7 @@ class Sorter:
 
     def _sorted(self, samples: Samples) -> Samples:
         keys = getattr(samples, self._by)
-        return samples if (keys[1:] >= keys[:-1]).all() else picked(samples, stable_order(keys))
+        return samples if (keys[1:] >= keys[:-1]).all() else samples.take(stable_order(keys))
 
     def _sort_held(self) -> Samples:
         if not self._in_order:
@@ -110,6 +106,6 @@ class Sorter:
             ready = []
             for run, part in enumerate(ahead):
                 cut = np.searchsorted(keys[run], key, "right" if run <= last else "left")
-                ready.append(picked(part, slice(cut)))
-                ahead[run] = picked(part, slice(cut, None))
+                ready.append(part.take(slice(cut)))
+                ahead[run] = part.take(slice(cut, None))
             yield self._sorted(joined(ready))

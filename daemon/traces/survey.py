@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gafcast.daemon.engine.samples import Samples
-from gafcast.daemon.traces.sorter import picked, stable_order
+from gafcast.daemon.traces.sorter import stable_order
 from gafcast.daemon.traces.steps import infer_steps
 from gafcast.daemon.traces.times import HOUR, NO_TIME
 from gafcast.models.arrays import Ints
@@ -35,10 +35,10 @@ def survey(batches: Iterable[Samples], counts: Ints) -> Survey:
     for batch in batches:
         # An empty cell of a wide table marks another series' time, and says nothing of this one's.
         missing = np.isnan(batch.value)
-        known = picked(batch, ~missing) if missing.any() else batch
+        known = batch.take(~missing) if missing.any() else batch
         if not len(known.time):
             continue
-        series, time, value = picked(known, stable_order(known.series))
+        series, time, value = known.take(stable_order(known.series))
         starts = np.flatnonzero(np.diff(series, prepend=np.int32(-1)))
         ends, present = np.append(starts[1:], len(series)) - 1, series[starts]
         interval = np.diff(time, prepend=0)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gafcast.daemon.engine.samples import Samples, SeriesKey
 from gafcast.daemon.traces.history import History, on_grid, without_strays
-from gafcast.daemon.traces.sorter import Sorter, joined, picked
+from gafcast.daemon.traces.sorter import Sorter, joined
 from gafcast.daemon.traces.table import quoted
 
 MOST_NOTES = 30  # a screenful
@@ -59,7 +59,7 @@ class Trace:
         places[chosen] = np.arange(len(chosen))
         samples = Sorter("time")
         for batch in self.batches():
-            samples.add(picked(batch, np.flatnonzero(places[batch.series] >= 0)))
+            samples.add(batch.take(np.flatnonzero(places[batch.series] >= 0)))
         kept = [self.keys[place] for place in chosen]
         steps, counts = self.steps[chosen], self.counts[chosen]
         return Trace(kept, steps, counts, {}, list(self.notes), samples, places)
@@ -72,8 +72,8 @@ def _cut(blocks: Iterable[Samples], sizes: int | list[int]) -> Iterator[Samples]
     lacking = next(wanted, 0)
     for block in blocks:
         while 0 < lacking <= len(block.time):
-            yield joined([*held, picked(block, slice(lacking))])
-            held, block, lacking = [], picked(block, slice(lacking, None)), next(wanted, 0)
+            yield joined([*held, block.take(slice(lacking))])
+            held, block, lacking = [], block.take(slice(lacking, None)), next(wanted, 0)
         if len(block.time):
             held.append(block)
             lacking -= len(block.time)
