@@ -3,7 +3,7 @@
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from threading import Event
+from time import sleep
 
 from gafcast.daemon.observer import Observer
 from gafcast.daemon.settings.serving import ServingSettings
@@ -29,4 +29,5 @@ def watched(settings: ServingSettings, wanted: bool, trace: Trace) -> Iterator[l
         with suppress(KeyboardInterrupt):
             still = f"Still serving the page and /metrics at {monitor.url}"
             out.print(f"{still}\nCtrl-C stops it.", soft_wrap=True)
-            Event().wait()
+            while True:  # polars' own handler keeps Ctrl-C from ending a wait on a lock
+                sleep(1)

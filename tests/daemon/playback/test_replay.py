@@ -2,9 +2,11 @@ import csv
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import httpx
@@ -172,14 +174,19 @@ def test_the_demo_flags_every_kind_of_incident(tmp_path):
     assert "Outage at SIM-" in printed
 
 
-def test_serve_stays_up_with_the_replays_counts_until_it_is_stopped(tmp_path):
+def as_in_a_terminal():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job inherits it ignored
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_serve_stays_up_with_the_replays_counts_until_it_is_stopped(tmp_path, stop):
     text = trace_of({"Gràcia": traffic(50)}).write_csv() + "never,Gràcia,1\n"
     (tmp_path / "t.csv").write_text(text, "utf-8")
     options = "--out", "out", "--no-report", "--serve", "--listen", "127.0.0.1:0"
     command = [sys.executable, "-m", "gafcast.daemon", "replay", "t.csv", *options]
     ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
     with subprocess.Popen(
-        command, cwd=tmp_path, env=ascii_only, stdout=subprocess.PIPE
+        command, cwd=tmp_path, env=ascii_only, stdout=subprocess.PIPE, preexec_fn=as_in_a_terminal
     ) as replaying:
         try:
             last = next(line for line in replaying.stdout if b"Still serving" in line).decode()
@@ -187,7 +194,10 @@ def test_serve_stays_up_with_the_replays_counts_until_it_is_stopped(tmp_path):
                 re.search(r"http://[\d.]+:\d+", last)[0] + "/metrics", trust_env=False
             )
         finally:
-            replaying.terminate()
+            replaying.send_signal(stop)
+            with suppress(subprocess.TimeoutExpired):
+                replaying.wait(30)
+            replaying.kill()
     assert replaying.returncode == 0
     assert re.search(r"^gafcast_samples_total 50\b", metrics.text, re.M)
     assert re.search(r'^gafcast_rejected_total\{reason="bad_time"\} 1\b', metrics.text, re.M)
