@@ -28,7 +28,7 @@ from gafcast.daemon.engine.scorecard import FORECAST
 from gafcast.daemon.engine.summaries import FLEET
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.engine import EngineSettings
-from gafcast.models.arrays import Bools, Ints, Records
+from gafcast.models.arrays import Bools, Ints, Records, stable_order
 from gafcast.models.stage import MINUTE, ROW, Stage
 
 if TYPE_CHECKING:
@@ -253,8 +253,6 @@ def _lanes(rows: Ints, series: Ints, size: int) -> list[Ints]:
     """
     if len(rows) == 0:
         return []
-    counts = np.bincount(series)
-    small = series.astype(np.uint16) if len(counts) <= 2**16 else series  # gets a radix sort
-    ends = np.cumsum(counts)
+    ends = np.cumsum(np.bincount(series))
     cuts = np.unique(ends[np.searchsorted(ends, np.arange(size, len(rows), size))])
-    return np.split(rows[np.argsort(small, kind="stable")], cuts[cuts < len(rows)])
+    return np.split(rows[stable_order(series)], cuts[cuts < len(rows)])

@@ -13,8 +13,9 @@ from gafcast import InputError
 from gafcast.daemon.settings.fields import FieldSettings
 from gafcast.daemon.settings.traces import TraceSettings
 from gafcast.daemon.traces.table import quoted
-from gafcast.daemon.traces.times import DAY, HOUR, MINUTE, NO_TIME, Times, read_times
+from gafcast.daemon.traces.times import NO_TIME, Times, read_times
 from gafcast.models.arrays import Ints
+from gafcast.models.stage import DAY, HOUR, MINUTE
 
 _QUARTER = 15 * MINUTE  # clocks change on a quarter of an hour, so one look-up serves it all
 

@@ -19,9 +19,10 @@ from gafcast.daemon.traces.sections import Sections
 from gafcast.daemon.traces.sorter import Sorter
 from gafcast.daemon.traces.spellings import Spellings
 from gafcast.daemon.traces.table import Rows, as_text, distinct, quoted, simplified, tidied
-from gafcast.daemon.traces.times import DAY, NO_TIME, Times
+from gafcast.daemon.traces.times import NO_TIME, Times
 from gafcast.daemon.traces.zones import zoned_instants
 from gafcast.models.arrays import Bools, Ints
+from gafcast.models.stage import DAY
 
 MAX_NAME = 256  # characters of a station's or a KPI's name
 MAX_SERIES = 5_000_000  # past this, the station column is surely a row number

@@ -10,7 +10,7 @@ import numpy as np
 
 from gafcast import InputError
 from gafcast.daemon.engine.samples import Samples
-from gafcast.models.arrays import Ints
+from gafcast.models.arrays import stable_order
 
 MEMORY_ROWS = 3 << 20  # 60 MB of samples, and twice as much again while they are sorted
 
@@ -23,12 +23,6 @@ def joined(parts: Iterable[Samples]) -> Samples:
     if len(filled) == 1:
         return filled[0]
     return Samples(*(np.concatenate(columns) for columns in zip(*filled, strict=True)))
-
-
-def stable_order(keys: Ints) -> Ints:
-    if keys.dtype == np.int32 and keys.max(initial=0) < 1 << 16:
-        keys = keys.astype(np.uint16)  # numpy sorts these by radix, several times faster
-    return np.argsort(keys, kind="stable")
 
 
 class Sorter:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gafcast.daemon.traces.times import DAY, HOUR, MINUTE
 from gafcast.models.arrays import Bools, Floats, Ints
+from gafcast.models.stage import DAY, HOUR, MINUTE
 
 DEFAULT_STEP = 3 * MINUTE
 

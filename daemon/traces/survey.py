@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gafcast.daemon.engine.samples import Samples
-from gafcast.daemon.traces.sorter import stable_order
 from gafcast.daemon.traces.steps import infer_steps
-from gafcast.daemon.traces.times import HOUR, NO_TIME
-from gafcast.models.arrays import Ints
+from gafcast.daemon.traces.times import NO_TIME
+from gafcast.models.arrays import Ints, stable_order
+from gafcast.models.stage import HOUR
 
 # Intervals kept for each series: enough to average out jitter, and fewer in a very large fleet.
 _INTERVALS, _FEWEST_INTERVALS, _FLEET_INTERVALS = 200, 12, 1_000_000

@@ -10,8 +10,8 @@ from gafcast import InputError
 from gafcast.daemon.settings.traces import DateOrder
 from gafcast.daemon.traces.table import AmbiguousError, as_text, distinct, quoted, tidied
 from gafcast.models.arrays import Bools, Ints
+from gafcast.models.stage import DAY, HOUR, MINUTE
 
-MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000  # ms
 NO_TIME = np.iinfo(np.int64).min
 
 _EARLIEST, _LATEST = -25_567 * DAY, 84_006 * DAY  # the years 1900 and 2200

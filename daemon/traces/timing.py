@@ -9,7 +9,8 @@ import polars as pl
 from gafcast import InputError
 from gafcast.daemon.traces import names
 from gafcast.daemon.traces.table import AmbiguousError, NoTableError, as_text, listed, quoted
-from gafcast.daemon.traces.times import DAY, NO_TIME, read_times
+from gafcast.daemon.traces.times import NO_TIME, read_times
+from gafcast.models.stage import DAY
 
 # A spreadsheet gives a time of day the date on which its calendar starts.
 _NO_DATE = r"^(1899-12-3[01]|1900-01-00|1904-01-01) "
