@@ -1,7 +1,7 @@
 """The book of open incidents. It turns detectors' notices into events, and applies maintenance."""
 
 from collections.abc import Callable, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from hashlib import blake2b
 from typing import Any, Literal, TypeAlias
 
@@ -12,7 +12,7 @@ from gafcast.analyzer.explanation import Explanation
 from gafcast.analyzer.notices import Kind, Notice, Reason, Severity, State
 from gafcast.daemon.engine import summaries
 from gafcast.daemon.engine.muting import MaintenanceWindow, Schedule, Span
-from gafcast.daemon.engine.samples import SeriesKey
+from gafcast.daemon.engine.samples import SeriesKey, as_datetime, as_time
 
 Detail: TypeAlias = int | float | str | None
 # The time of a series' first sample, from a given time on, that shows its traffic incident.
@@ -28,8 +28,6 @@ _FAMILIES: dict[Kind, str] = {
     "drift": "drift",
 }
 _DIRECTIONS: dict[Kind, Literal["down", "up"]] = {"outage": "down", "drop": "down", "surge": "up"}
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MILLISECOND = timedelta(milliseconds=1)
 
 
 class Event(msgspec.Struct, frozen=True, kw_only=True):
@@ -106,8 +104,8 @@ class Incidents:
             state="close" if notice.state == "close" else "update" if incident else "open",
             reason=notice.reason,
             severity=notice.severity,
-            time=_datetime(notice.time),
-            since=_datetime(notice.since),
+            time=as_datetime(notice.time),
+            since=as_datetime(notice.since),
             direction=direction,
             size=_size(notice) if direction else None,
             expected=notice.expected,
@@ -217,7 +215,7 @@ class Incidents:
         """A recovery takes some samples to confirm, so traffic must first be seen to be bad."""
         incident = self._open[place]
         if incident.event.state == "close":
-            return max(until, _milliseconds(incident.event.time))
+            return max(until, as_time(incident.event.time))
         return (
             sighting(place[0], until) if place[1] == "traffic" and not incident.undoing else until
         )
@@ -226,9 +224,9 @@ class Incidents:
         incident = self._open[place]
         if incident.undoing:
             return
-        event = replace(incident.event, time=_datetime(time))
+        event = replace(incident.event, time=as_datetime(time))
         if incident.published:  # an id that has been closed is never opened again
-            event = replace(event, id=_identify(place, _milliseconds(event.since), time))
+            event = replace(event, id=_identify(place, as_time(event.since), time))
         summary = summaries.after_maintenance(event.summary)
         incident.event = replace(event, state="open", reason=None, summary=summary)
         incident.muted, incident.published = False, True
@@ -243,12 +241,12 @@ def _identify(place: _Place, since: int, opened: int) -> str:
 
 
 def _interrupt(event: Event, reason: Reason, time: int) -> Event:
-    key, since = (event.station, event.kpi), _milliseconds(event.since)
+    key, since = (event.station, event.kpi), as_time(event.since)
     return replace(
         event,
         state="close",
         reason=reason,
-        time=max(_datetime(time), event.time),
+        time=max(as_datetime(time), event.time),
         summary=summaries.interruption(event.kind, key, since, reason),
     )
 
@@ -269,11 +267,3 @@ def _size(notice: Notice) -> float | None:
 
 def _covers(spans: Sequence[Span], time: int) -> bool:
     return any(start <= time < until for start, until in spans)
-
-
-def _datetime(milliseconds: int) -> datetime:
-    return _EPOCH + int(milliseconds) * _MILLISECOND
-
-
-def _milliseconds(time: datetime) -> int:
-    return (time - _EPOCH) // _MILLISECOND

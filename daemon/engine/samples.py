@@ -1,5 +1,6 @@
 """What goes into the engine, and what becomes of each sample."""
 
+from datetime import UTC, datetime, timedelta
 from enum import IntEnum
 from typing import Any, NamedTuple, TypeAlias
 
@@ -7,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 SeriesKey: TypeAlias = tuple[str, str]  # station, KPI
+
+_EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
 
 
 class Samples(NamedTuple):
@@ -32,3 +35,12 @@ class Fate(IntEnum):
     WRONG_STEP = 6
     OUT_OF_RANGE = 7  # infinite, or too large to compute with
     TOO_MANY_SERIES = 8
+
+
+def as_datetime(time: int) -> datetime:
+    """Exactly, which `datetime.fromtimestamp` and its float seconds are not."""
+    return _EPOCH + int(time) * _MILLISECOND
+
+
+def as_time(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MILLISECOND

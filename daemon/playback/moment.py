@@ -11,7 +11,7 @@ from gafcast.analyzer.correlation import correlate
 from gafcast.analyzer.explanation import Explanation
 from gafcast.analyzer.reference import REFERENCE
 from gafcast.daemon.engine.engine import Engine
-from gafcast.daemon.engine.samples import SeriesKey
+from gafcast.daemon.engine.samples import SeriesKey, as_datetime
 from gafcast.daemon.traces import Trace
 from gafcast.daemon.traces.sorter import joined
 from gafcast.daemon.traces.table import quoted
@@ -86,4 +86,4 @@ def _choose(option: str, names: list[str], given: str | None) -> str:
 
 
 def _spelled(time: int) -> str:
-    return f"{np.datetime64(time // 1000, 's')}Z"
+    return f"{as_datetime(time):%Y-%m-%dT%H:%M:%SZ}"
