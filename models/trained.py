@@ -16,10 +16,11 @@ from gafcast.models.architecture import Description, StandardScaling, TrainedRan
 from gafcast.models.arrays import Floats
 from gafcast.models.forecaster import Forecaster
 from gafcast.models.model_file import ModelFile, Weights, digest_of, unusable, write_model_file
+from gafcast.models.networks.simd import LANES
 
 # Rows in every pass. torch picks kernels by shape, so only a fixed shape gives fixed results. This
-# one fills whole SIMD registers, stays in cache, and costs a lone row a few milliseconds.
-BATCH = 32
+# one suits the compiled loops, stays in cache, and costs a lone row a millisecond or two.
+BATCH = LANES
 
 
 class TrainedModel:

@@ -11,14 +11,12 @@ import torch
 from torch import Tensor, nn
 
 from gafcast.models.arrays import Floats
-from gafcast.models.compiled import compiled
+from gafcast.models.compiled import compiled, vectorised
+from gafcast.models.networks.simd import exp
 
 SMALL_HEAD = 4
 
 _SCALE = np.float32(SMALL_HEAD**-0.5)
-_LOG2_E = np.float32(np.log2(np.e))
-_LEAST = np.float32(-60)  # powers of 2 below this add nothing, and could become slow subnormals
-_SERIES = tuple(np.float32(np.log(2) ** n / np.prod(np.arange(1, n + 1))) for n in range(7))
 
 
 def attention(projected: Tensor) -> Tensor:
@@ -52,22 +50,11 @@ class _SmallHeads(torch.autograd.Function):
         return torch.from_numpy(gradients)
 
 
-@compiled
+@vectorised
 def _dot(left: Floats, i: int, right: Floats, j: int, lane: int) -> Any:
     return (left[i, 0, lane] * right[j, 0, lane] + left[i, 1, lane] * right[j, 1, lane]) + (
         left[i, 2, lane] * right[j, 2, lane] + left[i, 3, lane] * right[j, 3, lane]
     )
-
-
-@compiled
-def _weight(score: Any) -> Any:
-    """exp(score * _SCALE) for score <= 0, to float32's precision. libm's exp would prevent SIMD."""
-    power = max(score * (_SCALE * _LOG2_E), _LEAST)
-    whole = np.rint(power)
-    part, series = power - whole, _SERIES[6]
-    for n in range(5, -1, -1):
-        series = series * part + _SERIES[n]
-    return series * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
 
 
 @compiled
@@ -83,7 +70,7 @@ def _attend(
                 peaks[i, lane] = max(peaks[i, lane], score)
         for j in range(tokens):
             for lane in range(lanes):
-                weights[j, lane] = weight = _weight(weights[j, lane] - peaks[i, lane])
+                weights[j, lane] = weight = exp(weights[j, lane] - peaks[i, lane], _SCALE)
                 totals[i, lane] += weight
             _add(read, i, weights[j], value, j)
         for axis in range(SMALL_HEAD):
@@ -108,7 +95,7 @@ def _attend_back(
     for i in range(tokens):
         for j in range(tokens):
             for lane in range(lanes):
-                weights[lane] = _weight(_dot(query, i, key, j, lane) - peaks[i, lane])
+                weights[lane] = exp(_dot(query, i, key, j, lane) - peaks[i, lane], _SCALE)
             for lane in range(lanes):
                 surplus = _dot(pull, i, value, j, lane) - mean_pull[i, lane]
                 by_score[lane] = _SCALE * weights[lane] * surplus
@@ -117,7 +104,7 @@ def _attend_back(
             _add(by_key, j, by_score, query, i)
 
 
-@compiled
+@vectorised
 def _add(sums: Floats, i: int, weights: Floats, terms: Floats, j: int) -> None:
     for axis in range(SMALL_HEAD):
         for lane in range(len(weights)):

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from gafcast.models.networks.network import Sampler, aligned
+from gafcast.models.networks.recurrence import last_state
 
 MIN_WIDTH = 1e-3  # scaled units; keeps the likelihood of a constant series finite
 
@@ -42,7 +43,7 @@ class DeepAR(Sampler):
         self.head = nn.Linear(cells, len(_Likelihood._fields))
 
     def forward(self, windows: Tensor) -> Tensor:
-        _, (hidden, _) = self.cells(windows[..., None])
+        hidden, _ = last_state(self.cells, windows[..., None])
         return self._likelihood(hidden[0]).median[:, None]
 
     def surprise(self, windows: Tensor, targets: Tensor) -> Tensor:
@@ -50,15 +51,15 @@ class DeepAR(Sampler):
         return self._likelihood(states[:, windows.shape[1] - 1 :]).surprise(targets)
 
     def quantiles(self, windows: Tensor, scores: Tensor) -> Tensor:
-        _, (hidden, _) = self.cells(windows[..., None])
+        hidden, _ = last_state(self.cells, windows[..., None])
         return self._likelihood(hidden[0, :, None]).at(scores)
 
     def sample(
         self, windows: Tensor, noise: Tensor, feed: Callable[[Tensor, int], Tensor]
     ) -> Tensor:
         paths, steps = noise.shape
-        _, state = self.cells(windows[..., None])
-        state = tuple(part.repeat_interleave(paths, 1) for part in state)
+        start = last_state(self.cells, windows[..., None])
+        state = tuple(part.repeat_interleave(paths, 1) for part in start)
         drawn: list[Tensor] = []
         for step in range(steps):
             if drawn:

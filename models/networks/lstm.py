@@ -5,6 +5,7 @@ from typing import ClassVar
 from torch import Tensor, nn
 
 from gafcast.models.networks.network import Network, aligned
+from gafcast.models.networks.recurrence import last_state
 
 
 class Lstm(Network):
@@ -18,6 +19,6 @@ class Lstm(Network):
     def forward(self, windows: Tensor) -> Tensor:
         stride = self.cells.input_size
         padded = nn.functional.pad(windows, (-windows.shape[1] % stride, 0))
-        _, (hidden, _) = self.cells(padded.reshape(len(windows), -1, stride))
+        hidden, _ = last_state(self.cells, padded.reshape(len(windows), -1, stride))
         outputs: Tensor = self.head(aligned(hidden[0]))
         return outputs
