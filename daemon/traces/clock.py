@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import timedelta, tzinfo
 from operator import gt
 from zoneinfo import ZoneInfo
 
@@ -10,9 +10,10 @@ import numpy as np
 import polars as pl
 
 from gafcast import InputError
+from gafcast.daemon.engine.samples import as_datetime
 from gafcast.daemon.settings.fields import FieldSettings
 from gafcast.daemon.settings.traces import TraceSettings
-from gafcast.daemon.traces.table import quoted
+from gafcast.daemon.traces.table import distinct, quoted
 from gafcast.daemon.traces.times import NO_TIME, Times, read_times
 from gafcast.models.arrays import Ints
 from gafcast.models.stage import DAY, HOUR, MINUTE
@@ -48,10 +49,6 @@ def parse_time(text: str, settings: FieldSettings, option: str = "time") -> int:
     raise InputError(f"{option}: {quoted(text)} {problem}")
 
 
-def as_datetime(time: int) -> datetime:
-    return datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=int(time))
-
-
 def as_headed(times: Times, headings: list[str], zone: ZoneInfo) -> Times:
     """Applies the zone in a heading such as `time_utc` or `Time (UTC+2)`."""
     if not (stated := _HEADED_ZONE.search(" ".join(headings))):
@@ -66,14 +63,11 @@ def as_headed(times: Times, headings: list[str], zone: ZoneInfo) -> Times:
 
 def instants(times: Times, zone: tzinfo) -> tuple[Ints, Ints]:
     """Each time's first and second instant. They differ in the hour that repeats."""
-    local = times.local & (times.time != NO_TIME)
-    if str(zone) == "UTC" or not local.any():
+    if str(zone) == "UTC" or not (local := times.local & (times.time != NO_TIME)).any():
         return times.time, times.time
     wall = times.time[local]
-    quarters = pl.Series(wall // _QUARTER)
-    seen = quarters.unique()
-    places = quarters.replace_strict(seen, np.arange(len(seen))).to_numpy()
-    before, after = np.array([_offsets(start * _QUARTER, zone) for start in seen]).T[:, places]
+    firsts, places = distinct(pl.Series(wall // _QUARTER))
+    before, after = np.array([_offsets(time, zone) for time in wall[firsts]]).T[:, places]
     first, second = times.time.copy(), times.time.copy()
     first[local] = np.where(before < after, NO_TIME, wall - before)
     second[local] = np.where(before < after, NO_TIME, wall - after)

@@ -167,45 +167,18 @@ class Collector:
 
     def _series_of(self, cells: pl.DataFrame, layout: Layout, station: str) -> NDArray[np.int32]:
         """Of every value, row by row."""
-        # Each row's names, as its place among the distinct ones.
-        places: Ints = np.zeros(cells.height, np.int64)
-        found: list[tuple[str, ...]] = [()]
-        totals: set[str] = set()
-        for column in [*layout.stations, *filter(None, [layout.kpi])]:
-            texts, own = distinct(cells[column])
-            texts = tidied(texts)
-            parts = texts.to_list()
-            totals.update(texts.filter(texts.str.contains(names.TIMED_TOTAL)))
-            if len(found) == 1:
-                places, found = own, [(*found[0], part) for part in parts]
-            else:
-                pairs, places = np.unique(places * np.int64(len(parts)) + own, return_inverse=True)
-                found = [(*found[p // len(parts)], parts[p % len(parts)]) for p in pairs.tolist()]
-
-        numbers = []
-        for row in found:
-            own_names, kpi = row[: len(layout.stations)], row[-1] if layout.kpi else ""
-            name = "/".join(own_names)
-            if totals and totals.intersection(own_names):
-                self.totals.update([name, *(f"{name}/{column}" for column in layout.values)])
-            for column in layout.values:
-                if not all(own_names):
-                    numbers.append(_NO_STATION)
-                elif self._settings.wide == "stations":
-                    numbers.append(self._number("/".join([*own_names, column]), kpi or "value"))
-                elif kpi and len(layout.values) > 1:
-                    numbers.append(self._number(name or station, f"{kpi}/{column}"))
-                else:
-                    numbers.append(self._number(name or station, kpi or column))
-        table = np.array(numbers, np.int32).reshape(len(found), -1)
-        return table.take(places, axis=0).ravel()
-
-    def _number(self, station: str, kpi: str) -> int:
-        if max(len(station), len(kpi)) > MAX_NAME:
-            return _LONG_NAME
+        naming = [cells[column] for column in [*layout.stations, layout.kpi] if column]
+        firsts, places = distinct(*naming) if naming else ([0], np.zeros(cells.height, np.int32))
+        found = [tidied(column.gather(firsts)) for column in naming]
+        keys = _keys(found, layout, station, self._settings.wide == "stations")
+        self.totals.update(keys.filter("total")["station"])
+        sound = keys.filter(pl.col("fault") == 0)
+        pairs = zip(sound["station"].to_list(), sound["kpi"].to_list(), strict=True)
+        numbers = keys["fault"].to_numpy().astype(np.int32)
+        numbers[numbers == 0] = [self.series.setdefault(key, len(self.series)) for key in pairs]
         if len(self.series) > MAX_SERIES:
             raise InputError(f"has over {MAX_SERIES:,} series; check --station-field")
-        return self.series.setdefault((station, kpi), len(self.series))
+        return numbers.reshape(len(firsts), -1).take(places, axis=0).ravel()
 
     def _keep(self, samples: Samples) -> None:
         if self._since is not None or self._until is not None:
@@ -218,6 +191,34 @@ class Collector:
         counts[: len(self.counts)] += self.counts
         self.counts = counts
         self.samples.add(samples)
+
+
+def _keys(found: list[pl.Series], layout: Layout, station: str, wide: bool) -> pl.DataFrame:
+    """The series of each value column, row by row.
+
+    `found` holds the station columns and then the KPI column. In a `wide` table the value columns
+    are stations.
+    """
+    parts = [pl.col(str(place)) for place in range(len(layout.stations))]
+    kpi, column = pl.col(str(len(parts))) if layout.kpi else pl.lit(""), pl.col("column")
+    keys = pl.DataFrame({"column": list(layout.values)})
+    if found:
+        rows = pl.DataFrame({str(place): cells for place, cells in enumerate(found)})
+        keys = rows.join(keys, how="cross", maintain_order="left_right")
+    if wide:
+        name, unnamed = pl.concat_str(*parts, column, separator="/"), pl.lit("value")
+    else:
+        name, unnamed = pl.concat_str(parts or pl.lit(station), separator="/"), column
+    named = kpi + "/" + column if len(layout.values) > 1 and not wide else kpi
+    keys = keys.select(
+        station=name,
+        kpi=pl.when(kpi == "").then(unnamed).otherwise(named),
+        total=pl.any_horizontal(False, *(part.str.contains(names.TIMED_TOTAL) for part in parts)),
+        blank=pl.any_horizontal(False, *(part == "" for part in parts)),
+    )
+    long = pl.any_horizontal(pl.col("station", "kpi").str.len_chars() > MAX_NAME)
+    fault = pl.when("blank").then(_NO_STATION).when(long).then(_LONG_NAME).otherwise(0)
+    return keys.with_columns(fault=fault)
 
 
 def _torn(rows: Rows, series: NDArray[np.int32]) -> Bools:

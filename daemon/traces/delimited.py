@@ -13,6 +13,7 @@ from gafcast import InputError
 from gafcast.daemon.traces import names
 from gafcast.daemon.traces.header import TOP_ROWS, Header, find_header, is_data
 from gafcast.daemon.traces.table import Rows, Table
+from gafcast.daemon.traces.text import count_of
 from gafcast.models.arrays import Bools, Ints
 
 _SEPARATORS = "\t;|,"  # a tie goes to the earlier, since commas also stand inside numbers and names
@@ -36,7 +37,7 @@ def delimited_table(
         line = skipped + 1
         for index, block in enumerate(blocks()):
             body = block if index else block.split(b"\n", skipped)[-1]
-            count = body.count(b"\n")
+            count = count_of("\n", body)
             yield _rows(body, count, separator, header, line)
             line += count
 
@@ -76,8 +77,7 @@ def _rows(body: bytes, count: int, separator: str, header: Header, line: int) ->
         short = np.array([len(row) < width for _, row in records], bool)
     else:
         short = _short_lines(body, separator, cells[header.names[-1]], width)
-    spill = cells.drop_in_place("").str.strip_chars().fill_null("")
-    broken = (spill != "").to_numpy()
+    broken = cells.drop_in_place("").str.contains(r"\S").fill_null(False).to_numpy()
     if separator == "," and (split := _split_numbers(body, cells, lines, short)).size:
         if split.size > 1:
             raise InputError(
@@ -96,7 +96,7 @@ def _split_numbers(body: bytes, cells: pl.DataFrame, lines: Ints, short: Bools) 
     # Two signs: numbers under a heading that promises none, or rows with a separator too many.
     filled = (last if spare else last.clear()).cast(pl.Float64, strict=False).is_not_null()
     gaps = last.has_nulls() or (last == "").any()
-    found = np.count_nonzero(np.frombuffer(body, np.uint8) == ord(",")) if gaps else 0
+    found = count_of(",", body) if gaps else 0
     extra = found > commas * np.count_nonzero(~short)
     if not (extra or filled.any()):
         return none

@@ -20,7 +20,6 @@ from gafcast.daemon.traces.table import (
     NoTableError,
     Rows,
     Table,
-    as_text,
     simplified,
     tidied,
 )
@@ -104,11 +103,10 @@ def read_table(path: str | os.PathLike[str], expected: Collection[str] = ()) -> 
             if not found:
                 raise EmptyError("is empty")
             parts = max(found, key=lambda p: len(likely & set(map(simplified, p[0].cells.columns))))
-            joined = pl.concat(part.cells for part in parts)
+            cells = pl.concat(pl.DataFrame(list(map(tidied, part.cells))) for part in parts)
             lines = np.concatenate([part.lines for part in parts])
             broken = np.concatenate([part.broken for part in parts])
             if broken.any():
                 raise InputError(f"line {lines[broken][0]} does not fit the header's columns")
-    cells = pl.DataFrame([tidied(as_text(column)) for column in joined])
     filled = cells.select(pl.any_horizontal(pl.all() != "")).to_series().to_numpy()
     return Rows(cells.filter(filled), lines[filled], broken[filled])

@@ -8,31 +8,38 @@ from urllib.parse import unquote
 import polars as pl
 
 from gafcast import InputError
-from gafcast.daemon.traces.table import Rows, Table, column_names, flattened
+from gafcast.daemon.traces.table import Rows, Table, categories, column_names, flattened
 
 PART_CELLS = 3 << 20  # about 50 MB, and more than a usual row group
+_PROBED_ROWS = 50_000  # show which columns of text repeat, in fleets of up to half as many series
 
 
 def parquet_table(content: Path | bytes) -> Table:
     def parts() -> Iterator[Rows]:
         try:
-            # Folders such as station=0042/ hold a column of a partitioned data set.
-            folders = content.parent.parts if isinstance(content, Path) else ()
-            scan = pl.scan_parquet(content, glob=False, hive_partitioning=False)
-            names = scan.collect_schema().names()
-            stated = (folder.partition("=") for folder in folders)
-            extra = {
-                key: pl.lit(unquote(text)) for key, _, text in stated if text and key not in names
-            }
-            size = max(PART_CELLS // max(len(names), 1), 1)
-            for start in range(0, max(scan.select(pl.len()).collect().item(), 1), size):
-                part = scan.slice(start, size).with_columns(**extra).collect()
-                yield Rows.whole(flattened(part), start + 1)
+            yield from _parquet_parts(content)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             cause = str(error).partition("\n")[0]
             raise InputError(f"is a damaged Parquet file: {cause!r:.200}") from None
 
     return Table(parts, unit="row")
+
+
+def _parquet_parts(content: Path | bytes) -> Iterator[Rows]:
+    scan = pl.scan_parquet(content, glob=False, hive_partitioning=False)
+    names = scan.collect_schema().names()
+    # Folders such as station=0042/ hold a column of a partitioned data set.
+    folders = content.parent.parts if isinstance(content, Path) else ()
+    stated = (folder.partition("=") for folder in folders)
+    extra = {key: pl.lit(unquote(text)) for key, _, text in stated if text and key not in names}
+    # Parquet numbers the texts that repeat. Read as categories, they need no numbering again.
+    top = scan.head(_PROBED_ROWS).select(pl.col(pl.String)).collect()
+    repeating = [names.index(cells.name) for cells in top if cells.n_unique() * 2 < len(cells)]
+    size = max(PART_CELLS // max(len(names), 1), 1)
+    for start in range(0, max(scan.select(pl.len()).collect().item(), 1), size):
+        numbered = (pl.nth(place).cast(categories()) for place in repeating)
+        part = scan.slice(start, size).with_columns(*numbered, **extra).collect()
+        yield Rows.whole(flattened(part), start + 1)
 
 
 def frame_table(frame: Any) -> Table:
@@ -65,4 +72,4 @@ def _from_pandas_column(column: Any) -> pl.Series:
         places, cells = column.factorize()
     except TypeError:  # lists or dictionaries
         places, cells = column.astype(str).factorize()
-    return pl.Series([None, *map(str, cells)], dtype=pl.String).gather(places + 1)
+    return pl.Series([None, *map(str, cells)], dtype=categories()).gather(places + 1)

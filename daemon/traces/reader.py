@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gafcast import InputError
+from gafcast.daemon.engine.samples import as_datetime
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.traces import TraceSettings
 from gafcast.daemon.traces import names
-from gafcast.daemon.traces.clock import as_datetime, clock_changes
+from gafcast.daemon.traces.clock import clock_changes
 from gafcast.daemon.traces.collector import Collector, Tally
 from gafcast.daemon.traces.formats import blamed_on, tables_of
 from gafcast.daemon.traces.frames import frame_table

@@ -11,7 +11,7 @@ import polars as pl
 from gafcast import InputError
 from gafcast.daemon.traces.prometheus import is_range_result, range_frame
 from gafcast.daemon.traces.table import EmptyError, NoTableError, Rows, Table, flattened
-from gafcast.daemon.traces.text import MAX_LINE_BYTES
+from gafcast.daemon.traces.text import MAX_LINE_BYTES, count_of
 
 _DEPTH = 8  # levels of nesting that become columns
 _SAMPLED_LINES = 300  # read to learn the fields: this many from the top, as many from further on
@@ -45,7 +45,7 @@ def json_table(first: bytes, blocks: Callable[[], Iterator[bytes]]) -> Table:
     def parts() -> Iterator[Rows]:
         line = 1
         for block in blocks():
-            count = block.count(b"\n")
+            count = count_of("\n", block)
             yield _rows(block, count, schema, line)
             line += count
 

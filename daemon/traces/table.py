@@ -95,14 +95,34 @@ def as_text(column: pl.Series) -> pl.Series:
     return text.str.strip_suffix(".0") if column.dtype.is_float() else text
 
 
-def distinct(column: pl.Series) -> tuple[pl.Series, Ints]:
-    """A column's texts, each once, and every row's place among them. Null counts as empty.
+def categories() -> pl.Categorical:
+    """A type for text that repeats. Unlike polars' default one, it is freed with its column."""
+    return pl.Categorical(pl.Categories.random())
+
+
+def distinct(*columns: pl.Series) -> tuple[Ints, Ints]:
+    """The row where each combination of cells first stands, and every row's place among those.
 
     Times and names repeat, so working on the distinct ones saves most of the cost of reading.
     """
-    text = as_text(column).fill_null("")
-    texts = text.unique(maintain_order=True)
-    return texts, text.cast(pl.Enum(texts)).to_physical().to_numpy()
+    firsts, places = _distinct_cells(columns[0])
+    for column in columns[1:]:
+        own_firsts, own = _distinct_cells(column)
+        pairs = np.multiply(places, len(own_firsts), dtype=np.int64)
+        pairs += own
+        firsts, places = _distinct_cells(pl.Series(pairs))
+    return firsts, places
+
+
+def _distinct_cells(column: pl.Series) -> tuple[Ints, Ints]:
+    cells = (column.cast(categories()) if column.dtype == pl.String else column).to_physical()
+    firsts = cells.arg_unique().to_numpy()
+    seen, places = cells.gather(firsts), np.arange(len(firsts), dtype=np.int32)
+    if not seen.dtype.is_integer() or not seen.is_between(0, len(cells)).fill_null(False).all():
+        return firsts, cells.replace_strict(seen, places).to_numpy()
+    table = np.empty(len(cells) + 1, np.int32)  # for small numbers, five times faster than a hash
+    table[seen.cast(pl.UInt32).to_numpy()] = places
+    return firsts, table[cells.cast(pl.UInt32).to_numpy()]
 
 
 def quoted(cell: object) -> str:
@@ -119,5 +139,5 @@ def listed(names: Iterable[str], most: int = 15) -> str:
 
 def tidied(names: pl.Series) -> pl.Series:
     """Without padding or the `="0042"` that keeps a spreadsheet off it; accents in one form."""
-    bare = names.fill_null("").str.strip_chars().str.strip_chars("\0")
+    bare = as_text(names).fill_null("").str.strip_chars().str.strip_chars("\0")
     return bare.str.replace(r'^="(.*)"$', "$1").str.normalize("NFC")

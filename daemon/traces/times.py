@@ -60,15 +60,11 @@ def read_times(column: pl.Series, order: DateOrder | None) -> Times:
     if column.dtype in (pl.Datetime, pl.Date):
         zoned = bool(getattr(column.dtype, "time_zone", None))
         return Times(_in_range(column.dt.epoch("ms")), np.full(len(column), not zoned), order)
-    if column.dtype.is_numeric():
-        cells = column.unique(maintain_order=True)
-        places = column.replace_strict(cells, np.arange(len(cells))).to_numpy()
-    else:
-        cells, places = distinct(column)
+    firsts, places = distinct(column)
     try:
-        time, local, order = _read_distinct(as_text(cells), order)
+        time, local, order = _read_distinct(as_text(column.gather(firsts)), order)
     except AmbiguousError as error:
-        raise AmbiguousError(str(error), int(np.argmax(places == error.row))) from None
+        raise AmbiguousError(str(error), firsts[error.row]) from None
     return Times(time[places], local[places], order)
 
 
@@ -83,6 +79,7 @@ def _read_distinct(text: pl.Series, order: DateOrder | None) -> Times:
     time, local = _read_counts(text)
     spelled = np.flatnonzero((time == NO_TIME) & (text != "").to_numpy())
     if spelled.size:
+        time = time.copy()
         try:
             time[spelled], local[spelled], order = _read_spelled(text.gather(spelled), order)
         except AmbiguousError as error:
@@ -92,7 +89,8 @@ def _read_distinct(text: pl.Series, order: DateOrder | None) -> Times:
 
 def _in_range(time: pl.Series) -> Ints:
     whole = time.cast(pl.Int64, strict=False).fill_null(NO_TIME).to_numpy()
-    return np.where((whole >= _EARLIEST) & (whole < _LATEST), whole, NO_TIME)
+    wild = (whole < _EARLIEST) | (whole >= _LATEST)
+    return np.where(wild, NO_TIME, whole) if wild.any() else whole
 
 
 def _read_counts(text: pl.Series) -> tuple[Ints, Bools]:

@@ -24,7 +24,7 @@ _LARGEST = 14 * 3600  # s: no zone is further from UTC
 def find_zone(sample: pl.DataFrame, free: list[str], texts: list[str]) -> str | None:
     """By its heading, or as a column that holds nothing but zones."""
     for name in dict.fromkeys(names.suited(free, names.ZONE) + texts):
-        cells = tidied(distinct(sample[name])[0])
+        cells = tidied(sample[name].unique())
         cells = cells.filter((cells != "") & (cells != name))
         rank = names.rank(name, names.ZONE)
         plain = cells.str.contains(_PLAINLY + r"|^[-+][01]\d[034][05]$" * (rank == 1)).any()
@@ -41,9 +41,9 @@ def zoned_instants(
     local = times.local & (times.time != NO_TIME)
     if not local.any():
         return first, second, local
-    texts, places = distinct(column)
+    firsts, places = distinct(column)
     numbered: dict[tzinfo | None, int] = {None: 0}
-    zones = (_zone(text, column.name) or otherwise for text in tidied(texts))
+    zones = (_zone(text, column.name) or otherwise for text in tidied(column.gather(firsts)))
     numbers = np.array([numbered.setdefault(zone, len(numbered)) for zone in zones])[places]
     for zone, number in numbered.items():
         if zone and (own := local & (numbers == number)).any():

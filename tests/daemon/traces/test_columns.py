@@ -1,3 +1,4 @@
+import polars as pl
 import pytest
 
 from gafcast import InputError
@@ -171,3 +172,12 @@ def test_another_column_may_show_the_decimal_mark(read, rows):
 def test_a_wrong_option_is_named(options):
     with pytest.raises(InputError, match=f"--{next(iter(options))}".replace("_", "-")):
         TraceSettings.of(**options)
+
+
+@pytest.mark.parametrize("kind", [pl.Int8, pl.Decimal(20, 0), pl.Float64, pl.Categorical])
+def test_stations_of_any_type_are_named_by_their_text(read, kind):
+    stations = pl.Series(["1", "2", None, "1"]).cast(kind)
+    times = ["2026-01-20 00:00"] * 3 + ["2026-01-20 00:03"]
+    frame = pl.DataFrame({"time": times, "station": stations, "value": [1, 2, 3, 4]})
+    assert read(frame).rejected == {"no_station": 1}
+    assert read(frame.drop_nulls()).keys == [("1", "value"), ("2", "value")]
