@@ -18,7 +18,7 @@ from gafcast.daemon.observer import Observer, Shard
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.daemon.settings.serving import ServingSettings
 from gafcast.daemon.simulator import START, STEP, simulate, station_name
-from gafcast.daemon.web import Page
+from gafcast.daemon.web.page import Page
 from gafcast.daemon.web.report import Report
 
 SHAPES = 200  # simulated series, which the fleet repeats at different levels
@@ -115,6 +115,7 @@ def wait_for_the_disk() -> None:
 
 
 def report(size: int, steps: int, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
     path = folder / "report.html"
     writer = Report(path)
     fleet, stride = Fleet(size, steps, writer), min(max(260_000 // size, 1), steps)

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from gafcast.daemon.destinations import IMAGES, check_destination, print_json
 from gafcast.daemon.evaluation.candidates import Candidate
-from gafcast.daemon.evaluation.destinations import IMAGES, check_destination, print_json
 from gafcast.daemon.evaluation.preparation import prepare
 from gafcast.daemon.evaluation.stress import UNDEFENDED, Curves, Stress
 from gafcast.daemon.evaluation.tables import cell, print_table
@@ -49,18 +49,16 @@ def _print_tables(results: Sequence[Curves], stress: Stress) -> None:
             for name, each in zip(names, results, strict=True)
         ),
     )
-    bare = {each.model: each for each in results if each.defence == UNDEFENDED and not each.guard}
-    rows = []
+    bare = {c.model: c.clean for c in results if c.defence == UNDEFENDED and not c.guard}
+    headings, rows = ["", "ND", "Cost"], []
     for name, each in zip(names, results, strict=True):
-        cost = (
-            each.clean / bare[each.model].clean - 1
-            if each.model in bare and bare[each.model].clean
-            else None
-        )
-        bound = each.certificate if not each.guard else None
-        rows.append([name, cell(each.clean, ".3f"), cell(cost, "+.1%"), cell(bound, ".3f")])
-    title = f"On {len(stress.cases):,} clean points"
-    print_table(title, ["", "ND", "Cost", "Certificate"], rows)
+        cost = each.clean / bare[each.model] - 1 if bare.get(each.model) else None
+        rows.append([name, cell(each.clean, ".3f"), cell(cost, "+.1%")])
+    if any(each.certificate is not None for each in results):
+        headings.append("Certificate")
+        for row, each in zip(rows, results, strict=True):
+            row.append(cell(None if each.guard else each.certificate, ".3f"))
+    print_table(f"On {len(stress.cases):,} clean points", headings, rows)
 
 
 def _print_remarks(
@@ -68,6 +66,7 @@ def _print_remarks(
 ) -> None:
     lines = [
         "ND is Σ|forecast − true| / Σ|true|. Noise: a random change as large as the attack.",
+        "Inconsistency is how far one new sample moves the forecasts, as a share of their size.",
         "`run` and `replay` always have the guard. Cost is against no defence and no guard.",
     ]
     if any(curves.certificate is not None for curves in results):

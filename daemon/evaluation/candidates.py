@@ -55,13 +55,7 @@ def gather(
     noise: float = 0.0,
 ) -> list[Candidate]:
     """In the order given. With `noise`, a network is trained both without it and with it."""
-    steps = Counter(history.step for history in histories)
-    for model in files.values():
-        if model.step not in steps:
-            model.check_fits(step=steps.most_common(1)[0][0])
-    step = next((model.step for model in files.values()), steps.most_common(1)[0][0])
-    for model in files.values():
-        model.check_fits(step=step)
+    step = _common_step(list(files.values()), histories)
     fitting = [history for history in histories if history.step == step]
 
     stems = Counter(Path(name).stem for name in files)
@@ -72,16 +66,22 @@ def gather(
         elif name in files:
             stem = Path(name).stem
             taken = stems[stem] > 1 or stem in (ONLINE, *BASELINES, *map(str.lower, settings.model))
-            candidates.append(
-                Candidate(
-                    name if taken else stem, files[name], settings.serving(files[name].window)
-                )
-            )
+            label, model = name if taken else stem, files[name]
+            candidates.append(Candidate(label, model, settings.serving(model.window)))
         else:
             for sigma in dict.fromkeys((0.0, noise)):
                 model = _train(name, fitting, settings, sigma)
                 candidates.append(Candidate(name, model, settings.serving(model.window)))
     return candidates
+
+
+def _common_step(models: Sequence["TrainedModel"], histories: Sequence[History]) -> int:
+    """The files' step if some series has it, or else that of most series. All files must fit."""
+    steps = Counter(history.step for history in histories)
+    step = models[0].step if models and models[0].step in steps else steps.most_common(1)[0][0]
+    for model in models:
+        model.check_fits(step=step)
+    return step
 
 
 def _train(

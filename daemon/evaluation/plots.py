@@ -6,8 +6,8 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from gafcast import InputError
-from gafcast.daemon.evaluation.evaluation import Evaluation
+from gafcast.daemon.destinations import writing
+from gafcast.daemon.evaluation.scoring import Evaluation
 from gafcast.daemon.evaluation.stress import Curves
 from gafcast.daemon.terminal import printable
 from gafcast.models.scores import LEVELS
@@ -69,7 +69,5 @@ def _save(figure: Figure, path: Path) -> None:
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(color="0.92")
-    try:
+    with writing(path):
         figure.savefig(path, dpi=130)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None

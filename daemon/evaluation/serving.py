@@ -20,7 +20,7 @@ LEAD_IN = 500
 NEVER = 2**40  # as `explain_every`
 # Whatever `explain_every` is, O2 needs each step explained around a sudden change.
 WATCHED = np.arange(-1, 8)  # slots from the change; most models have followed by then
-MOST_WATCHED = 40  # changes in one run: seconds of a network's explanations
+MOST_WATCHED = 40  # changes in a group of series: seconds of a network's explanations
 BATCH = 4096  # samples between two moves of the progress bar: a few seconds of a network's
 
 
@@ -54,7 +54,7 @@ def serve(
 
     engine.use(candidate.model)
     samples = _joined(series, histories, [slice(start, None) for start in starts])
-    watched = _watched(held, starts) & (explain_every > 1)
+    watched = _watched(held, starts) if explain_every > 1 else np.zeros(len(samples.time), bool)
     outputs = []
     for stretch in np.split(np.arange(len(watched)), np.flatnonzero(np.diff(watched)) + 1):
         engine.rota.every = 1 if watched[stretch[0]] else explain_every
@@ -69,7 +69,7 @@ def serve(
     for one, start, stop in zip(held, edges, edges[1:], strict=False):
         times = one.history.start + one.points * one.history.step
         rows = start + np.searchsorted(records["time"][start:stop], times)
-        served.append(Served(records[rows], quantiles[rows], paths[rows]))
+        served.append(Served(records.take(rows), quantiles[rows], paths[rows]))
     return served
 
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gafcast import InputError
 from gafcast.daemon.evaluation.candidates import Candidate
 from gafcast.daemon.evaluation.holdout import HeldOut, filled
-from gafcast.daemon.evaluation.live import Case, LivePath
+from gafcast.daemon.evaluation.what_if import Case, WhatIf
 from gafcast.daemon.settings.stress import StressSettings
 from gafcast.daemon.terminal import progress
 from gafcast.models.arrays import Floats, Ints
@@ -45,11 +45,6 @@ class Curves:
         return self.model if self.defence == UNDEFENDED else f"{self.model} + {self.defence}"
 
 
-class Variant(NamedTuple):
-    defence: str
-    model: "TrainedModel | None"
-
-
 class Stress:
     def __init__(self, held: Sequence[HeldOut], window: int, settings: StressSettings) -> None:
         """`window` is the longest of the models', so that all get the same points."""
@@ -63,34 +58,34 @@ class Stress:
         sizes = {case.series.history.key: case.series.history.values for case in self.cases}
         units = {key: np.nanmean(np.abs(values)) or 1.0 for key, values in sizes.items()}
         self._weights = np.array([[1 / units[case.series.history.key]] for case in self.cases])
-        self._paths: dict[int, list[LivePath]] = {}
+        self._what_ifs: dict[int, list[WhatIf]] = {}
 
     def measure(self, candidate: Candidate) -> list[Curves]:
         window, found = candidate.serving.window, []
-        if window not in self._paths:
-            self._paths[window] = [
-                LivePath(self.cases, candidate.serving, on) for on in (False, True)
+        if window not in self._what_ifs:
+            self._what_ifs[window] = [
+                WhatIf(self.cases, candidate.serving, on) for on in (False, True)
             ]
-        paths = self._paths[window]
+        what_ifs = self._what_ifs[window]
         values = np.array([case.values(-window, 0) for case in self.cases])
-        variants = list(defences(candidate.model, self.settings.smoothing))
+        variants = list(_defences(candidate.model, self.settings.smoothing))
         with progress("Perturbing", 3 * len(variants)) as advance:
             for defence, model in variants:
-                changes, windows = self._attacks(paths[0], model, values[self.perturbed])
+                changes, windows = self._attacks(what_ifs[0], model, values[self.perturbed])
                 bound = self._certify(model, windows) if model is candidate.model else None
                 advance(1)
-                for path in paths:
-                    curves = self._judge(path, model, values, changes)
-                    found.append(Curves(candidate.label, defence, path.guarded, *curves, bound))
+                for what_if in what_ifs:
+                    curves = self._judge(what_if, model, values, changes)
+                    found.append(Curves(candidate.label, defence, what_if.guarded, *curves, bound))
                     advance(1)
         return found
 
     def _attacks(
-        self, path: LivePath, model: "TrainedModel | None", values: Floats
+        self, what_if: WhatIf, model: "TrainedModel | None", values: Floats
     ) -> tuple[Floats, Floats]:
         """Changes to try, [η, kinds, points, window], and the clean windows with gaps filled."""
         settings, rows = self.settings, np.arange(len(values))
-        clean, engine = path.run(model, self.perturbed, values, self._ahead)
+        clean, engine = what_if.run(model, self.perturbed, values, self._ahead)
         windows = engine.grid.windows[rows]
         if model:
             slopes = network_slopes(model, settings.attack_step)
@@ -102,16 +97,16 @@ class Stress:
             attack.descend(slopes, windows, movable, clean, target, settings.eta)
             for target in attack.TARGETS
         ]
-        runs = attack.runs(path.window, settings.eta).repeat(len(values), 2)
+        runs = attack.runs(what_if.window, settings.eta).repeat(len(values), 2)
         return np.concatenate([np.stack(found, 1), runs], 1), windows
 
     def _judge(
-        self, path: LivePath, model: "TrainedModel | None", values: Floats, changes: Floats
+        self, what_if: WhatIf, model: "TrainedModel | None", values: Floats, changes: Floats
     ) -> tuple[float, float, Floats, Floats, Floats]:
         everywhere, at = np.arange(len(values)), self.perturbed
 
         def errors(cases: Ints, windows: Floats) -> Floats:
-            forecasts = _forecast(path, model, cases, windows, self._ahead)
+            forecasts = _forecast(what_if, model, cases, windows, self._ahead)
             misses = np.abs(forecasts - self._truth[cases]) * self._weights[cases]
             total: Floats = misses[..., self._steps].sum(-1)
             return total
@@ -130,14 +125,14 @@ class Stress:
             float(_share(clean[at].sum(), sizes[at].sum())),
             worst(changes),
             worst(noise),
-            self._shift(path, model, values[at]),
+            self._shift(what_if, model, values[at]),
         )
 
-    def _shift(self, path: LivePath, model: "TrainedModel | None", values: Floats) -> Floats:
+    def _shift(self, what_if: WhatIf, model: "TrainedModel | None", values: Floats) -> Floats:
         at, horizon = self.perturbed, self.settings.horizon
-        before = _forecast(path, model, at, values, horizon + 1)[:, 1:]
+        before = _forecast(what_if, model, at, values, horizon + 1)[:, 1:]
         longer = [np.hstack([values, (1 + rho) * self._truth[at, :1]]) for rho in self.settings.rho]
-        after = _forecast(path, model, at, np.array(longer), horizon)
+        after = _forecast(what_if, model, at, np.array(longer), horizon)
         moved = (np.abs(after - before) * self._weights[at]).sum((1, 2))
         return _share(moved, (np.abs(before) * self._weights[at]).sum())
 
@@ -154,22 +149,21 @@ class Stress:
         return float(np.mean(bounds))
 
 
-def defences(model: "TrainedModel | None", smoothing: float) -> Iterator[Variant]:
-    """The model as it is, then each smoothing that can change its mean."""
+def _defences(
+    model: "TrainedModel | None", smoothing: float
+) -> Iterator[tuple[str, "TrainedModel | None"]]:
+    """By name: the model as it is, then each smoothing that can change its mean."""
     noise = model.description.training.get("noise") if model else None
-    trained = [f"noise {noise}"] if noise else []
-    yield Variant(trained[0] if trained else UNDEFENDED, model)
+    yield f"noise {noise}" if noise else UNDEFENDED, model
     if model is None or model.affine or not smoothing:
         return
 
     from gafcast.models.robustness.smoothing import SmoothedModel
 
+    trained = f"noise {noise} + " if noise else ""
     if model.forecaster.samples_paths:
-        yield Variant(
-            " + ".join([*trained, f"future {smoothing}"]), SmoothedModel(model, 0, smoothing)
-        )
-    smoothed = SmoothedModel(model, smoothing, smoothing)
-    yield Variant(" + ".join([*trained, f"smoothing {smoothing}"]), smoothed)
+        yield f"{trained}future {smoothing}", SmoothedModel(model, 0, smoothing)
+    yield f"{trained}smoothing {smoothing}", SmoothedModel(model, smoothing, smoothing)
 
 
 def _choose(held: Sequence[HeldOut], window: int, steps: Sequence[int], most: int) -> list[Case]:
@@ -180,10 +174,8 @@ def _choose(held: Sequence[HeldOut], window: int, steps: Sequence[int], most: in
         for step in steps:
             points = points[np.isin(points + step - 1, one.points)]
         fit.append(points)
-    owners, points = (
-        np.repeat(np.arange(len(held)), [len(each) for each in fit]),
-        np.concatenate(fit),
-    )
+    owners = np.repeat(np.arange(len(held)), [len(each) for each in fit])
+    points = np.concatenate(fit)
     if not len(points):
         raise InputError(
             f"No point in the last 20% has {window} slots before it and a sample at each attacked "
@@ -193,18 +185,19 @@ def _choose(held: Sequence[HeldOut], window: int, steps: Sequence[int], most: in
 
 
 def _spread(count: int, most: int) -> Ints:
+    """At most `most` of the numbers below `count`, evenly apart."""
     taken = min(count, most)
     return (2 * np.arange(taken) + 1) * count // (2 * taken)
 
 
 def _forecast(
-    path: LivePath, model: "TrainedModel | None", cases: Ints, values: Floats, horizon: int
+    what_if: WhatIf, model: "TrainedModel | None", cases: Ints, values: Floats, horizon: int
 ) -> Floats:
     """[..., cases, length] to [..., cases, horizon]."""
     flat = values.reshape(-1, values.shape[-1])
     cases, size = np.resize(cases, len(flat)), MOST_VALUES // flat.shape[1]
     paths = [
-        path.run(model, cases[start : start + size], flat[start : start + size], horizon)[0]
+        what_if.run(model, cases[start : start + size], flat[start : start + size], horizon)[0]
         for start in range(0, len(flat), size)
     ]
     return np.concatenate(paths).reshape(*values.shape[:-1], horizon)

@@ -1,4 +1,4 @@
-"""What `evaluate` tells the terminal."""
+"""The tables and verdicts of `evaluate`, for the terminal and for its page."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -6,11 +6,12 @@ from collections.abc import Iterable, Sequence
 from rich.table import Table
 
 from gafcast.analyzer.wording import figure
-from gafcast.daemon.evaluation.evaluation import Evaluation, Result
+from gafcast.daemon.evaluation.scoring import Evaluation, ModelResult, Result
 from gafcast.daemon.terminal import out, printable
 from gafcast.models.arrays import Records
 from gafcast.models.scores import relative_error
 
+HEADINGS = ("", "MAE", "MSE", "RMSE", "CRPS", "MASE", "Of last", "Coverage")
 MOST_SERIES = 8  # with a table each; --json has them all
 SHOWN_STEPS = (1, 2, 5, 10, 20, 50, 100, 200, 500)  # of a path; likewise
 
@@ -38,19 +39,20 @@ def print_evaluation(evaluation: Evaluation) -> None:
     held, results = evaluation.held, [*evaluation.models, *evaluation.baselines]
     out.print(
         f"Forecasts at t+1, on the same {evaluation.points:,} points "
-        f"from the last 20% of {len(held):,} series."
+        f"from the last 20% of {len(held):,} series.",
+        soft_wrap=True,
     )
     last = evaluation.baselines[0].scores
     for at, one in enumerate(held if 1 < len(held) <= MOST_SERIES else ()):
         station, kpi = one.history.key
         rows = []
         for result in results:
-            scores = result.by_series[at]
+            scores = result.scores[at]
             rows.append(_row(result, scores, relative_error(scores[None], last[at : at + 1])))
-        print_table(f"{station} ({kpi}), {len(one.points):,} points", _HEADINGS, rows)
+        print_table(f"{station} ({kpi}), {len(one.points):,} points", HEADINGS, rows)
     rows = [_row(each, each.overall, evaluation.against_last_value(each)) for each in results]
     title = "{} ({})".format(*held[0].history.key) if len(held) == 1 else "All series"
-    print_table(title, _HEADINGS, rows)
+    print_table(title, HEADINGS, rows)
     print_table(
         "Standard-scaled: in standard deviations of each series' first 80%",
         ("", "MAE", "MSE", "RMSE", "CRPS", "Pinball"),
@@ -60,24 +62,44 @@ def print_evaluation(evaluation: Evaluation) -> None:
     _print_observations(evaluation.models)
     out.print()
     for line in _caveats(evaluation):
-        out.print(line, style="dim")
+        out.print(line, style="dim", soft_wrap=True)
     for model in evaluation.models:
-        out.print(printable(verdict(evaluation, model)), style="bold", soft_wrap=True)
+        out.print(printable(_verdict(evaluation, model)), style="bold", soft_wrap=True)
 
 
-def _print_steps_ahead(models: Sequence[Result]) -> None:
-    horizon = len(models[0].ahead[0])
+def page_scores(evaluation: Evaluation) -> list[list[str]]:
+    """The overall scores and how each model behaves, headings first."""
+    rows = [[*HEADINGS, "Strength", "Focus", "Steps to follow"]]
+    for each in (*evaluation.models, *evaluation.baselines):
+        behaviour = [cell(None)] * 3
+        if isinstance(each, ModelResult):
+            o1 = each.o1
+            behaviour = [cell(o1.strength, ".3f"), cell(o1.focus, ".1f"), cell(each.o2.steps, "g")]
+        rows.append(_row(each, each.overall, evaluation.against_last_value(each)) + behaviour)
+    return rows
+
+
+def page_note(evaluation: Evaluation) -> str:
+    sentences = [f"At t+1, on the same {evaluation.points:,} points.", *_caveats(evaluation)]
+    for model in evaluation.models:
+        sentences.append(_verdict(evaluation, model))
+        if (every := model.explain_every) > 1:
+            sentences.append(f"It is explained every {every:,} steps (--explain-every).")
+    return " ".join(sentences)
+
+
+def _print_steps_ahead(models: Sequence[ModelResult]) -> None:
+    horizon = len(models[0].ahead)
     if horizon > 1:
         steps = [*(step for step in SHOWN_STEPS if step < horizon), horizon]
-        errors = {model.label: model.relative_errors_ahead for model in models}
         print_table(
             "MAE as a share of the last value's, by steps ahead",
             ("", *map(str, steps)),
-            ([name, *(cell(own[n - 1], ".3f") for n in steps)] for name, own in errors.items()),
+            ([one.label, *(cell(one.ahead[n - 1], ".3f") for n in steps)] for one in models),
         )
 
 
-def verdict(evaluation: Evaluation, model: Result) -> str:
+def _verdict(evaluation: Evaluation, model: Result) -> str:
     losses, count = evaluation.losses(model), len(evaluation.held)
     if overall := [loss for loss in losses if loss.ratio > 1]:
         named = ", ".join(f"{loss.baseline} ({loss.ratio - 1:.1%} more error)" for loss in overall)
@@ -97,12 +119,10 @@ def verdict(evaluation: Evaluation, model: Result) -> str:
     return sentence
 
 
-def _print_observations(models: Sequence[Result]) -> None:
+def _print_observations(models: Sequence[ModelResult]) -> None:
     strengths, changes, errors = [], [], []
-    for label, observed in ((each.label, each.observations) for each in models):
-        if observed is None:
-            continue
-        _, o1, o2, diagnoses = observed
+    for model in models:
+        label, o1, o2, diagnoses = model.label, model.o1, model.o2, model.diagnoses
         measured = cell(o1.strength, ".3f"), cell(o1.focus, ".1f"), cell(o1.correlation, "+.2f")
         strengths.append([label, f"{o1.explained:,}", *measured])
         moved = (
@@ -116,9 +136,6 @@ def _print_observations(models: Sequence[Result]) -> None:
     headings = "", "Followed", "Steps", "Strength", "Focus"
     print_table("O2: following a sudden change (medians)", headings, changes)
     print_table("Large errors, by cause", ("", "Not learned", "Erratic data"), errors)
-
-
-_HEADINGS = ("", "MAE", "MSE", "RMSE", "CRPS", "MASE", "Of last", "Coverage")
 
 
 def _row(result: Result, scores: Records, ratio: float) -> list[str]:
@@ -144,7 +161,7 @@ def _caveats(evaluation: Evaluation) -> list[str]:
     lines = ["Of last: MAE as a share of the last value's. Coverage: of the 90% interval."]
     if len(evaluation.held) > MOST_SERIES:
         lines.append("--json gives each series' scores.")
-    if flat := sum(math.isnan(scores["mase"]) for scores in evaluation.baselines[0].by_series):
+    if flat := sum(math.isnan(scores["mase"]) for scores in evaluation.baselines[0].scores):
         lines.append(f"MASE leaves out {flat:,} series whose first 80% is flat or too short.")
     if 0 < (constant := evaluation.baselines[0].scores["constant"].sum()) < len(evaluation.held):
         lines.append(f"Of last, over all series, leaves out {constant:,} that stay constant.")

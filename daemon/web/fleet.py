@@ -1,15 +1,14 @@
 """The fleet table: a row for each series, from an engine's own arrays."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.incidents import Event
-from gafcast.daemon.web.ledger import SEVERITIES
-from gafcast.models.arrays import Floats, Ints
+from gafcast.daemon.web.incidents import RANKS
+from gafcast.models.arrays import Ints
 
 SPARK_POINTS = 60  # about two pixels each
 FEWEST_SCORED = 20  # forecasts; a ratio of fewer errors is mostly chance
@@ -78,10 +77,10 @@ def with_incidents(table: pl.DataFrame, events: Iterable[Event]) -> pl.DataFrame
         },
         dict.fromkeys(("station", "kpi", "incident", "kind", "severity"), pl.String())
         | {"open": pl.Boolean()},
-    ).with_columns(rank=pl.col("severity").replace_strict(SEVERITIES, return_dtype=pl.Int64))
+    ).with_columns(rank=pl.col("severity").replace_strict(RANKS, return_dtype=pl.Int64))
     key = "station", "kpi"
     gravest = listed.filter("open").drop("open").sort("rank").unique(key, keep="last")
-    counts = listed.filter(pl.col("rank") > SEVERITIES["info"]).group_by(key).len("incidents")
+    counts = listed.filter(pl.col("rank") > RANKS["info"]).group_by(key).len("incidents")
     joined = table.join(gravest, key, "left").join(counts, key, "left")
     return joined.with_columns(pl.col("rank", "incidents").fill_null(0))
 
@@ -93,13 +92,14 @@ def first(table: pl.DataFrame, order: str, count: int) -> pl.DataFrame:
     return ordered.head(count).collect()
 
 
-def spark(engine: Engine, series: int) -> list[Any]:
-    """The window as a few whole numbers from 0 to 99, with None where it has yet to fill."""
-    window: Floats = engine.grid.windows[series]
-    starts = np.unique(np.linspace(0, len(window), SPARK_POINTS, endpoint=False).astype(np.intp))
-    sizes = np.diff(starts, append=len(window))
-    means = np.add.reduceat(window, starts) / sizes
-    known = starts + sizes > len(window) - engine.grid.series["filled"][series]
-    low, high = min(means.min(), 0), max(means.max(), 0)
-    heights = np.round(99 * (means - low) / (high - low or 1)).astype(int).tolist()
-    return [height if shown else None for height, shown in zip(heights, known, strict=True)]
+def sparks(engine: Engine, series: Ints) -> list[list[int | None]]:
+    """Each window as a few whole numbers from 0 to 99, with None where it has yet to fill."""
+    length = engine.settings.window
+    starts = np.unique(np.linspace(0, length, SPARK_POINTS, endpoint=False).astype(np.intp))
+    sizes = np.diff(starts, append=length)
+    means = np.add.reduceat(engine.grid.windows[series], starts, axis=1) / sizes
+    low, high = means.min(1, initial=0, keepdims=True), means.max(1, initial=0, keepdims=True)
+    heights = np.round(99 * (means - low) / np.where(high > low, high - low, 1)).astype(int)
+    unfilled = starts + sizes <= length - engine.grid.series["filled"][series, None]
+    listed: list[list[int | None]] = np.ma.array(heights, mask=unfilled).tolist()
+    return listed

@@ -6,7 +6,7 @@
 import re
 import warnings
 from pathlib import Path
-from textwrap import fill, shorten
+from textwrap import fill
 
 import numpy as np
 from matplotlib import rc_context
@@ -17,9 +17,13 @@ from matplotlib.figure import Figure
 
 from gafcast.analyzer.explanation import Explanation
 from gafcast.analyzer.wording import figure
-from gafcast.daemon.engine.samples import SeriesKey
-from gafcast.daemon.web.document import STATIC
+from gafcast.daemon.destinations import writing
+from gafcast.daemon.engine.samples import SeriesKey, as_datetime
+from gafcast.daemon.terminal import printable
+from gafcast.daemon.web.html import STATIC
 from gafcast.models.arrays import Floats
+
+LONGEST_NAME = 60  # characters of a series' name that fit the title
 
 # The light theme's, which come first in the file.
 _COLOURS = dict(
@@ -46,17 +50,14 @@ _STYLE = {
 
 def save_image(explanation: Explanation, key: SeriesKey, field: Floats | None, path: Path) -> None:
     steps = np.arange(-len(explanation.window), 1)
-    moments = (explanation.time + explanation.step * steps).astype("datetime64[ms]")
-    times = date2num(moments)  # the window's, then the forecast's
+    # The window's, then the forecast's.
+    times = date2num((explanation.time + explanation.step * steps).astype("datetime64[ms]"))
     with rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph|AutoDateLocator")
         canvas = Figure(figsize=(13, 6.2), dpi=150)
         canvas.set_layout_engine("constrained", w_pad=0.12, h_pad=0.07)
         axes = canvas.subplot_mosaic("wf;sf;cf", width_ratios=(3, 2), height_ratios=(3, 3, 2))
-        name = "".join(c if c.isprintable() else " " for c in f"{key[0]} ({key[1]})")
-        when = str(moments[-1].astype("datetime64[s]")).replace("T", " ").removesuffix(":00")
-        title = f"{explanation.model} forecast {figure(explanation.forecast)} for {when} UTC"
-        canvas.suptitle(f"{shorten(name, 80)}: {title}", x=0.01, ha="left", size=13, weight="bold")
+        canvas.suptitle(_title(explanation, key), x=0.01, ha="left", size=13, weight="bold")
         _window(axes["w"], explanation, times)
         _attributions(axes["s"], explanation, times[:-1])
         _correlation(axes["c"], explanation, times[:-1])
@@ -70,7 +71,16 @@ def save_image(explanation: Explanation, key: SeriesKey, field: Floats | None, p
         for axis in (*(panel.xaxis for panel in axes.values()), axes["f"].yaxis):
             axis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=9))
             axis.set_major_formatter(ConciseDateFormatter(locator, show_offset=False))
-        canvas.savefig(path, format=path.suffix.lower()[1:])
+        with writing(path):
+            canvas.savefig(path)
+
+
+def _title(explanation: Explanation, key: SeriesKey) -> str:
+    name = printable("{} ({})".format(*key))
+    if len(name) > LONGEST_NAME:
+        name = f"…{name[-LONGEST_NAME:]}"  # names of cells differ at the end
+    when = f"{as_datetime(explanation.time):%Y-%m-%d %H:%M:%S}".removesuffix(":00")
+    return f"{name}: {explanation.model} forecast {figure(explanation.forecast)} for {when} UTC"
 
 
 def _window(panel: Axes, explanation: Explanation, times: Floats) -> None:

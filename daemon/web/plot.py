@@ -3,38 +3,25 @@
 from contextlib import closing
 from pathlib import Path
 
-from gafcast import InputError
 from gafcast.analyzer.explanation import Explanation
+from gafcast.daemon.destinations import PAGES
 from gafcast.daemon.engine.samples import SeriesKey
-from gafcast.daemon.web.document import write_standalone
+from gafcast.daemon.web.encoding import json_part
 from gafcast.daemon.web.evidence import facts_of
 from gafcast.daemon.web.field import Fields
-from gafcast.daemon.web.parts import json_part
-
-IMAGES = (".png", ".svg", ".pdf")
-PAGES = (".html", ".htm")
+from gafcast.daemon.web.html import write_standalone
 
 
 def plot_explanation(explanation: Explanation, key: SeriesKey, path: Path) -> None:
-    """Draw the window, its SHAP values, their correlation and the field, in `path`'s format.
-
-    `InputError` if the suffix is not in `IMAGES` or `PAGES`, or the file cannot be written.
-    """
-    suffix, (station, kpi) = path.suffix.lower(), key
-    if suffix in PAGES:
+    """Draw the window, its SHAP values, their correlation and the field, in `path`'s format."""
+    if path.suffix.lower() in PAGES:
+        station, kpi = key
         index = {"station": station, "kpi": kpi, "explanation": facts_of(explanation)}
-        write_standalone(path, f"{station} {kpi}", "single.js", {"index": json_part(index)})
-    elif suffix in IMAGES:
-        from gafcast.daemon.web.image import save_image
+        write_standalone(path, f"{station} {kpi}", "main-explain.js", {"index": json_part(index)})
+        return
 
-        with closing(Fields()) as fields:
-            field = fields.of(explanation.window)
-        try:
-            save_image(explanation, key, field, path)
-        except OSError as error:
-            raise InputError(f"Cannot write {path}: {error.strerror}.") from None
-    else:
-        *others, last = *IMAGES, PAGES[0]
-        raise InputError(
-            f"Cannot plot to {path}: its name must end in {', '.join(others)} or {last}."
-        )
+    from gafcast.daemon.web.image import save_image
+
+    with closing(Fields()) as fields:
+        field = fields.of(explanation.window)
+    save_image(explanation, key, field, path)

@@ -3,6 +3,7 @@
 The heat map is not kept. The samples and each forecast's two loadings determine it.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,7 +42,7 @@ class Timeline:
     @classmethod
     def of(cls, stretches: list[Records], step: int, window: int) -> "Timeline":
         """From unbroken stretches of one series' entries, each in arrival order."""
-        parts, late = [np.empty(0, ENTRY)], list[tuple[int, float, int]]()
+        parts, late = [], list[tuple[int, float, int]]()
         for entries in stretches:
             times = entries["time"]
             newest = np.maximum.accumulate(times)
@@ -49,13 +50,13 @@ class Timeline:
             slots = newest + (times - newest + step // 2) // step * step
             columns = slots[is_late], entries["observed"][is_late], newest[is_late]
             late += zip(*(column.tolist() for column in columns), strict=True)
-            kept = _without_disowned(entries[~is_late])
+            kept = _without_disowned(entries.compress(~is_late))  # a mask is slower on records
             if len(kept):  # a window that begins before the stretch cannot be redrawn
                 unknown = kept["time"] < kept["time"][0] + (window - 1) * step
                 for name in LOADINGS:
                     kept[name][unknown] = np.nan
             parts.append(kept)
-        return cls(step, window, np.concatenate(parts), late)
+        return cls(step, window, joined(parts), late)
 
     def columns(self) -> dict[str, Any]:
         """As the API gives it. A row's forecast is for one step after its time."""
@@ -83,6 +84,11 @@ class Timeline:
         return redraw(windows, entries["cos_loading"], entries["sin_loading"])
 
 
+def joined(parts: Iterable[Records]) -> Records:
+    """As bytes, since numpy copies records field by field, several times slower."""
+    return np.frombuffer(bytearray().join(part.data for part in parts), ENTRY)
+
+
 def entries_of(samples: Samples, output: Output) -> Records:
     """One for each accepted sample of a batch, in arrival order."""
     entries = np.empty(len(output.fates), ENTRY)
@@ -92,8 +98,9 @@ def entries_of(samples: Samples, output: Output) -> Records:
 def forecast_entries(records: Records) -> Records:
     """One for each of these FORECAST records."""
     count = len(records)
-    entries, times, fates = np.empty(count, ENTRY), np.empty(count, np.int64), np.zeros(count, "u1")
-    _gather(np.empty(count, np.int32), times, np.empty(count), fates, records, entries)
+    entries, fates = np.empty(count, ENTRY), np.full(count, _NEW, np.uint8)
+    no_late_samples = np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0)
+    _gather(*no_late_samples, fates, records, entries)
     return entries
 
 
@@ -127,7 +134,7 @@ def _without_disowned(entries: Records) -> Records:
     times = entries["time"]
     kept = np.ones(len(times), np.bool_)
     kept[:-1] = times[:-1] < np.minimum.accumulate(times[::-1])[::-1][1:]
-    return entries[kept]
+    return entries.compress(kept)
 
 
 @compiled

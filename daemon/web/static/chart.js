@@ -1,7 +1,8 @@
 // What every chart shares: plotly's settings, the axes' look, and redrawing when the page changes.
 
 import { el } from "./dom.js";
-import { figure } from "./format.js";
+import { figure, stamp } from "./format.js";
+import { extremes, known } from "./numbers.js";
 import { colour } from "./theme.js";
 
 const CONFIG = {
@@ -146,6 +147,13 @@ export function colourBar(domain, limit, title) {
   };
 }
 
+/** Spread over a `line`: each point shows its time, then its text. */
+export const hovering = (text) => ({
+  hoverinfo: undefined,
+  text,
+  hovertemplate: "%{x}<br>%{text}<extra></extra>",
+});
+
 export const line = (x, y, name, width, more = {}) => ({
   type: "scatter",
   mode: "lines",
@@ -156,21 +164,29 @@ export const line = (x, y, name, width, more = {}) => ({
   ...more,
 });
 
+/** One outline for each unbroken run: plotly's own fill between two lines would bridge the gaps. */
+export function band(points, name) {
+  const corners = [];
+  let run = [];
+  for (const point of [...points, {}]) {
+    if (known(point.lower)) {
+      run.push(point);
+    } else if (run.length) {
+      for (const { time, upper } of run) corners.push([stamp(time), upper]);
+      for (const { time, lower } of run.reverse()) corners.push([stamp(time), lower]);
+      corners.push([null, null]);
+      run = [];
+    }
+  }
+  const [x, y] = [0, 1].map((axis) => corners.map((corner) => corner[axis]));
+  return line(x, y, name, 0, { fill: "toself", fillcolor: colour(name) });
+}
+
 export function legend(...entries) {
   return el(
     "div.legend",
     entries.map(([key, text]) => el("span", el(`i.key.${key}`), text)),
   );
-}
-
-/** The least and greatest of the numbers in some lists, or [0, 0] if there are none. */
-export function extremes(...lists) {
-  let [low, high] = [Infinity, -Infinity];
-  for (const list of lists) {
-    for (const value of list)
-      if (Number.isFinite(value)) [low, high] = [Math.min(low, value), Math.max(high, value)];
-  }
-  return low <= high ? [low, high] : [0, 0];
 }
 
 /** Starts at zero where that costs little, since an outage should touch the floor. */

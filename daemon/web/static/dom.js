@@ -39,13 +39,26 @@ export function choice(label, options, chosen, choose) {
     options.forEach(([value], i) =>
       group.children[i].setAttribute("aria-pressed", value === pressed),
     );
-  const button = ([value, text]) =>
-    el("button", { onclick: () => (group.press(value), choose(value)) }, text);
+  const button = ([value, text]) => {
+    const onclick = () => {
+      group.press(value);
+      choose(value);
+    };
+    return el("button", { onclick }, text);
+  };
   fill(group, options.map(button)).press(chosen);
   return group;
 }
 
-/** A column is {title, cell, classes, hint}. A click on a row follows the row's first link. */
+/** As `choice`, but a drop-down list. Its values are strings. */
+export function dropDown(label, options, chosen, choose) {
+  const option = ([value, text]) =>
+    el("option", { value, selected: value === chosen ? "" : null }, text);
+  const onchange = ({ target }) => choose(target.value);
+  return el("select", { "aria-label": label, onchange }, options.map(option));
+}
+
+/** A column is {title, cell, classes, hint, sorted}. A click on a row follows the row's first link. */
 export function table(columns, rows) {
   const classes = (column) => (column.classes ? `.${column.classes}` : "");
   const heading = (c) =>

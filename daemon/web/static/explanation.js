@@ -3,8 +3,8 @@
 import {
   chart,
   colourBar,
-  extremes,
   fewTicks,
+  hovering,
   legend,
   line,
   narrow,
@@ -14,10 +14,26 @@ import {
 } from "./chart.js";
 import { card, el, empty, fill } from "./dom.js";
 import { DAY, capital, clock, figure, percent, signed, stamp, when } from "./format.js";
-import { colour, scale } from "./theme.js";
+import { extremes, sum } from "./numbers.js";
+import { colour, colourScale } from "./theme.js";
 
 const NAMED = 3; // samples, as in an event's summary
 
+// From bottom to top of each panel: the window, then its SHAP values, then their correlation.
+const PANELS = {
+  window: [[0, 1]],
+  shap: [
+    [0.54, 1],
+    [0, 0.48],
+  ],
+  all: [
+    [0.69, 1],
+    [0.26, 0.62],
+    [0, 0.19],
+  ],
+};
+
+export const NO_FORECAST = "No sample opened this incident, so there is no forecast to explain.";
 const SHAP_READING =
   "Each bar is how far that sample pushed the forecast up (red) or down (blue), compared with a flat window at the series' typical level.";
 const FIELD_READING =
@@ -41,8 +57,11 @@ export function explanationCards(title, explanation, field) {
     explained && legend(...keys),
     chart("shap", "The window and its SHAP values", (width) => shapFigure(explanation, width)),
     explained
-      ? [el("p.reading", SHAP_READING), el("div.accounts", support(explanation), sum(explanation))]
-      : el("p.reading", "No sample opened this incident, so there is no forecast to explain."),
+      ? [
+          el("p.reading", SHAP_READING),
+          el("div.accounts", support(explanation), addition(explanation)),
+        ]
+      : el("p.reading", NO_FORECAST),
   );
   const holder = el("div.field-holder", empty("Drawing the field…"));
   field.then(
@@ -64,7 +83,7 @@ export function explanationCards(title, explanation, field) {
 
 function support({ attributions, ...explanation }) {
   const times = timesOf(explanation);
-  const total = attributions.reduce((all, value) => all + Math.abs(value), 0);
+  const total = sum(attributions.map(Math.abs));
   const spell = explanation.step * times.length > DAY ? when : clock;
   const rows = [...attributions.keys()]
     .sort((a, b) => Math.abs(attributions[b]) - Math.abs(attributions[a]) || b - a)
@@ -80,7 +99,7 @@ function support({ attributions, ...explanation }) {
   );
 }
 
-function sum({ base, attributions, other, output, forecast, space, model, method }) {
+function addition({ base, attributions, other, output, forecast, space, scale, model, method }) {
   const terms = Object.entries(other).filter(
     ([, value]) => Math.abs(value) > 1e-9 * Math.abs(output),
   );
@@ -89,11 +108,11 @@ function sum({ base, attributions, other, output, forecast, space, model, method
     `Adds up, in ${inInput ? "the input's units" : space}`,
     [
       ["Base", figure(base)],
-      ["Samples", signed(attributions.reduce((all, value) => all + value, 0))],
+      ["Samples", signed(sum(attributions))],
       ...terms.map(([name, value]) => [capital(name), signed(value)]),
       [inInput ? "Forecast" : `Output, a forecast of ${figure(forecast)}`, figure(output), "total"],
     ],
-    `Model ${model}, SHAP ${method}`,
+    `Model ${model}, SHAP ${method}.${inInput ? "" : ` With s = ${figure(scale)}, 0.01 is about 1%.`}`,
   );
 }
 
@@ -116,23 +135,9 @@ function shapFigure(explanation, width) {
   } = explanation;
   const times = timesOf(explanation);
   const x = times.map(stamp);
-  const hover = (name, values) => ({
-    hoverinfo: undefined,
-    text: values.map((value, i) => `Lag ${values.length - 1 - i}: ${name} <b>${figure(value)}</b>`),
-    hovertemplate: "%{x}<br>%{text}<extra></extra>",
-  });
-  const [top, middle, bottom] = !attributions
-    ? [[0, 1]]
-    : correlation
-      ? [
-          [0.69, 1],
-          [0.26, 0.62],
-          [0, 0.19],
-        ]
-      : [
-          [0.54, 1],
-          [0, 0.48],
-        ];
+  const hover = (name, values) =>
+    hovering(values.map((v, i) => `Lag ${values.length - 1 - i}: ${name} <b>${figure(v)}</b>`));
+  const [top, middle, bottom] = PANELS[correlation ? "all" : attributions ? "shap" : "window"];
   const pad = Math.max(step, (time - times[0]) * 0.012);
   const data = [
     line(x, window, "actual", 1.2, {
@@ -148,7 +153,7 @@ function shapFigure(explanation, width) {
       anchor: bottom ? "y3" : middle ? "y2" : "y",
       nticks: Math.round(width / 100) + 1,
     }),
-    yaxis: valueAxis("Value", top, { range: valueRange(window, [forecast, baseline]), nticks: 5 }),
+    yaxis: valueAxis("Value", top, { range: valueRange(window, [forecast, baseline]) }),
   };
   if (!attributions) return { data, layout };
 
@@ -156,9 +161,7 @@ function shapFigure(explanation, width) {
     line(at.map(stamp), y, "forecast", 0, {
       mode: "markers",
       marker,
-      hoverinfo: undefined,
-      text: y.map(figure),
-      hovertemplate: `%{x}<br>${name} <b>%{text}</b><extra></extra>`,
+      ...hovering(y.map((value) => `${name} <b>${figure(value)}</b>`)),
     });
   const stems = (sign, name) => {
     const own = [...attributions.keys()].filter((i) => sign * attributions[i] > 0);
@@ -219,7 +222,7 @@ function fieldFigure(explanation, cells) {
       zmin: -1,
       zmax: 1,
       zsmooth: cells.length > 100 ? "fast" : false,
-      colorscale: scale("field"),
+      colorscale: colourScale("field"),
       colorbar: colourBar([0, 1], 1, ""),
       hovertemplate: "%{x}<br>%{y}<br><b>%{z:.2f}</b><extra></extra>",
     },

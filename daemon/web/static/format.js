@@ -1,5 +1,7 @@
 // Figures and times as the events' summaries give them. All times are UTC, in milliseconds.
 
+import { known } from "./numbers.js";
+
 export const MINUTE = 60_000;
 export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
@@ -18,7 +20,6 @@ const UNITS = [
   [1000, "s"],
 ];
 
-export const known = Number.isFinite;
 const or =
   (spell) =>
   (value, ...rest) =>
@@ -42,9 +43,12 @@ export const capital = (text) => text[0].toUpperCase() + text.slice(1).replaceAl
 
 /** With no zone: plotly would shift a number or a Date into the browser's own. */
 export const stamp = (time) => new Date(time).toISOString().slice(0, -1);
-/** Plotly leaves out the parts of a time that are zero. */
-export const unstamp = (text) =>
-  Date.parse(`${text}${" 00:00:00".slice(text.length - 10)}Z`.replace(" ", "T"));
+/** From plotly or an address. With no zone it is UTC, where `Date` would take the browser's own. */
+export function unstamp(text) {
+  const [day, time = "00"] = text.split(/[T ]/);
+  const full = time.length === 2 ? `${time}:00` : time; // plotly leaves out the parts that are zero
+  return Date.parse(`${day}T${full}${/[Z+-]/.test(time) ? "" : "Z"}`);
+}
 
 export const clock = (time) => stamp(time).slice(11, time % MINUTE ? 19 : 16);
 export const date = (time) => stamp(time).slice(0, 10);

@@ -1,28 +1,28 @@
 // A report's first view: the worst series over the whole replay, with their incidents named.
 
-import { chart, legend, line, narrow, timeAxis, valueAxis, valueRange } from "./chart.js";
-import { band } from "./course.js";
+import { band, chart, legend, line, narrow, timeAxis, valueAxis, valueRange } from "./chart.js";
 import { card, el } from "./dom.js";
-import { DAY, capital, duration, figure, known, stamp } from "./format.js";
+import { DAY, capital, duration, figure, stamp } from "./format.js";
+import { incidentBands } from "./incident-bands.js";
+import { SEVERITIES } from "./incidents.js";
 import { go, href } from "./links.js";
-import { marks } from "./marks.js";
+import { known, quantiles } from "./numbers.js";
 import { colour } from "./theme.js";
 import { thinned } from "./timeline.js";
-import { quantiles, usualDay } from "./usual.js";
+import { usualDay } from "./usual-day.js";
 
 const SPIKE_ROOM = 1.6; // times the 99.8th percentile; a lone spike past that must not flatten the rest
 const NAME_ROOM = 64; // pixels
 const NOTABLE = 1.5; // times the usual level, for a busy spell to be named
-const SEVERITIES = ["critical", "warning", "info"];
 
 /** How many incidents began when, which shows trouble at many stations at once. */
 export function onsetsCard({ bin, counts }, { first, newest }) {
   const bars = (severity) => {
-    const own = counts.filter((count) => count[1] === severity);
+    const own = counts.filter(([, other]) => other === severity);
     return {
       type: "bar",
       x: own.map(([start]) => stamp(start + bin / 2)),
-      y: own.map((count) => count[2]),
+      y: own.map(([, , number]) => number),
       width: 0.85 * bin,
       marker: { color: colour(`${severity}-mark`), line: { width: 0 } },
       hovertemplate: `%{y} ${severity}<extra></extra>`,
@@ -116,7 +116,13 @@ function build({ timeline, incidents, usual }, now, width) {
   const ceiling = high > low ? low + SPIKE_ROOM * (high - low) : Infinity;
   const range = valueRange(actual.map((value) => value && Math.min(value, ceiling)));
   const grave = incidents.filter((event) => event.severity !== "info");
-  const { shapes, annotations } = marks(grave, { from, until, now, pixels, domain: [0, 1] });
+  const { shapes, annotations } = incidentBands(grave, {
+    from,
+    until,
+    now,
+    pixels,
+    domain: [0, 1],
+  });
   const data = [line(x, actual, "strip", 0.9)];
 
   if (usual) {

@@ -1,9 +1,11 @@
 // The Gramian Angular Field's arithmetic. analyzer/correlation.py derives it.
+// It is done again here, since a heat map is 300 numbers a step and its loadings are two.
+
+import { extremes, mean } from "./numbers.js";
 
 /** The window scaled to c in [-1, 1], and s = sqrt(1 - c²). Null for a flat window. */
 function angles(window) {
-  let [low, high] = [Infinity, -Infinity];
-  for (const value of window) [low, high] = [Math.min(low, value), Math.max(high, value)];
+  const [low, high] = extremes(window);
   if (!(high > low)) return null;
   const cos = new Float64Array(window.length);
   const sin = new Float64Array(window.length);
@@ -20,7 +22,6 @@ export function redraw(window, cosLoading, sinLoading) {
   const found = angles(window);
   if (!found) return null;
   const { cos, sin } = found;
-  const mean = (values) => values.reduce((sum, value) => sum + value) / values.length;
   const [cosMean, sinMean] = [mean(cos), mean(sin)];
   let [cc, cs, ss] = [0, 0, 0];
   for (let i = 0; i < cos.length; i++) {
@@ -42,10 +43,7 @@ const LARGEST_SIDE = 512; // cells, as in field.py
 export function field(window) {
   const side = Math.min(window.length, LARGEST_SIDE);
   const bound = (i) => Math.floor((i * window.length) / side);
-  const means = Array.from({ length: side }, (_, i) => {
-    const piece = window.slice(bound(i), bound(i + 1));
-    return piece.reduce((sum, value) => sum + value) / piece.length;
-  });
+  const means = Array.from({ length: side }, (_, i) => mean(window.slice(bound(i), bound(i + 1))));
   const found = angles(means);
   if (!found) return null;
   const { cos, sin } = found;

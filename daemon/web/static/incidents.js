@@ -1,18 +1,35 @@
-// The incident list, and above it in a report, the series that had the worst.
+// What the views know of incidents: their times, their badges and their table.
 
-import { card, choice, el, empty, fill, table } from "./dom.js";
-import { NONE, capital, change, duration, figure, known, when } from "./format.js";
-import { glanceCard, onsetsCard } from "./glance.js";
-import { here, href } from "./links.js";
-import { headline, listing } from "./listing.js";
-import { began, ended } from "./marks.js";
+import { el, table } from "./dom.js";
+import { NONE, capital, change, duration, figure, when } from "./format.js";
+import { href } from "./links.js";
+import { known } from "./numbers.js";
 
-const KINDS = ["outage", "drop", "surge", "silent", "shift", "drift"];
+export const SEVERITIES = ["critical", "warning", "info"]; // gravest first
 export const FLEET = "*"; // the station of an incident about the whole fleet
 
-export const outcome = (event) =>
-  event.state === "close" ? capital(event.reason ?? "closed") : "Open";
+export const isOpen = (event) => event.state !== "close";
+export const began = (event) => Date.parse(event.since);
+export const ended = (event, now) =>
+  isOpen(event) ? Math.max(now, Date.parse(event.time)) : Date.parse(event.time);
+export const lasted = (event, now) => ended(event, now) - began(event);
+
+export const outcome = (event) => (isOpen(event) ? "Open" : capital(event.reason));
 export const severityBadge = ({ severity }) => el(`span.badge.${severity}`, capital(severity));
+
+/** Of a series: its gravest open incident, or else its status. */
+export function stateBadge({ incident, kind, severity, status }) {
+  if (incident)
+    return el(
+      `a.badge.${severity}`,
+      { href: href({ event: incident }), title: `Open ${severity} incident` },
+      capital(kind),
+    );
+  return el(
+    `span.state.${status}`,
+    { ready: "Normal", warming: "Warming", empty: "No values" }[status],
+  );
+}
 
 export function incidentTable(events, now, { named = true } = {}) {
   const name = ({ station }) => (station === FLEET ? "Whole fleet" : station);
@@ -34,16 +51,13 @@ export function incidentTable(events, now, { named = true } = {}) {
       classes: "time",
       cell: (event) => [
         when(began(event)),
-        el(
-          event.state === "close" ? "span.narrow-only.aside" : "strong.narrow-only.aside",
-          outcome(event),
-        ),
+        el(`${isOpen(event) ? "strong" : "span"}.narrow-only.aside`, outcome(event)),
       ],
     },
     {
       title: "Lasted",
       classes: named ? "number.wide" : "number",
-      cell: (event) => duration(ended(event, now) - began(event)),
+      cell: (event) => duration(lasted(event, now)),
     },
     {
       title: "Change",
@@ -55,68 +69,8 @@ export function incidentTable(events, now, { named = true } = {}) {
     {
       title: "State",
       classes: "outcome.wide",
-      cell: (event) => el(event.state === "close" ? "span" : "strong", outcome(event)),
+      cell: (event) => el(isOpen(event) ? "strong" : "span", outcome(event)),
     },
   ];
   return table(columns.filter(Boolean), events);
-}
-
-export async function incidentsView(source) {
-  const top = el("div.stack");
-  let now;
-  const list = listing({
-    hint: "Search station, KPI or id",
-    nouns: ["incident"],
-    load: ({ q, state, kind, severity, limit }) =>
-      source.events({ q, state, kind, severity, limit }),
-    show: (rows, { q, state, kind, severity }) =>
-      rows.length
-        ? incidentTable(rows, now)
-        : empty(q || state || kind || severity ? "No incident matches." : "No incidents."),
-  });
-  const menu = (name, any, values) => {
-    const option = (value) =>
-      el("option", { value, selected: here()[name] === value ? "" : null }, capital(value));
-    const onchange = ({ target }) => list.filter({ [name]: target.value });
-    return el(
-      "select",
-      { "aria-label": capital(name), onchange },
-      el("option", { value: "" }, any),
-      values.map(option),
-    );
-  };
-  const controls = el(
-    "div.controls",
-    choice(
-      "State",
-      [
-        ["", "All"],
-        ["open", "Open"],
-        ["closed", "Closed"],
-      ],
-      here().state ?? "",
-      (state) => list.filter({ state }),
-    ),
-    el(
-      "div.controls",
-      menu("severity", "Any severity", ["critical", "warning", "info"]),
-      menu("kind", "Any kind", KINDS),
-    ),
-    list.search,
-  );
-  const refresh = (status) => ((now = status.newest), fill(top, headline(status)), list.refresh());
-  const status = await source.status();
-  await refresh(status);
-  const strips = (await source.highlights?.()) ?? [];
-  const glance = strips.length > 0 && glanceCard(strips, now);
-  const onsets =
-    status.onsets?.counts.length > 0 &&
-    status.series > strips.length &&
-    onsetsCard(status.onsets, status);
-  return {
-    title: "Incidents",
-    tab: "incidents",
-    body: [top, onsets, glance, card("Incidents", controls, list.body)],
-    refresh,
-  };
 }

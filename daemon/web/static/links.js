@@ -2,8 +2,11 @@
 
 const mark = document.querySelector("script[type=importmap]") ? "#" : "?";
 
-export const href = (place) =>
-  mark + new URLSearchParams(Object.entries(place).filter(([, value]) => value));
+/** Leaves out what has no value. */
+export const queryOf = (given) =>
+  new URLSearchParams(Object.entries(given).filter(([, value]) => value));
+
+export const href = (place) => mark + queryOf(place);
 export const here = () =>
   Object.fromEntries(
     new URLSearchParams((mark === "#" ? location.hash : location.search).slice(1)),

@@ -1,4 +1,4 @@
-// Reads the compressed parts of a self-contained file. parts.py writes them.
+// Reads the compressed parts of a self-contained file. encoding.py writes them.
 
 import { Timeline } from "./timeline.js";
 

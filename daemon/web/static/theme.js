@@ -27,7 +27,7 @@ follow();
 export const colour = (name) => getComputedStyle(root).getPropertyValue(`--${name}`).trim();
 
 /** A plotly scale from the colours `name`-0 to `name`-4. */
-export const scale = (name) => [0, 1, 2, 3, 4].map((i) => [i / 4, colour(`${name}-${i}`)]);
+export const colourScale = (name) => [0, 1, 2, 3, 4].map((i) => [i / 4, colour(`${name}-${i}`)]);
 
 export function themeButton() {
   const onclick = () => {

@@ -1,11 +1,13 @@
 // A series' past, and what of it fits into a chart's pixels. timeline.py gives the columns.
 
-import { known, stamp } from "./format.js";
+import { stamp } from "./format.js";
 import { redraw } from "./gramian.js";
+import { known, quantiles } from "./numbers.js";
 
 const MOST_COLUMNS = 900; // of the heat map
 const MOST_LAGS = 400; // its rows; a longer window shows every second or third lag
 const AVERAGED = 4; // forecasts at most behind one column of a long span
+const SAMPLED = 200; // forecasts that set the colour scale; more would not move it
 const SCALES = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1];
 
 export class Timeline {
@@ -48,14 +50,12 @@ export class Timeline {
 
   /** A round limit for the colour scale that 98% of the correlations stay within. 0 if none. */
   limit() {
-    const every = Math.ceil(this.explained.length / 200);
+    const every = Math.ceil(this.explained.length / SAMPLED);
     const sizes = this.explained
       .filter((_, i) => i % every === 0)
       .flatMap((row) => [...(this.correlation(row) ?? [])]);
-    const sorted = Float64Array.from(sizes.filter(known), Math.abs).sort();
-    return sorted.length
-      ? SCALES.find((limit) => limit >= sorted[Math.floor(0.98 * sorted.length)])
-      : 0;
+    const [most] = quantiles(sizes.map(Math.abs), 0.98);
+    return SCALES.find((limit) => limit >= most) ?? 0;
   }
 
   /** The times whose forecasts have a correlation. */
@@ -68,11 +68,8 @@ export class Timeline {
   /** Steps between the explained forecasts of a span, as they are over most of it. */
   spacing(from, until) {
     const times = this.explainedIn(from, until);
-    const steps = Float64Array.from(
-      times.slice(1),
-      (time, i) => (time - times[i]) / this.step,
-    ).sort();
-    const usual = steps[Math.floor(0.75 * steps.length)] ?? 1;
+    const steps = times.slice(1).map((time, i) => (time - times[i]) / this.step);
+    const [usual = 1] = quantiles(steps, 0.75);
     return usual < this.window ? Math.ceil(usual) : 1;
   }
 
@@ -101,7 +98,7 @@ export class Timeline {
         .filter(Boolean);
       if (!found.length) continue;
       lags.forEach((lag, i) => {
-        z[i][column] = found.reduce((sum, r) => sum + r[window - 1 - lag], 0) / found.length;
+        z[i][column] = found.reduce((total, r) => total + r[window - 1 - lag], 0) / found.length;
       });
     }
     return {

@@ -5,10 +5,11 @@ import polars as pl
 import pytest
 
 from gafcast.daemon import replay
-from gafcast.daemon.evaluation import evaluation
+from gafcast.daemon.evaluation import scoring
 from gafcast.daemon.settings.evaluate import Baseline
 from gafcast.models.baselines import BASELINES
 from tests.commands import gafcast
+from tests.daemon.web.rig import parts_of, read
 from tests.networks import WINDOW
 from tests.streams import traffic
 
@@ -48,7 +49,7 @@ def test_a_series_scores_the_same_among_others_and_in_any_group(saved, as_json, 
     alone = as_json("evaluate", saved(B=VALUES[:700]), *QUICK)["models"][0]["series"]
     fleet = saved(A=1e6 * VALUES, B=VALUES[:700], C=VALUES[::-1])
     together = as_json("evaluate", fleet, *QUICK)
-    monkeypatch.setattr(evaluation, "GROUP_SLOTS", 1)
+    monkeypatch.setattr(scoring, "GROUP_SLOTS", 1)
     assert together["models"][0]["series"][1:2] == alone
     assert as_json("evaluate", fleet, *QUICK) == together
 
@@ -147,10 +148,15 @@ def test_names_stay_text_in_tables_and_the_plot(saved, tmp_path, model_file):
     assert named.stem in (tmp_path / "plot.svg").read_text()
 
 
-def test_the_report_is_written(saved, tmp_path):
+def test_the_report_has_the_printed_scores_and_the_scored_span(saved, tmp_path):
     path = saved(A=VALUES)
     gafcast("evaluate", path, *QUICK, "--report", tmp_path / "models.html")
-    assert "timeline-0-0" in (tmp_path / "models.html").read_text()
+    parts = parts_of(tmp_path / "models.html")
+    headings, online, last_value = read(parts["index"])["scores"]
+    printed = gafcast("evaluate", path, *QUICK).stdout.splitlines()
+    assert online[: headings.index("Strength")] in [line.split() for line in printed]
+    assert last_value[-1] == "–"
+    assert read(parts["timeline-0"])["count"] == 200 + 300
 
 
 @pytest.mark.parametrize(

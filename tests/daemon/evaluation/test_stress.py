@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gafcast.daemon.evaluation.holdout import hold_out
-from gafcast.daemon.evaluation.live import Case, LivePath
+from gafcast.daemon.evaluation.what_if import Case, WhatIf
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.daemon.traces import History
 from gafcast.models import load_model
@@ -16,10 +16,10 @@ POINTS = np.array([850, 860, 990])
 SMALL = "--window", WINDOW, "--points", 4, "--eta", "0.1,1", "--rho", "-0.9,0,9"
 
 
-def live(values, guarded):
+def what_if_on(values, guarded):
     (held,), _ = hold_out([History(("A", "value"), START, STEP, values)], [])
     cases = [Case(held, point) for point in POINTS]
-    return LivePath(cases, EngineSettings(window=WINDOW), guarded), np.array(
+    return WhatIf(cases, EngineSettings(window=WINDOW), guarded), np.array(
         [case.values(-WINDOW, 0) for case in cases]
     )
 
@@ -28,9 +28,9 @@ def live(values, guarded):
 def test_a_changed_window_gives_what_a_whole_replay_of_it_would(network):
     values, model = VALUES.copy(), network and trained(network)
     values[840:843] = np.nan
-    path, windows = live(values, guarded=True)
+    what_if, windows = what_if_on(values, guarded=True)
     windows *= np.random.default_rng(0).choice([0.1, 1, 1, 1, 5], windows.shape)
-    paths, _ = path.run(model, np.arange(3), windows, 3)
+    paths, _ = what_if.run(model, np.arange(3), windows, 3)
     for point, window, found in zip(POINTS, windows, paths, strict=True):
         engine = engine_with(model, window=WINDOW, horizon=3, explain_every=999)
         whole = feed(engine, np.r_[values[: point - WINDOW], window])
@@ -40,21 +40,21 @@ def test_a_changed_window_gives_what_a_whole_replay_of_it_would(network):
 def test_without_the_guard_a_model_reads_the_raw_window():
     values, model = VALUES.copy(), trained("lstm")
     values[[845, 858]] = np.nan, 90_000
-    path, windows = live(values, guarded=False)
-    paths, engine = path.run(model, np.arange(3), windows, 1)
+    what_if, windows = what_if_on(values, guarded=False)
+    paths, engine = what_if.run(model, np.arange(3), windows, 1)
     assert engine.grid.windows[1].max() == 90_000
     assert paths[:, 0] == pytest.approx(model.predict(engine.grid.windows[:3]))
 
 
 @pytest.mark.parametrize("step", [1, 4])
 def test_onlines_slopes_predict_what_the_engine_then_does(step):
-    path, windows = live(VALUES, guarded=False)
-    clean, engine = path.run(None, np.arange(3), windows, step)
+    what_if, windows = what_if_on(VALUES, guarded=False)
+    clean, engine = what_if.run(None, np.arange(3), windows, step)
     state = engine.forecaster.online.outlooks[:3], engine.guard.views[:3]
     changed = windows * np.linspace(1, 1.05, WINDOW)
     forecasts, gradient = online_slopes(*state, windows, clean, [step])(changed, clean[:, -1:])
     moved = forecasts[:, 0] - clean[:, -1]
-    really = path.run(None, np.arange(3), changed, step)[0][:, -1] - clean[:, -1]
+    really = what_if.run(None, np.arange(3), changed, step)[0][:, -1] - clean[:, -1]
     assert moved == pytest.approx(really, rel=0.2)
     assert (gradient * (changed - windows)).sum(1) == pytest.approx(moved**2, rel=0.02)
 

@@ -56,6 +56,13 @@ def test_the_text_says_what_was_discounted_and_shows_names_as_they_are(path):
     assert "[red]B (value)" in gafcast("explain", path, "--at", AT, "--station", "[red]B").stdout
 
 
+def test_large_values_are_printed_in_full(tmp_path):
+    trace_of({"A": np.full(9, 57_528_012.0)}).write_csv(path := tmp_path / "t.csv")
+    printed = gafcast("explain", path, "--at", "2026-09-21 14:30").stdout
+    assert "It came to 57,528,012." in printed
+    assert "e+" not in printed
+
+
 def test_it_draws_a_plot(path, tmp_path):
     explained(path, "--plot", tmp_path / "plot.png")
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
@@ -69,6 +76,7 @@ def test_it_draws_a_plot(path, tmp_path):
         (["--at", "2020-01-01", "--station", "0042"], "Nearest: 2026-09-21T14:18:00Z"),
         (["--at", "2030-01-01", "--station", "0042"], "Nearest: 2026-09-22T20:15:00Z"),
         (["--at", "teatime"], "--at"),
+        (["--at", AT, "--plot", "why.csv"], "ends in .png, .svg, .pdf, .html or .htm"),
     ],
 )
 def test_a_wrong_choice_is_answered_with_the_right_ones(path, options, message):

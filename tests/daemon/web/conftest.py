@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from gafcast.daemon.web import Page
+from gafcast.daemon.web.page import Page
 from tests.daemon.web.rig import served
 
 

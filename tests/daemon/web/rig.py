@@ -1,6 +1,10 @@
-"""An engine with observers, and a server for a page."""
+"""An engine with observers, a server for a page, and a reader of a file's parts."""
 
+import json
+import re
 import socket
+import zlib
+from base64 import b64decode
 from contextlib import contextmanager
 from threading import Thread
 
@@ -62,6 +66,15 @@ def with_outage(count=400, start=370, until=None, seed=0):
     values = traffic(count, seed)
     values[start:until] = 0
     return values
+
+
+def parts_of(path):
+    found = re.findall(r'id="part-([\w-]+)">([^<]*)', path.read_text("utf-8"))
+    return {name: b64decode(text) for name, text in found}
+
+
+def read(part):
+    return json.loads(zlib.decompress(part).partition(b"\n")[0])
 
 
 def listener():

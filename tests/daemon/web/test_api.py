@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from gafcast import InputError
 from gafcast.analyzer import correlate
-from gafcast.daemon.web import Page, history
+from gafcast.daemon.web.page import Page, history
 from gafcast.daemon.web.timeline import Timeline, entries_of
 from tests.daemon.web.rig import MARKUP, WINDOW, Stream, address, listener, with_outage
 from tests.streams import START, STEP, engine_with, traffic
@@ -178,6 +178,15 @@ def test_a_closed_incident_is_listed_with_its_peak_not_its_recovery(site):
     assert (listed["observed"], listed["size"], listed["reason"]) == (0, -1, "recovered")
 
 
+def test_a_series_lists_its_open_incident_before_a_closed_one(site):
+    page, client = site()
+    values = with_outage(800, 770)
+    values[400:430] = 0
+    Stream(page).send({"A": values})
+    listed = [one["state"] for one in series(client, "A")["incidents"] if one["kind"] == "outage"]
+    assert (listed[0] != "close", listed[1:]) == (True, ["close"])
+
+
 def test_any_worker_shows_the_whole_fleet_and_names_one_that_is_down(site):
     bound = [listener() for _ in range(3)]
     urls = list(map(address, bound))
@@ -221,7 +230,7 @@ def test_the_page_allows_only_its_own_scripts_and_serves_only_its_own_files(site
 def test_the_page_and_the_report_load_no_drawing_library():
     code = (
         "import sys, gafcast.daemon.web.report; assert 'starlette' not in sys.modules;"
-        "from gafcast.daemon.web import Page;"
+        "import gafcast.daemon.web.page;"
         "assert not {'pyts', 'plotly', 'matplotlib', 'sklearn'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

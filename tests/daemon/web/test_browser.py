@@ -7,10 +7,10 @@ import pytest
 from msgspec.structs import replace
 
 from gafcast.daemon.traces import History
-from gafcast.daemon.web import Page, report
-from gafcast.daemon.web.comparison import Run, write_comparison
+from gafcast.daemon.web.comparison import Comparison
+from gafcast.daemon.web.page import Page
 from gafcast.daemon.web.plot import plot_explanation
-from gafcast.daemon.web.report import Report
+from gafcast.daemon.web.report import Report, observer
 from tests.daemon.web.rig import MARKUP, WINDOW, Stream, served, with_outage
 from tests.streams import DAY_STEPS, START, STEP, traffic
 
@@ -83,7 +83,7 @@ def test_fleet_to_station_to_explanation_with_a_name_of_markup(tab, fleet, where
     outage = fleet["stream"].opened("outage")
     assert outage.id in tab.url
     assert "as the incident opened" in text
-    assert drawn(tab, ".course", "layout.annotations[0].name") == outage.id
+    assert drawn(tab, ".timeline", "layout.annotations[0].name") == outage.id
     assert drawn(tab, ".shap", "data[0].y.at(-1)") == 0
     assert tab.locator("main img, main b").count() == 0
     tab.reload()
@@ -99,13 +99,13 @@ def test_the_charts_show_the_engines_figures_at_their_own_times(tab, fleet, wher
     api, query = fleet["api"], {"station": "gappy", "kpi": "value"}
 
     expected = api.get("api/series/correlation", params=query).json()
-    times, cells = drawn(tab, ".course", "[data.at(-1).x, data.at(-1).z]")
+    times, cells = drawn(tab, ".timeline", "[data.at(-1).x, data.at(-1).z]")
     columns = [list(map(milliseconds, times)).index(time) for time in expected["time"]]
     heat = np.array(cells, float)[::-1, columns].T
     np.testing.assert_allclose(heat, expected["correlation"], atol=3e-3)
 
     why = api.get("api/series", params=query).json()["explanation"]
-    times, forecasts, actual = drawn(tab, ".course", "[data[1].x, data[1].y, data[2].y]")
+    times, forecasts, actual = drawn(tab, ".timeline", "[data[1].x, data[1].y, data[2].y]")
     assert milliseconds(times[-1]) == why["time"]
     assert (forecasts[-1], actual[-1]) == (pytest.approx(why["forecast"], rel=1e-3), None)
     by_slot = {(milliseconds(t) - START) // STEP: v for t, v in zip(times, actual, strict=True)}
@@ -141,9 +141,9 @@ def test_empty_warming_flat_and_silent_series_say_what_they_are(tab, fleet, wher
 
 def test_dragging_zooms_and_the_theme_button_repaints(tab, fleet):
     tab.goto(fleet["live"] + "?station=gappy&kpi=value")
-    settled(tab, ".course")
-    span = lambda: np.diff([*map(milliseconds, drawn(tab, ".course", "layout.xaxis.range"))])[0]  # noqa: E731
-    whole, box = span(), tab.locator(".course .nsewdrag").first.bounding_box()
+    settled(tab, ".timeline")
+    span = lambda: np.diff([*map(milliseconds, drawn(tab, ".timeline", "layout.xaxis.range"))])[0]  # noqa: E731
+    whole, box = span(), tab.locator(".timeline .nsewdrag").first.bounding_box()
     tab.mouse.move(box["x"] + box["width"] / 2, box["y"] + 50)
     tab.mouse.down()
     tab.mouse.move(box["x"] + box["width"] * 3 / 4, box["y"] + 50, steps=3)
@@ -153,9 +153,20 @@ def test_dragging_zooms_and_the_theme_button_repaints(tab, fleet):
     tab.click("button >> text=All")
     assert span() == whole
 
-    light = drawn(tab, ".course", "data[2].line.color")
+    light = drawn(tab, ".timeline", "data[2].line.color")
     tab.click(".theme")
-    assert drawn(tab, ".course", "data[2].line.color") != light
+    assert drawn(tab, ".timeline", "data[2].line.color") != light
+
+
+def test_a_time_in_the_address_is_utc_unless_it_names_a_zone(tab, tmp_path):
+    Stream(writer := Report(tmp_path / "report.html")).send({"A": traffic(3 * DAY_STEPS)})
+    writer.close({})
+    for at in "2026-09-23T02:00", "2026-09-23 02:00Z", "2026-09-23T04:00%2B02:00":
+        tab.goto("about:blank")
+        tab.goto(f"{(tmp_path / 'report.html').as_uri()}#station=A&at={at}")
+        settled(tab, ".timeline")
+        span = map(milliseconds, drawn(tab, ".timeline", "layout.xaxis.range"))
+        assert sum(span) / 2 == milliseconds("2026-09-23T02:00")
 
 
 def test_an_open_page_follows_the_stream_and_says_when_the_daemon_is_gone(tab):
@@ -180,7 +191,7 @@ def test_an_open_page_follows_the_stream_and_says_when_the_daemon_is_gone(tab):
 def test_a_report_names_an_outage_and_a_slow_crowd_and_says_what_it_left_out(
     tab, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(report, "MOST_CHARTED", 1)
+    monkeypatch.setattr(observer, "MOST_CHARTED", 1)
     values = with_outage(7 * DAY_STEPS, 2500, 2600)
     values[1000:1200] *= 1 + 1.5 * np.hanning(200)
     writer = Report(tmp_path / "report.html")
@@ -193,7 +204,7 @@ def test_a_report_names_an_outage_and_a_slow_crowd_and_says_what_it_left_out(
     (crowd,) = (milliseconds(at) for text, at in names.items() if text.endswith("× usual"))
     assert START + 1000 * STEP < crowd < START + 1200 * STEP
     tab.click(".chart.strip")
-    settled(tab, ".course")
+    settled(tab, ".timeline")
     assert tab.inner_text(".choice >> button[aria-pressed=true]") == "24 h"
 
 
@@ -208,7 +219,8 @@ def test_an_incident_of_the_whole_fleet_has_a_page_without_a_station(tab, fleet,
 
 
 def test_a_report_of_nothing_opens(tab, tmp_path):
-    Report(tmp_path / "report.html").close({})
+    Stream(writer := Report(tmp_path / "report.html"))
+    writer.close({})
     tab.goto((tmp_path / "report.html").as_uri())
     assert "No incidents" in settled(tab)
 
@@ -216,16 +228,18 @@ def test_a_report_of_nothing_opens(tab, tmp_path):
 def test_models_stand_side_by_side_and_one_forecast_stands_alone(tab, tmp_path):
     values = traffic(300)
     values[250:] *= 3
-    stream, runs = Stream(), {"last value": Run(scores={"MAE": 2.0, "Strength": float("nan")})}
+    stream, comparison = Stream(), Comparison()
     records = stream.send({MARKUP: values}).forecasts.records[200:-1]
     for name in "online", MARKUP:
-        runs[name] = Run(WINDOW, {"MAE": 1.5, "Strength": 0.1})
-        runs[name].add(History((MARKUP, "value"), START, STEP, values), records)
-    write_comparison(tmp_path / "models.html", runs)
+        for kpi in "value", "other":
+            comparison.add(name, WINDOW, History((MARKUP, kpi), START, STEP, values), records)
+    comparison.write(tmp_path / "models.html", [["", "MAE"], ["last value", "2"]], "")
     tab.goto((tmp_path / "models.html").as_uri())
-    assert "last value\t2.00\t–" in settled(tab, ".course")
+    assert "last value\t2" in settled(tab, ".timeline")
     assert tab.locator(".models h3").all_inner_texts() == ["online", MARKUP]
-    assert None not in drawn(tab, ".course", "data.at(-1).z[0]")[:99]
+    assert None not in drawn(tab, ".timeline", "data.at(-1).z[0]")[:99]
+    tab.select_option("select", label=f"{MARKUP} other")
+    tab.wait_for_selector("option[value='1'][selected]", state="attached")
 
     plot_explanation(stream.engine.explain(0), (MARKUP, "value"), tmp_path / "why.html")
     tab.goto((tmp_path / "why.html").as_uri())

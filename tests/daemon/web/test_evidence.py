@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 import pytest
 
-from gafcast.daemon.web import Page, archive
-from gafcast.daemon.web.archive import Archive, Dossier
+from gafcast.daemon.web.page import Page, archive
+from gafcast.daemon.web.page.archive import Archive, Dossier
 from tests.daemon.web.rig import WINDOW, Stream, with_outage
 from tests.streams import traffic
 

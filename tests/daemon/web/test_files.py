@@ -1,9 +1,4 @@
-"""The report, `explain --plot` and `evaluate --report`, as files. test_browser.py opens them."""
-
-import json
-import re
-import zlib
-from base64 import b64decode
+"""The report and `explain --plot`, as files. test_browser.py opens them."""
 
 import pytest
 from hypothesis import given
@@ -11,38 +6,27 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from gafcast import InputError
-from gafcast.daemon.web import report
 from gafcast.daemon.web.plot import plot_explanation
-from gafcast.daemon.web.report import Report
-from gafcast.daemon.web.selection import Extent, choose
-from tests.daemon.web.rig import MARKUP, WINDOW, Stream, with_outage
+from gafcast.daemon.web.report import Report, gravest, observer
+from gafcast.daemon.web.report.spans import Extent, choose
+from tests.daemon.web.rig import MARKUP, WINDOW, Stream, parts_of, read, with_outage
 from tests.streams import STEP, traffic
-
-
-def parts_of(path):
-    found = re.findall(r'id="part-([\w-]+)">([^<]*)', path.read_text("utf-8"))
-    return {name: b64decode(text) for name, text in found}
-
-
-def read(part):
-    return json.loads(zlib.decompress(part).partition(b"\n")[0])
 
 
 def test_a_short_replay_is_reported_whole_with_the_gravest_incident_first(tmp_path):
     writer = Report(tmp_path / "report.html")
     stream = Stream(writer)
-    fleet = {"A": traffic(400, 1), "B": with_outage(start=200, until=260), "gone": traffic(400, 2)}
+    fleet = {"A": traffic(400, 1), "B": with_outage(start=200, until=260), "C": traffic(400, 2)}
     for start in range(0, 400, 100):
         stream.send({name: values[start : start + 100] for name, values in fleet.items()}, start)
-    stream.retire("gone")
     stream.send({"new": traffic(7)}, 400)
     writer.close({"samples": 1207, "overall": {"relative_mae": 0.8, "coverage": 0.9}})
 
     assert [path.name for path in tmp_path.iterdir()] == ["report.html"]
     parts = parts_of(tmp_path / "report.html")
-    gravest = read(parts["incidents"])[0]["incident"]
-    assert (gravest["station"], gravest["kind"]) == ("B", "outage")
-    assert len(read(parts[f"evidence-{gravest['id']}"])["attributions"]) == WINDOW
+    first = read(parts["incidents"])[0]["incident"]
+    assert (first["station"], first["kind"]) == ("B", "outage")
+    assert len(read(parts[f"evidence-{first['id']}"])["attributions"]) == WINDOW
     assert read(parts["fleet"])["station"][0] == "B"
     assert read(parts["index"]).items() >= {"error_ratio": 0.8, "coverage": 0.9}.items()
     lengths = {
@@ -53,8 +37,9 @@ def test_a_short_replay_is_reported_whole_with_the_gravest_incident_first(tmp_pa
 
 
 def test_a_long_replay_keeps_to_its_size_and_spends_it_on_the_incidents(tmp_path, monkeypatch):
-    for name, value in ("PARTS_BYTES", 120_000), ("EXPLANATION_BYTES", 5000), ("MOST_INCIDENTS", 3):
-        monkeypatch.setattr(report, name, value)
+    monkeypatch.setattr(observer, "PARTS_BYTES", 120_000)
+    monkeypatch.setattr(observer, "EXPLANATION_BYTES", 5000)
+    monkeypatch.setattr(gravest, "MOST_INCIDENTS", 3)
     writer = Report(tmp_path / "report.html")
     stream = Stream(writer)
     fleet = {str(n): with_outage(6000, 1000, 1030 + n, n) for n in range(8)}
@@ -74,8 +59,8 @@ def test_a_long_replay_keeps_to_its_size_and_spends_it_on_the_incidents(tmp_path
 
 
 def test_one_trace_too_long_for_the_report_fills_it_with_its_newest_part(tmp_path, monkeypatch):
-    monkeypatch.setattr(report, "PARTS_BYTES", 100_000)
-    monkeypatch.setattr(report, "EXPLANATION_BYTES", 0)
+    monkeypatch.setattr(observer, "PARTS_BYTES", 100_000)
+    monkeypatch.setattr(observer, "EXPLANATION_BYTES", 0)
     writer = Report(tmp_path / "report.html")
     Stream(writer).send({"A": traffic(10_000, noise=0.01)})
     writer.close({})
@@ -119,11 +104,12 @@ def test_a_flat_or_new_series_is_drawn_too(tmp_path, values, name, start):
     assert (tmp_path / name).read_bytes().startswith(start)
 
 
-@pytest.mark.parametrize(
-    ("name", "cause"),
-    [("why.csv", "must end in .png"), ("no/why.html", "No such"), ("no/why.svg", "No such")],
-)
-def test_a_plot_that_cannot_be_written_names_the_cause(tmp_path, name, cause):
-    with pytest.raises(InputError, match=cause):
-        plot_explanation(explained([5] * 60), ("A", "value"), tmp_path / name)
-    assert not list(tmp_path.iterdir())
+@pytest.mark.parametrize("name", ["why.html", "why.svg"])
+def test_a_plot_that_cannot_be_written_names_the_cause(tmp_path, name):
+    with pytest.raises(InputError, match="No such"):
+        plot_explanation(explained([5] * 60), ("A", "value"), tmp_path / "gone" / name)
+
+
+def test_a_long_name_keeps_its_end_in_the_title(tmp_path):
+    plot_explanation(explained([5] * 60), ("region/" * 15 + "cell-7", "value"), tmp_path / "a.svg")
+    assert "region/cell-7 (value): online forecast 5" in (tmp_path / "a.svg").read_text("utf-8")

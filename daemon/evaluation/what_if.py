@@ -1,0 +1,111 @@
+"""What the engine would have forecast, had some window held other values.
+
+Each case's state is copied from just before its window, and the changed samples go through a real
+engine. The glitch guard judges them and `online` learns from them, as they would live.
+"""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from gafcast.daemon.engine.engine import Engine
+from gafcast.daemon.engine.samples import Samples
+from gafcast.daemon.evaluation.holdout import HeldOut
+from gafcast.daemon.evaluation.serving import NEVER, samples_of
+from gafcast.daemon.settings.engine import EngineSettings
+from gafcast.models.arrays import Bools, Floats, Ints, Records
+from gafcast.models.guard import Guard, Trusted
+from gafcast.models.tape import Windows
+
+if TYPE_CHECKING:
+    from gafcast.models.trained import TrainedModel
+
+
+class Case(NamedTuple):
+    series: HeldOut
+    point: int  # the slot being forecast; its window is full
+
+    def values(self, start: int, stop: int) -> Floats:
+        """Of the slots at these distances from the point."""
+        return self.series.history.values[self.point + start : self.point + stop]
+
+
+class WhatIf:
+    def __init__(self, cases: Sequence[Case], settings: EngineSettings, guarded: bool) -> None:
+        """A series' cases lie side by side, in time order."""
+        self.settings, self.window, self.guarded = settings, settings.window, guarded
+        self._steps = np.array([case.series.history.step for case in cases])
+        self._kpis = [case.series.history.key[1] for case in cases]
+        starts = np.array([case.series.history.start for case in cases])
+        self._times = (
+            starts + (np.array([case.point for case in cases]) - self.window) * self._steps
+        )
+        self._before = self._engine(np.arange(len(cases)))
+        for _, numbers in groupby(range(len(cases)), lambda at: cases[at].series.history.key):
+            self._remember({number: cases[number] for number in numbers})
+
+    def run(
+        self, model: "TrainedModel | None", cases: Ints, values: Floats, horizon: int
+    ) -> tuple[Floats, Engine]:
+        """The paths after each row of `values`, which starts where its case's window does.
+
+        The engine is left with one series for each row.
+        """
+        rows, length = values.shape
+        older, newest = values[:, :-1].astype(float).ravel(), values[:, -1].astype(float)
+        steps, series = self._steps[cases], np.arange(rows, dtype=np.int32)
+        times = self._times[cases, None] + np.arange(length) * steps[:, None]
+        warming = self._engine(cases)
+        _copy(self._before, cases, warming, series)
+        warming.step(Samples(series.repeat(length - 1), times[:, :-1].ravel(), older))
+        # A trained model keeps no state, so it need only make the last forecast.
+        serving = self._engine(cases, horizon, model)
+        _copy(warming, series, serving, series)
+        output = serving.step(Samples(series, times[:, -1].copy(), newest))
+        return output.forecasts.paths, serving
+
+    def _remember(self, cases: dict[int, Case]) -> None:
+        engine, done = self._engine(np.array(list(cases)[:1])), 0
+        for number, case in cases.items():
+            engine.step(samples_of(0, case.series.history, slice(done, case.point - self.window)))
+            done = case.point - self.window
+            _copy(engine, np.array([0]), self._before, np.array([number]))
+
+    def _engine(self, cases: Ints, horizon: int = 1, model: "TrainedModel | None" = None) -> Engine:
+        settings = self.settings.model_copy(update={"horizon": horizon, "explain_every": NEVER})
+        engine = Engine(settings, model)
+        if not self.guarded:
+            engine.guard = _NoGuard(self.window)
+        keys = [(str(row), self._kpis[case]) for row, case in enumerate(cases.tolist())]
+        engine.admit(keys, self._steps[cases])
+        return engine
+
+
+class _NoGuard(Guard):
+    """Compresses values as the guard does, but discounts none."""
+
+    def update(self, rows: Records, measured: Windows, normal: Bools) -> Trusted:
+        views = super().update(rows, measured, normal).views
+        views["reach"] = rows["filled"]
+        self.views["reach"][rows["series"]] = rows["filled"]
+        scales = np.where(views["scale"] > 0, views["scale"], 1)
+        # Rows that share a stretch of tape and a scale are compressed together.
+        apart = np.diff(measured.starts, prepend=-2) != 1
+        new = apart | (np.diff(scales, prepend=0) != 0)
+        lengths = np.where(new, measured.length, 1)
+        ends = lengths.cumsum()
+        places = np.arange(lengths.sum()) + np.repeat(
+            measured.starts + measured.length - ends, lengths
+        )
+        tape = np.arcsinh(measured.tape[places] / scales.repeat(lengths))
+        return Trusted(
+            views, Windows(tape, (ends - measured.length).astype(np.int32), measured.length)
+        )
+
+
+def _copy(source: Engine, rows: Ints, target: Engine, places: Ints) -> None:
+    for name, stage in source.stages.items():
+        for part, array in stage.arrays().items():
+            getattr(target.stages[name], part)[places] = array[rows]

@@ -1,0 +1,90 @@
+"""The incidents that a report lists, and counts of all the others."""
+
+import heapq
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+from gafcast.daemon.engine.incidents import Event
+from gafcast.daemon.engine.samples import SeriesKey, as_time
+from gafcast.daemon.web import evidence
+from gafcast.daemon.web.incidents import RANKS, abridged, peak
+from gafcast.models.stage import DAY, HOUR, MINUTE, WEEK
+
+MOST_INCIDENTS = 2000  # listed; events.jsonl has them all
+ONSET_BINS = 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, DAY, WEEK, 30 * DAY  # ms, of a bar chart
+MOST_BINS = 200  # so that a bar is a few pixels wide
+
+_UNSIZED = {"silent": -1.0, "drift": -0.1}  # ranked like the loss of this share of the traffic
+
+
+@dataclass(slots=True)
+class Incident:
+    events: list[Event]
+    evidence: tuple[int, int] | None = None  # where in the file, and how many bytes
+    until: int | None = None  # the replay's end, if it was still open then
+
+    @property
+    def key(self) -> SeriesKey:
+        return self.events[0].station, self.events[0].kpi
+
+    def weight(self) -> tuple[int, float]:
+        """Its highest severity, then how long it lasted times the share of traffic that changed."""
+        event, latest = peak(self.events), self.events[-1]
+        lasted = (self.until or as_time(latest.time)) - as_time(latest.since)
+        size = _UNSIZED.get(event.kind, 0.0) if event.size is None else event.size
+        return RANKS[event.severity], lasted * min(abs(size) / max(1 + size, 1), 1)
+
+
+class GravestIncidents:
+    """Their evidence waits in a file in `folder`. The counts are complete after `finish`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.open: dict[str, Incident] = {}
+        self.counts: Counter[SeriesKey] = Counter()  # of incidents of warning or worse
+        self._closed: list[Incident] = []  # the gravest so far
+        self._onsets: Counter[tuple[int, str]] = Counter()  # of all incidents, by bin and severity
+        self._evidence = TemporaryFile(dir=folder)  # noqa: SIM115
+
+    def add(self, event: Event, facts: dict[str, Any] | None) -> None:
+        incident = self.open.setdefault(event.id, Incident([]))
+        incident.events = abridged([*incident.events, event])
+        if facts:
+            incident.evidence = self._evidence.tell(), self._evidence.write(evidence.pack(facts))
+        if event.state == "close":
+            self._count(self.open.pop(event.id))
+            self._closed.append(incident)
+            if len(self._closed) >= 2 * MOST_INCIDENTS:
+                self._closed = heapq.nlargest(MOST_INCIDENTS, self._closed, Incident.weight)
+
+    def finish(self, newest: int | None) -> list[Incident]:
+        """Those to list, gravest first. `newest` is the time of the replay's last sample."""
+        for incident in self.open.values():
+            incident.until = newest
+            self._count(incident)
+        return heapq.nlargest(MOST_INCIDENTS, [*self.open.values(), *self._closed], Incident.weight)
+
+    def facts(self, start: int, size: int) -> dict[str, Any]:
+        """What an incident's `evidence` points to."""
+        self._evidence.seek(start)
+        return evidence.unpack(self._evidence.read(size))
+
+    def onsets(self, span: int) -> dict[str, Any]:
+        """How many began in each bin of a chart that covers `span` milliseconds."""
+        size = next((size for size in ONSET_BINS if span <= MOST_BINS * size), ONSET_BINS[-1])
+        counts: Counter[tuple[int, str]] = Counter()
+        for (start, severity), count in self._onsets.items():
+            counts[start - start % size, severity] += count
+        return {"bin": size, "counts": [(*place, count) for place, count in counts.items()]}
+
+    def close(self) -> None:
+        self._evidence.close()
+
+    def _count(self, incident: Incident) -> None:
+        event = peak(incident.events)
+        since = as_time(event.since)
+        self._onsets[since - since % ONSET_BINS[0], event.severity] += 1
+        if event.severity != "info":
+            self.counts[incident.key] += 1
