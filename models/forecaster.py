@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from gafcast.models.architecture import Architecture, WindowScaling
 from gafcast.models.networks import network_class
 from gafcast.models.networks.network import Sampler
-from gafcast.models.scaling import Scaler, scale
+from gafcast.models.scaling import scale
 
 PATHS = 32  # that a sampler averages for a point forecast; half mirror the others
 MAX_TARGET = 30.0  # scaled units; a jump out of a flat window would be billions
@@ -45,11 +45,11 @@ class Forecaster(nn.Module):
     def forward(self, windows: Tensor, horizon: int = 1, feedback_noise: float = 0.0) -> Tensor:
         """Past its trained horizon, a network reads its own forecasts as samples.
 
-        `feedback_noise` is as for `sample`, and means nothing to other networks.
+        With `feedback_noise` σ, a sampler reads each drawn x as x + σ|x|ε: future smoothing.
         """
-        if self.samples_paths and horizon > 1:
-            drawn, scaler = self._draw(windows, horizon, PATHS, feedback_noise)
-            return torch.cat([self(windows), scaler.restore(drawn.mean(1))[:, 1:]], 1)
+        if isinstance(self.network, Sampler) and horizon > 1:
+            later = self._mean_path(self.network, windows, horizon, feedback_noise)[:, 1:]
+            return torch.cat([self(windows), later], 1)
         path = self.outputs(windows)[0]
         while path.shape[1] < horizon:
             moved = torch.cat([windows, path], 1)[:, -windows.shape[1] :]
@@ -78,41 +78,29 @@ class Forecaster(nn.Module):
         share = (scores - knots[above - 1]) / (knots[above] - knots[above - 1])
         return values[:, above - 1].lerp(values[:, above], share)
 
-    def sample(
-        self, windows: Tensor, horizon: int, paths: int = PATHS, feedback_noise: float = 0.0
-    ) -> Tensor:
-        """Reparameterised sample paths, [rows, paths, horizon], from noise that never changes.
-
-        With `feedback_noise` σ, each drawn value x is fed back as x + σ|x|ε: future smoothing.
-        """
-        drawn, scaler = self._draw(windows, horizon, paths, feedback_noise)
-        return scaler.restore(drawn.flatten(1)).view_as(drawn)
-
-    def surprise(self, windows: Tensor, targets: Tensor) -> Tensor:
-        """A sampler's loss for each target, [rows, steps]."""
+    def surprise(self, windows: Tensor, fed: Tensor, targets: Tensor) -> Tensor:
+        """`Sampler.surprise`, of values in the input's units."""
+        assert isinstance(self.network, Sampler)
         scaled, scaler = scale(self.architecture.scaling, windows)
-        return self._sampler().surprise(
-            scaled, scaler.scale(targets).clamp(-MAX_TARGET, MAX_TARGET)
-        )
+        fed, targets = (_capped(scaler.scale(values)) for values in (fed, targets))
+        return self.network.surprise(scaled, fed, targets)
 
-    def _draw(
-        self, windows: Tensor, horizon: int, paths: int, feedback_noise: float
-    ) -> tuple[Tensor, Scaler]:
+    def _mean_path(self, network: Sampler, windows: Tensor, horizon: int, sigma: float) -> Tensor:
+        """Of reparameterised sample paths, from noise that never changes."""
         scaled, scaler = scale(self.architecture.scaling, windows)
-        noise, jitter = torch.from_numpy(_fixed_noise(paths, horizon)).to(scaled)
+        noise, jitter = torch.from_numpy(_fixed_noise(horizon)).to(scaled)
 
         def feed(drawn: Tensor, step: int) -> Tensor:
-            if feedback_noise:
+            if sigma:
                 value = scaler.restore(drawn)
-                drawn = scaler.scale(value + feedback_noise * value.abs() * jitter[:, step])
-            return drawn.clamp(-MAX_TARGET, MAX_TARGET)
+                drawn = scaler.scale(value + sigma * value.abs() * jitter[:, step])
+            return _capped(drawn)
 
-        return self._sampler().sample(scaled, noise, feed), scaler
+        return scaler.restore(network.sample(scaled, noise, feed).mean(1))
 
-    def _sampler(self) -> Sampler:
-        if not isinstance(self.network, Sampler):
-            raise TypeError(f"{self.architecture.network} draws no sample paths")
-        return self.network
+
+def _capped(scaled: Tensor) -> Tensor:
+    return scaled.clamp(-MAX_TARGET, MAX_TARGET)
 
 
 def _scores(levels: Sequence[float]) -> Tensor:
@@ -120,7 +108,7 @@ def _scores(levels: Sequence[float]) -> Tensor:
 
 
 @cache
-def _fixed_noise(paths: int, steps: int) -> np.ndarray:
-    """[2, paths, steps], for the draws and the feedback. A longer horizon only adds steps."""
-    half = np.random.default_rng(0).standard_normal((steps, 2, (paths + 1) // 2))
-    return np.concatenate([half, -half], 2)[..., :paths].transpose(1, 2, 0).copy()
+def _fixed_noise(steps: int) -> np.ndarray:
+    """[2, PATHS, steps], for the draws and the feedback. A longer horizon only adds steps."""
+    half = np.random.default_rng(0).standard_normal((steps, 2, PATHS // 2))
+    return np.concatenate([half, -half], 2).transpose(1, 2, 0).copy()

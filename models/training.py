@@ -28,6 +28,7 @@ VALIDATION_BATCH = 128  # rows; stays in cache
 MAX_ERROR = 100.0  # typical steps of the series; beyond is a glitch, which should decide nothing
 SETTLING = 16  # batches that give BatchNorm its statistics
 FINISHING_RATE = 0.3  # of the learning rate: enough to adapt, too little to overfit unwatched
+LONGEST_MEMORY = 0.25  # share of the steps so far that are averaged; the first weights are poor
 WARM_UP = 0.05  # share of the steps in which the cosine schedule's rate rises
 
 # Changes a training batch, keeping its shapes. Randomness from torch's default generator is seeded.
@@ -99,7 +100,7 @@ class Trainer:
             if isinstance(module, Dropout):
                 module.rate = recipe.dropout
         self.parameters: list[Tensor] = list(self.learner.parameters())
-        self._means: list[Tensor] = list(self.averaged.parameters())
+        self.means: list[Tensor] = list(self.averaged.parameters())
         count = min(len(examples.training), recipe.max_examples or len(examples.training))
         self.batch = min(recipe.batch, max(count // recipe.min_batches, MIN_BATCH))
         self.batches = math.ceil(count / self.batch)
@@ -129,6 +130,7 @@ class Trainer:
             epochs.append(Epoch(number, self.run_epoch(advance), self.validate()))
             if not math.isfinite(epochs[-1].loss):
                 raise InputError(f"Training diverged in epoch {number}. Check for absurd values.")
+            # Without validation examples all epochs tie, and the latest is kept.
             kept = min(reversed(epochs), key=lambda epoch: epoch.validation or 0)
             if kept.number == number:
                 weights = deepcopy(self.averaged.state_dict())
@@ -149,11 +151,11 @@ class Trainer:
     def run_epoch(self, advance: Callable[[float], None]) -> float:
         self.learner.train()
         pool = self.examples.training
-        order = pool[torch.randperm(len(pool)).to(pool.device)]
         # The last batch is filled from the first, so that all have one shape.
-        order = order[torch.arange(self.batches * self.batch, device=pool.device) % len(pool)]
+        places = torch.arange(self.batches * self.batch).view(self.batches, -1) % len(pool)
+        batches = pool[torch.randperm(len(pool))[places].to(pool.device)]
         total = self.examples.tape.new_zeros(())
-        for positions in order.view(self.batches, self.batch):
+        for positions in batches:
             self.steps += 1
             if self.recipe.schedule == "cosine":
                 done = self.steps / (self.batches * self.recipe.epochs + 1)
@@ -161,17 +163,17 @@ class Trainer:
                 self.rate.fill_(self.recipe.learning_rate * factor)
             total += self._learn_from(positions)
             if self.recipe.averaging:
-                memory = min(self.recipe.averaging * self.batches, self.steps / 4)
+                memory = min(self.recipe.averaging * self.batches, LONGEST_MEMORY * self.steps)
                 with torch.no_grad():
-                    torch._foreach_lerp_(self._means, self.parameters, 1 / max(memory, 1))
+                    torch._foreach_lerp_(self.means, self.parameters, 1 / max(memory, 1))
             advance(1 / self.batches)
         loss = total.item() / self.batches
         if self.recipe.schedule == "plateau":
             self.plateau.step(loss)
         if self.recipe.averaging:
             # BatchNorm's statistics belong to the learner's weights, so the mean needs its own.
-            some = order.view(self.batches, self.batch)[:SETTLING]
-            update_bn((self.examples.batch(positions).windows for positions in some), self.averaged)
+            windows = (self.examples.batch(positions).windows for positions in batches[:SETTLING])
+            update_bn(windows, self.averaged)
         return loss
 
     def validate(self) -> float | None:
@@ -203,21 +205,21 @@ class Trainer:
         batch = self.examples.batch(positions)
         if self.transform:
             batch = self.transform(batch)
-        if self.recipe.noise:
-            batch = batch._replace(windows=noisy(batch.windows, self.recipe.noise))
         self.optimizer.zero_grad()
-        loss = self._loss(self.learner, batch)
+        loss = self._loss(self.learner, batch, self.recipe.noise)
         torch.autograd.backward(loss)
         if self.recipe.clip:
             torch.nn.utils.clip_grad_norm_(self.parameters, self.recipe.clip, foreach=True)
         self.optimizer.step()
         return loss.detach()
 
-    def _loss(self, forecaster: Forecaster, batch: Batch) -> Tensor:
-        weights = batch.observed * self.step_weights
+    def _loss(self, forecaster: Forecaster, batch: Batch, noise: float = 0.0) -> Tensor:
+        windows, weights = noisy(batch.windows, noise), batch.observed * self.step_weights
         if forecaster.samples_paths:
-            return _mean(forecaster.surprise(batch.windows, batch.targets), weights)
-        path, quantiles = forecaster.outputs(batch.windows)
+            # Most of what it learns from follows a target, so those are read with noise too.
+            fed = noisy(batch.targets, noise)
+            return _mean(forecaster.surprise(windows, fed, batch.targets), weights)
+        path, quantiles = forecaster.outputs(windows)
         errors = (path - batch.targets) / batch.units
         loss = _mean(errors.square() if self.recipe.loss == "mse" else _capped(errors), weights)
         if len(self.levels):
@@ -227,9 +229,11 @@ class Trainer:
         return loss
 
 
-def noisy(windows: Tensor, sigma: float) -> Tensor:
+def noisy(values: Tensor, sigma: float) -> Tensor:
     """x + σ|x|ε."""
-    return windows + sigma * windows.abs() * torch.randn_like(windows, dtype=torch.float32)
+    if not sigma:
+        return values
+    return values + sigma * values.abs() * torch.randn_like(values, dtype=torch.float32)
 
 
 def _capped(errors: Tensor) -> Tensor:

@@ -46,8 +46,8 @@ class DeepAR(Sampler):
         hidden, _ = last_state(self.cells, windows[..., None])
         return self._likelihood(hidden[0]).median[:, None]
 
-    def surprise(self, windows: Tensor, targets: Tensor) -> Tensor:
-        states, _ = self.cells(torch.cat([windows, targets[:, :-1]], 1)[..., None])
+    def surprise(self, windows: Tensor, fed: Tensor, targets: Tensor) -> Tensor:
+        states, _ = self.cells(torch.cat([windows, fed[:, :-1]], 1)[..., None])
         return self._likelihood(states[:, windows.shape[1] - 1 :]).surprise(targets)
 
     def quantiles(self, windows: Tensor, scores: Tensor) -> Tensor:

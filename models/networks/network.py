@@ -20,8 +20,11 @@ class Network(nn.Module):
 class Sampler(Network):
     """An autoregressive network with a likelihood. Its one output is the median of step 1."""
 
-    def surprise(self, windows: Tensor, targets: Tensor) -> Tensor:
-        """The loss: each target's negative log-likelihood given those before, [rows, steps]."""
+    def surprise(self, windows: Tensor, fed: Tensor, targets: Tensor) -> Tensor:
+        """The loss: each target's negative log-likelihood, [rows, steps].
+
+        After the window the network reads `fed`: the targets, or a noisy copy of them.
+        """
         raise NotImplementedError
 
     def quantiles(self, windows: Tensor, scores: Tensor) -> Tensor:

@@ -12,9 +12,7 @@ from gafcast.models.networks.dlinear import moving_average
 from gafcast.models.networks.network import Dropout
 from gafcast.models.networks.recurrence import last_state
 from gafcast.models.networks.simd import LANES
-from tests.networks import traffic, trained, windows_of
-
-WINDOWS = torch.tensor(windows_of(traffic(seed=1, length=40))[0])
+from tests.networks import WINDOW, trained
 
 
 @pytest.fixture(autouse=True)
@@ -91,26 +89,20 @@ def test_deepar_loss_is_the_density_that_its_quantiles_imply():
     scores = torch.linspace(-3, 3, 601).double()
     with torch.no_grad():
         values = network.quantiles(window, scores)[0]
-        surprise = network.surprise(window.expand(601, -1), values[:, None])[:, 0]
+        targets = values[:, None]
+        surprise = network.surprise(window.expand(601, -1), targets, targets)[:, 0]
     implied = stats.norm.pdf(scores) / np.gradient(values.numpy(), scores.numpy())
     density = np.exp(-surprise.numpy()) / np.sqrt(2 * np.pi)
     np.testing.assert_allclose(density[1:-1], implied[1:-1], rtol=1e-3)
 
 
-def test_deepar_paths_repeat_and_follow_its_quantiles():
-    forecaster = trained("deepar").forecaster
-    paths = forecaster.sample(WINDOWS, 3, paths=2000)
-    assert paths.equal(forecaster.sample(WINDOWS, 3, paths=2000))
-    below = paths[:, :, :1] < forecaster.quantiles(WINDOWS, [0.1, 0.9])[:, None]
-    np.testing.assert_allclose(below.double().mean((0, 1)), [0.1, 0.9], atol=0.02)
-
-
-def test_future_smoothing_changes_only_the_steps_that_read_a_drawn_value():
-    forecaster = trained("deepar").forecaster
-    plain, smoothed = (forecaster.sample(WINDOWS, 3, feedback_noise=noise) for noise in (0, 0.5))
-    assert plain[..., 0].equal(smoothed[..., 0])
-    assert (plain[..., 1:] != smoothed[..., 1:]).all()
+def test_deepar_paths_follow_its_quantiles_and_read_what_is_fed_back():
+    network, windows, noise = built("deepar", 10), torch.randn(3, 10), torch.randn(5, 2)
+    paths = network.sample(windows, noise, lambda drawn, step: drawn + 1)
+    torch.testing.assert_close(paths[..., 0], network.quantiles(windows, noise[:, 0]))
+    moved = torch.cat([windows, paths[:, 4, :1] + 1], 1)
+    torch.testing.assert_close(paths[:, 4:, 1], network.quantiles(moved, noise[4:, 1]))
 
 
 def test_point_forecaster_has_no_quantiles():
-    assert trained("dlinear").quantiles(WINDOWS.numpy(), [0.5]) is None
+    assert trained("dlinear").quantiles(np.ones((1, WINDOW)), [0.5]) is None

@@ -112,6 +112,17 @@ def test_noise_is_in_proportion_to_each_sample():
     np.testing.assert_allclose(noisy(windows, 0.1).std(0), [0, 1, 100], rtol=0.03)
 
 
+def test_noise_makes_deepar_lean_less_on_the_newest_sample():
+    walk = 100 + np.random.default_rng(0).normal(0, 2, 900).cumsum()
+
+    def lean(noise):
+        recipe = quick("deepar", horizon=40, noise=noise)
+        model = train([series(walk)], "deepar", recipe).model
+        return model.gradients(windows_of(walk)[0])[:, -1].mean()
+
+    assert lean(0.1) < 0.35 * lean(0.0)
+
+
 def test_constant_series_does_not_rule_the_loss_of_noisy_training():
     recipe = quick("dlinear", noise=0.1)
     units = Examples.cut([series(np.full(500, 7.0))], recipe, "cpu").units
