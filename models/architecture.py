@@ -6,8 +6,8 @@ from msgspec import Meta, Struct
 
 from gafcast.models.fingerprint import PROBES
 
-MAX_WINDOW = 4096  # as `--window` and `--horizon` allow
-MAX_HORIZON = 1000
+MAX_WINDOW = 4096  # samples, as `--window` allows
+MAX_HORIZON = 1000  # steps, as `--horizon` allows
 
 _Positive = Annotated[float, Meta(ge=1e-200, le=1e200)]
 _Time = Annotated[int, Meta(ge=-(2**53), le=2**53)]

@@ -1,14 +1,10 @@
 """Training examples with planted changes of level, of the sizes that a model has missed."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import torch
 
 from gafcast.models.arrays import Floats
-
-if TYPE_CHECKING:
-    from gafcast.models.examples import Batch
+from gafcast.models.examples import Batch
 
 SHARE = 0.25  # of each batch; more buys little after a change, and costs more elsewhere
 LEAST_UNIT = 0.2  # of the series' own, so that a few outages do not rule the loss
@@ -21,13 +17,13 @@ class Augmentation:
     The inverse is the same change ending: a model that missed a surge will miss its end too.
     """
 
-    def __init__(self, factors: Floats, share: float = SHARE) -> None:
-        self.factors, self.share = torch.from_numpy(np.r_[factors, 1 / factors]), share
+    def __init__(self, factors: Floats) -> None:
+        self.factors = torch.from_numpy(np.r_[factors, 1 / factors])
 
-    def __call__(self, batch: "Batch") -> "Batch":
+    def __call__(self, batch: Batch) -> Batch:
         rows, window = batch.windows.shape
         drawn = self.factors[torch.randint(len(self.factors), (rows, 1))]
-        factors = torch.where(torch.rand(rows, 1) < self.share, drawn, 1.0)
+        factors = torch.where(torch.rand(rows, 1) < SHARE, drawn, 1.0)
         ages = torch.randint(1, min(OLDEST, window // 2) + 1, (rows, 1))
         steps = torch.where(torch.arange(window) >= window - ages, factors, 1.0)
         factors = factors.to(batch.targets)

@@ -21,7 +21,7 @@ LAST_VALUE = "last-value"
 LEVEL_RATE = 0.4  # Holt-Winters' α, a sample: the best fixed smoothing for traffic
 LAGS = 12  # SNARIMAX's, of the series' differences
 LEARNING_RATE = 0.05  # SNARIMAX's: a weight's first move, which AdaGrad then shrinks
-LEAD_IN = 10_000  # samples that river's models learn from before `first`: more gain nothing
+LEAD_IN = 10_000  # samples that river's models learn from before `first`: more would gain nothing
 
 
 def last_value(values: Floats, step: int, first: int) -> Floats:

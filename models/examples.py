@@ -16,10 +16,10 @@ from gafcast.models.fingerprint import fingerprint
 from gafcast.models.recipes import TRAINING_SHARE, Recipe
 
 SAME_SCALE = 1.5  # series whose sizes and deviations are within this ratio share a scaler
-RECENT = (1, 2, 4)  # samples; from a random walk's best centre to a noisy series'
+RECENT = (1, 2, 4)  # newest samples to centre on: 1 suits a random walk, 4 a noisy series
 MAX_CONSULTED = 200  # series, evenly spread; enough to choose among those
 MIN_UNIT = 1e-4  # of a series' size; a constant series would otherwise weigh infinitely
-MIN_NOISY_UNIT = 0.15  # of the training noise on a series; a steady one's would rule the loss
+MIN_NOISY_UNIT = 0.15  # of the training noise; noise on a steady series would rule the loss
 
 
 class Series(Protocol):

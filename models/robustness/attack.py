@@ -14,7 +14,7 @@ TARGETS = (0.5, 1.5)  # times the clean forecast
 PULL = 1e4  # λ, on a miss relative to the clean forecast: so large that only η holds δ back
 ROUNDS = 5  # of descent for each η, from the δ of the η before; a linear model needs one
 RUNS = (2, 4)  # newest samples moved together: the glitch guard believes a confirmed change
-_HALVINGS = 40
+HALVINGS = 40  # of the search for a projection, which is then exact to 1e-12
 
 
 def descend(
@@ -24,7 +24,6 @@ def descend(
     clean: Floats,
     target: float,
     budgets: Sequence[float],
-    rounds: int = ROUNDS,
 ) -> Floats:
     """Projected gradient descent on ‖δ‖² + λ‖forecast - target‖²: [budgets, rows, window].
 
@@ -46,7 +45,7 @@ def descend(
     loss, step = look(change)
     for budget in budgets:
         damping = np.ones_like(loss)
-        for _ in range(rounds):
+        for _ in range(ROUNDS):
             tried = project(change + damping * step, budget)
             tried_loss, tried_step = look(tried)
             better = tried_loss < loss
@@ -61,7 +60,7 @@ def project(changes: Floats, budget: float) -> Floats:
     """The nearest rows with δ ≥ -1 and ‖δ‖₂ ≤ budget."""
     shrunk = np.minimum(budget / np.sqrt(_squared(changes)).clip(min=1e-300), 1)
     low, high = shrunk, np.ones_like(shrunk)
-    for _ in range(_HALVINGS if (changes * shrunk).min() < -1 else 0):
+    for _ in range(HALVINGS if (changes * shrunk).min() < -1 else 0):
         middle = (low + high) / 2
         fits = _squared(np.maximum(changes * middle, -1)) <= budget**2
         low, high = np.where(fits, middle, low), np.where(fits, high, middle)

@@ -24,20 +24,20 @@ class SmoothedModel(TrainedModel):
     """
 
     def __init__(self, plain: TrainedModel, noise: float, future_noise: float) -> None:
-        recipe = f"{plain.digest} smoothed by {noise!r}, {future_noise!r} in {COPIES} copies"
+        identity = f"{plain.digest} smoothed by {noise!r}, {future_noise!r} in {COPIES} copies"
         # The mean of a linear model's copies is its plain forecast, so it is spared them.
         pooling = plain.forecaster if plain.affine else _Pool(plain.forecaster, noise, future_noise)
-        super().__init__(pooling, plain.description, hashlib.sha256(recipe.encode()).hexdigest())
+        super().__init__(pooling, plain.description, hashlib.sha256(identity.encode()).hexdigest())
         if not plain.affine:
             self.name = f"{plain.name}-smoothed"
 
 
-def fixed_noise(copies: int, window: int) -> Floats:
-    """[copies, window]. At each lag the mean is 0 and the variance 1, exactly.
+def fixed_noise(window: int) -> Floats:
+    """[COPIES, window]. At each lag the mean is 0 and the variance 1, exactly.
 
     New noise at each step would look like a shift in the correlation.
     """
-    half = np.random.default_rng(0).standard_normal((copies // 2, window))
+    half = np.random.default_rng(0).standard_normal((COPIES // 2, window))
     half /= np.sqrt(np.square(half).mean(0))
     return np.concatenate([half, -half])
 
@@ -47,7 +47,7 @@ class _Pool(Forecaster):
         torch.nn.Module.__init__(self)  # it has no weights of its own to build
         self.architecture, self.network, self.plain = plain.architecture, plain.network, plain
         self.future_noise = future_noise
-        self.shifts = torch.from_numpy(noise * fixed_noise(COPIES, self.architecture.window))
+        self.shifts = torch.from_numpy(noise * fixed_noise(self.architecture.window))
         if not noise:
             self.shifts = self.shifts[:1]
 

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from gafcast.daemon.cli import main
 from gafcast.daemon.misses import unlearned_factors
 from gafcast.models import load_model
-from gafcast.models.augment import OLDEST, Augmentation
+from gafcast.models.augment import OLDEST, SHARE, Augmentation
 from gafcast.models.examples import Batch
 from tests.networks import START, STEP, WINDOW, series, traffic, trained, windows_of
 
@@ -21,10 +21,10 @@ def with_drops(starts, length=1500):
 def test_a_planted_step_runs_from_the_window_on_into_the_targets():
     torch.manual_seed(0)
     plain = Batch(*(torch.ones(2000, width, dtype=torch.float64) for width in (64, 3, 3, 1)))
-    batch = Augmentation(np.array([0.25]), share=0.3)(plain)
+    batch = Augmentation(np.array([0.25]))(plain)
     newest = batch.windows[:, -1:]
     assert set(newest.ravel().tolist()) == {0.25, 1, 4}
-    assert (newest != 1).double().mean() == pytest.approx(0.3, abs=0.04)
+    assert (newest != 1).double().mean() == pytest.approx(SHARE, abs=0.04)
     assert (batch.targets == newest).all()
     assert (batch.windows.diff() != 0).sum(1).max() == 1
     assert (batch.windows[:, :-OLDEST] == 1).all()

@@ -9,7 +9,7 @@ from gafcast.analyzer.attribution import attribute
 from gafcast.models.robustness import attack
 from gafcast.models.robustness.certificate import certificate
 from gafcast.models.robustness.slopes import network_slopes
-from gafcast.models.robustness.smoothing import COPIES, SmoothedModel, fixed_noise
+from gafcast.models.robustness.smoothing import SmoothedModel, fixed_noise
 from tests.networks import WINDOW, traffic, trained, windows_of
 
 WINDOWS = windows_of(traffic(seed=1, length=200))[0][::4]
@@ -79,7 +79,7 @@ def test_certificate_bounds_the_measured_movement_and_a_threshold_attains_it(pre
 
 def test_smoothed_forecast_is_the_mean_over_noisy_copies():
     plain = trained("lstm")
-    copies = [plain.predict(WINDOWS * (1 + 0.3 * noise)) for noise in fixed_noise(COPIES, WINDOW)]
+    copies = [plain.predict(WINDOWS * (1 + 0.3 * noise)) for noise in fixed_noise(WINDOW)]
     assert SmoothedModel(plain, 0.3, 0.3).predict(WINDOWS) == pytest.approx(np.mean(copies, 0))
 
 
