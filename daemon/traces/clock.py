@@ -1,9 +1,7 @@
 """Turns wall-clock times into instants, through the hour that repeats when clocks go back."""
 
 import re
-from collections import Counter
 from datetime import timedelta, tzinfo
-from operator import gt
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -11,7 +9,7 @@ import polars as pl
 
 from gafcast import InputError
 from gafcast.daemon.engine.samples import as_datetime
-from gafcast.daemon.settings.fields import FieldSettings
+from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.traces import TraceSettings
 from gafcast.daemon.traces.table import distinct, quoted
 from gafcast.daemon.traces.times import NO_TIME, Times, read_times
@@ -22,23 +20,16 @@ _QUARTER = 15 * MINUTE  # clocks change on a quarter of an hour, so one look-up 
 
 _HEADED_ZONE = re.compile(r"(?i)(?<![a-z])(?:utc|gmt)(?![a-z]) ?(?:([-+])(\d\d?):?(\d\d)?)?")
 
-# One zone for each rule by which clocks go back, to recognise a repeated hour.
-_CHANGING_ZONES = (
-    "Europe/Madrid Europe/London Europe/Athens America/New_York Australia/Sydney Pacific/Auckland "
-    "America/Santiago America/Mexico_City America/Sao_Paulo America/Asuncion America/Havana "
-    "Africa/Cairo Africa/Casablanca Asia/Jerusalem Asia/Beirut Asia/Tehran Europe/Moscow"
-)
 
-
-def parse_time(text: str, settings: FieldSettings, option: str = "time") -> int:
+def parse_time(text: str, settings: TraceSettings, option: str) -> int:
     """One time as a user typed it, in ms since the epoch. `option` names it in a message."""
-    order = settings.date_order if isinstance(settings, TraceSettings) else None
     try:
-        times = read_times(pl.Series([text.encode(errors="replace").decode()]), order)
+        times = read_times(pl.Series([text.encode(errors="replace").decode()]), settings.date_order)
     except InputError as error:
         raise InputError(f"{option}: {error}, or write it as 2026-11-03 08:15") from None
     (first,), (second,) = instants(times, settings.zone)
-    if times.time[0] == NO_TIME or (text.strip().isdigit() and len(text.strip()) < 8 and int(text)):
+    # A few digits are a year or a slip, and not seconds in 1970.
+    if times.time[0] == NO_TIME or re.fullmatch(r"(?!0+$)\d{1,7}", text.strip()):
         problem = "is not a time; write it as 2026-11-03 08:15"
     elif first == NO_TIME:
         problem = f"is skipped when the clocks of {settings.timezone} go forward"
@@ -67,33 +58,18 @@ def instants(times: Times, zone: tzinfo) -> tuple[Ints, Ints]:
         return times.time, times.time
     wall = times.time[local]
     firsts, places = distinct(pl.Series(wall // _QUARTER))
-    before, after = np.array([_offsets(time, zone) for time in wall[firsts]]).T[:, places]
+    before, after = np.array([offsets_around(time, zone) for time in wall[firsts]]).T[:, places]
     first, second = times.time.copy(), times.time.copy()
     first[local] = np.where(before < after, NO_TIME, wall - before)
     second[local] = np.where(before < after, NO_TIME, wall - after)
     return first, second
 
 
-def _offsets(wall: int, zone: tzinfo) -> list[int]:
+def offsets_around(wall: int, zone: tzinfo) -> list[int]:
     """The zone's offset in ms before and after any change that this wall-clock time falls in."""
     shown = as_datetime(wall)
     offsets = (shown.replace(tzinfo=zone, fold=fold).utcoffset() for fold in (0, 1))
-    return [(offset or timedelta()) // timedelta(milliseconds=1) for offset in offsets]
-
-
-def clock_changes(conflicts: Counter[int], step: int) -> list[int]:
-    """The hours whose conflicts look like local time read as UTC.
-
-    They fill the hour, spare its neighbours, and fall where some zone's clocks went back.
-    """
-    zones = [ZoneInfo(name) for name in _CHANGING_ZONES.split()]
-    return [
-        hour
-        for hour, count in conflicts.most_common(40)
-        if count * 4 >= HOUR / step
-        and count > 4 * (conflicts[hour - HOUR] + conflicts[hour + HOUR])
-        and any(gt(*_offsets(hour + HOUR // 2, zone)) for zone in zones)
-    ]
+    return [milliseconds(offset or timedelta()) for offset in offsets]
 
 
 def settle_repeated_hour(rows: pl.DataFrame) -> pl.Series:

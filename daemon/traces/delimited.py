@@ -9,17 +9,16 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from gafcast import InputError
-from gafcast.daemon.traces import names
 from gafcast.daemon.traces.header import TOP_ROWS, Header, find_header, is_data
 from gafcast.daemon.traces.table import Rows, Table
-from gafcast.daemon.traces.text import count_of
-from gafcast.models.arrays import Bools, Ints
+from gafcast.daemon.traces.text import bare_lines, count_of
+from gafcast.daemon.traces.thousands import spilled_rows
+from gafcast.models.arrays import Bools
 
 _SEPARATORS = "\t;|,"  # a tie goes to the earlier, since commas also stand inside numbers and names
 _CELL_LINES = 20  # a quote still open after this many lines is a stray one
 _TOP_BYTES = 4 << 20  # holds the header and some rows of the widest table
-_GROUPED = r"(^|,)\s*-?[1-9]\d{0,2},\d{3}(\.\d+)?\s*(,|$)"  # 1,234.5 with no quotes
+_OVERRUN = "it has too many fields; a comma in a name or in a number such as 1,234 needs quotes"
 
 
 def delimited_table(
@@ -77,52 +76,19 @@ def _rows(body: bytes, count: int, separator: str, header: Header, line: int) ->
         short = np.array([len(row) < width for _, row in records], bool)
     else:
         short = _short_lines(body, separator, cells[header.names[-1]], width)
-    broken = cells.drop_in_place("").str.contains(r"\S").fill_null(False).to_numpy()
-    if separator == "," and (split := _split_numbers(body, cells, lines, short)).size:
-        if split.size > 1:
-            raise InputError(
-                f"line {lines[split[0]] + line} and others have a number such as 1,234 with "
-                "no quotes, which spills into the next column; export without thousands separators"
-            )
-        broken = broken | (np.arange(cells.height) == split[0])
-    return Rows(cells, lines + line, broken, short, header.titles)
-
-
-def _split_numbers(body: bytes, cells: pl.DataFrame, lines: Ints, short: Bools) -> Ints:
-    """Rows in which a thousands separator has pushed the cells into an empty last column."""
-    last, commas, none = cells[:, -1], cells.width - 1, lines[:0]
-    headless = f"column {commas}" in cells.columns
-    spare = names.rank(last.name, names.REMARK) is not None and not headless
-    # Two signs: numbers under a heading that promises none, or rows with a separator too many.
-    filled = (last if spare else last.clear()).cast(pl.Float64, strict=False).is_not_null()
-    gaps = last.has_nulls() or (last == "").any()
-    found = count_of(",", body) if gaps else 0
-    extra = found > commas * np.count_nonzero(~short)
-    if not (extra or filled.any()):
-        return none
-    text = _bare_lines(body, lines)
-    grouped = text.str.contains(_GROUPED)
-    long = text.str.count_matches(",", literal=True) > commas
-    plain = ~grouped & ~pl.Series(short) & text.str.contains(r"\d")
-    if filled.any() and (filled & grouped).sum() >= 0.9 * int(filled.sum()):
-        return np.flatnonzero((filled & grouped).to_numpy())
-    # Some exporters end every row with a separator.
-    if (plain & long).sum() * 10 < plain.sum():
-        return np.flatnonzero((grouped & long & text.str.ends_with(",")).to_numpy())
-    return none
-
-
-def _bare_lines(body: bytes, places: Ints) -> pl.Series:
-    """Without what is in quotes."""
-    text = pl.Series([body.decode(errors="replace")]).str.split("\n").explode()
-    return text.gather(places).str.replace_all('"[^"]*"', '""')
+    broken = cells.drop_in_place("").str.contains(r"\S").fill_null(False).to_numpy(writable=True)
+    why = _OVERRUN if separator == "," else "it has too many fields"
+    rows = Rows(cells, lines + line, broken, why, short, header.titles)
+    if separator == ",":
+        broken[spilled_rows(rows, body, line)] = True
+    return rows
 
 
 def _short_lines(body: bytes, separator: str, last: pl.Series, width: int) -> Bools:
     """polars reads an absent cell as an empty one, so the separators have to be counted."""
     short = last.is_null().to_numpy(writable=True)
     if short.any():
-        bare = _bare_lines(body, np.flatnonzero(short))
+        bare = bare_lines(body, np.flatnonzero(short))
         short[short] = (bare.str.count_matches(separator, literal=True) < width - 1).to_numpy()
     return short
 
@@ -151,12 +117,9 @@ def _records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]
     """Each row with the place of its first line. A stray quote spoils no line but its own."""
     place = 0
     while place < len(lines):
-        cells, used = lines[place].split(separator), 1
-        if '"' in lines[place] or separator == " ":
-            cells, used = _quoted_record(lines[place : place + _CELL_LINES], separator) or (
-                cells,
-                1,
-            )
+        needs_csv = '"' in lines[place] or separator == " "
+        record = needs_csv and _quoted_record(lines[place : place + _CELL_LINES], separator)
+        cells, used = record or (lines[place].split(separator), 1)
         yield place, cells
         place += used
 

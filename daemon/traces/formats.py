@@ -5,6 +5,8 @@ import os
 import zlib
 from collections.abc import Collection, Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -47,7 +49,8 @@ def tables_of(source: Source, expected: Collection[str], encoding: str | None) -
         if magic == b"PAR1" and not source.copy and not isinstance(stream, gzip.GzipFile):
             return [parquet_table(source.path.absolute())]
         if magic == b"PAR1" or magic in _WORKBOOKS:
-            content = magic + b"".join(_limited(iter(lambda: stream.read(1 << 24), b"")))
+            pieces = chain([magic], iter(partial(stream.read, text.BLOCK_BYTES), b""))
+            content = text.joined(pieces, _MAX_WHOLE_BYTES, "save it as a plain Parquet file")
             if magic == b"PAR1":
                 return [parquet_table(content)]
             from gafcast.daemon.traces.workbook import sheet_tables
@@ -61,15 +64,6 @@ def tables_of(source: Source, expected: Collection[str], encoding: str | None) -
     with closing(read()) as top:
         first = next(top, b"")
     return [json_table(first, read) if is_json(first) else delimited_table(first, read, expected)]
-
-
-def _limited(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    size = 0
-    for piece in pieces:
-        size += len(piece)
-        if size > _MAX_WHOLE_BYTES:
-            raise InputError(f"is over {_MAX_WHOLE_BYTES >> 30} GB; save it as a Parquet file")
-        yield piece
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from gafcast import InputError
+from gafcast.daemon.traces.panics import without_printed_panic
 from gafcast.daemon.traces.table import Rows, Table, categories, column_names, flattened
 
 PART_CELLS = 3 << 20  # about 50 MB, and more than a usual row group
@@ -16,8 +17,10 @@ _PROBED_ROWS = 50_000  # show which columns of text repeat, in fleets of up to h
 
 def parquet_table(content: Path | bytes) -> Table:
     def parts() -> Iterator[Rows]:
+        unread = _parquet_parts(content)
         try:
-            yield from _parquet_parts(content)
+            while rows := without_printed_panic(lambda: next(unread, None)):
+                yield rows
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             cause = str(error).partition("\n")[0]
             raise InputError(f"is a damaged Parquet file: {cause!r:.200}") from None
@@ -33,10 +36,12 @@ def _parquet_parts(content: Path | bytes) -> Iterator[Rows]:
     stated = (folder.partition("=") for folder in folders)
     extra = {key: pl.lit(unquote(text)) for key, _, text in stated if text and key not in names}
     # Parquet numbers the texts that repeat. Read as categories, they need no numbering again.
-    top = scan.head(_PROBED_ROWS).select(pl.col(pl.String)).collect()
+    height = scan.select(pl.len()).collect().item()
+    texts = scan.select(pl.col(pl.String))
+    top = texts.head(_PROBED_ROWS).collect() if height > _PROBED_ROWS else pl.DataFrame()
     repeating = [names.index(cells.name) for cells in top if cells.n_unique() * 2 < len(cells)]
     size = max(PART_CELLS // max(len(names), 1), 1)
-    for start in range(0, max(scan.select(pl.len()).collect().item(), 1), size):
+    for start in range(0, max(height, 1), size):
         numbered = (pl.nth(place).cast(categories()) for place in repeating)
         part = scan.slice(start, size).with_columns(*numbered, **extra).collect()
         yield Rows.whole(flattened(part), start + 1)

@@ -11,14 +11,23 @@ from gafcast.daemon.settings.fields import kpi_and_field
 from gafcast.daemon.settings.traces import TraceSettings
 from gafcast.daemon.traces import names
 from gafcast.daemon.traces.numbers import numeric_share
-from gafcast.daemon.traces.table import NoTableError, as_text, listed, quoted, simplified
+from gafcast.daemon.traces.table import (
+    NoTableError,
+    as_text,
+    listed,
+    quoted,
+    share_like,
+    simplified,
+)
 from gafcast.daemon.traces.timing import Timing, find_timing
 from gafcast.daemon.traces.zones import find_zone
 
 _SAMPLE_ROWS = 200  # that a column's kind is judged on, spread over the table's first part
 _STATION_ROWS = 200_000  # searched for times that repeat
 _LEFT_COLUMNS = 100  # of a wider table, searched for the time and the station
+_HINTED_COLUMNS = 1000  # searched for a name like a mistyped one, which is slow
 _RESOLVED = 0.9  # share of clashing rows that a column must tell apart to be the station
+_WITH_UNIT = r"^-?[\d.,]+ ?[A-Za-z/]+$"
 
 
 class Layout(NamedTuple):
@@ -57,9 +66,7 @@ def find_layout(cells: pl.DataFrame, settings: TraceSettings) -> Layout:
     taken = {*timing.columns, *stations, *values.values(), kpi}
     shares = {name: numeric_share(sample[name]) for name in columns if name not in taken}
     free = [name for name in shares if names.rank(name, names.UNREAD) is None]
-    zone = find_zone(
-        sample, free, [name for name in free[:_LEFT_COLUMNS] if _is_text(shares[name])]
-    )
+    zone = find_zone(sample, free, [n for n in free[:_LEFT_COLUMNS] if _is_text(shares[n])])
     free = [name for name in free if name != zone]
     named = names.suited(free, names.STATION)
     if settings.wide == "stations":  # its columns may well be called Cell or Site
@@ -89,10 +96,9 @@ def find_layout(cells: pl.DataFrame, settings: TraceSettings) -> Layout:
 def _column(columns: list[str], field: str, option: str) -> str:
     if found := _matching(columns, field):
         return found
-    near = "".join(
-        f" Did you mean {quoted(n)}?" for n in get_close_matches(field, columns[:999], 1)
-    )
-    raise InputError(f"has no column {quoted(field)} ({option}), only {listed(columns)}.{near}")
+    near = get_close_matches(field, columns[:_HINTED_COLUMNS], 1)
+    hint = f" Did you mean {quoted(near[0])}?" if near else ""
+    raise InputError(f"has no column {quoted(field)} ({option}), only {listed(columns)}.{hint}")
 
 
 def _matching(columns: list[str], field: str) -> str | None:
@@ -119,7 +125,7 @@ def _is_text(numeric: float | None) -> bool:
 
 
 def _is_whole(column: pl.Series) -> bool:
-    return bool(as_text(column).str.contains(r"^\s*\d+\s*$").sum() * 2 > len(column))
+    return share_like(column, r"^\d+$") > 0.5
 
 
 def _is_bookkeeping(column: pl.Series) -> bool:
@@ -191,11 +197,8 @@ def _find_values(
     if settings.wide:
         # A column that starts empty may fill later, unless it is just a trailing separator.
         found = [name for name in numeric if shares[name] or not name.startswith("column ")]
-        for name in texts:
-            if as_text(sample[name]).str.contains(r"^\s*-?[\d.,]+ ?[A-Za-z/]+$").sum() * 2 > len(
-                sample
-            ):
-                found.append(name)  # numbers with units: to be refused, not passed over
+        # Numbers with units are taken too: to be refused, and not passed over.
+        found += [name for name in texts if share_like(sample[name], _WITH_UNIT) > 0.5]
     else:
         found = ["value"] if "value" in numeric else names.best(numeric + texts, names.VALUE)
         found = found or filled

@@ -1,7 +1,6 @@
 """What exports call their columns. Patterns match simplified names: `Cell Name` is `cellname`."""
 
 import re
-from functools import cache
 
 from gafcast.daemon.traces.table import simplified
 
@@ -59,15 +58,9 @@ TIMED_TOTAL = rf"(?i)^\W*{_SUMS}\W*$"
 
 def rank(name: str, role: tuple[str, ...]) -> int | None:
     """How well a column's name suits a role, 0 being best. A nested field goes by its last part."""
-    for form in (name, name.rpartition(".")[2])[: 1 + ("." in name)]:
-        if match := _compiled(role).fullmatch(simplified(form)):
-            return next(n for n in range(len(role)) if match[f"rank{n}"] is not None)
-    return None
-
-
-@cache
-def _compiled(role: tuple[str, ...]) -> re.Pattern[str]:
-    return re.compile("|".join(f"(?P<rank{n}>{pattern})" for n, pattern in enumerate(role)))
+    forms = dict.fromkeys(map(simplified, (name, name.rpartition(".")[2])))
+    fits = (n for form in forms for n, pattern in enumerate(role) if re.fullmatch(pattern, form))
+    return next(fits, None)
 
 
 def suited(names: list[str], role: tuple[str, ...]) -> list[str]:

@@ -28,7 +28,7 @@ def is_range_result(records: list[Any]) -> bool:
 
 def range_frame(results: list[Any]) -> pl.DataFrame:
     """Every label is a column too, for `--station-field`."""
-    try:
+    try:  # by way of bytes, which turns NaN into null and refuses text that is not Unicode
         found = msgspec.json.decode(msgspec.json.encode(results), type=list[_Series])
     except (ValueError, RecursionError, msgspec.MsgspecError) as error:
         raise InputError(f"is not the result of a Prometheus range query: {error}") from None

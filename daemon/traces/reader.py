@@ -11,18 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gafcast import InputError
-from gafcast.daemon.engine.samples import as_datetime
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.traces import TraceSettings
 from gafcast.daemon.traces import names
-from gafcast.daemon.traces.clock import clock_changes
 from gafcast.daemon.traces.collector import Collector, Tally
+from gafcast.daemon.traces.conflicts import conflict_notes, refuse_repeated_hour
 from gafcast.daemon.traces.formats import blamed_on, tables_of
 from gafcast.daemon.traces.frames import frame_table
 from gafcast.daemon.traces.layout import Layout, find_layout
 from gafcast.daemon.traces.sources import Source, find_sources
 from gafcast.daemon.traces.spellings import Spellings
-from gafcast.daemon.traces.survey import Survey, survey
+from gafcast.daemon.traces.survey import survey
 from gafcast.daemon.traces.table import (
     EmptyError,
     NoTableError,
@@ -35,8 +34,6 @@ from gafcast.daemon.traces.table import (
 from gafcast.daemon.traces.trace import MOST_NOTES, Trace
 
 _MISREAD = 0.9  # with this share of its values bad, a table is misunderstood, not just dirty
-_MIXED, _FEW_CONFLICTS = 0.2, 10  # this share of conflicts, and this many, mean mixed-up stations
-_MERGED = 0.4  # or this share of one series: two stations under one name give a half
 
 
 def read_trace(sources: Any, settings: TraceSettings) -> Trace:
@@ -97,10 +94,8 @@ class _Reader:
                 return
         spans, skipped = {}, []
         for table in tables:
-            label, station = (
-                f"{source.label}, sheet {quoted(table.sheet)}",
-                f"{source.station}/{table.sheet}",
-            )
+            label = f"{source.label}, sheet {quoted(table.sheet)}"
+            station = f"{source.station}/{table.sheet}"
             try:
                 with blamed_on(label):
                     spans[station] = self.read_table(table, label, station)
@@ -170,7 +165,9 @@ class _Reader:
             if collector.rejected["outside_period"]:
                 raise InputError("the trace has no samples within --from and --until")
             raise InputError("; ".join(self._skipped[:3]) or "the trace has no samples")
-        found = [(self._aliases.get(station, station), kpi) for station, kpi in collector.series]
+        found = [
+            (self._aliases.get(station, station), kpi) for station, kpi in collector.series.keys
+        ]
         keys = sorted(
             {key for key, count in zip(found, collector.counts.tolist(), strict=True) if count}
         )
@@ -183,7 +180,10 @@ class _Reader:
         trace = self._without_totals(trace)
         seen = survey(trace.batches(), trace.counts)
         trace.steps[:] = milliseconds(self._settings.step) if self._settings.step else seen.steps
-        notes = self._check_conflicts(seen, trace)
+        if self._local and "timezone" not in self._settings.model_fields_set:
+            refuse_repeated_hour(seen)
+        layouts = [kind.layout for kind in self._kinds.values()]
+        notes = conflict_notes(seen, trace, layouts, self._settings)
         if unplaced := trace.rejected.get("ambiguous_time"):
             notes.append(
                 f"{unplaced:,} values left out as ambiguous_time: they are in an hour that came "
@@ -196,48 +196,13 @@ class _Reader:
 
     def _without_totals(self, trace: Trace) -> Trace:
         """A total beside its stations is not one more. In a trace of totals alone, it is."""
-        totals = self._collector.totals
+        totals = self._collector.series.totals
         kept = [key for key in trace.keys if key[0] not in totals] if totals else []
         if len(kept) in (0, len(trace.keys)):
             return trace
         found = dict.fromkeys(station for station, _ in trace.keys if station in totals)
         self._notes.append(f"passed over the rows of {listed(found, 5)}, as totals of the others")
         return replace(trace.select(kept), rejected=trace.rejected)
-
-    def _check_conflicts(self, seen: Survey, trace: Trace) -> list[str]:
-        """Times that repeat with other values betray a clock change or a missed station column."""
-        if not seen.example:
-            return []
-        total, (series, time) = seen.conflicts.total(), seen.example
-        found = (
-            f"{total:,} samples repeat a time with another value, such as "
-            f"{quoted(trace.keys[series][0])} at {as_datetime(time):%Y-%m-%d %H:%M:%S}"
-        )
-        if self._local and "timezone" not in self._settings.model_fields_set:
-            changes = clock_changes(seen.conflicts, int(seen.steps[series]))
-            if sum(seen.conflicts[hour] for hour in changes) * 2 > total:
-                raise InputError(
-                    f"the hour from {as_datetime(changes[0]):%Y-%m-%d %H:%M} comes twice, as local "
-                    "time does when the clocks go back; name the zone with --timezone, such as "
-                    "--timezone Europe/Madrid, or pass --timezone UTC to keep the first of each"
-                )
-        layouts = [kind.layout for kind in self._kinds.values()]
-        spare = dict.fromkeys(name for layout in layouts for name in layout.stations + layout.spare)
-        # Judged on the worst series, since two cells of one name are lost in a fleet's total.
-        mixed = not self._settings.station_field and (
-            total >= max(_MIXED * trace.size, _FEW_CONFLICTS)
-            or seen.clashing[series] >= max(_MERGED * trace.counts[series], _FEW_CONFLICTS)
-        )
-        if mixed and any(layout.spare for layout in layouts):
-            raise InputError(
-                f"{found}; name the stations with --station-field, which may be repeated, or the "
-                f"KPIs with --kpi-field. Candidates: {listed(spare)}"
-            )
-        if mixed and not any(layout.stations for layout in layouts) and not self._settings.wide:
-            raise InputError(
-                f"{found}, and no column tells them apart; export the station's name too"
-            )
-        return [f"{found}; the first of each stands"]
 
 
 def _overlap(sheets: list[Tally]) -> bool:

@@ -11,7 +11,7 @@ import polars as pl
 from gafcast import InputError
 from gafcast.daemon.traces.prometheus import is_range_result, range_frame
 from gafcast.daemon.traces.table import EmptyError, NoTableError, Rows, Table, flattened
-from gafcast.daemon.traces.text import MAX_LINE_BYTES, count_of
+from gafcast.daemon.traces.text import MAX_LINE_BYTES, count_of, joined
 
 _DEPTH = 8  # levels of nesting that become columns
 _SAMPLED_LINES = 300  # read to learn the fields: this many from the top, as many from further on
@@ -76,15 +76,7 @@ def _range_table(results: list[Any]) -> Table:
 
 
 def _joined(blocks: Iterable[bytes]) -> bytes:
-    whole = bytearray()
-    for block in blocks:
-        whole += block
-        if len(whole) > MAX_LINE_BYTES:
-            raise InputError(
-                f"is one JSON document of over {MAX_LINE_BYTES >> 20} MB; "
-                "split it, or write one message a line"
-            )
-    return bytes(whole)
+    return joined(blocks, MAX_LINE_BYTES, "split this JSON document, or write one message a line")
 
 
 def _unwrapped(found: Any) -> list[Any]:
@@ -147,6 +139,7 @@ def _record_rows(numbered: list[tuple[int, Any]], schema: dict[str, Any]) -> Row
         flattened(pl.DataFrame(list(_columns(records, schema)))),
         np.array([place for place, _ in numbered], np.int64),
         np.array([not isinstance(record, dict) for record in records], bool),
+        "it is not a JSON message",
     )
 
 

@@ -31,13 +31,13 @@ class Spellings:
     ) -> None:
         self._table, self._layout, self._settings = table, layout, settings
         self._kin, self._agreed = kin, agreed
-        self.order: DateOrder | None = settings.date_order
+        self._order: DateOrder | None = settings.date_order
         self._mark: DecimalMark | None = None
 
     def times(self, rows: Rows) -> Times:
         column = self._layout.timing.of(rows.cells)
         try:
-            times = read_times(column, self.order)
+            times = read_times(column, self._order)
         except AmbiguousError as error:
             order = self._shown(
                 "order", lambda c: read_times(self._layout.timing.of(c), None).order
@@ -45,7 +45,7 @@ class Spellings:
             if not order:
                 raise self._located(error, rows) from None
             times = read_times(column, order)
-        self.order = times.order
+        self._order = times.order
         return times
 
     def numbers(self, rows: Rows) -> Numbers:

@@ -3,7 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from typing import Literal, NamedTuple, SupportsInt
+from typing import Literal, NamedTuple, SupportsInt, cast
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,7 @@ from gafcast import InputError
 from gafcast.models.arrays import Bools, Ints
 
 MAX_COLUMNS = 50_000  # three times what a spreadsheet holds
+_WRITABLE = -6 * 10**13, 25 * 10**13  # ms: from the first century to the ninety-ninth
 
 
 class NoTableError(InputError):
@@ -34,6 +35,7 @@ class Rows(NamedTuple):
     cells: pl.DataFrame
     lines: Ints  # where a user finds each row, from 1
     broken: Bools  # rows that do not split into the table's columns
+    why_broken: str = ""
     short: Bools | None = None  # rows that end before the last column, as some exporters' do
     titles: tuple[str, ...] = ()  # the lines above the table's header
 
@@ -85,6 +87,10 @@ def _leaves(column: pl.Series) -> Iterator[pl.Series]:
     if isinstance(column.dtype, pl.Struct):
         for field in column.struct.unnest():
             yield from _leaves(field.alias(f"{column.name}.{field.name}"))
+    elif column.dtype in (pl.Datetime, pl.Date):
+        # A year that cannot be written, as in a damaged file, would crash polars or Python.
+        wild = ~column.dt.epoch("ms").is_between(*_WRITABLE)
+        yield column.set(wild, None) if wild.any() else column
     elif not column.dtype.is_nested() and column.dtype not in (pl.Object, pl.Binary, pl.Duration):
         yield column
 
@@ -93,6 +99,14 @@ def as_text(column: pl.Series) -> pl.Series:
     text = column.cast(pl.String)
     # A column of whole numbers turns to floats in pandas as soon as one is missing.
     return text.str.strip_suffix(".0") if column.dtype.is_float() else text
+
+
+def trimmed(column: pl.Series) -> pl.Series:
+    return as_text(column).str.strip_chars().fill_null("")
+
+
+def share_like(column: pl.Series, pattern: str) -> float:
+    return int(trimmed(column).str.contains(pattern).sum()) / max(len(column), 1)
 
 
 def categories() -> pl.Categorical:
@@ -118,7 +132,8 @@ def _distinct_cells(column: pl.Series) -> tuple[Ints, Ints]:
     cells = (column.cast(categories()) if column.dtype == pl.String else column).to_physical()
     firsts = cells.arg_unique().to_numpy()
     seen, places = cells.gather(firsts), np.arange(len(firsts), dtype=np.int32)
-    if not seen.dtype.is_integer() or not seen.is_between(0, len(cells)).fill_null(False).all():
+    whole = len(seen) and seen.dtype.is_integer() and not seen.has_nulls()
+    if not (whole and 0 <= cast(int, seen.min()) <= cast(int, seen.max()) <= len(cells)):
         return firsts, cells.replace_strict(seen, places).to_numpy()
     table = np.empty(len(cells) + 1, np.int32)  # for small numbers, five times faster than a hash
     table[seen.cast(pl.UInt32).to_numpy()] = places
@@ -139,5 +154,5 @@ def listed(names: Iterable[str], most: int = 15) -> str:
 
 def tidied(names: pl.Series) -> pl.Series:
     """Without padding or the `="0042"` that keeps a spreadsheet off it; accents in one form."""
-    bare = as_text(names).fill_null("").str.strip_chars().str.strip_chars("\0")
+    bare = trimmed(names).str.strip_chars("\0")
     return bare.str.replace(r'^="(.*)"$', "$1").str.normalize("NFC")

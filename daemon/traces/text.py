@@ -1,12 +1,15 @@
 """Reads a text file of any size as blocks of whole lines, in UTF-8 with Unix line ends."""
 
 import codecs
-from collections.abc import Iterator
+import io
+from collections.abc import Iterable, Iterator
 from typing import IO
 
 import numpy as np
+import polars as pl
 
 from gafcast import InputError
+from gafcast.models.arrays import Ints
 
 BLOCK_BYTES = 16 << 20  # large enough to hide polars' cost per call, small beside the memory limit
 MAX_LINE_BYTES = 256 << 20  # a Prometheus response is one line
@@ -25,9 +28,25 @@ def blocks(stream: IO[bytes], encoding: str | None) -> Iterator[bytes]:
         yield _unix(held if held.endswith(b"\n") else held + b"\n")
 
 
+def joined(pieces: Iterable[bytes], limit: int, remedy: str) -> bytes:
+    """For a format that cannot be read in parts."""
+    whole = io.BytesIO()
+    for piece in pieces:
+        whole.write(piece)
+        if whole.tell() > limit:
+            raise InputError(f"is over {limit >> 20:,} MB, and has to be read at once; {remedy}")
+    return whole.getvalue()
+
+
 def count_of(mark: str, text: bytes) -> int:
     """Four times faster than `bytes.count`."""
     return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(mark)))
+
+
+def bare_lines(block: bytes, places: Ints) -> pl.Series:
+    """These lines of a block, counted from 0, without what is in quotes."""
+    text = pl.Series([block.decode(errors="replace")]).str.split("\n").explode()
+    return text.gather(places).str.replace_all('"[^"]*"', '""')
 
 
 def _unix(text: bytes) -> bytes:
@@ -57,6 +76,7 @@ def _in_utf8(stream: IO[bytes], encoding: str | None) -> Iterator[bytes]:
 
 
 def _encoding(piece: bytes) -> str:
+    """Left to rank them all, charset-normalizer misread one in twelve small UTF-8 tables."""
     from charset_normalizer import from_bytes
 
     if b"\0" not in piece[:4] and not piece.startswith((codecs.BOM_LE, codecs.BOM_BE)):
@@ -64,6 +84,7 @@ def _encoding(piece: bytes) -> str:
         choices = ["utf_8", "cp1252"]
     else:
         piece, choices = piece[: min(len(piece), 4096) & ~1], ["utf_16", "utf_16_le", "utf_16_be"]
+    # A table of numbers is a mess to it, so the threshold lets any mess pass.
     matches = from_bytes(piece, cp_isolation=choices, threshold=10, preemptive_behaviour=False)
     fitting = {name for match in matches for name in match.could_be_from_charset}
     if best := matches.best():

@@ -8,7 +8,14 @@ import polars as pl
 
 from gafcast import InputError
 from gafcast.daemon.traces import names
-from gafcast.daemon.traces.table import AmbiguousError, NoTableError, as_text, listed, quoted
+from gafcast.daemon.traces.table import (
+    AmbiguousError,
+    NoTableError,
+    listed,
+    quoted,
+    share_like,
+    trimmed,
+)
 from gafcast.daemon.traces.times import NO_TIME, read_times
 from gafcast.models.stage import DAY
 
@@ -36,18 +43,18 @@ class Timing(NamedTuple):
 
     def of(self, cells: pl.DataFrame) -> pl.Series:
         time = self._joined(cells)
-        return _trimmed(time) + " " + _trimmed(cells[self.half]) if self.half else time
+        return trimmed(time) + " " + trimmed(cells[self.half]) if self.half else time
 
     def _joined(self, cells: pl.DataFrame) -> pl.Series:
         if not self.clock:
             return cells[self.date]
-        date = _trimmed(cells[self.date]).str.replace(r"[T ]0?0:00(:00(\.0+)?)?( UTC|Z)?$", "")
-        clock = _trimmed(cells[self.clock]).str.replace(_NO_DATE, "")
+        date = trimmed(cells[self.date]).str.replace(r"[T ]0?0:00(:00(\.0+)?)?( UTC|Z)?$", "")
+        clock = trimmed(cells[self.clock]).str.replace(_NO_DATE, "")
         if self.digits:  # a spreadsheet drops the leading zeros
             padded = clock.replace("", "?").str.zfill(self.digits)
             clock = padded.str.replace_all(r"(\d\d)", "$1:").str.strip_suffix(":")
         if self.minute:
-            clock = clock + ":" + _trimmed(cells[self.minute]).str.zfill(2)
+            clock = clock + ":" + trimmed(cells[self.minute]).str.zfill(2)
         return date + " " + clock.str.replace(r"^(\d\d?) ?[hH]?$", "$1:00").replace("", "?")
 
 
@@ -59,7 +66,7 @@ def find_timing(sample: pl.DataFrame, given: str | None) -> Timing:
             f"has two columns called {quoted(timing.date)}; name one with --time-field or, "
             "if these are tables side by side, save each as a file of its own"
         )
-    halves = (c.name for c in sample if _trimmed(c).str.contains(_HALF).sum() * 2 > len(c))
+    halves = (c.name for c in sample if share_like(c, _HALF) > 0.5)
     if (half := next(halves, None)) and _mostly(timing.of(sample), _TWELVE_HOUR, share=0.9):
         return timing._replace(half=half)
     return timing
@@ -97,7 +104,7 @@ def _find_date_and_clock(sample: pl.DataFrame, given: str | None) -> Timing:
 
 def _clock_digits(column: pl.Series) -> int:
     """4 for times of day such as 0915, 6 for 091500, and 0 for any other column."""
-    numbers = _trimmed(column).filter(_trimmed(column).str.contains(r"^[0-9]{1,6}$"))
+    numbers = trimmed(column).str.extract(r"^([0-9]{1,6})$").drop_nulls()
     if (numbers.str.len_chars() > 2).sum() * 2 < len(column):
         return 0
     digits = 6 if (numbers.str.len_chars() > 4).any() else 4
@@ -129,7 +136,7 @@ def _find_date(sample: pl.DataFrame, clocks: list[str]) -> str:
             f"no column holds times; name one of {listed(sample.columns)} with --time-field"
         )
     if len(found) > 1:
-        filled = {name: int((_trimmed(sample[name]) != "").sum()) for name in found}
+        filled = {name: int((trimmed(sample[name]) != "").sum()) for name in found}
         found = [name for name in found if filled[name] * 2 >= max(filled.values())]
         found = [a for a in found if not any(_extends(sample[b], sample[a]) for b in found)]
     return _only(names.best(found, names.TIME) or found, found)
@@ -137,7 +144,7 @@ def _find_date(sample: pl.DataFrame, clocks: list[str]) -> str:
 
 def _extends(time: pl.Series, date: pl.Series) -> bool:
     """Some exports repeat each time's date beside it."""
-    pairs = zip(_trimmed(time), _trimmed(date), strict=True)
+    pairs = zip(trimmed(time), trimmed(date), strict=True)
     return sum(whole.startswith((f"{day} ", f"{day}T")) for whole, day in pairs) * 2 > len(time)
 
 
@@ -147,28 +154,24 @@ def _only(chosen: list[str], candidates: list[str]) -> str:
     return chosen[0]
 
 
-def _trimmed(column: pl.Series) -> pl.Series:
-    return as_text(column).str.strip_chars().fill_null("")
-
-
 def _example(column: pl.Series) -> str:
-    return next(filter(None, _trimmed(column)), "")
+    return next(filter(None, trimmed(column)), "")
 
 
 def _mostly(column: pl.Series, pattern: str, prefix: str | None = None, share: float = 0.5) -> bool:
-    text = _trimmed(column)
+    text = trimmed(column)
     text = text.str.replace(prefix, "") if prefix else text
     filled = int(text.str.contains(r"\d").sum())
     return filled > 0 and int(text.str.contains(pattern).sum()) >= share * filled
 
 
 def _counts_days(column: pl.Series) -> bool:
-    return _mostly(column, _SERIAL) and _trimmed(column).head(-1).is_sorted()
+    return _mostly(column, _SERIAL) and trimmed(column).head(-1).is_sorted()
 
 
 def _holds_times(column: pl.Series) -> bool:
     try:
-        dated = column.filter(_trimmed(column).str.contains(_DATED))
+        dated = column.filter(trimmed(column).str.contains(_DATED))
         return bool((read_times(dated, None).time != NO_TIME).mean() >= 0.5)
     except AmbiguousError:
         return True
@@ -178,5 +181,5 @@ def _holds_dates_only(column: pl.Series) -> bool:
     try:
         time = read_times(column, None).time
     except AmbiguousError:
-        return not _trimmed(column).str.contains(r"[1-9]\d?:\d\d|:\d?[1-9]").any()
+        return not trimmed(column).str.contains(r"[1-9]\d?:\d\d|:\d?[1-9]").any()
     return not np.any(time[time != NO_TIME] % DAY)

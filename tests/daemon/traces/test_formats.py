@@ -14,7 +14,9 @@ import xlsxwriter
 
 from benchmarks.trace_fuzz import try_one
 from gafcast import InputError
-from gafcast.daemon.traces import read_table
+from gafcast.daemon.simulator import simulate
+from gafcast.daemon.traces import frames, read_table
+from gafcast.daemon.traces.panics import without_printed_panic
 
 FORMS = Path(__file__).parent / "forms"
 CLEAN = FORMS / "clean.csv"
@@ -283,3 +285,39 @@ def test_a_small_table_is_read_as_text_with_its_lines(tmp_path, content):
     cells, lines, *_ = read_table(tmp_path / "inventory", ["station"])
     assert cells.to_dict(as_series=False) == {"Station": ["0042", "B7"], "Site": ["Gràcia", ""]}
     assert lines.tolist() == [5, 7]
+
+
+def test_damaged_parquet_gives_a_message_and_prints_no_panic(read, capfd):
+    content = io.BytesIO()
+    pl.DataFrame({"time": range(1000), "value": range(1000)}).write_parquet(content)
+    whole = content.getvalue()
+    footer = int.from_bytes(whole[-8:-4], "little") + 8
+    with pytest.raises(InputError, match="damaged Parquet"):  # its columns lie past its end
+        read(whole[:4] + whole[-footer:])
+    assert not capfd.readouterr().err
+
+
+def test_what_others_print_while_parquet_is_read_is_not_lost(capfd):
+    without_printed_panic(lambda: os.write(2, b"a line of the log"))
+    os.write(2, b", and the next")
+    assert capfd.readouterr().err == "a line of the log, and the next"
+
+
+@pytest.mark.parametrize("wild", [10**15 // 2, 10**17])
+def test_a_time_in_a_year_that_cannot_be_written_is_a_bad_time(read, wild):
+    times = pl.Series([1_769_000_000_000, 1_769_000_180_000, wild]).cast(pl.Datetime("ms"))
+    assert read(pl.DataFrame({"time": times, "value": [1, 2, 3]})).rejected == {"bad_time": 1}
+
+
+def test_a_long_parquet_file_gives_the_samples_of_its_data_frame(read, tmp_path, monkeypatch):
+    """Long enough that its names are read as categories, here in several parts."""
+    monkeypatch.setattr(frames, "PART_CELLS", 70_000)
+    frame = simulate(stations=60, days=1, seed=0).sample(fraction=1, shuffle=True, seed=0)
+    frame = frame.with_columns(pl.col("station").replace("SIM-0007", None))
+    frame.write_parquet(tmp_path / "long.parquet")
+    trace = read([tmp_path / "long.parquet"])
+    found = pl.DataFrame(next(trace.batches())._asdict())
+    names = pl.DataFrame(trace.keys, ["station", "kpi"], orient="row")[found["series"]]
+    named = frame.drop_nulls().sort("time", maintain_order=True)
+    assert names.with_columns(found["value"]).equals(named.drop("time"))
+    assert trace.rejected == {"no_station": frame.height - named.height}

@@ -1,7 +1,8 @@
 """Exports laid out for people to read give the clean file's samples, or say what is wrong."""
 
 import io
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from itertools import cycle
 
 import pytest
 import xlsxwriter
@@ -104,6 +105,52 @@ def test_thousands_that_spill_into_an_empty_column_are_refused(read, header, end
     lines = (f"{time},{value}{end}\n" for time, value in zip(TIMES, values * 2, strict=True))
     with pytest.raises(InputError, match="without thousands separators"):
         read(f"time,{header}\n" + "".join(lines))
+
+
+def many(header, row, numbers, count=60):
+    """`row` has {} for a number. The numbers come round again until there are `count` rows."""
+    times = (datetime(2026, 1, 20, tzinfo=UTC) + timedelta(minutes=3 * n) for n in range(count))
+    lines = (f"{time},{row.format(n)}\n" for time, n in zip(times, cycle(numbers)))
+    return f"time,{header}\n" + "".join(lines)
+
+
+SPREAD = [1000 + 137 * n for n in range(60)]
+NARROW = [1200 + 7 * n for n in range(60)]
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "numbers", "count"),
+    [
+        ("value,alarm", "{:,},", SPREAD, 60),
+        ("value,alarm", "{:,},", NARROW, 60),
+        ("value,alarm", "{:,.1f},", SPREAD[1:], 4),
+        ("value,alarm", "{:,}", SPREAD, 60),
+        ("value,alarm", "{:,}", [987, *SPREAD], 6),
+        ("value,,", "{:,},", NARROW, 60),
+        ("value,users,alarm", "{:,},7,", SPREAD, 60),
+        ("value,alarm,ticket", "{:,},,", [1234 * n for n in SPREAD], 60),
+        ("value", "{:,}", SPREAD, 60),
+    ],
+)
+def test_thousands_that_spill_in_every_row_are_refused(read, header, row, numbers, count):
+    with pytest.raises(InputError, match=r"thousands separators|1,234 needs quotes"):
+        read(many(header, row, numbers, count))
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "pairs"),
+    [
+        ("value,users", "{}", [f"{1 + n % 9},{100 + 13 * n}" for n in range(60)]),
+        ("value,users", "{},", [f"{1 + n % 9},{100 + 13 * n}" for n in range(60)]),
+        ("value,availability", "{},", [f"{1 + n},100.00" for n in range(60)]),
+        ("value,mnc", "{},", [f"{1 + n},0{n % 3}1" for n in range(60)]),
+        ("value,pci", "{}", [f"{1 + n},{7 * n:03}" for n in range(60)]),
+        ("value,users", "{},", [f'"{n // 1000}","{n % 1000:03}"' for n in SPREAD]),
+    ],
+)
+def test_a_count_beside_a_count_or_a_code_is_not_one_number(read, rows, header, row, pairs):
+    values = [value for _, _, value in rows(read(many(header, row, pairs)))]
+    assert values == [int(pair.split(",")[0].strip('"')) for pair in pairs]
 
 
 @pytest.mark.parametrize("end", ["", ","])

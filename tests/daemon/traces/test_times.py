@@ -205,7 +205,7 @@ def test_from_is_included_and_until_is_not(read, rows):
 
 def test_a_typed_time_is_local_unless_it_states_its_offset():
     typed = ["2026-10-25 01:00", "25/10/2026 1:00", "2026-10-24T23:00Z", "1792882800"]
-    assert {parse_time(text, MADRID) for text in typed} == {EVENING}
+    assert {parse_time(text, MADRID, "--at") for text in typed} == {EVENING}
 
 
 @pytest.mark.parametrize(
