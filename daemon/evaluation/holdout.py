@@ -89,9 +89,14 @@ class _Trained:
         read = sorted(model.trained_on, key=lambda one: one.first)
         self._rows = {(one.station, one.kpi): row for row, one in enumerate(read)}
         self._periods = np.array([(one.first, one.last) for one in read])
+        self._end = self._periods.max()
         self._prints = Fingerprints([one.fingerprint for one in read], self._periods, self.step)
 
     def covers(self, history: History, first: int, points: Ints) -> Bools:
+        times, jitter = history.start + points * history.step, history.step // 2
+        # A later trace, the usual case, is spared comparing each series with every trained one.
+        if not len(times) or times[0] - jitter > self._end:
+            return np.zeros(len(points), np.bool_)
         past = history.start + np.flatnonzero(np.isfinite(history.values[:first])) * history.step
         own = self._rows.get(history.key)
         # The very series that it was given, by name and both ends: its neighbours may run longer.
@@ -101,7 +106,6 @@ class _Trained:
         if own is not None:
             suspects[own] = True  # it may have been read in another time zone
         firsts, lasts = self._periods[suspects].T
-        times, jitter = history.start + points * history.step, history.step // 2
         begun = np.searchsorted(firsts, times + jitter, "right")
         covered: Bools = times - jitter <= np.maximum.accumulate(np.r_[-np.inf, lasts])[begun]
         return covered
