@@ -23,7 +23,10 @@ from gafcast.daemon.web.report import Report
 
 SHAPES = 200  # simulated series, which the fleet repeats at different levels
 BATCH = 3000  # samples, as the daemon takes them from Kafka
-TRIES = 7
+REPORT_BATCH = 260_000  # samples at most: whole steps of the fleet
+DAY_STEPS = 480
+TIMED_STEPS = 5  # once the windows are full
+TRIES = 7  # of each request
 VIEW_TARGET_MS, REPORT_TARGET_MB = 300, 15
 
 
@@ -33,7 +36,7 @@ class Fleet:
         keys = [(station_name(n // 2), ("downlink", "users")[n % 2]) for n in range(size)]
         self._series = self.shard.engine.admit(keys)
         self._levels = np.random.default_rng(0).lognormal(size=size)
-        shapes = simulate(SHAPES // 2, steps / 480, 0, incidents=False)["value"]
+        shapes = simulate(SHAPES // 2, steps / DAY_STEPS, 0, incidents=False)["value"]
         self._shapes, self._steps = shapes.to_numpy().reshape(-1, SHAPES), 0
         self.engine_seconds = self.observer_seconds = 0.0
         observer.attach(self.shard)
@@ -80,14 +83,13 @@ async def time_views(page: Page) -> None:
 
 def live(size: int, folder: Path) -> None:
     page = Page(folder, ServingSettings.of().metrics_cap, [], {})
-    fleet = Fleet(size, 480, page)
-    for _ in range(30):
+    fleet = Fleet(size, DAY_STEPS, page)
+    for _ in range(fleet.shard.engine.settings.window // 10):
         fleet.advance(10, batch=10 * size)
     fleet.engine_seconds = fleet.observer_seconds = 0
-    fleet.advance(5)
-    engine, own = (
-        2e5 * seconds / size for seconds in (fleet.engine_seconds, fleet.observer_seconds)
-    )
+    fleet.advance(TIMED_STEPS)
+    millions = size * TIMED_STEPS / 1e6
+    engine, own = fleet.engine_seconds / millions, fleet.observer_seconds / millions
     print(f"{size:,} series: observing takes {own:.2f} µs a sample, and the engine {engine:.2f}")
     wait_for_the_disk()
     asyncio.run(time_views(page))
@@ -118,7 +120,7 @@ def report(size: int, steps: int, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / "report.html"
     writer = Report(path)
-    fleet, stride = Fleet(size, steps, writer), min(max(260_000 // size, 1), steps)
+    fleet, stride = Fleet(size, steps, writer), min(max(REPORT_BATCH // size, 1), steps)
     for _ in range(steps // stride):
         fleet.advance(stride, batch=size * stride)
     began = time.process_time()

@@ -4,7 +4,7 @@ from gafcast.daemon.destinations import IMAGES, PAGES, check_destination, print_
 from gafcast.daemon.evaluation.as_json import as_json
 from gafcast.daemon.evaluation.preparation import prepare
 from gafcast.daemon.evaluation.scoring import evaluate
-from gafcast.daemon.evaluation.tables import page_note, page_scores, print_evaluation
+from gafcast.daemon.evaluation.tables import page_notes, page_scores, print_evaluation
 from gafcast.daemon.settings.evaluate import EvaluateSettings
 from gafcast.daemon.startup import smoothed
 from gafcast.daemon.web.comparison import Comparison
@@ -18,7 +18,7 @@ def main(settings: EvaluateSettings) -> None:
     comparison = Comparison()
     evaluation = evaluate(held, candidates, settings, comparison if settings.report else None)
     if settings.report:
-        comparison.write(settings.report, page_scores(evaluation), page_note(evaluation))
+        comparison.write(settings.report, page_scores(evaluation), page_notes(evaluation))
     if settings.plot:
         from gafcast.daemon.evaluation.plots import plot_calibration
 

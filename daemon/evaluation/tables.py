@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 from rich.table import Table
 
 from gafcast.analyzer.wording import figure
@@ -79,13 +80,14 @@ def page_scores(evaluation: Evaluation) -> list[list[str]]:
     return rows
 
 
-def page_note(evaluation: Evaluation) -> str:
-    sentences = [f"At t+1, on the same {evaluation.points:,} points.", *_caveats(evaluation)]
-    for model in evaluation.models:
-        sentences.append(_verdict(evaluation, model))
+def page_notes(evaluation: Evaluation) -> list[str]:
+    """A paragraph for each model, and then one on the scores."""
+    notes = [_verdict(evaluation, model) for model in evaluation.models]
+    for at, model in enumerate(evaluation.models):
         if (every := model.explain_every) > 1:
-            sentences.append(f"It is explained every {every:,} steps (--explain-every).")
-    return " ".join(sentences)
+            notes[at] += f" It is explained every {every:,} steps (--explain-every)."
+    scope = f"At t+1, on the same {evaluation.points:,} points."
+    return [*notes, " ".join([scope, *_caveats(evaluation)])]
 
 
 def _print_steps_ahead(models: Sequence[ModelResult]) -> None:
@@ -131,10 +133,16 @@ def _print_observations(models: Sequence[ModelResult]) -> None:
         )
         changes.append([label, f"{o2.followed:,} of {o2.changes:,}", cell(o2.steps, "g"), *moved])
         errors.append([label, f"{diagnoses.unlearned:,}", f"{diagnoses.erratic:,}"])
-    headings = "", "Explained", "Strength", "Focus", "Their correlation"
-    print_table("O1: the correlation's strength against focus", headings, strengths)
-    headings = "", "Followed", "Steps", "Strength", "Focus"
-    print_table("O2: following a sudden change (medians)", headings, changes)
+    if any(model.o1.explained for model in models):
+        headings = "", "Explained", "Strength", "Focus", "Their correlation"
+        print_table("O1: the correlation's strength against focus", headings, strengths)
+    else:
+        out.print("\nO1: no scored forecast has a correlation. Its window must be full, not flat.")
+    if any(model.o2.changes for model in models):
+        headings = "", "Followed", "Steps", "Strength", "Focus"
+        print_table("O2: following a sudden change (medians)", headings, changes)
+    else:
+        out.print("\nO2: the scored points hold no sudden change to follow.")
     print_table("Large errors, by cause", ("", "Not learned", "Erratic data"), errors)
 
 
@@ -161,10 +169,11 @@ def _caveats(evaluation: Evaluation) -> list[str]:
     lines = ["Of last: MAE as a share of the last value's. Coverage: of the 90% interval."]
     if len(evaluation.held) > MOST_SERIES:
         lines.append("--json gives each series' scores.")
-    if flat := sum(math.isnan(scores["mase"]) for scores in evaluation.baselines[0].scores):
+    last = evaluation.baselines[0].scores
+    if flat := np.isnan(last["mase"]).sum():
         lines.append(f"MASE leaves out {flat:,} series whose first 80% is flat or too short.")
-    if 0 < (constant := evaluation.baselines[0].scores["constant"].sum()) < len(evaluation.held):
-        lines.append(f"Of last, over all series, leaves out {constant:,} that stay constant.")
+    if 0 < (constant := last["constant"].sum()) < len(evaluation.held):
+        lines.append(f"The overall Of last leaves out {constant:,} series that stay constant.")
     if evaluation.unusable:
         lines.append(f"Left out, with too little to go on: {', '.join(evaluation.unusable)}.")
     return lines + [

@@ -35,11 +35,11 @@ class Comparison:
         chart = {"model": model, "part": part, "first": shown["time"][0]}
         self._charts.setdefault(history.key, []).append(chart | {"cut": len(shown) < len(records)})
 
-    def write(self, path: Path, scores: Sequence[Sequence[str]], note: str) -> None:
-        """`scores` is a table, headings first. `note` goes under it."""
+    def write(self, path: Path, scores: Sequence[Sequence[str]], notes: Sequence[str]) -> None:
+        """`scores` is a table, headings first. `notes` go under it."""
         index = {
             "scores": scores,
-            "note": note,
+            "notes": notes,
             "series": len(self._seen),
             "charted": [(*key, charts) for key, charts in self._charts.items()],
             "most_forecasts": MOST_FORECASTS,

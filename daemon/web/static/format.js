@@ -34,6 +34,7 @@ export const figure = or((value) => {
 });
 export const signed = (value) => (value > 0 ? "+" : "") + figure(value);
 export const fixed = or((value, digits = 2) => value.toFixed(digits));
+export const multiple = or((ratio) => `${fixed(ratio)}×`);
 export const count = or((value) => value.toLocaleString("en"));
 export const percent = or((share) => `${count(Math.round(100 * share) + 0)}%`);
 export const change = (share) => (share > 0 ? "+" : "") + percent(share);

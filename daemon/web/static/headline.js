@@ -1,7 +1,7 @@
 // The figures at the top of a view.
 
 import { el, notice, tile } from "./dom.js";
-import { NONE, count, fixed, percent } from "./format.js";
+import { count, multiple, percent } from "./format.js";
 import { SEVERITIES } from "./incidents.js";
 import { sum } from "./numbers.js";
 
@@ -9,7 +9,7 @@ export function accuracyTiles({ error_ratio: ratio, coverage }) {
   return [
     tile(
       "Error against baseline",
-      ratio == null ? NONE : `${fixed(ratio)}×`,
+      multiple(ratio),
       "of repeating the last value",
       ratio > 1.05 && "warning",
     ),

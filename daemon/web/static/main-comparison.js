@@ -10,7 +10,7 @@ import { timelineCard, timelineChart } from "./timeline-chart.js";
 
 const STEPS_SHOWN = 120; // at first: few enough to see a forecast lag by one
 
-const { scores, note, series, charted, most_forecasts: mostForecasts } = await jsonPart("index");
+const { scores, notes, series, charted, most_forecasts: mostForecasts } = await jsonPart("index");
 
 function scoresCard() {
   const [headings, ...rows] = scores;
@@ -22,7 +22,10 @@ function scoresCard() {
     "Scores",
     el("span.hint", plural(series, "series", "series")),
     table(headings.map(column), rows),
-    el("footer", note),
+    el(
+      "footer.notes",
+      notes.map((note) => el("p", note)),
+    ),
   );
 }
 

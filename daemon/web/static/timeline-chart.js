@@ -86,19 +86,14 @@ function build(subject, [from, until], width, peers) {
 
   const data = [
     band(points, "interval"),
-    line(x, column("forecast"), "forecast", crowded ? 0.8 : 1.6),
+    line(x, column("forecast"), "forecast", crowded ? 0.8 : 1.6, dots(points, "forecast")),
     line(x, column("actual"), "actual", crowded ? 0.6 : 1.2, {
-      mode: "lines+markers",
-      marker: {
-        color: colour("actual"),
-        size: points.map((_, i) => (all.length < pixels / 12 || alone(points, i) ? 4 : 0)),
-        line: { width: 0 },
-        opacity: 1,
-      },
+      ...dots(points, "actual", all.length < pixels / 12),
       ...hovering(points.map(describe)),
     }),
     line(x, column("error"), "error", 0.9, {
       yaxis: "y3",
+      ...dots(points, "error"),
       ...hovering(points.map(({ error }) => `Error <b>${signed(error)}</b>`)),
     }),
   ];
@@ -179,7 +174,13 @@ function build(subject, [from, until], width, peers) {
   return { data, layout };
 }
 
-const alone = (points, i) => !known(points[i - 1]?.actual) && !known(points[i + 1]?.actual);
+/** Spread over a `line`, which would not show a point that has a gap on both sides. */
+function dots(points, name, everywhere) {
+  const has = (i) => known(points[i]?.[name]);
+  const size = points.map((_, i) => (everywhere || (has(i) && !has(i - 1) && !has(i + 1)) ? 4 : 0));
+  const marker = { color: colour(name), size, line: { width: 0 }, opacity: 1 };
+  return size.some(Boolean) && { mode: "lines+markers", marker }; // plotly draws even those of size 0
+}
 
 function describe({ actual, forecast, lower, upper }) {
   const expected = known(forecast)

@@ -1,11 +1,52 @@
 // The fleet table, worst first.
 
 import { card, el, empty, fill, table } from "./dom.js";
-import { NONE, count, figure, fixed } from "./format.js";
+import { NONE, count, figure, fixed, multiple } from "./format.js";
 import { headline } from "./headline.js";
 import { stateBadge } from "./incidents.js";
 import { href } from "./links.js";
 import { listing } from "./listing.js";
+
+// `classes` say how wide a screen must be to show the column.
+const FIGURES = [
+  { title: "Latest", name: "observed", spell: figure, classes: "wide" },
+  {
+    title: "Expected",
+    name: "expected",
+    spell: figure,
+    classes: "wider",
+    sorts: false,
+    hint: "What had been forecast for the latest sample",
+  },
+  {
+    title: "Incidents",
+    name: "incidents",
+    spell: (number) => (number ? count(number) : NONE),
+    classes: "wide",
+    hint: "Of warning or worse",
+  },
+  {
+    title: "Error",
+    name: "error_ratio",
+    spell: multiple,
+    classes: "wide",
+    hint: "Against repeating the last value; under 1 is better",
+  },
+  {
+    title: "Strength",
+    name: "strength",
+    spell: fixed,
+    classes: "wider",
+    hint: "Mean absolute SHAP–GAF correlation",
+  },
+  {
+    title: "Drift",
+    name: "drift",
+    spell: fixed,
+    classes: "wider",
+    hint: "How far the correlation has left its usual range; 1 opens an incident",
+  },
+];
 
 function sparkline({ spark, severity }) {
   if (!spark) return null;
@@ -52,41 +93,12 @@ export async function fleetView(source) {
             cell: stateBadge,
           },
           { title: "Window", cell: sparkline },
-          {
-            ...sortable("Latest", "observed"),
-            classes: "number.wide",
-            cell: (row) => figure(row.observed),
-          },
-          {
-            title: "Forecast",
-            classes: "number.wider",
-            hint: "What had been forecast for the latest sample",
-            cell: (row) => figure(row.expected),
-          },
-          {
-            ...sortable("Incidents", "incidents"),
-            classes: "number.wide",
-            hint: "Of warning or worse",
-            cell: (row) => (row.incidents ? count(row.incidents) : NONE),
-          },
-          {
-            ...sortable("Error", "error_ratio"),
-            classes: "number.wide",
-            hint: "Against repeating the last value; under 1 is better",
-            cell: (row) => (row.error_ratio == null ? NONE : `${fixed(row.error_ratio)}×`),
-          },
-          {
-            ...sortable("Strength", "strength"),
-            classes: "number.wider",
-            hint: "Mean absolute SHAP–GAF correlation",
-            cell: (row) => fixed(row.strength),
-          },
-          {
-            ...sortable("Drift", "drift"),
-            classes: "number.wider",
-            hint: "How far the correlation has left its usual range; 1 opens an incident",
-            cell: (row) => fixed(row.drift),
-          },
+          ...FIGURES.map(({ title, name, spell, classes, hint, sorts = true }) => ({
+            ...(sorts ? sortable(title, name) : { title }),
+            classes: `number.${classes}`,
+            hint,
+            cell: (row) => spell(row[name]),
+          })),
         ],
         rows,
       );

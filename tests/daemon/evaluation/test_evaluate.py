@@ -123,7 +123,9 @@ def test_flat_short_and_absurd_series_give_nulls_and_never_nan(saved, as_json):
     flat, huge, short, zero = as_json("evaluate", path)["models"][0]["series"]
     assert (flat["mae"], flat["mase"], flat["scaled"]["mae"]) == (0, None, None)
     assert (short["points"], short["mae"], zero["mae"], huge["points"]) == (1, 1, 0, 18)
-    assert "MASE leaves out 3 series" in gafcast("evaluate", path).stdout
+    printed = gafcast("evaluate", path).stdout
+    assert "MASE leaves out 3 series" in printed
+    assert "O1: no scored forecast has a correlation" in printed
 
 
 def test_a_sudden_change_is_measured_however_rarely_steps_are_explained(saved, as_json):

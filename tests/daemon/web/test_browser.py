@@ -111,6 +111,9 @@ def test_the_charts_show_the_engines_figures_at_their_own_times(tab, fleet, wher
     by_slot = {(milliseconds(t) - START) // STEP: v for t, v in zip(times, actual, strict=True)}
     assert (by_slot[300], by_slot[400]) == (None, 5000)  # a gap, and a late sample
 
+    # No error is known on either side of 402, so a line alone would not show it.
+    assert drawn(tab, ".timeline", "data[3].marker.size.at(-2)") > 0
+
     by_pyts = api.get("api/series/field", params=query).json()["field"]
     np.testing.assert_allclose(drawn(tab, ".field", "data[0].z"), by_pyts, atol=0.006)
 
@@ -233,7 +236,7 @@ def test_models_stand_side_by_side_and_one_forecast_stands_alone(tab, tmp_path):
     for name in "online", MARKUP:
         for kpi in "value", "other":
             comparison.add(name, WINDOW, History((MARKUP, kpi), START, STEP, values), records)
-    comparison.write(tmp_path / "models.html", [["", "MAE"], ["last value", "2"]], "")
+    comparison.write(tmp_path / "models.html", [["", "MAE"], ["last value", "2"]], [])
     tab.goto((tmp_path / "models.html").as_uri())
     assert "last value\t2" in settled(tab, ".timeline")
     assert tab.locator(".models h3").all_inner_texts() == ["online", MARKUP]
