@@ -23,6 +23,7 @@ import polars as pl
 import xlsxwriter
 
 from gafcast import InputError
+from gafcast.daemon.engine.samples import as_datetime
 from gafcast.daemon.settings.traces import TraceSettings
 from gafcast.daemon.traces import Trace, read_trace
 
@@ -57,18 +58,8 @@ NUMBERS = [
 ]
 SPLINTERS = [
     *(b"\0", b"\xff", b'"', b",", b";", b"\n", b"\r", b"{", b"[", b"]", b"}", b"-", b"e999", b" "),
-    *(
-        b"NaN",
-        b"inf",
-        b"null",
-        b"1970-01-01",
-        b"9" * 30,
-        b"\\ud800",
-        b"\x1b[2J",
-        b"^.*$",
-        b"x" * 400,
-    ),
-    "٣".encode(),
+    *(b"NaN", b"inf", b"null", b"1970-01-01", b"9" * 30, b"\\ud800", b"\x1b[2J", b"^.*$"),
+    *(b"x" * 400, "٣".encode()),
 ]
 
 
@@ -89,11 +80,8 @@ def generate_rows(rng: random.Random) -> list[Row]:
 
 
 def as_csv(rows: list[Row], rng: random.Random) -> bytes:
-    when, number, missing = (
-        rng.choice(TIMES),
-        rng.choice(NUMBERS),
-        rng.choice(["", "NIL", "/0", "-"]),
-    )
+    when, number = rng.choice(TIMES), rng.choice(NUMBERS)
+    missing = rng.choice(["", "NIL", "/0", "-"])
     order = rng.sample(range(3), 3)
     table = [
         rng.choice(HEADERS),
@@ -169,7 +157,7 @@ def check_sound(trace: Trace) -> list[Row]:
     assert all(note.isprintable() for note in trace.notes)
     assert [history.key for history in trace.histories()] == trace.keys
     return [
-        (datetime.fromtimestamp(t / 1000, UTC), trace.keys[s][0], None if np.isnan(v) else v)
+        (as_datetime(t), trace.keys[s][0], None if np.isnan(v) else v)
         for s, t, v in zip(series, times.tolist(), values.tolist(), strict=True)
     ]
 

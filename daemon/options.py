@@ -58,16 +58,21 @@ def build_command(
         ["--config"],
         type=click.Path(exists=True, dir_okay=False, path_type=Path),
         envvar="GAFCAST_CONFIG",
-        help="A TOML file with any of these options as keys.",
+        help="A TOML file with any of these options as keys. Each is also a GAFCAST_* variable.",
     )
-    options = sorted(options_of(name).items(), key=lambda item: not item[1].is_required())
-    parameters = [_parameter(key, field) for key, field in options]
-    return click.Command(name, callback=invoke, params=[*parameters, config], help=commands[name])
+    options = options_of(name)
+    required_first = sorted(options, key=lambda key: not options[key].is_required())
+    parameters = [_option(key, options[key]) for key in required_first if key != "files"]
+    about = commands[name]
+    if "history" in options:  # takes the second file of `--history a.csv b.csv`, and no other
+        parameters.append(click.Argument(["files"], nargs=-1, metavar=""))
+    elif "files" in options:
+        parameters.append(click.Argument(["files"], nargs=-1, metavar="FILE..."))
+        about += f"\n\n{options['files'].description}"
+    return click.Command(name, callback=invoke, params=[*parameters, config], help=about)
 
 
-def _parameter(key: str, field: FieldInfo) -> click.Parameter:
-    if key == "files":
-        return click.Argument([key], nargs=-1, metavar="FILE...")
+def _option(key: str, field: FieldInfo) -> click.Parameter:
     flag = key.replace("_", "-")
     shared: dict[str, Any] = {"envvar": f"GAFCAST_{key.upper()}", "help": help_of(field)}
     if field.annotation is bool:
@@ -108,7 +113,8 @@ def _read_config(path: Path, command: str, commands: Mapping[str, str]) -> dict[
         raise InputError(f"{path} is not a UTF-8 TOML file: {error}") from None
     stored = {key.lower().replace("-", "_"): value for key, value in table.items()}
     known = {key for other in commands for key in options_of(other)}
-    for key in sorted(stored.keys() - known):
+    if unknown := stored.keys() - known:
+        key = min(unknown)
         hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(key, known, 1))
         raise InputError(f"{path}: {key!r} is not an option.{hint}")
     return {key: value for key, value in stored.items() if key in options_of(command)}

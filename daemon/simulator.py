@@ -101,11 +101,10 @@ def simulate(
         values[index] = _station(first + index, seed, times, step, kpis, own)
 
     series = np.tile(np.arange(stations * len(kpis), dtype=np.uint32), len(times))
+    time = pl.Series(np.repeat(times, stations * len(kpis))).cast(pl.Datetime("ms", "UTC"))
     return pl.DataFrame(
         {
-            "time": pl.Series(np.repeat(times, stations * len(kpis))).cast(
-                pl.Datetime("ms", "UTC")
-            ),
+            "time": time,
             "station": pl.Series(names).gather(series // len(kpis)),
             "kpi": pl.Series(list(kpis)).gather(series % len(kpis)),
             "value": values.transpose(2, 0, 1).ravel(),

@@ -10,9 +10,9 @@ PAGE = Path(__file__).with_suffix(".md")
 INTRODUCTION = """\
 # Settings
 
-Every option is also a `GAFCAST_*` variable and a key in `--config FILE.toml`. A flag beats a
-variable, which beats the file. One file serves all commands: each takes the keys that it knows, and
-a key that none knows is an error.
+Every option is a flag, a `GAFCAST_*` variable and a key in the file that `--config FILE.toml` or
+`GAFCAST_CONFIG` names. A flag beats a variable, which beats the file. One file serves all commands:
+each takes the keys that it knows, and a key that none knows is an error.
 
 | Flag | Variable | Config file |
 |---|---|---|
@@ -23,6 +23,8 @@ a key that none knows is an error.
 
 A duration has its unit: `30s`, `3m`, `1h`, `7d`. A command exits with 0 when it is done, 2 when its
 input or settings are wrong, and 1 for anything else.
+
+## Options
 
 | Option | Commands | Meaning |
 |---|---|---|

@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from gafcast import InputError
 
 _SECONDS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1, "ms": 0.001}
+_PLAINER = {"extra_forbidden": "no such option", "missing": "this option is required"}
 
 
 class Settings(BaseModel):
@@ -31,8 +32,7 @@ def _problem(error: Any) -> str:
     message = str(error["msg"]).removeprefix("Value error, ")
     if not error["loc"]:
         return message
-    if error["type"] == "extra_forbidden":
-        message = "no such option"
+    message = _PLAINER.get(error["type"], message)
     return f"--{error['loc'][0]}: ".replace("_", "-") + message
 
 

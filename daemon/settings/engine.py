@@ -23,21 +23,25 @@ class GridSettings(Settings):
         None,
         ge=timedelta(seconds=1),
         le=timedelta(days=31),
-        description="Time between samples, such as 3m. Read from the data for files.",
+        description="Time between samples, such as 3m. By default, read from the trace.",
     )
 
 
 class EngineSettings(GridSettings):
     model: str = Field("online", description="'online', or the path of a trained model.")
     smoothing: float = Field(
-        0.0, ge=0, le=2, description="Pool a network's forecasts for noisy copies, with this σ."
+        0.0,
+        ge=0,
+        le=2,
+        description="Make a network robust: pool its forecasts for copies of the window with this "
+        "much relative noise (σ), such as 0.25.",
     )
     horizon: int = Field(1, ge=1, le=1000, description="Add the forecasts for steps 1 to N.")
     quantiles: Annotated[tuple[Annotated[float, Field(gt=0, lt=1)], ...], Repeats] = Field(
         (), max_length=99, description="Add these quantiles to each forecast, such as 0.1,0.9."
     )
     explain_every: int = Field(
-        1, ge=1, description="Explain each series every K-th step, and when an incident opens."
+        1, ge=1, description="Explain each series every N-th step, and when an incident opens."
     )
     error_risk: Literal["off", "errors", "correlation"] = Field(
         "errors",
@@ -47,7 +51,7 @@ class EngineSettings(GridSettings):
     bad: dict[str, Direction] = Field(
         {},
         description="Which direction is a fault: low, high or both (the default). "
-        "KPI=DIRECTION sets one KPI.",
+        "KPI=DIRECTION sets one KPI. Repeat it for several.",
     )
     warnings_per_week: WarningsPerWeek = 3.0
     maintenance: Path | None = Field(

@@ -7,11 +7,11 @@ from gafcast.daemon.settings.traces import TypedTime
 
 
 class ExplainSettings(PlaybackSettings):
-    at: TypedTime = Field(description="The time that was forecast.")
-    station: str | None = Field(None, description="Needed if the trace has several.")
-    kpi: str | None = Field(None, description="Needed if the station has several.")
-    as_json: bool = Field(False, alias="json", description="Print JSON.")
+    at: TypedTime = Field(description="The time that was forecast, such as '2026-11-03 08:15'.")
+    station: str | None = Field(None, description="The station, if the trace has several.")
+    kpi: str | None = Field(None, description="The KPI, if the station has several.")
+    as_json: bool = Field(False, alias="json", description="Print JSON in place of the tables.")
     plot: Path | None = Field(None, description="Draw it to a .png, .svg, .pdf or .html file.")
     reference: bool = Field(
-        False, description="Use the shap library's explainer, and say how far ours is from it."
+        False, description="Use the shap library's explainer, and say how far gafcast's is from it."
     )

@@ -1,3 +1,5 @@
+"""What `replay` shares with `demo` and `explain`, and its own settings."""
+
 from pathlib import Path
 from typing import Literal
 
@@ -13,14 +15,14 @@ class PlaybackSettings(TraceSettings, EngineSettings):
 
 
 class OutputSettings(ServingSettings):
-    """Where they go."""
+    """Where a replay's results go."""
 
     out: Path = Field(description="The folder for the results.")
-    format: Literal["parquet", "csv"] = Field("parquet", description="Of the forecasts file.")
+    format: Literal["parquet", "csv"] = Field("parquet", description="The forecasts file's format.")
     no_report: bool = Field(False, description="Leave out report.html.")
     openmetrics: bool = Field(False, description="Write metrics.om, to load into Prometheus.")
     speed: float | None = Field(None, gt=0, description="Play at this multiple of real time.")
 
 
 class ReplaySettings(OutputSettings, PlaybackSettings):
-    serve: bool = Field(False, description="Serve the page and /metrics, until stopped.")
+    serve: bool = Field(False, description="Keep serving the page and /metrics, until stopped.")

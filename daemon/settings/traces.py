@@ -19,7 +19,7 @@ TypedTime = Annotated[str, BeforeValidator(str)]
 
 class TraceSettings(GridSettings, FieldSettings):
     files: Annotated[tuple[Path, ...], Repeats] = Field(
-        (), description="Traces: files, folders, or - for standard input."
+        (), description="Each FILE is a trace, a folder of traces, or - for standard input."
     )
     since: TypedTime | None = Field(
         None, alias="from", description="Leave out samples before this time."
@@ -30,10 +30,10 @@ class TraceSettings(GridSettings, FieldSettings):
         None, description="Take every numeric column, each as a station or each as a KPI."
     )
     date_order: DateOrder | None = Field(
-        None, description="How to read a date such as 01/02/2026, where the trace does not show."
+        None, description="How to read a date such as 01/02/2026, if the trace does not show it."
     )
     decimal: DecimalMark | None = Field(
-        None, description="The decimal mark in 1.234 or 1,234, where the trace does not show."
+        None, description="The decimal mark in 1.234 or 1,234, if the trace does not show it."
     )
     encoding: str | None = Field(
         None, description="The encoding of text that is not UTF-8, UTF-16 or Windows-1252."

@@ -1,5 +1,6 @@
 """Decides which columns hold the time, the station and the values, or says what to pass."""
 
+from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -16,13 +17,13 @@ from gafcast.daemon.traces.table import (
     as_text,
     listed,
     quoted,
+    sampled_rows,
     share_like,
     simplified,
 )
 from gafcast.daemon.traces.timing import Timing, find_timing
 from gafcast.daemon.traces.zones import find_zone
 
-_SAMPLE_ROWS = 200  # that a column's kind is judged on, spread over the table's first part
 _STATION_ROWS = 200_000  # searched for times that repeat
 _LEFT_COLUMNS = 100  # of a wider table, searched for the time and the station
 _HINTED_COLUMNS = 1000  # searched for a name like a mistyped one, which is slow
@@ -53,7 +54,7 @@ class Layout(NamedTuple):
 
 def find_layout(cells: pl.DataFrame, settings: TraceSettings) -> Layout:
     columns = cells.columns
-    sample = cells[np.linspace(0, cells.height - 1, min(cells.height, _SAMPLE_ROWS), dtype=int)]
+    sample = cells[sampled_rows(cells)]
     time = _column(columns, settings.time_field, "--time-field") if settings.time_field else None
     stations = [_column(columns, field, "--station-field") for field in settings.station_field]
     values = _given_values(columns, settings)
@@ -63,34 +64,38 @@ def find_layout(cells: pl.DataFrame, settings: TraceSettings) -> Layout:
     searched = [name for name in ends if name == time or name not in [*stations, *values.values()]]
     timing = find_timing(sample[searched or columns], time)
 
-    taken = {*timing.columns, *stations, *values.values(), kpi}
-    shares = {name: numeric_share(sample[name]) for name in columns if name not in taken}
+    taken = [*timing.columns, *stations, *values.values(), kpi]
+    shares = {name: numeric_share(sample[name]) for name in _without(columns, taken)}
     free = [name for name in shares if names.rank(name, names.UNREAD) is None]
     zone = find_zone(sample, free, [n for n in free[:_LEFT_COLUMNS] if _is_text(shares[n])])
-    free = [name for name in free if name != zone]
+    free = _without(free, [zone])
     named = names.suited(free, names.STATION)
     if settings.wide == "stations":  # its columns may well be called Cell or Site
         named = [name for name in named if shares[name] == 0]
-    texts = [name for name in free if name not in named and _is_text(shares[name])]
-    numeric = [name for name in free if name not in named and name not in texts]
-    numeric = [name for name in numeric if not _is_bookkeeping(sample[name])]
+    others = _without(free, named)
+    texts = [name for name in others if _is_text(shares[name])]
+    numeric = [name for name in _without(others, texts) if not _is_bookkeeping(sample[name])]
     if not kpi and not settings.wide and len(values) < 2:
         kpi = next((n for n in names.suited(free, names.KPI) if not shares[n]), None)
-    texts, numeric = ([name for name in found if name != kpi] for found in (texts, numeric))
+    texts, numeric = _without(texts, [kpi]), _without(numeric, [kpi])
 
     whole: list[str] = []
     if not stations:
         measured = list(values.values()) or names.best(numeric, names.VALUE)[:1]
-        whole = [n for n in free if n not in [*named, *texts, *measured, kpi]][:_LEFT_COLUMNS]
+        whole = _without(free, [*named, *texts, *measured, kpi])[:_LEFT_COLUMNS]
         whole = [n for n in whole if _is_whole(sample[n])]
         stations = _find_station(cells, timing, kpi, named, texts, whole, measured or numeric)
     if not values:
-        numeric = [name for name in numeric if name not in stations]
-        values = _find_values(sample, numeric, texts, shares, settings)
+        values = _find_values(sample, _without(numeric, stations), texts, shares, settings)
     if not settings.kpi_field and any("=" in entry for entry in settings.value_field):
         kpi = kpi if kpi and as_text(cells[kpi]).n_unique() > 1 else None  # the new name stands
-    spare = [name for name in named + texts + whole if name not in [*stations, *values.values()]]
+    spare = _without(named + texts + whole, [*stations, *values.values()])
     return Layout(timing, stations, values, kpi, spare, zone)
+
+
+def _without(columns: list[str], taken: Iterable[str | None]) -> list[str]:
+    left_out = set(taken)
+    return [name for name in columns if name not in left_out]
 
 
 def _column(columns: list[str], field: str, option: str) -> str:

@@ -12,6 +12,7 @@ from gafcast import InputError
 from gafcast.models.arrays import Bools, Ints
 
 MAX_COLUMNS = 50_000  # three times what a spreadsheet holds
+_SAMPLE_ROWS = 200  # spread over a part of a table, these show what its columns hold
 _WRITABLE = -6 * 10**13, 25 * 10**13  # ms: from the first century to the ninety-ninth
 
 
@@ -93,6 +94,10 @@ def _leaves(column: pl.Series) -> Iterator[pl.Series]:
         yield column.set(wild, None) if wild.any() else column
     elif not column.dtype.is_nested() and column.dtype not in (pl.Object, pl.Binary, pl.Duration):
         yield column
+
+
+def sampled_rows(cells: pl.DataFrame) -> Ints:
+    return np.linspace(0, cells.height - 1, min(cells.height, _SAMPLE_ROWS), dtype=int)
 
 
 def as_text(column: pl.Series) -> pl.Series:

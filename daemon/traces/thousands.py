@@ -12,14 +12,14 @@ import polars as pl
 
 from gafcast import InputError
 from gafcast.daemon.traces import names
-from gafcast.daemon.traces.table import Rows, quoted
+from gafcast.daemon.traces.table import Rows, quoted, sampled_rows
 from gafcast.daemon.traces.text import bare_lines, count_of
 from gafcast.models.arrays import Ints
 
 _HEAD, _TAIL = r"-?[1-9]\d{0,2}", r"\d{3}(\.\d+)?"
 _GROUPED = rf"(^|,)\s*{_HEAD},{_TAIL}\s*(,|$)"
 _SPLIT = re.compile(f"{_HEAD},{_TAIL}")
-_SAMPLE_ROWS, _SAMPLE_COLUMNS = 200, 100  # enough to see a pattern that holds in every row
+_SAMPLE_COLUMNS = 100  # of a wider table, searched for a split number
 _MANY_ROWS = 30  # one tail in ten starts with 0, so this many rows seldom show none
 _REMEDY = "export without thousands separators"
 
@@ -61,8 +61,7 @@ def _rows_unlike_the_rest(rows: Rows, body: bytes, places: Ints) -> Ints:
 
 def _refuse_split_columns(rows: Rows, body: bytes, places: Ints) -> None:
     """Where every row spills, none stands out, so each pair of columns is judged by its digits."""
-    height = rows.cells.height
-    sample = np.linspace(0, height - 1, min(height, _SAMPLE_ROWS), dtype=int)
+    sample = sampled_rows(rows.cells)
     cells = rows.cells[sample, :_SAMPLE_COLUMNS]
     joined = pl.concat_str(pl.all(), separator=",", ignore_nulls=True)
     if not cells.select(joined.str.contains(_GROUPED).any()).item():

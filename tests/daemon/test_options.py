@@ -77,6 +77,15 @@ def test_every_option_has_help(command):
     assert " None" not in gafcast(command, "--help").stdout
 
 
+def test_help_asks_for_files_only_where_a_command_reads_them():
+    assert "Each FILE is a trace" in gafcast("replay", "--help").stdout
+    assert "FILE..." not in gafcast("run", "--help").stdout
+
+
+def test_a_missing_option_is_named():
+    assert "--out: this option is required" in gafcast("replay", "t.csv", status=2).stderr
+
+
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "gafcast.daemon", "run", "--help"]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
