@@ -21,33 +21,43 @@ _SCALE = np.float32(SMALL_HEAD**-0.5)
 
 def attention(projected: Tensor) -> Tensor:
     """Queries, keys and values [rows, tokens, 3, heads, size] to [rows, tokens, heads, size]."""
-    rows, tokens, _, heads, size = projected.shape
+    size = projected.shape[-1]
     if size != SMALL_HEAD or not projected.is_cpu or projected.dtype != torch.float32:
         query, key, value = projected.permute(2, 0, 3, 1, 4)
         return nn.functional.scaled_dot_product_attention(query, key, value).transpose(1, 2)
-    lanes = projected.permute(2, 1, 4, 3, 0).reshape(3, tokens, size, heads * rows).contiguous()
-    read: Tensor = _SmallHeads.apply(lanes)  # type: ignore[no-untyped-call]
-    return read.view(tokens, size, heads, rows).permute(3, 0, 2, 1)
+    read: Tensor = _SmallHeads.apply(projected)  # type: ignore[no-untyped-call]
+    return read
+
+
+def _to_lanes(rows: Tensor) -> Floats:
+    """[rows, tokens, heads, size] to [tokens, size, lanes]. numpy transposes faster than torch."""
+    turned = np.ascontiguousarray(rows.numpy().transpose(1, 3, 2, 0))
+    return turned.reshape(*turned.shape[:2], -1)
+
+
+def _to_rows(lanes: Floats, rows: int) -> Tensor:
+    turned = lanes.reshape(*lanes.shape[:2], -1, rows).transpose(3, 0, 2, 1)
+    return torch.from_numpy(np.ascontiguousarray(turned))
 
 
 class _SmallHeads(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, projected: Tensor) -> Tensor:
-        query, key, value = projected.detach().numpy()
+        query, key, value = map(_to_lanes, projected.detach().unbind(2))
         read, peaks = np.zeros_like(query), np.full_like(query[:, 0], -np.inf)
         totals = np.zeros_like(peaks)
         _attend(query, key, value, read, peaks, totals)
         ctx.arrays = query, key, value, read, peaks, totals
-        return torch.from_numpy(read)
+        return _to_rows(read, len(projected))
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, by_read: Tensor) -> Tensor:
         query, key, value, read, peaks, totals = ctx.arrays
-        pull = np.ascontiguousarray(by_read.numpy()) / totals[:, None]
+        pull = _to_lanes(by_read) / totals[:, None]
         gradients = np.zeros((3, *query.shape), np.float32)
         _attend_back(query, key, value, peaks, pull, (pull * read).sum(1), *gradients)
-        return torch.from_numpy(gradients)
+        return torch.stack([_to_rows(each, len(by_read)) for each in gradients], 2)
 
 
 @vectorised

@@ -60,7 +60,8 @@ class PatchTST(Network):
         centre = 0 if self.centred else mean
         normal = (windows - centre) / deviation
         padded = torch.cat([normal, normal[:, -1:].expand(-1, self.stride)], 1)
-        patches = padded.unfold(1, self.patch, self.stride)  # [rows, patches, patch]
+        # [rows, patches, patch]. Without the copy, torch would multiply row by row.
+        patches = padded.unfold(1, self.patch, self.stride).contiguous()
         tokens = self.dropout(self.embed(patches) + self.positions)
         encoded = self.layers(tokens.flatten(0, 1))
         outputs: Tensor = self.head(encoded.view(len(windows), -1)) * deviation + centre
