@@ -3,6 +3,7 @@
 A metric is an expression over a table of series or of incidents. Null leaves its line out.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -18,6 +19,9 @@ from gafcast.models.arrays import Records
 FEWEST_SCORED = 100  # forecasts; with fewer, a series' coverage is uncertain by over 3 points
 MOST_RELATIVE_ERROR = 10  # either way, so that one nearly flat series cannot sway the fleet's mean
 MOST_KPIS = 200  # with fleet metrics; a feed that puts ids in `kpi` must not flood Prometheus
+
+_CHOSEN_BY = ("station", "kpi", "region", "site")  # the labels that the dashboards filter on
+_SPECIAL = re.compile(r"[^\w /:,=-]")  # may mean something to Grafana, PromQL or a regex
 
 
 class Group(NamedTuple):
@@ -120,6 +124,10 @@ AFFECTED = Group(
 )
 STATIONS = Group((), (_gauge("stations", "count", "Stations with a series."),))
 STATION_INFO = _gauge("station_info", pl.lit(1), "A station, with its labels from the inventory.")
+PATTERNS = Group(
+    tuple(label + suffix for label in _CHOSEN_BY for suffix in ("", "_pattern")),
+    (_gauge("pattern_info", pl.lit(1), "A name with special characters, and a regex for it."),),
+)
 PAGE = Group(("page",), (_gauge("page_info", pl.lit(1), "Where this daemon's page is."),))
 
 SAMPLES = Group((), (_counter("samples", "Samples accepted."),))
@@ -184,3 +192,22 @@ def station_table(stations: Iterable[str], inventory: Inventory) -> tuple[Group,
     rows = [{"station": station, **inventory.get(station, {})} for station in stations]
     labels = tuple(dict.fromkeys(["station", *(label for row in rows for label in row)]))
     return Group(labels, (STATION_INFO,)), pl.DataFrame(rows, dict.fromkeys(labels, pl.String))
+
+
+def pattern_table(
+    stations: Iterable[str], kpis: Iterable[str], inventory: Inventory
+) -> pl.DataFrame:
+    """What `PATTERNS` reads: a row for each name that cannot stand for itself in a query.
+
+    Each of Grafana's formats leaves some character unescaped, and PromQL cannot replace one
+    throughout a label. So the dashboards take the escaped names from here.
+    """
+    names = {("kpi", kpi) for kpi in kpis}
+    for station in stations:
+        names.add(("station", station))
+        names.update(pair for pair in inventory.get(station, {}).items() if pair[0] in _CHOSEN_BY)
+    rows = [
+        {label: name, f"{label}_pattern": _SPECIAL.sub(lambda c: rf"\x{{{ord(c[0]):x}}}", name)}
+        for label, name in sorted(pair for pair in names if _SPECIAL.search(pair[1]))
+    ]
+    return pl.DataFrame(rows, dict.fromkeys(PATTERNS.labels, pl.String))

@@ -139,17 +139,20 @@ class OpenMetricsFile(Observer):
 
         page = self._settings.public_url or f"http://{self._settings.listen}"
         self._write_incidents(ticks, page)
-        stations = sorted({*exported["station"], *(e.station for e in self._events)} - {FLEET})
-        group, labels = metrics.station_table(stations, self._inventory)
-        constants = [(group, piece) for piece in _pieces(labels, pl.repeat(len(ticks), pl.len()))]
-        constants += [
+        stations = {*exported["station"], *(event.station for event in self._events)}
+        named = {*exported["kpi"], *largest["kpi"], *(event.kpi for event in self._events)}
+        constants = [
+            metrics.station_table(sorted(stations - {FLEET}), self._inventory),
+            (metrics.PATTERNS, metrics.pattern_table(stations, named, self._inventory)),
             (metrics.PAGE, pl.DataFrame({"page": [page]})),
             (metrics.STATIONS, pl.DataFrame({"count": [series["station"].n_unique()]})),
             (metrics.LEFT_OUT, pl.DataFrame({"count": [left_out]})),
         ]
         for group, table in constants:
             text = table.select(*group.values(), labels=label_text(group.labels))
-            self._append_text(group, text.join(ticks, how="cross", maintain_order="left_right"))
+            for piece in _pieces(text, pl.repeat(len(ticks), pl.len())):
+                repeated = piece.join(ticks, how="cross", maintain_order="left_right")
+                self._append_text(group, repeated)
 
     def _exported(self, series: pl.DataFrame) -> pl.DataFrame:
         """As in a scrape, except that an incident at any time keeps a series for all of it."""

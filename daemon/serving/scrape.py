@@ -44,11 +44,14 @@ def scrape(
     exported = selection.within_cap(series, cap)
     incidents = _distinct([event for view in views.values() for event in view.incidents])
     shown = selection.gravest(incidents, cap)
-    stations = {*exported["station"], *(event.station for event in shown)} - {FLEET}
+    stations = {*exported["station"], *(event.station for event in shown)}
+    fleet = _fleet(series)
+    kpis = {*exported["kpi"].unique(), *fleet["kpi"], *(event.kpi for event in shown)}
 
     yield from text(metrics.SERIES, exported.filter("current"))
-    yield from _computed(metrics.FLEET, _fleet(series))
-    yield from text(*metrics.station_table(sorted(stations), inventory))
+    yield from _computed(metrics.FLEET, fleet)
+    yield from text(*metrics.station_table(sorted(stations - {FLEET}), inventory))
+    yield from text(metrics.PATTERNS, metrics.pattern_table(stations, kpis, inventory))
     listed = metrics.incident_table(shown, page)
     yield from text(metrics.ACTIVE, listed)
     yield from text(metrics.SINCE, listed)

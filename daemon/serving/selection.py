@@ -1,5 +1,7 @@
 """Which series and incidents get metrics of their own, when there are too many for all."""
 
+import fnmatch
+import glob
 import re
 from collections.abc import Callable, Iterable, Sequence
 
@@ -17,16 +19,11 @@ SEVERITY_RANKS = {"critical": 1, "warning": 2, "info": 4}
 def watcher(patterns: Sequence[str]) -> Callable[[str], object]:
     """A test of station names. Only `*` is special: real names hold brackets and dots."""
     exact = frozenset(pattern for pattern in patterns if "*" not in pattern)
-    wild = [_wildcard(pattern) for pattern in patterns if "*" in pattern]
+    wild = ["*".join(map(glob.escape, each.split("*"))) for each in patterns if "*" in each]
     if not wild:
         return exact.__contains__
-    matches = re.compile("|".join(wild), re.DOTALL).fullmatch
+    matches = re.compile("|".join(map(fnmatch.translate, wild))).match
     return lambda station: station in exact or matches(station)
-
-
-def _wildcard(pattern: str) -> str:
-    first, *middle, last = map(re.escape, pattern.split("*"))
-    return first + "".join(f"(?>.*?{part})" for part in middle) + f".*{last}"  # never backtracks
 
 
 def within_cap(series: pl.DataFrame, cap: int) -> pl.DataFrame:

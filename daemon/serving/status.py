@@ -40,7 +40,7 @@ class Status:
             "lost_records_total", "Records that Kafka deleted before they were read.", "partition"
         )
         self._discontinuities = counter(
-            "discontinuities_total", "Rebuilds of a partition with no usable snapshot.", "partition"
+            "discontinuities_total", "Times that state could not be continued exactly.", "partition"
         )
         self._snapshot_failures = counter("snapshot_failures_total", "Snapshots not written.")
         self._reloads = counter("reloads_total", "Reloads, by their outcome.", "outcome")

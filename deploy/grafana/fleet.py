@@ -81,6 +81,7 @@ def _incidents() -> list[object]:
             "Open incidents",
             "A station opens its dashboard; an id opens the incident's evidence.",
             f"{of_stations} or {fleet_wide}",
+            f"gafcast_event_since_timestamp_seconds{{{_JOB}}}",
             panels.INCIDENT_COLUMNS | {"region": {"noValue": "–"}, "site": {"noValue": "–"}},
             ("severity", False),
             24,
@@ -177,6 +178,7 @@ def _worst(title: str, description: str, query: str, name: str, unit: str = "non
         title,
         description,
         f"topk(20, max by (station, kpi) ({query}) and on (station) {_STATIONS})",
+        f"gafcast_observed{{{_CHOSEN}}}",
         {
             "station": panels.STATION_LINK,
             "kpi": {},

@@ -11,17 +11,36 @@ from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 SOURCE = models.DataSourceRef(type_val="prometheus", uid="${datasource}")
 BLUE, GREEN, GREY, ORANGE, PURPLE, RED = "blue", "green", "#8e8e9e", "orange", "purple", "red"
 _CARRIED = "${datasource:queryparam}&${job:queryparam}"  # from one dashboard to the next
+_TARGET_LABELS = ("job", "instance")  # from Prometheus's own configuration, not from a feed
+
+# Grafana prints a query's result as {station="NAME",station_pattern="PATTERN"} 1 TIME, unescaped.
+_NAME_AND_PATTERN = r'/^\{\w+="(?<text>[\s\S]+)",\w+="(?<value>[^"]+)"\} [^"]+$/'
 
 Style = Mapping[str, Any]  # a field's overrides, by Grafana's names for them
 
 
-def matching(*variables: str) -> str:
-    """Label matchers that hold for any name without a backtick.
+def matching(*labels: str) -> str:
+    """Label matchers for the variables of the same names. A raw string needs no further escapes."""
+    forms = {label: "regex" if label in _TARGET_LABELS else "pipe" for label in labels}
+    return ", ".join(f"{label}=~`${{{label}:{form}}}`" for label, form in forms.items())
 
-    Grafana's default escaping leaves `"` bare before version 12 and escapes it from then on. Its
-    `regex` format is the same in all versions, and a raw string needs no second round of escapes.
+
+def over_range(series: str) -> str:
+    return f"last_over_time({series}[${{__range_s}}s])"
+
+
+def _patterns(label: str, series: str) -> str:
+    """Each value of `label` in `series`, with a regex that matches it alone in `LABEL_pattern`.
+
+    No format of Grafana's makes every name safe in a query, so the daemon exports the patterns.
+    A name that it has none for is its own.
     """
-    return ", ".join(f"{name}=~`${{{name}:regex}}`" for name in variables)
+    pattern, names = f"{label}_pattern", f"group by ({label}) ({series})"
+    exported = over_range(f'gafcast_pattern_info{{{matching("job")}, {label}!=""}}')
+    return (
+        f"(group by ({label}, {pattern}) ({exported}) and on ({label}) {names} "
+        f'or on ({label}) label_join({names}, "{pattern}", "", "{label}"))'
+    )
 
 
 def cell(column: str, form: str = "percentencode") -> str:
@@ -65,7 +84,12 @@ def variable(name: str, query: str) -> dashboard.QueryVariable:
 
 
 def one_of(label: str, title: str, series: str) -> dashboard.QueryVariable:
-    chosen = variable(label, f"label_values({series}, {label})")
+    """It shows names. For those from a feed or an inventory, its value is their pattern."""
+    if label in _TARGET_LABELS:
+        chosen = variable(label, f"label_values({series}, {label})")
+    else:
+        query = f"query_result({_patterns(label, over_range(series))})"
+        chosen = variable(label, query).regex(_NAME_AND_PATTERN)
     return chosen.label(title).sort(models.VariableSort.NATURAL_ASC)
 
 
@@ -138,12 +162,19 @@ def listing(
     title: str,
     description: str,
     query: str,
+    series: str,
     columns: Mapping[str, Style],
     sort: tuple[str, bool],
     width: int,
     empty: str,
 ) -> table.Panel:
-    """A row for each series. `columns` is by label, in order; `Value` is the series' value."""
+    """A row for each result. `columns` is by label, in order; `Value` is the result's value.
+
+    `series` has every station and KPI that the query may give. Their patterns are for the links.
+    """
+    for label in ("station", "kpi"):
+        query = f"({query}) * on ({label}) group_left ({label}_pattern) {_patterns(label, series)}"
+        columns = {**columns, f"{label}_pattern": {"custom.hidden": True}}
     order = {
         "excludeByName": {"Time": True},
         "indexByName": {name: place for place, name in enumerate(columns)},
@@ -171,7 +202,7 @@ def linked(title: str, url: str) -> Style:
 
 STATION_LINK = linked(
     "Station dashboard",
-    f"/d/gafcast-station?var-station={cell('station')}&var-kpi={cell('kpi')}"
+    f"/d/gafcast-station?var-station={cell('station_pattern')}&var-kpi={cell('kpi_pattern')}"
     f"&{_CARRIED}&${{__url_time_range}}",
 )
 
@@ -220,8 +251,7 @@ def fill(built: dashboard.Dashboard, panels: Sequence[Any]) -> dashboard.Dashboa
             built.with_row(dashboard.Row(panel).id(number))
         else:
             built.with_panel(panel.id(number))
+    # The SDK gives every variable the defaults of an interval variable.
     for chosen in built.build().templating.list_val or ():
-        chosen.auto = chosen.auto_min = chosen.auto_count = (
-            None  # the SDK's, for interval variables
-        )
+        chosen.auto = chosen.auto_min = chosen.auto_count = None
     return built

@@ -29,33 +29,40 @@ class _Incidents(models.AnnotationQuery):
 
 
 def build() -> dashboard.Dashboard:
-    kpis = f'{{__name__=~"gafcast_observed|gafcast_event_active", {_STATION}}}'
     page = (
         f"gafcast_page_info{{{_JOB}}} and on (job, instance) gafcast_station_info{{{_STATION}}} "
-        f"or on () last_over_time(gafcast_page_info{{{_JOB}}}[${{__range_s}}s])"
+        f"or on () {panels.over_range(f'gafcast_page_info{{{_JOB}}}')}"
+    )
+    hidden = (
+        panels.variable("page", f"query_result({page})").regex('/page="([^"]+)"/'),
+        # The page takes names, where `station` and `kpi` hold patterns.
+        panels.variable("station_name", f"label_values({_either(_SERIES)}, station)"),
+        panels.variable("kpi_name", f"label_values({_either(_SERIES)}, kpi)"),
     )
     built = (
         panels.board("Station", "A series, its forecasts and its incidents.", "24h")
         .with_variable(panels.one_of("station", "Station", f"gafcast_station_info{{{_JOB}}}"))
-        .with_variable(panels.one_of("kpi", "KPI", kpis))
-        .with_variable(
-            panels.variable("page", f"query_result({page})")
-            .regex('/page="([^"]+)"/')
-            .hide(models.VariableHide.HIDE_VARIABLE)
-        )
+        .with_variable(panels.one_of("kpi", "KPI", _either(_STATION)))
         .link(
             dashboard.DashboardLink("Heat map and explanation")
             .type(models.DashboardLinkType.LINK)
             .icon("external link")
             .target_blank(True)
-            .url("${page:raw}/?station=${station:percentencode}&kpi=${kpi:percentencode}")
+            .url("${page:raw}/?station=${station_name:percentencode}&kpi=${kpi_name:percentencode}")
         )
     )
+    for variable in hidden:
+        built.with_variable(variable.hide(models.VariableHide.HIDE_VARIABLE))
     built.build().annotations.list_val = [
         _annotation("critical", RED),
         _annotation("warning", ORANGE),
     ]
     return panels.fill(built, [*_figures(), *_forecasts(), *_explanations()])
+
+
+def _either(matchers: str) -> str:
+    """A silent series has an incident, but no sample."""
+    return f'{{__name__=~"gafcast_observed|gafcast_event_active", {matchers}}}'
 
 
 def _gauge(name: str) -> str:
@@ -95,7 +102,7 @@ def _figures() -> list[object]:
 
 
 def _forecasts() -> list[object]:
-    since = f"max_over_time(gafcast_event_since_timestamp_seconds{{{_STATION}}}[${{__range_s}}s])"
+    since = panels.over_range(f"gafcast_event_since_timestamp_seconds{{{_STATION}}}")
     return [
         chart(
             "Actual and forecast",
@@ -127,6 +134,7 @@ def _forecasts() -> list[object]:
             "Incidents in this range",
             "Of all the station's KPIs. An id opens the evidence, which is kept for seven days.",
             f"1000 * max by (station, kpi, kind, severity, id, page) ({since})",
+            since,
             panels.INCIDENT_COLUMNS,
             ("Value", True),
             24,

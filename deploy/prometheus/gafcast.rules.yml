@@ -74,7 +74,7 @@ groups:
         annotations:
           summary: "{{ $labels.station }}: {{ $labels.kind }} in {{ $labels.kpi }}"
           page: &incident_page >-
-            {{ with printf "gafcast_event_since_timestamp_seconds{job=%q,station=%q,kpi=%q,kind=%q}"
+            {{ with printf "gafcast_event_since_timestamp_seconds{job=%q,station=%+q,kpi=%+q,kind=%q}"
             $labels.job $labels.station $labels.kpi $labels.kind | query -}}
             {{ . | first | label "page" }}/?event={{ . | first | label "id" }}
             {{- end }}

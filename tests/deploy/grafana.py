@@ -26,7 +26,7 @@ def api(prometheus, path, **parameters):
 
 
 class Viewer:
-    """A dashboard, open on a range of time. `chosen` are the var-NAME values of its URL."""
+    """A dashboard, open on a range of time. `chosen` are the names picked in its menus."""
 
     def __init__(self, prometheus, name, start, end, **chosen):
         self.prometheus, self.board = prometheus, load(name)
@@ -42,9 +42,11 @@ class Viewer:
         for name, variable in self.variables.items():
             if variable["type"] == "query":
                 options = self.options[name] = self._options(variable)
-                self.values[name] = chosen.get(name, ALL if variable["includeAll"] else options[0])
-                wanted = chosen.get(name, [])
-                assert set([wanted] if isinstance(wanted, str) else wanted) <= set(options)
+                if name in chosen:
+                    picked = chosen[name] if variable["multi"] else [chosen[name]]
+                    self.values[name] = [options[text] for text in picked]
+                else:
+                    self.values[name] = ALL if variable["includeAll"] else [*options.values()][:1]
 
     def fill(self, text, row=None):
         def value(match):
@@ -52,13 +54,14 @@ class Viewer:
             found = row[path.removeprefix("fields.")] if name == "__data" else self.values[name]
             if found is ALL:
                 everything = self.variables[name]["allValue"]
-                return {"regex": everything, "queryparam": f"var-{name}=All"}[form]
+                return f"var-{name}=All" if form == "queryparam" else everything
             if form is None and name.startswith("__"):
                 return found
             several = [found] if isinstance(found, str) else found
             patterns = [re.sub(r"[\\^$*+?.()|[\]{}/]", r"\\\g<0>", each) for each in several]
             return {
                 "raw": several[0],
+                "pipe": "|".join(several),
                 "percentencode": quote(several[0], safe=""),
                 "queryparam": "&".join(f"var-{name}={quote(each, safe='')}" for each in several),
                 "regex": patterns[0] if len(several) == 1 else f"({'|'.join(patterns)})",
@@ -90,11 +93,17 @@ class Viewer:
         return self.fill(url, row)
 
     def _options(self, variable):
+        """Each one's value, by the text that the menu shows."""
         text = self.fill(variable["query"])
         if match := re.fullmatch(r"label_values\((.+),\s*(.+)\)", text):
             parameters = {"match[]": match[1], "start": self.start, "end": self.end}
-            return api(self.prometheus, f"label/{match[2]}/values", **parameters)
+            return {v: v for v in api(self.prometheus, f"label/{match[2]}/values", **parameters)}
         query = re.fullmatch(r"query_result\((.+)\)", text)[1]
-        found = api(self.prometheus, "query", query=query, time=self.end)["result"]
-        lines = (",".join(f'{k}="{v}"' for k, v in series["metric"].items()) for series in found)
-        return [re.search(variable["regex"].strip("/"), line)[1] for line in lines]
+        options, regex = {}, variable["regex"].strip("/").replace("(?<", "(?P<")
+        for series in api(self.prometheus, "query", query=query, time=self.end)["result"]:
+            metric = series["metric"].pop("__name__", "")
+            labels = ",".join(f'{name}="{value}"' for name, value in series["metric"].items())
+            if match := re.search(regex, f"{metric}{{{labels}}} 1 {self.end}000"):
+                groups = match.groupdict() or {"text": match[1], "value": match[1]}
+                options[groups["text"]] = groups["value"]
+        return options

@@ -24,11 +24,12 @@ from tests.commands import gafcast
 from tests.deploy.grafana import Viewer, api, load
 from tests.deploy.programs import DEPLOY, program, run, server
 
-DARK = 'Sants "L1" (a.b) [2]+\\n'  # in an outage at the end
+DARK = 'Sants `L1` (a.b) [2]+\\E",x="y"} $job\n\ufffd'  # in an outage at the end
 QUIET_ONE = "O'Neil <b>&x=1#|/ é, {y}"  # silent at the end
-TWIN = 'Sants "L1" (aXb) [2]+\\n'  # what a pattern for DARK would match too, if its dot were bare
+TWIN = DARK.replace(".", "X")  # what a pattern for DARK would match too, if its dot were bare
 STATIONS = [DARK, QUIET_ONE, TWIN, "0042", "plain"]
-REGIONS = {DARK: "north (a+b)", QUIET_ONE: "south", TWIN: "south", "0042": "east"}
+KPI, NORTH = "pm.`users` [[job]]", "`north` (a+b)"
+REGIONS = {DARK: NORTH, QUIET_ONE: "south", TWIN: "south", "0042": "east"}
 STEP, DAYS = 900_000, 10  # few samples, but enough days for drift to have a baseline
 OPTIONS = ("--step", "15m", "--window", "48", "--warnings-per-week", "0.01")
 
@@ -40,7 +41,7 @@ def fleet(tmp_path_factory):
     names = dict(zip(samples["station"].unique().sort(), STATIONS, strict=True))
     station, lately = pl.col("station"), pl.col("time").dt.epoch("ms") > end - 12 * STEP
     samples = (
-        samples.with_columns(station.replace(names))
+        samples.with_columns(station.replace(names), kpi=pl.lit(KPI))
         .with_columns(value=pl.when(lately, station == DARK).then(0).otherwise("value"))
         .remove(lately, station == QUIET_ONE)
     )
@@ -176,8 +177,8 @@ def test_regions_filter_the_fleet_and_all_includes_stations_without_one(view):
         return {row["station"] for row in view("fleet", **chosen).rows("Worst forecast")}
 
     assert stations() == set(STATIONS) - {QUIET_ONE}
-    assert stations(region=["north (a+b)"]) == {DARK}
-    assert stations(region=["north (a+b)", "east"]) == {DARK, "0042"}
+    assert stations(region=[NORTH], kpi=[KPI]) == {DARK}
+    assert stations(region=[NORTH, "east"]) == {DARK, "0042"}
 
 
 @pytest.mark.parametrize(("station", "kind"), [(DARK, "outage"), (QUIET_ONE, "silent")])
@@ -189,12 +190,14 @@ def test_an_incidents_links_lead_to_its_station_and_its_evidence(live, station, 
 
     url = urlsplit(viewer.link("Open incidents", "station", row))
     asked = {name: value for name, (value,) in parse_qs(url.query).items()}
-    there = live.view("station", station=asked["var-station"], kpi=asked["var-kpi"])
+    there = live.view("station", station=station, kpi=KPI)
     assert url.path == f"/d/{there.board['uid']}"
+    assert [asked["var-station"], asked["var-kpi"]] == there.values["station"] + there.values["kpi"]
 
     page = urlsplit(there.fill(there.board["links"][-1]["url"]))
     assert page.netloc == f"{HOST}:{live.daemon.port}"
-    assert json.loads(live.daemon.get(f"/api/series?{page.query}"))["latest"]["station"] == station
+    latest = json.loads(live.daemon.get(f"/api/series?{page.query}"))["latest"]
+    assert (latest["station"], latest["kpi"]) == (station, KPI)
 
 
 def test_the_rules_run_on_real_metrics_and_an_alert_links_to_its_evidence(live):
