@@ -16,7 +16,7 @@ from threading import Event
 
 import polars as pl
 
-from benchmarks.rig import BRISK, Daemon, Topic, client_options, parser, workbench
+from benchmarks.rig import BRISK, Daemon, Topic, client_options, from_command_line, workbench
 from gafcast.daemon.simulator import START, simulate
 from gafcast.daemon.stream.wire import as_messages
 
@@ -120,10 +120,7 @@ def measure(
 
 
 def main() -> None:
-    options = parser(__doc__.splitlines()[0])
-    for name, default in (("kills", 50), ("rebalances", 10), ("stations", 40), ("seed", 0)):
-        options.add_argument(f"--{name}", type=int, default=default)
-    figures = measure(**vars(options.parse_args()))
+    figures = from_command_line(measure, __doc__)
     for kind, counts in figures.items():
         print(f"{kind:10}", ", ".join(f"{count:,} {name}" for name, count in counts.items()))
     raise SystemExit(any(counts["missing"] or counts["extra"] for counts in figures.values()))

@@ -2,14 +2,13 @@
 
 python -m benchmarks.kafka_speed [--messages N] [--series N] [--probes N]
 
-The bare loops have gafcast's client and garbage collector settings, and their messages ready made.
+The bare loops have gafcast's client settings, no garbage collection, and their messages ready made.
 Rates are given by the clock and by CPU time; the second holds on a busy machine too.
 """
 
+import gc
 import random
 import resource
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -19,10 +18,10 @@ import numpy as np
 import polars as pl
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
-from benchmarks.rig import Daemon, Topic, parser, workbench
+from benchmarks.rig import Daemon, Topic, from_command_line, workbench
 from gafcast.daemon.settings.broker import BrokerSettings
 from gafcast.daemon.simulator import START, STEP, simulate
-from gafcast.daemon.stream.broker import Access, collect_garbage_rarely
+from gafcast.daemon.stream.broker import Access
 from gafcast.daemon.stream.loop import POLL_RECORDS
 from gafcast.daemon.stream.wire import as_messages
 from gafcast.models.stage import DAY
@@ -74,8 +73,9 @@ def bare(source: Topic | None, starts: Sequence[int], sink: Topic, messages: Pai
             producer.send(sink.name, value, key)
         producer.flush()
 
-    collect_garbage_rarely()
+    gc.disable()
     rate = timed(len(messages), move)
+    gc.enable()
     producer.close()
     consumer.close()
     assert sum(sink.ends()) == len(messages)
@@ -86,13 +86,7 @@ def feed_rates(address: str, folder: Path, frame: pl.DataFrame) -> dict[str, Rat
     """`feed` is the whole process, with its start and its reading of the trace."""
     frame.write_parquet(trace := folder / "trace.parquet")
     with Topic(address) as fed, Topic(address) as sink:
-        command = [sys.executable, "-m", "gafcast.daemon", "feed", trace]
-        command += ["--kafka", address, "--topic", fed.name]
-        ours = timed(
-            len(frame),
-            lambda: subprocess.run(command, check=True, capture_output=True),
-            resource.RUSAGE_CHILDREN,
-        )
+        ours = timed(len(frame), lambda: fed.feed(trace), resource.RUSAGE_CHILDREN)
         assert sum(fed.ends()) == len(frame)
         theirs = bare(None, (), sink, list(zip(*as_messages(frame), strict=True)))
         fed.delete()
@@ -163,10 +157,7 @@ def measure(
 
 
 def main() -> None:
-    options = parser(__doc__.splitlines()[0])
-    for name, default in (("messages", 500_000), ("series", 500), ("probes", 1000)):
-        options.add_argument(f"--{name}", type=int, default=default)
-    for name, figure in measure(**vars(options.parse_args())).items():
+    for name, figure in from_command_line(measure, __doc__).items():
         print(f"{name:44} {figure:12,.{2 if figure < 1000 else 0}f}")
 
 

@@ -4,12 +4,10 @@ python -m benchmarks.live_replay --data DIR
 """
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 from typing import Any
 
-from benchmarks.rig import Daemon, Topic, parser, workbench
+from benchmarks.rig import Daemon, Topic, from_command_line, workbench
 from gafcast.daemon import replay
 from gafcast.daemon.stream.wire import as_messages
 
@@ -21,10 +19,7 @@ def measure(data: Path, kafka: str | None = None) -> dict[str, Any]:
     """Forecasts are compared byte for byte. Silence is left out: it depends on the partition."""
     files = [data / "barcelona" / f"{station}.csv" for station in ("LesCorts", "PobleSec")]
     with workbench(kafka) as (address, folder), Topic(address) as topic:
-        command = [sys.executable, "-m", "gafcast.daemon", "feed", *files]
-        command += ["--kafka", address, "--topic", topic.name]
-        command += [f"--value-field={kpi}" for kpi in KPIS]
-        subprocess.run(command, check=True, capture_output=True)
+        topic.feed(*files, *(f"--value-field={kpi}" for kpi in KPIS))
         with Daemon(topic, folder / "state", "--step=2m") as daemon:
             daemon.drain(900)
         forecasts, events = [m.value for m in topic.output("forecasts")], topic.read("events")
@@ -53,9 +48,7 @@ def measure(data: Path, kafka: str | None = None) -> dict[str, Any]:
 
 
 def main() -> None:
-    options = parser(__doc__.splitlines()[0])
-    options.add_argument("--data", type=Path, required=True, help="it holds barcelona/")
-    figures = measure(**vars(options.parse_args()))
+    figures = from_command_line(measure, __doc__)
     for name, figure in figures.items():
         print(f"{name}: {figure}")
     raise SystemExit(figures["forecasts that differ"] + figures["events that differ"] > 0)

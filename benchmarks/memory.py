@@ -1,6 +1,6 @@
 """Memory over a long run of a large fleet: the engine, metrics and the page, without Kafka."""
 
-import argparse
+import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,6 +8,7 @@ import httpx
 import numpy as np
 
 from benchmarks.kafka_speed import fleet
+from benchmarks.rig import from_command_line, memory_of
 from benchmarks.scale import GB, MODELS, NOISE
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.samples import Samples
@@ -19,12 +20,7 @@ from gafcast.daemon.settings.serving import ServingSettings
 PARTITIONS, WINDOW, READ_EVERY = 8, 300, 100
 
 
-def resident() -> float:
-    """GB, on Linux."""
-    return 1024 * int(Path("/proc/self/status").read_text().partition("VmRSS:")[2].split()[0]) / GB
-
-
-def main(series: int, steps: int) -> None:
+def main(series: int = 100_000, steps: int = 1000) -> None:
     """Each series copies a simulated station, with noise of its own."""
     frame, random = fleet(MODELS, WINDOW + steps), np.random.default_rng(0)
     times, values = frame["time"].dt.epoch("ms").to_numpy(), frame["value"].to_numpy()
@@ -45,11 +41,9 @@ def main(series: int, steps: int) -> None:
                 monitor.observe(shard, samples, output)
             if step >= 0 and (step + 1) % READ_EVERY == 0:
                 httpx.get(f"{monitor.url}/metrics", trust_env=False, timeout=60).raise_for_status()
-                print(f"{step + 1:5} steps with full windows: {resident():.3f} GB", flush=True)
+                resident = memory_of(os.getpid()) / GB
+                print(f"{step + 1:5} steps with full windows: {resident:.3f} GB", flush=True)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--series", type=int, default=100_000)
-    parser.add_argument("--steps", type=int, default=1000)
-    main(**vars(parser.parse_args()))
+    from_command_line(main, __doc__)

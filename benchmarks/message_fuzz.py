@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from benchmarks.rig import Daemon, Topic, parser, workbench
+from benchmarks.rig import Daemon, Topic, from_command_line, workbench
 
 START, STEP = 1_700_000_100_000, 180_000  # ms
 STATIONS = 30
@@ -130,10 +130,7 @@ def measure(kafka: str | None = None, messages: int = 100_000, seed: int = 0) ->
 
 
 def main() -> None:
-    options = parser(__doc__.splitlines()[0])
-    options.add_argument("--messages", type=int, default=100_000)
-    options.add_argument("--seed", type=int, default=0)
-    figures = measure(**vars(options.parse_args()))
+    figures = from_command_line(measure, __doc__)
     faults = figures.pop("faults")
     for name, figure in figures.items():
         print(f"{name}: {figure}")

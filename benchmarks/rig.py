@@ -4,6 +4,7 @@ Records are written and read with librdkafka, so that gafcast meets a client oth
 """
 
 import argparse
+import inspect
 import json
 import os
 import signal
@@ -28,6 +29,7 @@ from gafcast.daemon.stream.wire import as_messages
 
 PATIENCE = 180  # seconds; a first start compiles, perhaps on a busy machine
 QUIET = {"log_level": 0}
+GAFCAST = (sys.executable, "-m", "gafcast.daemon")
 
 # A killed daemon's partitions move after this long; tests cannot wait the default 10 s.
 BRISK = ("session_timeout_ms=4000", "heartbeat_interval_ms=250", "metadata_max_age_ms=1000")
@@ -44,10 +46,26 @@ def until(reached: Callable[[], Found], what: str, seconds: float = PATIENCE) ->
     return found
 
 
-def parser(description: str) -> argparse.ArgumentParser:
-    options = argparse.ArgumentParser(description=description)
-    options.add_argument("--kafka", help="HOST:PORT of a broker; by default one is started")
-    return options
+def from_command_line(measure: Callable[..., Found], description: str) -> Found:
+    """Calls it with an option for each parameter: `kafka`, `data`, and whole numbers."""
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    for name, parameter in inspect.signature(measure).parameters.items():
+        if name == "kafka":
+            parser.add_argument("--kafka", help="HOST:PORT of a broker; by default one is started")
+        elif name == "data":
+            parser.add_argument("--data", type=Path, required=True, help="the folder of traces")
+        else:
+            parser.add_argument(
+                f"--{name}", type=int, default=parameter.default, help="%(default)s"
+            )
+    return measure(**vars(parser.parse_args()))
+
+
+def memory_of(pid: int, field: str = "VmRSS") -> int:
+    """Bytes, on Linux. VmHWM is the peak."""
+    return 1024 * int(Path(f"/proc/{pid}/status").read_text().partition(f"{field}:")[2].split()[0])
 
 
 @contextmanager
@@ -91,9 +109,8 @@ class Topic:
 
     def create(self, name: str, partitions: int | None, config: Mapping[str, str] = {}) -> None:
         if partitions:
-            self.admin.create_topics([NewTopic(name, partitions, config=dict(config))])[
-                name
-            ].result()
+            wanted = NewTopic(name, partitions, config=dict(config))
+            self.admin.create_topics([wanted])[name].result()
         until(lambda: self.partitions(name), f"the topic {name}")
 
     def delete(self) -> None:
@@ -130,6 +147,12 @@ class Topic:
 
     def send_frame(self, frame: pl.DataFrame, **record: Any) -> None:
         self.send(zip(*as_messages(frame), strict=True), **record)
+
+    def feed(self, *arguments: object) -> None:
+        """`gafcast feed`, as a process."""
+        command = [*GAFCAST, "feed", *map(str, arguments)]
+        command += ["--kafka", self.address, "--topic", self.name]
+        subprocess.run(command, check=True, capture_output=True)
 
     def ends(self, name: str | None = None) -> list[int]:
         name = name or self.name
@@ -239,7 +262,7 @@ class Daemon(Served):
         given += ["--listen", f"{HOST}:{self.port}", *options]
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "gafcast.daemon", "run", *map(str, given)],
+            [*GAFCAST, "run", *map(str, given)],
             stdout=self._log,
             stderr=subprocess.STDOUT,
             env={**os.environ, **env},
@@ -267,11 +290,6 @@ class Daemon(Served):
     def kill(self) -> None:
         self.process.kill()
         self.process.wait()
-
-    def memory(self, field: str = "VmRSS") -> int:
-        """Bytes, on Linux. VmHWM is the peak."""
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return 1024 * int(status.partition(f"{field}:")[2].split()[0])
 
     def cpu(self) -> float:
         """Seconds so far, on Linux."""

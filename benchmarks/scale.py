@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.kafka_speed import fleet
-from benchmarks.rig import Daemon, Topic, parser, workbench
+from benchmarks.rig import Daemon, Topic, from_command_line, memory_of, workbench
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.settings.run import StreamSettings
@@ -90,8 +90,8 @@ def measure(
                     began = time.monotonic()
                     assert "gafcast_samples_total" in daemon.get("/metrics")
                     scrapes.append(time.monotonic() - began)
-                memory.append(daemon.memory())
-            peak, began = daemon.memory("VmHWM"), time.monotonic()
+                memory.append(memory_of(daemon.process.pid))
+            peak, began = memory_of(daemon.process.pid, "VmHWM"), time.monotonic()
             assert daemon.stop() == 0, daemon.log
             stop = time.monotonic() - began
         sizes = {path.name.rsplit("+", 1)[0]: path.stat().st_size for path in snapshots(folder)}
@@ -124,10 +124,7 @@ def snapshots(folder: Path) -> list[Path]:
 
 
 def main() -> None:
-    options = parser(__doc__.splitlines()[0])
-    for name, default in (("series", 100_000), ("steps", 1000), ("partitions", 8)):
-        options.add_argument(f"--{name}", type=int, default=default)
-    for name, figure in measure(**vars(options.parse_args())).items():
+    for name, figure in from_command_line(measure, __doc__).items():
         print(f"{name:40} {figure:8.3f}")
 
 

@@ -1,9 +1,7 @@
 """What the metrics cost with a large simulated fleet: `python -m benchmarks.scrape`."""
 
-import argparse
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from statistics import median
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -11,6 +9,7 @@ import numpy as np
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 
+from benchmarks.rig import from_command_line
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.observer import Observer, Shard
@@ -72,9 +71,7 @@ def cpu(work: Callable[[], object]) -> float:
 
 def scraped(fleet: Fleet, name: str, cap: int) -> float:
     """Over HTTP with gzip, as Prometheus asks."""
-    with ExitStack() as stack:
-        settings = ServingSettings(listen="127.0.0.1:0", metrics_cap=cap)
-        monitor = stack.enter_context(serve(settings))
+    with serve(ServingSettings(listen="127.0.0.1:0", metrics_cap=cap)) as monitor:
         monitor.attach(fleet.shard)
         request = Request(f"{monitor.url}/metrics", headers={"Accept-Encoding": "gzip"})
         opener = build_opener(ProxyHandler({}))
@@ -86,25 +83,20 @@ def scraped(fleet: Fleet, name: str, cap: int) -> float:
     return plain
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--series", type=int, default=100_000)
-    parser.add_argument("--data", help="not used: the fleet is simulated")
-    size = parser.parse_args().series
-
-    fleet = Fleet(size)
+def main(series: int = 100_000) -> None:
+    fleet = Fleet(series)
     for _ in range(STEPS):
-        fleet.step(Observer(), batch=size)
+        fleet.step(Observer(), batch=series)
     monitor = Monitor(ServingSettings(), {}, Observer(), "")
     monitor.attach(fleet.shard)
-    each = median(fleet.step(monitor) for _ in range(5)) / size
-    print(f"{size:,} series, in CPU time. Following the engine: {each * 1e6:.3f} µs a sample")
+    each = median(fleet.step(monitor) for _ in range(5)) / series
+    print(f"{series:,} series, in CPU time. Following the engine: {each * 1e6:.3f} µs a sample")
 
     cap = ServingSettings().metrics_cap
     for _ in range(4):
         fleet.step(monitor, dark=0.02)
     scraped(fleet, "Default cap, 2% in an outage", cap)
-    ours = scraped(fleet, "No cap", size)
+    ours = scraped(fleet, "No cap", series)
     registry = CollectorRegistry()
     registry.register(LineAtATime(fleet.shard.engine))
     theirs = cpu(lambda: generate_latest(registry))
@@ -115,4 +107,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    from_command_line(main, __doc__)

@@ -12,9 +12,7 @@ from gafcast.daemon.terminal import printable
 
 PERIOD = 60  # seconds over which the limits below hold, for each place that logs
 OWN_LINES = 64  # one for each partition of a large daemon
-REPEATING_LINES = (
-    2  # from libraries, and for a record with a `kind`: they recur while a fault lasts
-)
+REPEATING_LINES = 2  # from libraries, or with a `kind`: these recur while a fault lasts
 
 
 def start_logging(form: str, level: str, secrets: Sequence[str], worker: int | None) -> None:

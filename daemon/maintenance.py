@@ -16,8 +16,6 @@ from gafcast.daemon.traces.times import NO_TIME, read_times
 from gafcast.daemon.traces.timing import find_timing
 from gafcast.models.arrays import Ints
 
-__all__ = ["MaintenanceWindow", "read_maintenance"]
-
 MAX_WINDOWS = 1_000_000  # ten for each station of the largest network
 
 # Patterns for simplified column names, as in `names`.

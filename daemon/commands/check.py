@@ -1,6 +1,5 @@
 """`gafcast check`: tests what `run` needs, and shows how messages are read. Changes nothing."""
 
-import os
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -9,19 +8,19 @@ from pathlib import Path
 import numpy as np
 
 from gafcast import InputError
+from gafcast.daemon.engine.samples import as_datetime
 from gafcast.daemon.inventory import read_inventory
 from gafcast.daemon.settings.base import milliseconds, spell
 from gafcast.daemon.settings.check import CheckSettings
 from gafcast.daemon.state import Store
-from gafcast.daemon.stream.broker import Access, BrokerError, Cluster, Record, Writer, peek
+from gafcast.daemon.stream.broker import Access, Cluster, Record, Writer, peek
+from gafcast.daemon.stream.cadence import confirms, latest_cadence
 from gafcast.daemon.stream.messages import Decoded, Decoder
 from gafcast.daemon.stream.outputs import output_topics
 from gafcast.daemon.stream.reloads import Reloads
 from gafcast.daemon.stream.service import examine
-from gafcast.daemon.stream.tail import confirms, latest_step
 from gafcast.daemon.stream.warm_start import read_history
 from gafcast.daemon.terminal import out, printable
-from gafcast.daemon.traces.clock import as_datetime
 
 RECORDS, SECONDS = 50_000, 15  # to read: two steps of a large fleet, or as far as it gets
 SHOWN_BYTES, SHOWN_SAMPLES = 200, 4  # of one message
@@ -30,12 +29,13 @@ SHOWN_BYTES, SHOWN_SAMPLES = 200, 4  # of one message
 def main(settings: CheckSettings) -> None:
     access, files = Access(settings), Reloads(settings)
     model = files.model.name if files.model else settings.model
-    _say("Settings", f"model {model}, window {settings.window}, step {_step(settings)}")
+    given = spell(milliseconds(settings.step))
+    _say("Settings", f"model {model}, window {settings.window}, step {given}")
     if settings.maintenance:
         _say("Maintenance", f"{len(files.windows):,} windows")
     if settings.inventory:
         _say("Inventory", f"{len(read_inventory(settings.inventory)):,} stations")
-    try:
+    with access.starting():
         with Cluster(access) as cluster, Writer(access):
             user = f" as {settings.sasl_username}" if settings.sasl_username else ""
             _say("Broker", f"{settings.kafka} over {settings.protocol}{user}")
@@ -47,9 +47,7 @@ def main(settings: CheckSettings) -> None:
             _check_state(store)
         held = {number: range(end) for number, end in enumerate(view.ends)}
         records = peek(access, settings.topic, held, SECONDS, max(RECORDS, settings.messages))
-        step = latest_step(access, settings, view.ends)
-    except BrokerError as error:
-        raise InputError(f"Kafka at {settings.kafka} did not answer: {error}.") from None
+        cadence = latest_cadence(access, settings, view.ends)
 
     keyed_from = 0 if view.partitions > 1 else None
     decoded = Decoder(settings).decode(records, int(time.time() * 1000), keyed_from)
@@ -58,19 +56,21 @@ def main(settings: CheckSettings) -> None:
         recorded, live = set(read_history(settings).keys), {row[1] for row in decoded.rows}
         _say("History", f"it matches {len(recorded & live):,} of {len(live):,} series seen")
     _judge(records, decoded)
-    _say("Cadence", f"a sample every {spell(step)}" if step else "too few steady samples to tell")
+    if step := cadence.step():
+        _say("Cadence", f"a sample every {spell(step)}")
+    elif other := cadence.other_step():
+        _say("Cadence", f"the samples so far are {spell(other)} apart, so `run` will wait for more")
+    else:
+        _say("Cadence", "too few steady samples to tell")
     confirms(step, settings)
     out.print("No fault found.")
 
 
 def _check_state(store: Store) -> None:
-    folder = store.folder
-    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-        raise InputError(f"--state: cannot write in {nearest}.")
+    store.check_writable()
     partitions = {header.partition for header in store.survey()}
     strangers = "".join(f"; not used: {name}" for name in store.strangers()[:5])
-    _say("State", f"{folder}; partitions with a snapshot: {len(partitions)}{strangers}")
+    _say("State", f"{store.folder}; partitions with a snapshot: {len(partitions)}{strangers}")
 
 
 def _show(records: Sequence[Record], decoded: Decoded, count: int) -> None:
@@ -107,10 +107,6 @@ def _judge(records: Sequence[Record], decoded: Decoded) -> None:
     if len(decoded.rejects) > len(decoded.rows):
         example = next(reject for reject in decoded.rejects if reject.reason == reasons[0][0])
         raise InputError(f"Most messages would be rejected: {example.detail}.")
-
-
-def _step(settings: CheckSettings) -> str:
-    return spell(milliseconds(settings.step))
 
 
 def _say(subject: str, finding: str) -> None:

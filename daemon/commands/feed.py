@@ -6,17 +6,11 @@ from statistics import mode
 import click
 import polars as pl
 
-from gafcast import InputError
 from gafcast.daemon.pacing import paced
 from gafcast.daemon.settings.base import spell
 from gafcast.daemon.settings.feed import FeedSettings
-from gafcast.daemon.stream.broker import (
-    Access,
-    BrokerError,
-    Cluster,
-    Writer,
-    collect_garbage_rarely,
-)
+from gafcast.daemon.stream.broker import Access, Cluster, Writer
+from gafcast.daemon.stream.messages import FUTURE_STEPS
 from gafcast.daemon.stream.wire import as_messages
 from gafcast.daemon.terminal import err, out, print_notes, progress
 from gafcast.daemon.traces import Trace, read_trace
@@ -29,15 +23,10 @@ def main(settings: FeedSettings) -> None:
     access, topic = Access(settings), settings.topic
     trace = read_trace(settings.files, settings)
     print_notes(trace.notes)
-    try:
-        with Cluster(access) as cluster:
-            if cluster.create([topic], settings.partitions):
-                out.print(f"Created the topic {topic}.")
-            if cluster.forbidden(topic, "WRITE"):
-                raise InputError(f"This Kafka user needs the right to write {topic}.")
-    except BrokerError as error:
-        raise InputError(f"Kafka at {settings.kafka} did not answer: {error}.") from None
-    collect_garbage_rarely()
+    with access.starting(), Cluster(access) as cluster:
+        if cluster.create([topic], settings.partitions):
+            out.print(f"Created the topic {topic}.")
+        cluster.require(topic, "WRITE")
     with Writer(access) as writer:
         newest = _publish(trace, writer, settings)
 
@@ -47,7 +36,7 @@ def main(settings: FeedSettings) -> None:
     if trace.rejected:
         counts = ", ".join(f"{count:,} {reason}" for reason, count in trace.rejected.items())
         err.print(f"Left out: {counts}.", soft_wrap=True)
-    if newest > time.time() * 1000 + 2 * trace.steps.max():
+    if newest > time.time() * 1000 + FUTURE_STEPS * trace.steps.max():
         err.print("Some samples lie in the future, and `gafcast run` rejects those.")
 
 

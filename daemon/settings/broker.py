@@ -51,7 +51,8 @@ class BrokerSettings(Settings):
     @field_validator("topic")
     @classmethod
     def _legal_topic(cls, topic: str) -> str:
-        if not re.fullmatch(rf"[\w.-]{{1,{LONGEST_TOPIC}}}", topic, re.ASCII) or topic in "..":
+        legal = re.fullmatch(rf"[\w.-]{{1,{LONGEST_TOPIC}}}", topic, re.ASCII)
+        if not legal or topic in (".", ".."):
             raise ValueError(f"expected up to {LONGEST_TOPIC} letters, digits, '.', '_' and '-'")
         return topic
 

@@ -103,7 +103,5 @@ def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
                 yield archive
         except (InputError, MemoryError):
             raise
-        except (
-            Exception
-        ) as error:  # a changed byte can make zipfile and NumPy raise almost anything
+        except Exception as error:  # on a changed byte, zipfile and NumPy raise almost anything
             raise DamagedError(str(error)[:200] or type(error).__name__) from None

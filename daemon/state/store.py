@@ -7,12 +7,12 @@ stalled can therefore add a stale one, but never replace a newer one.
 import logging
 import os
 import re
-import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from hashlib import blake2b
 from pathlib import Path
+from typing import IO
 
 import msgspec
 
@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 KEPT = 2  # for each partition: the second stands in if the first is damaged
 NAME_PART = 80  # characters of the topic and of the group; a file's name may have 255
 
+_JOURNAL = ".future"
 _DIFFERENCES = {
     "cluster": "was written for the Kafka cluster {}, not {}",
     "topic_id": "was written for an earlier topic of the same name (id {}, not {})",
@@ -51,10 +52,9 @@ class Store:
 
     def prepare(self) -> None:
         """Before joining the group: refuse a folder that cannot be written or does not fit."""
+        self.check_writable()
         with self._usable():
             self.folder.mkdir(parents=True, exist_ok=True)
-            if not os.access(self.folder, os.W_OK | os.X_OK):
-                raise InputError(f"--state: cannot write in {self.folder}.")
         self.survey()
         if strangers := self.strangers():
             log.warning(
@@ -62,6 +62,15 @@ class Store:
                 self.folder,
                 ", ".join(strangers[:5]),
             )
+
+    def check_writable(self) -> None:
+        """The folder or, while it is missing, the one that it will be made in."""
+        nearest = next(filter(os.path.lexists, (self.folder, *self.folder.absolute().parents)))
+        with self._usable():
+            if not nearest.is_dir():
+                raise InputError(f"--state: cannot use {nearest}: it is not a folder.")
+        if not os.access(nearest, os.W_OK | os.X_OK):
+            raise InputError(f"--state: cannot write in {nearest}.")
 
     def survey(self) -> list[Header]:
         """The headers of this topic's and group's snapshots. Changes nothing."""
@@ -106,16 +115,8 @@ class Store:
     def save(self, snapshot: Snapshot) -> None:
         """It is there whole or not at all. Raises OSError, as on a full disk."""
         partition, offset = snapshot.header.partition, snapshot.header.offset
-        partial = self.folder / f"{self._stem(partition)}+{uuid.uuid4().hex}.partial"
-        try:
-            with partial.open("xb") as file:
-                write_snapshot(file, snapshot)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(self.folder / f"{self._stem(partition)}+{offset:019}.snapshot")
-        finally:
-            with suppress(OSError):
-                partial.unlink()
+        with self._whole(partition, f"+{offset:019}.snapshot") as file:
+            write_snapshot(file, snapshot)
         self._sync_folder()  # before the older ones go, or a power cut could leave none
         snapshots = self._snapshots(partition)
         for _, stale in snapshots[KEPT:]:
@@ -150,12 +151,22 @@ class Store:
         if not kept:
             self._journal(partition).unlink(missing_ok=True)
             return
-        stem = f"{self._stem(partition)}+"
-        with tempfile.NamedTemporaryFile(
-            "w", dir=self.folder, prefix=stem, suffix=".partial", delete=False
-        ) as file:
-            file.write(_entries(kept))
-        Path(file.name).replace(self._journal(partition))
+        with self._whole(partition, _JOURNAL) as file:
+            file.write(_entries(kept).encode())
+
+    @contextmanager
+    def _whole(self, partition: int, ending: str) -> Iterator[IO[bytes]]:
+        """A file of the partition's, which gets its name once all of it is on the disk."""
+        partial = self.folder / f"{self._stem(partition)}+{uuid.uuid4().hex}.partial"
+        try:
+            with partial.open("xb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(self.folder / (self._stem(partition) + ending))
+        finally:
+            with suppress(OSError):
+                partial.unlink()
 
     def _fits(self, header: Header, path: Path) -> bool:
         """State from another source is refused, unless it is empty or its step was on trial."""
@@ -179,7 +190,7 @@ class Store:
         return f"{self._prefix}+{partition}"
 
     def _journal(self, partition: int) -> Path:
-        return self.folder / f"{self._stem(partition)}.future"
+        return self.folder / (self._stem(partition) + _JOURNAL)
 
     def _sync_folder(self) -> None:
         with suppress(OSError):  # some network file systems cannot

@@ -8,7 +8,7 @@ from gafcast import InputError
 from gafcast.daemon.stream.broker import BrokerError, Cluster, TopicView
 from gafcast.daemon.stream.growth import SETTLING
 
-PERIOD = 2  # seconds
+PERIOD = 2  # seconds between looks, and so how stale the lag and /readyz may be
 ABSENCES = 5  # in a row; a broker that has just started may not know the topic yet
 
 

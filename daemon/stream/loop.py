@@ -2,44 +2,51 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from gafcast.daemon.engine.cadence import prevailing_step
 from gafcast.daemon.settings.base import milliseconds
-from gafcast.daemon.stream import growth, pace, tail
-from gafcast.daemon.stream.broker import BrokerError, OutOfRangeError, Reader, Record, Writer
+from gafcast.daemon.stream import growth, pace
+from gafcast.daemon.stream.broker import (
+    Access,
+    BrokerError,
+    OutOfRangeError,
+    Reader,
+    Record,
+    Writer,
+)
 from gafcast.daemon.stream.checkpoint import Checkpoint
 from gafcast.daemon.stream.partition import Partition, Surroundings
 from gafcast.daemon.stream.recovery import Recovery
 from gafcast.daemon.stream.reloads import Reloads
 from gafcast.daemon.stream.signals import Signals
+from gafcast.daemon.stream.trial import Trial
 
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.25  # a poll returns as soon as there are records
-POLL_RECORDS = 12_000
-CHORE_SECONDS = 1
+POLL_RECORDS = 12_000  # a little over one chunk of the usual messages
+CHORE_SECONDS = 1  # how stale lag, readiness and a changed file may be
 TURN_SECONDS = 2  # of work, after which the rest of a poll is put back: signals and the group wait
 CHUNK_BYTES = 1 << 20  # of messages for one step: about 10,000 samples, and as much as one fetch
 NETWORK_CHUNK_BYTES = 8 << 10  # the same with a network, whose explanations take milliseconds
-TRIAL_RECORDS = 20_000  # of a partition's backlog, which are enough to show its cadence
 
 
 class Loop:
     def __init__(
         self,
         around: Surroundings,
+        access: Access,
         reader: Reader,
         writer: Writer,
         reloads: Reloads,
         signals: Signals,
-        latest_step: Callable[[], int | None],
     ) -> None:
         self._around, self._status, self._signals = around, around.monitor.status, signals
         self._reader, self._writer, self._reloads = reader, writer, reloads
-        self._lookout, self._latest_step = around.lookout, latest_step
+        self._lookout = around.lookout
         self._checkpoint = Checkpoint(around.settings, writer, around.store, reader, self._status)
         self._recovery = Recovery(around, reader, reloads.new_engine)
+        self._trial = Trial(access, around.settings, self._checkpoint)
         self._pace = pace.Pace(milliseconds(around.settings.step))
         self._partitions: dict[int, Partition] = {}  # kept through a rebalance: most come back
         self._served: dict[int, float] = {}
@@ -76,7 +83,13 @@ class Loop:
         polled = self._reader.poll(POLL_SECONDS, POLL_RECORDS)
         if self._lookout.fatal:
             raise self._lookout.fatal
-        self._take(polled)
+        was_holding = self._trial.holding
+        self._trial.hear(polled, self._active)
+        if was_holding and not self._trial.holding:
+            log.info("Forecasts resume, from the samples that were held back.")
+            self._rewind()
+        elif not self._trial.holding:
+            self._take(polled)
         if time.monotonic() >= self._chores_at:
             self._do_chores()
             self._chores_at = time.monotonic() + CHORE_SECONDS
@@ -84,7 +97,7 @@ class Loop:
         self._take_up()
 
     def _rewind(self) -> None:
-        """A poll that raises may have dropped records."""
+        """Read again whatever was polled but not taken, as after a poll that raised."""
         for partition in self._active:
             self._reader.start(partition.number, partition.progress.offset)
 
@@ -126,8 +139,7 @@ class Loop:
                     self._around.monitor.detach(kept.shard)
                 self._around.monitor.attach(partition.shard)
                 self._checkpoint.follow(number, found.snapshot)
-            if not partition.progress.confirmed:
-                self._judge_step(self._latest_step(), [partition])
+            self._trial.begin(partition, view.ends)
             partition.reach(partition.progress.offset)
             partition.review()
             self._reader.start(number, partition.progress.offset)
@@ -145,21 +157,24 @@ class Loop:
             log.warning(message, extra={"kind": message})
 
     def _do_chores(self) -> None:
-        view, lags = self._lookout.view, {}
+        view, lags, unread = self._lookout.view, {}, False
         for partition in self._active:
-            number = partition.number
-            partition.reach(self._reader.position(number))
+            number, position = partition.number, self._reader.position(partition.number)
+            if not self._trial.holding:
+                partition.reach(position)
             partition.see(view)
             end = max(self._reader.highwater(number), *view.ends[number : number + 1], 0)
             lags[number] = max(end - partition.progress.offset, 0)
+            unread |= position < end
             self._status.lag(number, lags[number])
         self._report_readiness()
         self._close_moved(lags)
-        self._try_step(lags)
+        if self._reader.started == self._reader.assigned:
+            self._trial.review(self._active, unread)
         if self._around.warm_start:
             self._around.warm_start.report()
         series = sum(len(partition.engine.registry) for partition in self._active)
-        self._pace.review(lags, series, self._reloads.model, self._paused)
+        self._pace.review(lags, series, self._reloads.model, self._paused or self._trial.holding)
         self._reload()
 
     def _report_readiness(self) -> None:
@@ -168,6 +183,7 @@ class Loop:
             "joining the group": self._reader.assigned is None,
             "loading state": self._reader.started != self._reader.assigned,
             "output is blocked": self._paused,
+            "the samples do not come at --step so far": self._trial.holding,
             "catching up": any(partition.progress.quiet for partition in self._active),
         }
         why = next((why for why, waiting in waits.items() if waiting), "")
@@ -180,23 +196,6 @@ class Loop:
                     if other is not partition:
                         moved = growth.found_elsewhere(partition.engine, other.engine)
                         partition.retire(moved, "moved")
-
-    def _try_step(self, lags: dict[int, int]) -> None:
-        """The topic's latest records could not tell the step, so the samples must as they come."""
-        active, step = self._active, milliseconds(self._around.settings.step)
-        on_trial = [each for each in active if not each.progress.confirmed]
-        early = any(
-            each.progress.quiet or (lags[each.number] and each.records < TRIAL_RECORDS)
-            for each in active
-        )
-        if on_trial and not early and self._reader.started == self._reader.assigned:
-            self._judge_step(prevailing_step([each.engine for each in active], step), on_trial)
-
-    def _judge_step(self, seen: int | None, partitions: Sequence[Partition]) -> None:
-        if tail.confirms(seen, self._around.settings):
-            for partition in partitions:
-                partition.progress.confirmed = True
-                self._checkpoint.follow(partition.number, None)  # so that it is recorded soon
 
     def _reload(self) -> None:
         forced, self._signals.reload = self._signals.reload, False

@@ -6,10 +6,10 @@ import msgspec
 
 from gafcast.daemon.engine.forecasts import Forecasts
 from gafcast.daemon.engine.incidents import Event
+from gafcast.daemon.engine.samples import as_datetime
 from gafcast.daemon.stream.broker import Record, Writer
 from gafcast.daemon.stream.messages import Reject
 from gafcast.daemon.stream.wire import as_messages
-from gafcast.daemon.traces.clock import as_datetime
 
 KEPT_BYTES = 1024  # of a rejected record; all of it might be too large to send, on every restart
 FORECASTS, EVENTS, REJECTED = "forecasts", "events", "rejected"

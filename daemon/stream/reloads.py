@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from gafcast import InputError
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.forecaster import ONLINE
-from gafcast.daemon.maintenance import MaintenanceWindow, read_maintenance
+from gafcast.daemon.engine.muting import MaintenanceWindow
+from gafcast.daemon.maintenance import read_maintenance
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.run import StreamSettings
 from gafcast.daemon.startup import named_model

@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,7 @@ from gafcast.daemon.serving import serve
 from gafcast.daemon.settings.base import milliseconds, spell
 from gafcast.daemon.settings.run import RunSettings, StreamSettings
 from gafcast.daemon.state import Source, Store
-from gafcast.daemon.stream.broker import Access, BrokerError, Cluster, Reader, TopicView, Writer
+from gafcast.daemon.stream.broker import Access, Cluster, Reader, TopicView, Writer
 from gafcast.daemon.stream.lookout import Lookout
 from gafcast.daemon.stream.loop import Loop
 from gafcast.daemon.stream.messages import REASONS, Decoder
@@ -24,7 +23,6 @@ from gafcast.daemon.stream.outputs import Outputs, output_topics
 from gafcast.daemon.stream.partition import Surroundings
 from gafcast.daemon.stream.reloads import Reloads
 from gafcast.daemon.stream.signals import Signals
-from gafcast.daemon.stream.tail import latest_step
 from gafcast.daemon.stream.warm_start import WarmStart
 from gafcast.daemon.stream.wire import as_messages
 
@@ -39,13 +37,11 @@ def run_daemon(
     reloads = Reloads(settings)
     with ExitStack() as stack:
         cluster = stack.enter_context(Cluster(access))
-        try:
+        with access.starting():
             view, store = examine(settings, cluster, settings.state)
             store.prepare()
             for topic in cluster.create(output_topics(settings.topic), view.partitions):
                 log.info("Created the topic %s.", topic)
-        except BrokerError as error:
-            raise InputError(f"Kafka at {settings.kafka} did not answer: {error}.") from None
 
         monitor = stack.enter_context(serve(settings, settings.state, peers))
         for reason in REASONS:
@@ -63,8 +59,7 @@ def run_daemon(
         around = Surroundings(
             settings, Decoder(settings), outputs, store, monitor, lookout, warm_start
         )
-        peeked_step = cache(lambda: latest_step(access, settings, lookout.view.ends))
-        Loop(around, reader, writer, reloads, signals, peeked_step).run()
+        Loop(around, access, reader, writer, reloads, signals).run()
     log.info("Stopped.")
 
 
@@ -76,10 +71,9 @@ def examine(settings: StreamSettings, cluster: Cluster, state: Path) -> tuple[To
             f"There is no topic {topic} on {settings.kafka}. Check --topic; "
             "`gafcast run` never creates its input, though `gafcast feed` does."
         )
-    needs = [(topic, "READ")] + [(output, "WRITE") for output in output_topics(topic)]
-    for name, operation in needs:
-        if cluster.forbidden(name, operation):
-            raise InputError(f"This Kafka user needs the right to {operation.lower()} {name}.")
+    cluster.require(topic, "READ")
+    for output in output_topics(topic):
+        cluster.require(output, "WRITE")
     step = spell(milliseconds(settings.step))
     source = Source(cluster.identity(), topic, view.id, settings.group_name, settings.window, step)
     return view, Store(state, source)

@@ -1,5 +1,6 @@
 """`--workers N`: N daemons of one group on this host, each a process with its own port."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -13,12 +14,12 @@ from threading import Thread
 from gafcast import InputError
 from gafcast.daemon.logs import start_logging
 from gafcast.daemon.settings.run import RunSettings
-from gafcast.daemon.stream.broker import Access, collect_garbage_rarely
+from gafcast.daemon.stream.broker import Access
 from gafcast.daemon.stream.signals import Signals
 
 log = logging.getLogger(__name__)
 
-NAP_SECONDS = 0.2
+NAP_SECONDS = 0.2  # that a signal or a worker's death may go unnoticed
 RESTART_SECONDS = 5  # from a worker's start to its next: one that keeps failing takes little CPU
 
 
@@ -35,7 +36,6 @@ def work(settings: RunSettings, signals: Signals, worker: int | None = None) -> 
 
     from gafcast.daemon.stream.service import run_daemon  # a supervisor needs no engine
 
-    collect_garbage_rarely()
     try:
         run_daemon(settings, access, signals, peers)
     except InputError:
@@ -67,7 +67,8 @@ def supervise(settings: RunSettings, signals: Signals) -> None:
                 elif time.monotonic() - started >= RESTART_SECONDS and not signals.stop:
                     if process:
                         log.error("Worker %d ended with status %s.", number, process.exitcode)
-                    process = context.Process(target=_child, args=(settings, number, complain))
+                    given = settings, number, complain, gc.get_threshold()[0]
+                    process = context.Process(target=_child, args=given)
                     process.start()
                     workers[number] = process, time.monotonic()
     finally:
@@ -77,8 +78,9 @@ def supervise(settings: RunSettings, signals: Signals) -> None:
             process.join()
 
 
-def _child(settings: RunSettings, worker: int, complain: Connection) -> None:
+def _child(settings: RunSettings, worker: int, complain: Connection, gc_threshold: int) -> None:
     signals = Signals().listen()
+    gc.set_threshold(gc_threshold)  # the command line's, which a spawned process does not inherit
 
     def follow_parent() -> None:
         if parent := multiprocessing.parent_process():

@@ -3,7 +3,8 @@ from datetime import datetime
 import pytest
 
 from gafcast import InputError
-from gafcast.daemon.maintenance import MaintenanceWindow, read_maintenance
+from gafcast.daemon.engine.muting import MaintenanceWindow
+from gafcast.daemon.maintenance import read_maintenance
 
 
 def utc(text):

@@ -3,7 +3,7 @@
 from gafcast.daemon.stream.broker.access import Access, BrokerError
 from gafcast.daemon.stream.broker.cluster import Cluster, TopicView
 from gafcast.daemon.stream.broker.reader import Commit, OutOfRangeError, Reader, Record, peek
-from gafcast.daemon.stream.broker.writer import Writer, collect_garbage_rarely
+from gafcast.daemon.stream.broker.writer import Writer
 
 __all__ = [
     "Access",
@@ -15,6 +15,5 @@ __all__ = [
     "Record",
     "TopicView",
     "Writer",
-    "collect_garbage_rarely",
     "peek",
 ]

@@ -31,11 +31,21 @@ _TUNED = {
     "linger_ms": 5,
 }
 
+
+def _never_creating_topics(**config: Any) -> Any:
+    """kafka-python takes `allow_auto_create_topics` but does not hand it on. A deleted topic would
+    come back, empty and with the broker's defaults."""
+    client = KafkaConsumer.DEFAULT_CONFIG["kafka_client"](**config)
+    client.cluster.config["allow_auto_create_topics"] = False
+    return client
+
+
 # Nothing is lost or skipped only as long as these hold.
 _FIXED = {
     "enable_auto_commit": False,
     "auto_offset_reset": "none",
     "allow_auto_create_topics": False,
+    "kafka_client": _never_creating_topics,
     "acks": -1,
     "partition_assignment_strategy": (StickyPartitionAssignor,),  # a move may cost a rebuild
 }
@@ -114,13 +124,7 @@ class Access:
     def client(self, kind: Any, **particular: Any) -> Any:
         """Connect, raising kafka-python's own errors."""
         config = {key: value for key, value in self._config.items() if key in kind.DEFAULT_CONFIG}
-        client = kind(**config | particular)
-        if kind is not KafkaAdminClient:
-            # kafka-python takes this option but does not hand it on, and then a deleted topic
-            # comes back, empty and with the broker's defaults.
-            metadata = client._cluster if kind is KafkaConsumer else client._metadata
-            metadata.config["allow_auto_create_topics"] = False
-        return client
+        return kind(**config | particular)
 
     def first_client(self, kind: Any, **particular: Any) -> Any:
         """Connect at start-up, where a failure means wrong settings."""
@@ -135,6 +139,14 @@ class Access:
             f"Cannot connect to Kafka at {self.settings.kafka} with {self.settings.protocol}: "
             f"{cause}. {_remedy(cause, self.settings.protocol)}"
         )
+
+    @contextmanager
+    def starting(self) -> Iterator[None]:
+        """At start-up a failed request is not tried again."""
+        try:
+            yield
+        except BrokerError as error:
+            raise InputError(f"Kafka at {self.settings.kafka} did not answer: {error}.") from None
 
     @contextmanager
     def translated(self) -> Iterator[None]:

@@ -45,10 +45,11 @@ class Cluster:
     def exists(self, topic: str) -> bool:
         return self._describe(topic) is not None
 
-    def forbidden(self, topic: str, operation: str) -> bool:
-        """Whether the broker says that this user may not READ or WRITE an existing topic."""
+    def require(self, topic: str, operation: str) -> None:
+        """Raises `InputError` if the broker says that this user may not READ or WRITE the topic."""
         allowed = (self._describe(topic) or {}).get("authorized_operations")
-        return allowed is not None and operation not in allowed
+        if allowed is not None and operation not in allowed:
+            raise InputError(f"This Kafka user needs the right to {operation.lower()} {topic}.")
 
     def look(self, topic: str) -> TopicView | None:
         """None if there is no such topic."""

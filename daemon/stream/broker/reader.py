@@ -140,7 +140,8 @@ class Reader:
         """Listeners run on the I/O thread, where a commit raises and a slow snapshot would stop
         the heartbeats. So the work gets a thread of its own."""
         # A join begun for added partitions is forgotten if it outlasts its poll, and the member
-        # then hangs with no heartbeat. One that has been asked for is not.
+        # then hangs with no heartbeat. One that has been asked for is not, and kafka-python has
+        # no public way to ask.
         self._consumer._coordinator.request_rejoin()
         done = Future()
 

@@ -1,6 +1,5 @@
 """Sends records, and keeps each one until the broker has confirmed it."""
 
-import gc
 import logging
 import time
 from collections import deque
@@ -19,19 +18,18 @@ log = logging.getLogger(__name__)
 
 FULL_BYTES = 32 << 20  # unconfirmed: over half a second of output at full speed
 RECORD_BYTES = 1000  # that kafka-python holds for each record, beside its value
-RETRY_SECONDS = 2
+RETRY_SECONDS = 2  # after a failure; each try makes a new connection
 NAP_SECONDS = 0.005  # as long as the producer lingers
+CLOSE_SECONDS = 0.2  # for its thread to end by itself, which it does if nothing is unsent
 METADATA_MS = 5000  # that a send may wait for a topic that it does not know
 KNOWN_KEYS = 2**18  # hashing a key in Python costs a tenth of sending its record
-GC_ALLOCATIONS = 100_000  # between collections; Python's default is 700
 
 _hash = lru_cache(KNOWN_KEYS)(murmur2)
 
 
-def collect_garbage_rarely() -> None:
-    """For the whole process. Each record is several objects, alive until the broker answers."""
-    gc.freeze()
-    gc.set_threshold(GC_ALLOCATIONS)
+class _Producer(KafkaProducer):  # type: ignore[misc]
+    def flush(self, timeout: float | None = None) -> None:
+        """`close` calls it first, and would raise and stay open if anything were unsent."""
 
 
 @dataclass(slots=True)
@@ -52,7 +50,7 @@ class Writer:
 
     def __init__(self, access: Access) -> None:
         self._access = access
-        self._producer = access.first_client(KafkaProducer, max_block_ms=METADATA_MS)
+        self._producer = access.first_client(_Producer, max_block_ms=METADATA_MS)
         self._waiting: deque[_Parcel] = deque()
         self._sent: deque[_Parcel] = deque()
         self._size = 0
@@ -129,7 +127,7 @@ class Writer:
 
     def _dispatch(self, parcel: _Parcel) -> None:
         if self._producer is None:
-            self._producer = self._access.client(KafkaProducer, max_block_ms=METADATA_MS)
+            self._producer = self._access.client(_Producer, max_block_ms=METADATA_MS)
         topic, send = parcel.topic, self._producer.send
         count = len(self._producer.partitions_for(topic))
         now, left = int(time.time() * 1000), slice(parcel.confirmed, None)
@@ -145,5 +143,4 @@ class Writer:
         producer, self._producer = self._producer, None
         if producer is not None:
             with hushed(), suppress(errors.KafkaError):
-                producer._sender.force_close()  # `close` alone raises first if anything is unsent
-                producer.close(timeout=1)
+                producer.close(timeout=CLOSE_SECONDS)

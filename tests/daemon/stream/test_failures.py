@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import threading
 import time
 
 import pytest
@@ -13,6 +14,7 @@ from confluent_kafka.admin import (
     ConfigResource,
     NewPartitions,
 )
+from kafka.producer.sender import Sender
 from msgspec.structs import replace
 
 from benchmarks import chaos
@@ -245,6 +247,25 @@ def test_output_that_was_never_confirmed_is_not_passed_by_a_stop(broker, topic, 
     configure(topic, f"{topic.name}.forecasts", "max.message.bytes", "1000000")
     run(topic).drain()
     assert distinct(topic.read("forecasts")) == undisturbed(sent)
+
+
+def test_a_deleted_output_is_waited_for_and_never_made_anew(broker, topic, run, monkeypatch):
+    broker.needs("delete topics")
+    monkeypatch.setattr(writer, "RETRY_SECONDS", 0.2)
+    monkeypatch.setattr(writer, "METADATA_MS", 300)
+    sent, output = fleet("A", 10), f"{topic.name}.forecasts"
+    topic.send(sent[:5])
+    daemon = run(topic, kafka_option=["request_timeout_ms=1500"]).drain()
+    topic.admin.delete_topics([output])[output].result()
+    until(lambda: output not in topic.admin.list_topics().topics, "the deletion")
+    topic.send(sent[5:])
+    daemon.until(lambda: daemon.metric("gafcast_paused"), "the pause", 30)
+    assert output not in topic.admin.list_topics().topics
+
+    topic.create(output, 4)
+    daemon.drain().stop()
+    assert distinct(topic.read("forecasts")) == undisturbed(sent)[5:]
+    until(lambda: not any(isinstance(t, Sender) for t in threading.enumerate()), "producers", 10)
 
 
 def test_a_failed_commit_is_made_up_by_the_next(topic, run, monkeypatch, caplog):

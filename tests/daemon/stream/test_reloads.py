@@ -5,9 +5,9 @@ import time
 
 import pytest
 
+from gafcast.daemon.engine.samples import as_datetime
 from gafcast.daemon.stream import loop, pace
 from gafcast.daemon.stream.wire import as_messages
-from gafcast.daemon.traces.clock import as_datetime
 from tests.daemon.stream.daemons import START, fleet, story, undisturbed, with_outage
 from tests.networks import WINDOW, trained
 from tests.streams import STEP

@@ -10,7 +10,7 @@ from gafcast import InputError
 from gafcast.daemon import replay
 from gafcast.daemon.settings.run import StreamSettings
 from gafcast.daemon.state.snapshot import read_header
-from gafcast.daemon.stream import tail
+from gafcast.daemon.stream import cadence
 from gafcast.daemon.stream.warm_start import read_history
 from tests.commands import gafcast
 from tests.daemon.stream.daemons import (
@@ -190,17 +190,57 @@ def test_a_first_start_at_the_wrong_step_exits_before_it_publishes(topic, run):
     assert len(topic.read("forecasts")) == 90
 
 
+def held(daemon):
+    daemon.until(lambda: "do not come at --step" in daemon.get("/readyz"), "the doubt", 30)
+    return daemon
+
+
+def test_a_topic_too_short_to_tell_gives_no_forecast_at_the_wrong_step(broker, topic, run, caplog):
+    topic.send(paced(range(3), 5))
+    given = "--kafka", topic.address, "--topic", topic.name, *broker.flags
+    assert "so far are 15m apart" in gafcast("check", *given).output
+    daemon = held(run(topic))
+    topic.send(paced(range(3, 5), 5))
+    refused(daemon)
+    assert "run with --step 15m" in caplog.text
+    assert topic.read("forecasts") == topic.read("rejected") == []
+
+
+def test_a_trace_fed_to_a_waiting_daemon_gives_no_forecast_at_the_wrong_step(topic, run):
+    daemon = run(topic).ready()
+    topic.send(paced(range(30), 5), topic.new_producer(**{"linger.ms": 100}), partition=0)
+    refused(daemon)
+    assert topic.read("forecasts") == topic.read("rejected") == []
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_samples_held_back_after_a_gap_of_the_whole_feed_all_get_their_forecasts(
+    topic, run, restart
+):
+    sent = fleet("ABCD", [0, 5, 6, 7])
+    topic.send(sent[:4], partition=0)
+    daemon = run(topic).drain()
+    topic.send(sent[4:8], topic.new_producer(**{"linger.ms": 100}), partition=0)
+    held(daemon)
+    if restart:
+        daemon.stop()
+        daemon = held(run(topic))
+    assert (len(topic.read("forecasts")), sum(topic.committed())) == (4, 4)
+    topic.send(sent[8:], partition=0)
+    daemon.drain().ready()
+    assert ordered(topic.read("forecasts")) == undisturbed(sent)
+
+
 @pytest.mark.parametrize("snapshots", ["kept", "lost"])
 def test_the_trial_of_the_step_outlasts_a_restart(topic, run, state, snapshots):
-    topic.send(paced(range(3), 5))
+    topic.send(paced(range(1), 5), partition=0)
     run(topic).drain().stop()
-    assert len(topic.read("forecasts")) == 9  # too few to tell, so they are not held back
     daemon = run(topic, state=state if snapshots == "kept" else state / "other").ready()
-    topic.send(paced(range(3, 30), 5))
+    topic.send(paced(range(1, 30), 5), topic.new_producer(**{"linger.ms": 100}), partition=0)
     refused(daemon)
-    before = len(topic.read("forecasts"))
+    assert len(topic.read("forecasts")) == 3  # a first sample says nothing of the step
     daemon = run(topic, step="15m").ready()
-    daemon.until(lambda: len(topic.read("forecasts")) == before + 90, "all of it again", 30)
+    daemon.until(lambda: len(topic.read("forecasts")) == 3 + 90, "all of it again", 30)
 
 
 def test_a_confirmed_step_is_never_on_trial_again(topic, run, state):
@@ -222,7 +262,7 @@ def test_a_confirmed_step_is_never_on_trial_again(topic, run, state):
 
 
 def test_the_step_is_judged_by_the_latest_records(broker, topic, run, monkeypatch):
-    monkeypatch.setattr(tail, "LOOKS", ((3, None), (90, 1)))
+    monkeypatch.setattr(cadence, "LOOKS", ((3, None), (90, 1)))
     topic.send(paced(range(-200, 0), 1) + paced(range(10), 5), partition=0)
     refused(run(topic))
     given = "--kafka", topic.address, "--topic", topic.name, *broker.flags
