@@ -21,7 +21,9 @@ def parquet_table(content: Path | bytes) -> Table:
         try:
             while rows := without_printed_panic(lambda: next(unread, None)):
                 yield rows
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        except pl.exceptions.PanicException:  # its text is about polars, and not about the file
+            raise InputError("is a damaged Parquet file; copy or export it again") from None
+        except pl.exceptions.PolarsError as error:
             cause = str(error).partition("\n")[0]
             raise InputError(f"is a damaged Parquet file: {cause!r:.200}") from None
 

@@ -25,7 +25,7 @@ def without_printed_panic(work: Callable[[], _Result]) -> _Result:
         os.set_blocking(held, False)
         os.set_blocking(holder, False)
         if not faulthandler.is_enabled():  # an abort, which nothing can catch, must not be silent
-            faulthandler.enable(real, all_threads=False)
+            faulthandler.enable(real)
             stack.callback(faulthandler.disable)
         os.dup2(holder, _STDERR)
         try:

@@ -12,7 +12,7 @@ import polars as pl
 
 from gafcast import InputError
 from gafcast.daemon.traces import names
-from gafcast.daemon.traces.table import Rows, quoted, sampled_rows
+from gafcast.daemon.traces.table import Rows, quoted, sampled_rows, trimmed
 from gafcast.daemon.traces.text import bare_lines, count_of
 from gafcast.models.arrays import Ints
 
@@ -77,8 +77,8 @@ def _refuse_split_columns(rows: Rows, body: bytes, places: Ints) -> None:
         if not text.str.contains(_GROUPED).any():  # the two are quoted apart
             continue
         uneven = (text.str.count_matches(",", literal=True) != rows.cells.width - 1).any()
-        later = rows.cells.columns[rows.cells.get_column_index(right) + 1 :]
-        at_end = not any(columns.get(name, ["?"])[0].strip() for name in later)
+        later = rows.cells[sample[list(halves)], cells.get_column_index(right) + 1 :]
+        at_end = all((trimmed(column) == "").all() for column in later)
         unexpected = uneven or (_is_spare(right) and not _is_spare(left))
         if _are_one_number(list(halves.values()), right, unexpected, at_end):
             row, pair = next(iter(halves.items()))
