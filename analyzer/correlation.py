@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from gafcast import InputError
 from gafcast.models.arrays import Floats, Ints, Record, Records, fields
-from gafcast.models.compiled import compiled, vectorised
+from gafcast.models.compiled import compiled, subroutine, vectorised
 from gafcast.models.stage import Stage
 from gafcast.models.tape import Windows, copy, extremes
 
@@ -44,6 +44,7 @@ _SERIES = fields(time="i8", defined="?")  # of the stored R
 _ZERO, _ONE, _TWO = np.float32(0), np.float32(1), np.float32(2)
 _FLAT = 1e-12  # attributions whose variance is under this share of their peak² are all equal
 _SIZE = 0x7FFF_FFFF  # a float32's bits without its sign
+_SLIDES = 64  # steps that a window's angles may slide before they are worked out afresh
 _LIKELY = 12  # samples ranked at a time; the newest few usually hold all of the top three
 
 _Pair: TypeAlias = tuple[np.float32, np.float32]
@@ -63,13 +64,17 @@ def correlate(windows: ArrayLike, attributions: ArrayLike) -> Floats:
         )
     if not (np.isfinite(samples).all() and np.isfinite(values).all()):
         raise InputError("windows and attributions must be finite; fill their gaps first")
-    return _correlate(np.ascontiguousarray(samples), np.ascontiguousarray(values))
+    out, scratch = np.empty(samples.shape, np.float32), _scratch(samples.shape[1])
+    _correlate(np.ascontiguousarray(samples), np.ascontiguousarray(values), scratch, out)
+    return out
 
 
 def redraw(windows: Floats, cos_loadings: Floats, sin_loadings: Floats) -> Floats:
     """R from windows and their readings' loadings, [rows, window]: the heat map, without SHAP."""
     loadings = np.column_stack([cos_loadings, sin_loadings]).astype(np.float32)
-    return _redraw(np.ascontiguousarray(windows, np.float64), loadings)
+    out, scratch = np.empty(windows.shape, np.float32), _scratch(windows.shape[1])
+    _redraw(np.ascontiguousarray(windows, np.float64), loadings, scratch, out)
+    return out
 
 
 class Correlation(Stage):
@@ -86,8 +91,8 @@ class Correlation(Stage):
     ) -> Records:
         """A reading for every row; `attributions` has a row for each of the `chosen` ones."""
         readings = np.repeat(UNEXPLAINED, len(rows))
-        values = np.ascontiguousarray(attributions, np.float32)
-        _read(rows, windows.tape, chosen, values, self.series, self.previous, readings)
+        values, scratch = np.ascontiguousarray(attributions, np.float32), _scratch(windows.length)
+        _read(rows, windows.tape, chosen, values, self.series, self.previous, scratch, readings)
         return readings
 
 
@@ -99,10 +104,12 @@ def _read(
     attributions: Floats,
     states: Records,
     previous: Floats,
+    scratch: Floats,
     readings: Records,
 ) -> None:
     length = previous.shape[1]
-    cos, sin, scaled, correlation = _scratch(length)
+    correlation = scratch[2, :length]
+    start, offset, low, high = -2, 0, 0.0, 0.0  # of the window whose angles are at hand
     for n in range(len(chosen)):
         row, reading = rows[chosen[n]], readings[chosen[n]]
         state, values = states[row.series], attributions[n]
@@ -111,9 +118,20 @@ def _read(
         reading.newest_attribution, peak = values[length - 1], _rank(values, reading)
         if peak == 0:
             continue
-        reading.focus, mean = _normalise(values, peak, scaled)
-        means = _to_angles(tape[row.start : row.start + length], cos, sin)
-        field, (cos_loading, sin_loading) = _moments(cos, sin, means, scaled, mean)
+        scale = np.float32(1 / max(peak, 1e-37))  # to a peak of 1, so that squares stay in range
+
+        # A window that slides on between the same extremes keeps all its angles but the newest.
+        window = tape[row.start : row.start + length]
+        slid = row.start == start + 1 and offset < _SLIDES
+        if slid and low < tape[start] < high and low <= window[length - 1] <= high:
+            offset, known = offset + 1, length - 1
+        else:
+            offset, known, (low, high) = 0, 0, extremes(window)
+        start = row.start
+        cos, sin = scratch[0, offset : offset + length], scratch[1, offset : offset + length]
+        _to_angles(window[known:], (low, high), cos[known:], sin[known:])
+
+        reading.focus, field, (cos_loading, sin_loading) = _moments(cos, sin, values, scale)
         if np.isnan(cos_loading):
             continue
         reading.cos_loading, reading.sin_loading = cos_loading, sin_loading
@@ -127,61 +145,60 @@ def _read(
 
 
 @compiled
-def _correlate(windows: Floats, attributions: Floats) -> Floats:
-    out = np.empty(windows.shape, np.float32)
-    cos, sin, scaled, _ = _scratch(windows.shape[1])
+def _correlate(windows: Floats, attributions: Floats, scratch: Floats, out: Floats) -> None:
+    length = windows.shape[1]
+    cos, sin, scaled = scratch[0, :length], scratch[1, :length], scratch[2, :length]
     for n in range(len(windows)):
         values = attributions[n]
         low, high = extremes(values)
-        for i in range(len(values)):  # R ignores the attributions' offset and scale
+        for i in range(length):  # R ignores the attributions' offset and scale
             scaled[i] = (values[i] - low) / (high - low)
-        mean = _normalise(scaled, 1.0, scaled)[1]
-        field, loadings = _moments(cos, sin, _to_angles(windows[n], cos, sin), scaled, mean)
+        _to_angles(windows[n], extremes(windows[n]), cos, sin)
+        _, field, loadings = _moments(cos, sin, scaled, _ONE)
         _along_field(cos, sin, field, loadings, out[n])
-    return out
 
 
 @compiled
-def _redraw(windows: Floats, loadings: Floats) -> Floats:
-    out = np.empty(windows.shape, np.float32)
-    cos, sin, _, _ = _scratch(windows.shape[1])
+def _redraw(windows: Floats, loadings: Floats, scratch: Floats, out: Floats) -> None:
+    cos, sin = scratch[0, : windows.shape[1]], scratch[1, : windows.shape[1]]
     for n in range(len(windows)):
-        field, _ = _moments(cos, sin, _to_angles(windows[n], cos, sin), cos, _ZERO)
+        _to_angles(windows[n], extremes(windows[n]), cos, sin)
+        _, field, _ = _moments(cos, sin, cos, _ONE)
         _along_field(cos, sin, field, (loadings[n, 0], loadings[n, 1]), out[n])
-    return out
 
 
-@compiled
-def _scratch(length: int) -> tuple[Floats, Floats, Floats, Floats]:
+def _scratch(length: int) -> Floats:
     # Far enough apart that a SIMD loop's overlap test never picks another order of summation.
-    room = np.empty((4, length + 256), np.float32)
-    return room[0, :length], room[1, :length], room[2, :length], room[3, :length]
+    return np.empty((3, length + _SLIDES + 256), np.float32)
 
 
-@vectorised
-def _to_angles(window: Floats, cos: Floats, sin: Floats) -> _Pair:
-    """Fill in c and s, and return their means. A flat window has no field, and gives NaN."""
-    low, high = extremes(window)
+@subroutine
+def _to_angles(window: Floats, span: tuple[float, float], cos: Floats, sin: Floats) -> None:
+    """Fill in c and s. A flat window has no field, and gives NaN."""
+    low, high = span
     scale = 1 / (high - low)
-    cos_sum = sin_sum = _ZERO
     for i in range(len(window)):
         # sqrt(1 - c²) would lose its digits near the extremes; these two distances keep them.
         above, below = np.float32((window[i] - low) * scale), np.float32((high - window[i]) * scale)
-        cos[i] = c = above - below
-        sin[i] = s = _TWO * np.sqrt(above * below)
-        cos_sum += c
-        sin_sum += s
-    return cos_sum / np.float32(len(window)), sin_sum / np.float32(len(window))
+        cos[i], sin[i] = above - below, _TWO * np.sqrt(above * below)
 
 
 @vectorised
 def _moments(
-    cos: Floats, sin: Floats, means: _Pair, values: Floats, mean: np.float32
-) -> tuple[_Field, _Pair]:
-    """C·C, C·S and S·S; and the loadings, which are NaN where R is undefined."""
+    cos: Floats, sin: Floats, values: Floats, scale: np.float32
+) -> tuple[float, _Field, _Pair]:
+    """The focus; C·C, C·S and S·S; and the loadings, which are NaN where R is undefined."""
+    cos_sum = sin_sum = total = sizes = _ZERO
+    for i in range(len(cos)):
+        cos_sum += cos[i]
+        sin_sum += sin[i]
+        total += values[i] * scale
+        sizes += abs(values[i] * scale)
+    share = _ONE / np.float32(len(cos))
+    cos_mean, sin_mean, mean = cos_sum * share, sin_sum * share, total * share
     cc = cs = ss = cp = sp = pp = _ZERO
     for i in range(len(cos)):
-        c, s, p = cos[i] - means[0], sin[i] - means[1], values[i] - mean
+        c, s, p = cos[i] - cos_mean, sin[i] - sin_mean, values[i] * scale - mean
         cc += c * c
         cs += c * s
         ss += s * s
@@ -189,7 +206,7 @@ def _moments(
         sp += s * p
         pp += p * p
     norm = np.sqrt(pp) if pp > _FLAT * len(cos) else np.float32(np.nan)
-    return (cc, cs, ss), (cp / norm, sp / norm)
+    return float(sizes * sizes / (pp + total * mean)), (cc, cs, ss), (cp / norm, sp / norm)
 
 
 @vectorised
@@ -205,20 +222,7 @@ def _along_field(cos: Floats, sin: Floats, field: _Field, loadings: _Pair, out: 
     return float(total) / len(cos)
 
 
-@vectorised
-def _normalise(values: Floats, peak: float, out: Floats) -> tuple[float, np.float32]:
-    """Scale to a peak of 1, so that squares stay in range. Returns the focus and the mean."""
-    scale = np.float32(1 / max(peak, 1e-37))
-    total = sizes = squares = _ZERO
-    for i in range(len(values)):
-        out[i] = value = values[i] * scale
-        total += value
-        sizes += abs(value)
-        squares += value * value
-    return float(sizes * sizes / squares), total / np.float32(len(values))
-
-
-@compiled
+@subroutine
 def _rank(values: Floats, reading: Record) -> float:
     """Note the three largest attributions, the newest first among equals. Returns the peak size."""
     # Sizes order as their bits do, so with its place below them each is one integer to compare.

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gafcast.models.arrays import Floats, Record, Records, fields
-from gafcast.models.compiled import compiled
+from gafcast.models.compiled import compiled, subroutine
 from gafcast.models.stage import Stage
 
 ORDINARY, UNLEARNED, ERRATIC = 0, 1, 2
@@ -74,7 +74,7 @@ def _diagnose(
             own.recent_shift += RECENT_RATE * (root - own.recent_shift)
 
 
-@compiled
+@subroutine
 def _judge(own: Record, value: float) -> int:
     own.errors = min(own.errors + 1, 1_000_000)
     rate = max(USUAL_RATE, 1 / own.errors)
@@ -98,7 +98,7 @@ def _judge(own: Record, value: float) -> int:
     return verdict
 
 
-@compiled
+@subroutine
 def _relative(value: float, forecast: float, magnitude: float) -> float:
     """Near log(value / forecast) for small errors, and defined for zeros and negatives."""
     small = SMALL * magnitude + 1e-150

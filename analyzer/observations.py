@@ -42,9 +42,8 @@ class Run(NamedTuple):
         slots = (records["time"] - records["time"][:1]) // records["step"]
         columns = np.full((len(cls._fields), slots.max(initial=-1) + 1), np.nan)
         for column, name in zip(columns, cls._fields, strict=True):
-            column[slots] = (records if name in ("observed", "forecast") else records["reading"])[
-                name
-            ]
+            holder = records if name in ("observed", "forecast") else records["reading"]
+            column[slots] = holder[name]
         return cls(*columns)
 
 
@@ -150,6 +149,8 @@ def sudden_changes(observed: Floats) -> Ints:
 
 def reactions(run: Run, changes: Ints) -> Records:
     """The REACTION to each change, given by its first slot. Those must be in order."""
+    if len(changes) == 0:  # as for most series of a fleet
+        return np.zeros(0, REACTION)
     rows, forecasts, readings = _staged(run)
     changes = changes[np.isin(changes - 1, rows["time"]) & np.isin(changes, rows["time"])]
     ends = np.minimum(changes + PATIENCE, np.r_[changes[1:], len(run.observed)]) - 1

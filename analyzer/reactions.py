@@ -12,7 +12,7 @@ import numpy as np
 from gafcast.analyzer.diagnosis import ERRATIC, ORDINARY, TAKEN_BACK
 from gafcast.analyzer.notices import Notice
 from gafcast.models.arrays import Floats, Ints, Record, Records, fields
-from gafcast.models.compiled import compiled
+from gafcast.models.compiled import compiled, subroutine
 from gafcast.models.stage import Stage
 
 FOLLOWED = 0.75  # of the way from the old level to the new; noise hides the rest
@@ -93,7 +93,7 @@ def _react(
             told += 1
 
 
-@compiled
+@subroutine
 def _remember(own: Record, row: Record, forecast: float, reading: Record, verdict: int) -> None:
     reaction, last = own.reaction, own.newest
     if reading.explained or row.filled == 1:
@@ -109,7 +109,7 @@ def _remember(own: Record, row: Record, forecast: float, reading: Record, verdic
     own.strengths[at], own.focuses[at] = reaction.strength, reaction.focus
 
 
-@compiled
+@subroutine
 def _begin(own: Record, mark: Record, age: int) -> None:
     """Catch up on the `age` slots since the change's first sample."""
     reaction = own.reaction
@@ -126,7 +126,7 @@ def _begin(own: Record, mark: Record, age: int) -> None:
             _follow(own, at, 1)
 
 
-@compiled
+@subroutine
 def _follow(own: Record, at: int, slots: int) -> None:
     reaction = own.reaction
     reaction.steps = min(reaction.steps + slots, 1_000_000)

@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from gafcast.models.arrays import Bools, Floats, Record, Records, fields
-from gafcast.models.compiled import compiled
+from gafcast.models.compiled import compiled, subroutine
 from gafcast.models.intervals import ERROR_RATE, OUTLIER
 from gafcast.models.stage import Stage
 
@@ -87,7 +87,7 @@ def _estimate(
         risks[i] = own.risk = math.exp(min(max(total, -MOST_RISK), MOST_RISK))
 
 
-@compiled
+@subroutine
 def _learn(own: Record, error: float, count: int) -> None:
     own.errors = min(own.errors + 1, 1_000_000)
     size, inputs = min(abs(error), OUTLIER), own.inputs
@@ -104,7 +104,7 @@ def _learn(own: Record, error: float, count: int) -> None:
     own.usual += max(USUAL_RATE, 1 / own.errors) * (size - own.usual)
 
 
-@compiled
+@subroutine
 def _read_correlation(inputs: Floats, reading: Record) -> None:
     inputs[STRENGTH] = _bounded(15 * (reading.strength - 0.1))
     inputs[FOCUS] = _bounded(1.5 * (math.log(reading.focus) - 1.3))
@@ -112,6 +112,6 @@ def _read_correlation(inputs: Floats, reading: Record) -> None:
     inputs[NEWEST] = _bounded(10 * (reading.newest + 0.07))
 
 
-@compiled
+@subroutine
 def _bounded(value: float) -> float:
     return 0.0 if math.isnan(value) else min(max(value, -MOST_INPUT), MOST_INPUT)

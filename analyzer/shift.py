@@ -8,11 +8,11 @@ import math
 
 import numpy as np
 
+from gafcast.analyzer.drift.traits import RAREST, pull
 from gafcast.analyzer.notices import Notice
-from gafcast.analyzer.traits import RAREST, pull
 from gafcast.analyzer.wording import figure
 from gafcast.models.arrays import Record, Records, fields
-from gafcast.models.compiled import compiled
+from gafcast.models.compiled import allocating, subroutine
 from gafcast.models.stage import DAY, HOUR, Stage
 
 RATE = 0.15  # an explained step: one jump must be great, a few in a row need not be
@@ -80,7 +80,7 @@ def _notice(rows: Records, row: int, move: int, since: int, usual: float, shift:
     )
 
 
-@compiled
+@allocating
 def _watch(rows: Records, readings: Records, every: int, states: Records) -> list[_Turn]:
     turns = [(0, 0, 0, 0.0, 0.0) for _ in range(0)]
     for i in range(len(rows)):
@@ -88,7 +88,7 @@ def _watch(rows: Records, readings: Records, every: int, states: Records) -> lis
         own = states[row.series]
         if own.spacing != row.step * every:
             if own.age:
-                turns.append(_turn(own, i, _RESTARTED))
+                turns.append((i, _RESTARTED, *_figures(own)))
             own.spacing, own.pull = row.step * every, np.nan
             own.age = own.days = own.steps = own.peak = own.unrest = 0
         if not reading.explained:
@@ -101,23 +101,23 @@ def _watch(rows: Records, readings: Records, every: int, states: Records) -> lis
             own.age += 1
             own.calm = own.calm + 1 if own.unrest < CALM * own.usual_peak else 0
             if own.calm >= min(max(CALM_TIME // own.spacing, CALM_STEPS[0]), CALM_STEPS[1]):
-                turns.append(_turn(own, i, _ENDED))
+                turns.append((i, _ENDED, *_figures(own)))
                 own.age = 0
             elif own.age > LONGEST and not own.calm:
-                turns.append(_turn(own, i, _SETTLED))
+                turns.append((i, _SETTLED, *_figures(own)))
                 own.age = own.days = own.steps = own.peak = 0
         elif own.days >= FIRST_DAYS and own.unrest > LIMIT * own.usual_peak > 0:
-            turns.append(_turn(own, i, _OPENED))
+            turns.append((i, _OPENED, *_figures(own)))
             own.age, own.calm = 1, 0
     return turns
 
 
-@compiled
-def _turn(own: Record, row: int, move: int) -> _Turn:
-    return row, move, own.since, np.float64(own.usual_shift), np.float64(own.shift)
+@subroutine
+def _figures(own: Record) -> tuple[int, float, float]:
+    return own.since, np.float64(own.usual_shift), np.float64(own.shift)
 
 
-@compiled
+@subroutine
 def _measure(own: Record, reading: Record) -> None:
     previous, own.pull = own.pull, pull(reading)
     weighted = math.sqrt(reading.shift * abs(own.pull - previous))

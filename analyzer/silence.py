@@ -11,7 +11,7 @@ import numpy as np
 from gafcast.analyzer.notices import Notice
 from gafcast.analyzer.wording import duration
 from gafcast.models.arrays import Bools, Ints, Record, Records, fields
-from gafcast.models.compiled import compiled
+from gafcast.models.compiled import allocating, subroutine
 from gafcast.models.stage import HOUR, MINUTE, WEEK, Stage
 
 SPARE_STEPS = 3  # allowed on top of twice the longest normal gap, for jitter and a lost sample
@@ -65,10 +65,9 @@ class Silence(Stage):
         """
         series, time, step = (np.ascontiguousarray(c, np.int64) for c in (series, time, step))
         new = np.ones(len(series), np.bool_) if new is None else new
-        return [
-            _notice(*turn)
-            for turn in _listen(self.deliveries, self._clock, series, time, step, new)
-        ]
+        room = np.empty(len(self.deliveries), np.int64)  # to find medians in
+        turns = _listen(self.deliveries, self._clock, series, time, step, new, room)
+        return [_notice(*turn) for turn in turns]
 
     def silent(self, series: Ints) -> Bools:
         silent: Bools = self.deliveries["silent"][series]
@@ -102,13 +101,18 @@ def _notice(series: int, silent: bool, time: int, since: int, gap: int) -> Notic
 Turn = tuple[int, bool, int, int, int]  # the arguments of `_notice`
 
 
-@compiled
+@allocating
 def _listen(
-    deliveries: Records, clocks: Records, series: Ints, time: Ints, step: Ints, new: Bools
+    deliveries: Records,
+    clocks: Records,
+    series: Ints,
+    time: Ints,
+    step: Ints,
+    new: Bools,
+    times: Ints,
 ) -> list[Turn]:
     clock = clocks[0]
     turns = [(0, False, 0, 0, 0) for _ in range(0)]
-    times = np.empty(len(deliveries), np.int64)  # room to find medians in
     for row in range(len(series)):
         own = deliveries[series[row]]
         if not new[row] and own.step and 2 * (time[row] - own.newest) < own.step:
@@ -137,7 +141,7 @@ def _listen(
     return turns
 
 
-@compiled
+@subroutine
 def _call_roll(deliveries: Records, clock: Record, times: Ints, turns: list[Turn]) -> None:
     """Move the clock and judge every series. Twice a round of deliveries, so O(1) for each."""
     alive = 0
@@ -175,7 +179,7 @@ def _call_roll(deliveries: Records, clock: Record, times: Ints, turns: list[Turn
                 turns.append((series, True, own.newest + own.waited, own.newest + own.step, gap))
 
 
-@compiled
+@subroutine
 def _follow_minority(deliveries: Records, clock: Record, times: Ints, turns: list[Turn]) -> None:
     """While the clock stands: once a series has a long lead, judge all by those that go on."""
     going, doubted = 0, False
@@ -200,18 +204,18 @@ def _follow_minority(deliveries: Records, clock: Record, times: Ints, turns: lis
             turns.append((series, True, now, own.newest + own.step, _gap(own)))
 
 
-@compiled
+@subroutine
 def _gap(own: Record) -> int:
     return int(max(int(own.normal_gap), own.step))
 
 
-@compiled
+@subroutine
 def _patience(own: Record) -> int:
     gap = _gap(own) if own.age == YOUTH else max(_gap(own), FIRST_GAP)
     return int(SPARE_STEPS * own.step + 2 * gap)
 
 
-@compiled
+@subroutine
 def _median(times: Ints, count: int) -> int:
     """Of the first `count`, which it reorders. numpy's copies them, and takes seconds to compile.
 

@@ -1,23 +1,41 @@
-"""How gafcast's loops are compiled.
-
-numba notices edits to a loop's own file only. After changing a compiled function or a constant
-that loops in other files use, delete the `__pycache__` folders.
-"""
+"""How gafcast's loops are compiled, and kept on disk."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
+from zlib import crc32
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
 
 Loop = TypeVar("Loop", bound=Callable[..., Any])
 
-_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_REORDER = {"reassoc", "contract", "nsz"}
+# An option left out is inherited from whichever caller is compiled first.
+_OPTIONS = {
+    "error_model": "numpy",
+    "fastmath": False,
+    "forceinline": False,
+    "no_cfunc_wrapper": True,
+}
+
+# The folders whose subroutines and constants other files' loops take in.
+_SHARED = [Path(__file__).parents[1] / name for name in ("models", "analyzer", "daemon/engine")]
+_SOURCES = sorted(crc32(file.read_bytes()) for folder in _SHARED for file in folder.rglob("*.py"))
 
 
 def compiled(loop: Loop) -> Loop:
-    """Compile on first use and keep the result on disk."""
-    return cast(Loop, numba.njit(**_OPTIONS)(loop))
+    """A loop that Python calls. It is compiled on first use, and can make no array or list.
+
+    That spares each of its slices an atomic reference count.
+    """
+    return _cached(loop, _nrt=False)
+
+
+def allocating(loop: Loop) -> Loop:
+    """As `compiled`, for a loop that makes arrays or lists."""
+    return _cached(loop, _nrt=True)
 
 
 def vectorised(loop: Loop) -> Loop:
@@ -26,4 +44,34 @@ def vectorised(loop: Loop) -> Loop:
     It is always inlined. Otherwise a caller fresh from the compiler and one from the cache link to
     different copies of it, which sum in different orders.
     """
-    return cast(Loop, numba.njit(**_OPTIONS, fastmath=_REORDER, forceinline=True)(loop))
+    return _cached(loop, _nrt=False, fastmath={"reassoc", "contract", "nsz"}, forceinline=True)
+
+
+def subroutine(part: Loop) -> Loop:
+    """A part of a loop. It is compiled for other loops only, which is quicker."""
+    options = _OPTIONS | {"nopython": True, "no_cpython_wrapper": True}
+    return cast(Loop, _Subroutine(part, targetoptions=options))
+
+
+def _cached(loop: Loop, **options: object) -> Loop:
+    dispatcher = numba.njit(**_OPTIONS | options, nogil=True)(loop)
+    dispatcher._cache = _Cache(loop)
+    return cast(Loop, dispatcher)
+
+
+class _Subroutine(CPUDispatcher):  # type: ignore[misc]
+    def __call__(self, *arguments: object) -> object:
+        """The compiled code has no entry for Python, and calling it would crash."""
+        return self.py_func(*arguments)
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def __init__(self, loop: Callable[..., Any]) -> None:
+        """numba watches a loop's own file only, and would run stale code after an upgrade."""
+        super().__init__(loop)
+        self._cache_file._source_stamp = self._cache_file._source_stamp, _SOURCES
+
+    def load_overload(self, signature: object, context: object) -> object:
+        """numba would first import its whole compiler and scipy, a third of a short run."""
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gafcast.models.arrays import Bools, Floats, Ints, Record, Records, fields
-from gafcast.models.compiled import compiled
+from gafcast.models.compiled import allocating, compiled, subroutine
 from gafcast.models.stage import DAY, Stage
 from gafcast.models.tape import NOBODY, START, Windows, blank_tape, switch
 
@@ -136,7 +136,7 @@ def _guard(
     switch(tape, end, kept, current, NOBODY)
 
 
-@compiled
+@subroutine
 def _judge(state: Record, view: Record, row: Record, length: int) -> tuple[float, bool]:
     """The value to trust for the new sample, and whether it confirms the one before."""
     value, noise = view.measured, view.noise
@@ -166,7 +166,7 @@ def _judge(state: Record, view: Record, row: Record, length: int) -> tuple[float
     return (value if confirms or steps else state.running + side * PULLED_TO * noise), confirms
 
 
-@compiled
+@subroutine
 def _learn_noise(state: Record, view: Record) -> None:
     jump = view.measured - state.running
     if view.reach <= 2 and jump == 0:  # the level was just set to this sample
@@ -179,7 +179,7 @@ def _learn_noise(state: Record, view: Record) -> None:
     view.noise += max(NOISE_RATE, 1 / max(state.count, 1)) * (size - view.noise)
 
 
-@compiled
+@subroutine
 def _follow(state: Record, view: Record, row: Record, trusted: float, normal: bool) -> None:
     state.jump = view.measured - state.running
     if state.out == 0:
@@ -195,7 +195,7 @@ def _follow(state: Record, view: Record, row: Record, trusted: float, normal: bo
         state.magnitude += max(rate, 1 / state.nonzero) * (size - state.magnitude)
 
 
-@compiled
+@subroutine
 def _disown_start(state: Record, view: Record, value: float) -> bool:
     """Start afresh if two samples agree that the first, which set the scale, was a glitch."""
     previous = view.scale * math.sinh(view.measured)
@@ -212,7 +212,7 @@ _FITTING = tuple(
 )
 
 
-@compiled
+@subroutine
 def _fitting_scale(state: Record, view: Record, value: float) -> float:
     """Tied to the series' own size, so that a change of units changes nothing."""
     ratio = SIGNED_MAGNITUDE if view.signed else MAGNITUDE
@@ -225,7 +225,7 @@ def _fitting_scale(state: Record, view: Record, value: float) -> float:
     return max(scale * math.sinh(state.magnitude) / ratio, LEAST_SCALE)
 
 
-@compiled
+@subroutine
 def _rescale(state: Record, view: Record, window: Floats, scale: float) -> None:
     old = view.scale
     for i in range(len(window)):
@@ -239,12 +239,12 @@ def _rescale(state: Record, view: Record, window: Floats, scale: float) -> None:
     view.scale = scale
 
 
-@compiled
+@subroutine
 def _compress(value: float, scale: float) -> float:
     return math.asinh(value / scale) if scale > 0 else 0.0
 
 
-@compiled
+@allocating
 def _expand(tape: Floats, starts: Ints, length: int, views: Records) -> Floats:
     """Overlapping windows share a scale, so each stretch of tape is expanded once."""
     expanded = np.empty(starts[-1] + length if len(starts) else length)

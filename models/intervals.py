@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gafcast.models.arrays import Bools, Floats, Record, Records, fields
-from gafcast.models.compiled import compiled
+from gafcast.models.compiled import compiled, subroutine
 from gafcast.models.stage import Stage
 
 LEVELS = np.array([0.01, 0.05, 0.15, 0.35, 0.65, 0.85, 0.95, 0.99])
@@ -104,7 +104,7 @@ def _update(
             quantiles[i, level] = max(forecast + between * width, floor)
 
 
-@compiled
+@subroutine
 def _score(state: Record, value: float) -> None:
     tracked, error = state.quantiles, (value - state.forecast) / state.unit
     for level in range(len(LEVELS)):

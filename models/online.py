@@ -13,7 +13,7 @@ import numpy as np
 
 from gafcast.models import profiles
 from gafcast.models.arrays import Bools, Floats, Ints, Record, Records, fields
-from gafcast.models.compiled import compiled, vectorised
+from gafcast.models.compiled import allocating, compiled, subroutine, vectorised
 from gafcast.models.guard import Trusted
 from gafcast.models.profiles import DAY_BINS, HOUR_BINS
 from gafcast.models.stage import Stage
@@ -90,9 +90,12 @@ class Online(Stage):
 
     def update(self, rows: Records, trusted: Trusted, normal: Bools) -> Outlooks:
         """Learn from each `normal` row, then forecast the slot after it."""
-        made = Outlooks(np.empty(len(rows), OUTLOOK), np.empty((len(rows), self.horizon)))
-        _update(rows, trusted.views, *trusted.windows, normal, self.series, self.outlooks, *made)
-        return made
+        made, scratch = np.empty(len(rows), OUTLOOK), np.empty((2, INPUTS), np.float32)
+        # Given None, numba leaves the longer paths out of what it compiles.
+        paths = np.empty((len(rows), self.horizon)) if self.horizon > 1 else None
+        columns = rows, trusted.views, *trusted.windows, normal
+        _update(*columns, self.series, self.outlooks, scratch, made, paths)
+        return Outlooks(made, made["forecast"][:, None].copy() if paths is None else paths)
 
     def responses(self, series: int, view: Record, time: int, step: int, windows: Floats) -> Floats:
         """The unclipped outputs that a series' present weights give for any compressed windows."""
@@ -124,7 +127,7 @@ def _attribute(
                 values[i] = weight * (window[i] - typical)
 
 
-@compiled
+@subroutine
 def _places(band: int, reach: int, length: int) -> range:
     """A band's places in the window. Unsigned, which spares numba a test for negative indices."""
     return range(
@@ -142,10 +145,10 @@ def _update(
     normal: Bools,
     states: Records,
     latest: Records,
+    scratch: Floats,
     outlooks: Records,
-    paths: Floats,
+    paths: Floats | None,
 ) -> None:
-    scratch = np.empty((2, INPUTS), np.float32)
     for i in range(len(rows)):
         row, view = rows[i], views[i]
         state, outlook = states[row.series], latest[row.series]
@@ -162,14 +165,12 @@ def _update(
         _predict(state, view, window, view.reach, row.time, row.step, outlook)
         if outlook.output == view.measured:  # spare a flat series the round trip's rounding
             outlook.forecast = row.value
-        outlooks[i], paths[i, 0] = outlook, outlook.forecast
-        if paths.shape[1] > 1:
-            _extend(
-                states[row.series : row.series + 1], view, window, row, outlook.output, paths[i]
-            )
+        outlooks[i] = outlook
+        if paths is not None:
+            _extend(states[row.series : row.series + 1], view, window, row, outlook, paths[i])
 
 
-@compiled
+@subroutine
 def _start(state: Record) -> None:
     for a in range(INPUTS):
         state.weights[a], state.covariance[a, a] = PRIOR_WEIGHTS[a], PRIOR_VARIANCES[a]
@@ -185,21 +186,20 @@ def _predict(
     newest = window[length - 1]
 
     # A band past the reach stands in for itself with the last one within it.
-    last, size, mean, lowest, highest = -1, 1, 0.0, 0.0, 0.0
-    outlook.newest = 1.0
+    last, share, mean, lowest, highest, rest = -1, 1.0, 0.0, 0.0, 0.0, 1.0
     for band in range(BANDS):
         outlook.bands[band] = 0.0
         if EDGES[band] < reach:
             total = 0.0
             for i in _places(band, reach, length):
                 total += window[i] - newest
-            last, size = band, min(EDGES[band + 1], reach) - EDGES[band]
-            mean = total / size
+            last, share = band, 1 / (min(EDGES[band + 1], reach) - EDGES[band])
+            mean = total * share
             lowest, highest = min(lowest, mean), max(highest, mean)
         inputs[band] = mean
         if last >= 0:
-            outlook.bands[last] += weights[band] / size
-            outlook.newest -= weights[band]
+            outlook.bands[last] += weights[band] * share
+            rest -= weights[band]
 
     present, coming = profiles.usual(state, time, step), profiles.usual(state, time + step, step)
     state.recent += max(RAMP_RATE, 1 / reach) * (present - state.recent)
@@ -221,7 +221,7 @@ def _predict(
     outlook.output = output if view.signed else max(output, 0.0)
     outlook.forecast = view.scale * _sinh(outlook.output)
     outlook.clipping = outlook.output - (newest + change)
-    outlook.newest -= weights[REVERSION] * settled
+    outlook.newest = rest - weights[REVERSION] * settled
     outlook.bias = weights[BIAS] * inputs[BIAS]
     outlook.time_of_day = (
         weights[RAMP] * inputs[RAMP]
@@ -231,22 +231,23 @@ def _predict(
     )
 
 
-@compiled
+@subroutine
 def _sinh(value: float) -> float:
     """By one exponential, which is four times as fast, where that loses no digits."""
     grown = math.exp(value)
     return (grown - 1 / grown) / 2 if abs(value) > 0.5 else math.sinh(value)
 
 
-@compiled
+@allocating
 def _extend(
-    state: Records, view: Record, window: Floats, row: Record, output: float, path: Floats
+    state: Records, view: Record, window: Floats, row: Record, first: Record, path: Floats
 ) -> None:
     """Feed each forecast back as the next sample, on a copy of the series' state."""
     imagined, outlook = state.copy(), np.empty(1, OUTLOOK)
     length = len(window)
     tape = np.empty(length + len(path))
     copy(window, tape)
+    output, path[0] = first.output, first.forecast
     for ahead in range(1, len(path)):
         tape[length + ahead - 1] = output
         reach, time = min(view.reach + ahead, length), row.time + ahead * row.step
@@ -254,7 +255,7 @@ def _extend(
         output, path[ahead] = outlook[0].output, outlook[0].forecast
 
 
-@compiled
+@allocating
 def _respond(state: Records, view: Record, time: int, step: int, windows: Floats) -> Floats:
     outputs, outlook = np.empty(len(windows)), np.empty(1, OUTLOOK)[0]
     for n in range(len(windows)):
@@ -283,8 +284,10 @@ def _learn_weights(
     # In mean errors, so that float32 serves at any scale. The outer loops, whose length the
     # compiler cannot see, are the ones that it turns into SIMD.
     inputs, gain = scratch[0], scratch[1]
-    for a in range(INPUTS):
-        inputs[a] = min(max(state.inputs[a] / state.error, -WILDEST), WILDEST)
+    for b in range(len(gain)):
+        size = state.inputs[b] / state.error
+        size = WILDEST if size > WILDEST else size
+        inputs[b] = -WILDEST if size < -WILDEST else size
     doubt = np.float32(0)
     for b in range(len(gain)):
         total = np.float32(0)

@@ -4,7 +4,7 @@ The state is part of that model's record.
 """
 
 from gafcast.models.arrays import Record
-from gafcast.models.compiled import compiled
+from gafcast.models.compiled import subroutine
 from gafcast.models.stage import DAY, HOUR, WEEK
 
 DAY_BINS = 96  # quarter hours; steps of half a day or more spread them over the week
@@ -15,7 +15,7 @@ HOUR_PRIOR = 10  # hours of evidence that there is none
 HOUR_CLIP = 3.0  # mean errors that one sample may pull it by
 
 
-@compiled
+@subroutine
 def _day_place(time: int, step: int) -> tuple[int, int, float]:
     """The two bins that `time` lies between, and how far it is towards the second."""
     place = time % DAY * (DAY_BINS / DAY) if 2 * step < DAY else time % WEEK * (DAY_BINS / WEEK)
@@ -23,14 +23,14 @@ def _day_place(time: int, step: int) -> tuple[int, int, float]:
     return first, first + 1 if first + 1 < DAY_BINS else 0, place - first
 
 
-@compiled
+@subroutine
 def usual(state: Record, time: int, step: int) -> float:
     first, second, towards = _day_place(time, step)
     value: float = state.day[first] * (1 - towards) + state.day[second] * towards
     return value
 
 
-@compiled
+@subroutine
 def learn_day(state: Record, time: int, step: int, above_typical: float) -> None:
     first, second, towards = _day_place(time, step)
     surprise = above_typical - usual(state, time, step)
@@ -40,12 +40,12 @@ def learn_day(state: Record, time: int, step: int, above_typical: float) -> None
         state.day[place] += share * max(rate, 1 / (state.day_evidence[place] + 1)) * surprise
 
 
-@compiled
+@subroutine
 def hour_bin(time: int, step: int) -> int:
     return int(time % HOUR * min(HOUR_BINS, max(int(HOUR / step), 1)) // HOUR)
 
 
-@compiled
+@subroutine
 def learn_hour(state: Record, time: int, step: int, unexplained: float) -> None:
     if 2 * step > HOUR:
         return

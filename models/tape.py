@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gafcast.models.arrays import Floats, Ints
-from gafcast.models.compiled import compiled
+from gafcast.models.compiled import subroutine
 
 # Typed as a series and a place are: numba compiles a function again for each literal argument.
 NOBODY, START = np.int32(-1), np.int64(0)
@@ -39,7 +39,7 @@ def blank_tape(rows: int, window: int) -> Floats:
     return np.empty((2 * rows + 1) * window)
 
 
-@compiled
+@subroutine
 def switch(tape: Floats, end: int, kept: Floats, leaving: np.int32, entering: np.int32) -> int:
     """Keep the window that ends the tape as `leaving`'s, then lay `entering`'s after it.
 
@@ -54,13 +54,13 @@ def switch(tape: Floats, end: int, kept: Floats, leaving: np.int32, entering: np
     return end + length
 
 
-@compiled
+@subroutine
 def copy(source: Floats, target: Floats) -> None:
     for i in range(len(source)):  # several times faster than numba's slice assignment
         target[i] = source[i]
 
 
-@compiled
+@subroutine
 def extremes(window: Floats) -> tuple[float, float]:
     """Of finite float64s. Compared as integers, since numba's float `min` does not use SIMD."""
     bits = window.view(np.int64)
@@ -70,12 +70,12 @@ def extremes(window: Floats) -> tuple[float, float]:
     return _as_float(_in_order(low)), _as_float(_in_order(high))
 
 
-@compiled
+@subroutine
 def _in_order(bits: int) -> int:
     """Flips a negative float's bits so that all floats order as their integers do, and back."""
     return bits ^ ((bits >> 63) & 0x7FFF_FFFF_FFFF_FFFF)
 
 
-@compiled
+@subroutine
 def _as_float(bits: int) -> float:
     return float(np.int64(bits).view(np.float64))

@@ -7,15 +7,16 @@ silence, the fleet's drift and the book of incidents.
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gafcast.analyzer.drift import REVIEW
+from gafcast.analyzer.drift.fleet import FleetDrift
 from gafcast.analyzer.explanation import Explanation
-from gafcast.analyzer.fleet import FleetDrift
 from gafcast.analyzer.notices import Reason
 from gafcast.analyzer.silence import Silence
 from gafcast.daemon.engine.forecasts import Forecasts
@@ -28,7 +29,7 @@ from gafcast.daemon.engine.scorecard import FORECAST
 from gafcast.daemon.engine.summaries import FLEET
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.engine import EngineSettings
-from gafcast.models.arrays import Bools, Ints, Records, stable_order
+from gafcast.models.arrays import Ints, Records, stable_order
 from gafcast.models.stage import MINUTE, ROW, Stage
 
 if TYPE_CHECKING:
@@ -68,37 +69,24 @@ class Engine(Pipeline):
 
     def step(self, samples: Samples, spread: Map = map) -> Output:
         """Take a batch of any size. A thread pool's `map` spreads its series over cores."""
-        count, settings = len(samples.series), self.settings
-        results = Results(
-            np.full(count, Fate.TOO_MANY_SERIES, np.uint8),
-            np.empty(count, FORECAST),
-            np.empty((count, settings.horizon)),
-            np.empty((count, len(settings.quantiles))),
-        )
-        size = BLOCK_VALUES // settings.window
-
-        def run_lane(lane: Ints) -> list[Findings]:
-            blocks = np.array_split(lane, -(-len(lane) // size))
-            return [self.run(samples.take(places), places, results) for places in blocks]
-
         admitted = np.flatnonzero(samples.series >= 0)
+        results, blocks = self._run_blocks(samples, admitted, spread)
+        told = [
+            (one, self.registry[one.notice.series], why) for b in blocks for one, why in b.notices
+        ]
+
         series, times = samples.series[admitted], samples.time[admitted]
-        told: list[tuple[Remarked, SeriesKey, Explanation | None]] = []
-        standing = []
-        self.incidents.schedule.make_room(len(self.grid.series))
-        for findings in chain.from_iterable(
-            spread(run_lane, _lanes(admitted, series, LANE_BLOCKS * size))
-        ):
-            told += ((one, self.registry[one.notice.series], why) for one, why in findings.notices)
-            self.fleet.add(findings.reviews, self.registry.keys)
-            standing.append(findings.standing)
         steps, new = self.grid.series["step"][series], results.fates[admitted] == Fate.NEW
         for notice in self.silence.update(series, times, steps, new):
             if notice.state == "close" or not self.grid.off_step(notice.series):
                 told.append((Remarked(notice, [], {}), self.registry[notice.series], None))
+
+        reviews = np.concatenate([np.zeros(0, REVIEW), *(b.reviews for b in blocks)], dtype=REVIEW)
+        self.fleet.add(reviews, self.registry.keys)
         for kpi, notice in self.fleet.update(self.silence.clock):
             told.append((on_drift(notice), (FLEET, kpi), None))
-        events, evidence = self._record(told, self._sighting(standing))
+
+        events, evidence = self._record(told, self._sighting([b.standing for b in blocks]))
         return Output(results.fates, self._forecasts(results), events, evidence)
 
     def admit(self, keys: Sequence[SeriesKey], steps: Ints | None = None) -> NDArray[np.int32]:
@@ -195,8 +183,26 @@ class Engine(Pipeline):
         self.incidents.schedule.forget(series)
         self.rota.enrol(series, [zlib.crc32("/".join(key).encode()) for key in keys])
 
-    def _muted(self, rows: Records) -> Bools:
-        return self.incidents.schedule.covers(rows, self.registry.__getitem__)
+    def _run_blocks(
+        self, samples: Samples, admitted: Ints, spread: Map
+    ) -> tuple[Results, list[Findings]]:
+        count, settings = len(samples.series), self.settings
+        results = Results(
+            np.full(count, Fate.TOO_MANY_SERIES, np.uint8),
+            np.empty(count, FORECAST),
+            np.empty((count, settings.horizon)),
+            np.empty((count, len(settings.quantiles))),
+        )
+        size = BLOCK_VALUES // settings.window
+        self.incidents.schedule.make_room(len(self.grid.series))
+        muted = partial(self.incidents.schedule.covers, key_of=self.registry.__getitem__)
+
+        def run_lane(lane: Ints) -> list[Findings]:
+            blocks = np.array_split(lane, -(-len(lane) // size))
+            return [self.run(samples.take(places), places, results, muted) for places in blocks]
+
+        lanes = _lanes(admitted, samples.series[admitted], LANE_BLOCKS * size)
+        return results, list(chain.from_iterable(spread(run_lane, lanes)))
 
     def _sighting(self, standing: list[Records]) -> Sighting:
         @cache

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gafcast.daemon.engine.samples import Fate, Samples
 from gafcast.models.arrays import Bools, Floats, Ints, Record, Records, fields
-from gafcast.models.compiled import compiled
+from gafcast.models.compiled import compiled, subroutine
 from gafcast.models.stage import ROW, Stage
 from gafcast.models.tape import NOBODY, START, Windows, blank_tape, switch
 
@@ -63,6 +63,16 @@ class Grid(Stage):
     def off_step(self, series: int) -> bool:
         """Whether it is being rejected for its cadence."""
         return self.enforce_step and _convicted(self.series[series])
+
+    def other_step(self, count: int) -> int | None:
+        """The step, to the second, of most of `count` series, if they are rejected for it."""
+        suspects = np.flatnonzero(~self.series["on_step"] & (self.series["off_step"] > 1))
+        intervals = [self.series["interval"][n] for n in suspects.tolist() if self.off_step(n)]
+        return to_the_second(float(np.median(intervals))) if len(intervals) > count / 2 else None
+
+
+def to_the_second(interval: float) -> int:
+    return max(round(interval / 1000), 1) * 1000
 
 
 @compiled
@@ -125,7 +135,7 @@ def _place(
     return count
 
 
-@compiled
+@subroutine
 def _slots_ahead(state: Record, time: int, window: int) -> int:
     """From the newest slot to the one nearest `time`. More than `window` restarts the window."""
     if state.filled == 0:
@@ -150,7 +160,7 @@ def _slots_ahead(state: Record, time: int, window: int) -> int:
     return ahead
 
 
-@compiled
+@subroutine
 def _restart(state: Record, measured: Bools, time: int, advance: int) -> None:
     slot = state.newest + advance * state.step
     keeps_phase = state.filled > 0 and abs(time - slot) <= JITTER * state.step
@@ -162,7 +172,7 @@ def _restart(state: Record, measured: Bools, time: int, advance: int) -> None:
     measured[state.head] = True
 
 
-@compiled
+@subroutine
 def _revise(state: Record, measured: Bools, window: Floats, lag: int, value: float) -> Fate:
     """A sample for a slot already in the window fills a gap, but never replaces a measurement."""
     place = (state.head - lag) % len(window)
@@ -174,7 +184,7 @@ def _revise(state: Record, measured: Bools, window: Floats, lag: int, value: flo
     return Fate.LATE
 
 
-@compiled
+@subroutine
 def _note_cadence(state: Record, time: int) -> None:
     interval = time - state.arrival
     if interval != 0:  # a repeat says nothing about the cadence

@@ -4,7 +4,8 @@ No stage feeds an earlier one, and each keeps its series apart. Results therefor
 how the stream is cut into blocks nor on which other series are present.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,8 @@ from gafcast.models.arrays import Bools, Floats, Ints, Records
 from gafcast.models.guard import Guard
 from gafcast.models.intervals import Intervals
 from gafcast.models.stage import Stage
+
+Muting: TypeAlias = Callable[[Records], Bools]  # which rows are under maintenance
 
 
 class Results(NamedTuple):
@@ -84,13 +87,13 @@ class Pipeline:
             "scorecard": self.scorecard,
         }
 
-    def run(self, samples: Samples, places: Ints, results: Results) -> Findings:
+    def run(self, samples: Samples, places: Ints, results: Results, muted: Muting) -> Findings:
         """One block through the whole system. `places` are its samples' rows in `results`."""
         fates, rows, windows = self.grid.place(samples)
         results.fates[places] = fates
         places = places[fates == Fate.NEW]
 
-        changes = self.changes.update(rows, self._muted(rows))
+        changes = self.changes.update(rows, muted(rows))
         normal = changes.disturbed != OUTAGE
         trusted = self.guard.update(rows, windows, normal)
 
@@ -125,10 +128,6 @@ class Pipeline:
 
         notices = on_block(changes.notices, reactions, shifts, drifts.notices, readings)
         return Findings(list(map(explained, notices)), drifts.reviews, rows[changes.standing])
-
-    def _muted(self, rows: Records) -> Bools | None:
-        """Which rows are under maintenance. That takes their names, which the engine has."""
-        return None
 
     def explain(self, series: int) -> Explanation | None:
         """A series' latest forecast, or None if it has had no sample with a value."""

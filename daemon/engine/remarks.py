@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gafcast.analyzer import diagnosis
-from gafcast.analyzer.drift import DriftNotice
+from gafcast.analyzer.drift.telling import DriftNotice
 from gafcast.analyzer.notices import Notice
 from gafcast.daemon.engine.incidents import Detail
 from gafcast.models.arrays import Record, Records

@@ -6,7 +6,7 @@ import numpy as np
 
 from gafcast.analyzer.notices import Notice
 from gafcast.models.arrays import Bools, Ints, Records, fields
-from gafcast.models.compiled import compiled
+from gafcast.models.compiled import allocating
 from gafcast.models.stage import Stage
 
 # `turn` staggers the series, so that a step's explanations don't all fall due at once.
@@ -31,7 +31,7 @@ class Rota(Stage):
         return ready[_take_turns(rows, ready, self.series, self.every) | np.isin(ready, opening)]
 
 
-@compiled
+@allocating
 def _take_turns(rows: Records, ready: Ints, states: Records, every: int) -> Bools:
     due = np.empty(len(ready), np.bool_)
     for n in range(len(ready)):

@@ -4,7 +4,7 @@ import numpy as np
 
 from gafcast.analyzer.correlation import READING
 from gafcast.models.arrays import Floats, Ints, Record, Records, fields
-from gafcast.models.compiled import compiled
+from gafcast.models.compiled import compiled, subroutine
 from gafcast.models.intervals import Bounds
 from gafcast.models.stage import Stage
 
@@ -95,7 +95,7 @@ def _update(
         out[places[i]].reading = readings[i]
 
 
-@compiled
+@subroutine
 def tally(score: Record, previous: Record, value: float) -> None:
     error, baseline_error = abs(value - previous.forecast), abs(value - previous.observed)
     covered = previous.lower <= value <= previous.upper

@@ -14,7 +14,7 @@ from gafcast.daemon.engine.forecasts import Forecasts
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.observer import Observer, Shard
 from gafcast.models.arrays import Bools, Floats, Records
-from gafcast.models.compiled import compiled
+from gafcast.models.compiled import allocating
 
 Result = TypeVar("Result")
 _Step = tuple[int, Forecasts]  # with the trace's time after it
@@ -76,7 +76,7 @@ def _with_actual(frame: pl.DataFrame, actual: Floats) -> pl.DataFrame:
     return frame.clone().insert_column(frame.get_column_index("upper") + 1, column)
 
 
-@compiled
+@allocating
 def _actuals(held: Records, new: Records, series: int, now: int) -> tuple[Floats, Bools]:
     """For the held forecasts, then the new: the sample at each one's time, or if one may come."""
     actual, waits = np.empty(len(held) + len(new)), np.empty(len(held) + len(new), np.bool_)

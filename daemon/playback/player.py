@@ -1,7 +1,7 @@
 """Feeds a trace to an engine, and shows each step to the observers."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -9,9 +9,8 @@ import numpy as np
 import polars as pl
 
 from gafcast import InputError
-from gafcast.daemon.engine.cadence import prevailing_step
 from gafcast.daemon.engine.engine import Engine
-from gafcast.daemon.engine.samples import Fate
+from gafcast.daemon.engine.samples import Fate, Samples
 from gafcast.daemon.observer import Observer, Shard
 from gafcast.daemon.pacing import paced
 from gafcast.daemon.playback.summary import summarise
@@ -20,6 +19,7 @@ from gafcast.daemon.traces import Trace
 
 BATCH = 131_072  # samples: many steps of each series, so that its state is fetched seldom
 MOST_CORES = 4  # more would only queue for the interpreter
+LARGEST_REUSED = 31 << 20  # bytes; just under the most that glibc ever serves from its heap
 MOST_VALUES = 8_000_000  # in a batch's paths and quantiles, which can be long
 
 
@@ -37,10 +37,12 @@ class Player:
     ) -> None:
         shard, settings = self.shard, self.shard.engine.settings
         rows = min(BATCH, MOST_VALUES // (settings.horizon + len(settings.quantiles)))
+        # Once glibc has seen so large a block freed, it stops returning each batch's memory to the
+        # system and faulting it in again.
+        np.empty(LARGEST_REUSED, np.uint8)
         cores = min(pl.thread_pool_size(), MOST_CORES)  # those that we may use
         with ThreadPoolExecutor(cores + 1) as pool:  # one is often waiting for the interpreter
-            for batch in paced(self.trace.batches(rows), speed):
-                samples = batch._replace(series=self._series[batch.series])
+            for samples in paced(_ahead(self._batches(rows), pool), speed):
                 with shard.lock:
                     output = shard.engine.step(samples, pool.map if cores > 1 else map)
                 self._refuse_another_step()
@@ -50,10 +52,13 @@ class Player:
                     observer.observe(shard, samples, output)
                 advance(len(samples.series))
 
+    def _batches(self, rows: int) -> Iterator[Samples]:
+        for batch in self.trace.batches(rows):
+            yield batch._replace(series=self._series.take(batch.series))
+
     def _refuse_another_step(self) -> None:
         engine = self.shard.engine
-        seen = engine.settings.step and prevailing_step([engine], engine.default_step)
-        if seen and seen != engine.default_step:
+        if seen := engine.grid.other_step(len(engine.registry)):
             raise InputError(
                 f"Most series come every {spell(seen)}, but --step is {spell(engine.default_step)}."
                 " Leave it out, and it is read from the data."
@@ -62,3 +67,11 @@ class Player:
     def summary(self) -> dict[str, Any]:
         """Of what has been played so far."""
         return summarise(self.shard.engine, self._fates, self.trace.rejected, self._opened)
+
+
+def _ahead(batches: Iterator[Samples], pool: ThreadPoolExecutor) -> Iterator[Samples]:
+    """Reads each batch while the engine has the one before."""
+    coming = pool.submit(next, batches, None)
+    while (batch := coming.result()) is not None:
+        coming = pool.submit(next, batches, None)
+        yield batch

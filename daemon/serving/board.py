@@ -16,7 +16,7 @@ from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.samples import SeriesKey
 from gafcast.daemon.engine.scorecard import FORECAST, SCORE
 from gafcast.models.arrays import Bools, Ints, Records, fields
-from gafcast.models.compiled import compiled
+from gafcast.models.compiled import allocating
 from gafcast.models.stage import HOUR, MINUTE
 
 LEAST_PATIENCE = 15 * MINUTE  # with a quiet feed, however short its step: a broker may restart
@@ -118,7 +118,7 @@ class Board:
                 self._entries["lingers"][series] = int(event.time.timestamp() * 1000) + LINGER
 
 
-@compiled
+@allocating
 def _copy(
     series: Ints, latest: Records, scores: Records, deliveries: Records, entries: Records
 ) -> list[int]:

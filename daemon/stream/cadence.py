@@ -8,7 +8,7 @@ from statistics import median
 from typing import NamedTuple
 
 from gafcast import InputError
-from gafcast.daemon.engine.grid import JITTER, OFF_STEP_NEW
+from gafcast.daemon.engine.grid import JITTER, OFF_STEP_NEW, to_the_second
 from gafcast.daemon.engine.samples import SeriesKey
 from gafcast.daemon.settings.base import milliseconds, spell
 from gafcast.daemon.settings.run import StreamSettings
@@ -55,7 +55,7 @@ class Cadence:
         series = self._of(partitions)
         others = [i for times, i in series if i and i != self._step and len(times) >= TELLING]
         if len(others) > len(series) / 2:
-            return _to_the_second(median(others))
+            return to_the_second(median(others))
         on_step = sum(interval == self._step for _, interval in series)
         return self._step if on_step and on_step >= len(series) / 2 else None
 
@@ -74,7 +74,7 @@ class Cadence:
         usual = median(interval for interval, _ in others)
         counts = [count for interval, count in others if self._alike(interval, usual)]
         most = len(counts) > len(series) / 2 and sum(counts) >= OFF_STEP_NEW
-        return _to_the_second(usual) if most else None
+        return to_the_second(usual) if most else None
 
     def _of(self, partitions: Collection[int] | None) -> list[_Series]:
         numbers = list(self._series) if partitions is None else partitions
@@ -115,7 +115,3 @@ def confirms(seen: int | None, settings: StreamSettings) -> bool:
             f"{spell(step)}. Run with --step {spell(seen)}."
         )
     return seen == step
-
-
-def _to_the_second(interval: float) -> int:
-    return max(round(interval / 1000), 1) * 1000

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from gafcast.models.arrays import Floats
-from gafcast.models.compiled import compiled, vectorised
+from gafcast.models.compiled import allocating, vectorised
 from gafcast.models.networks.simd import exp
 
 SMALL_HEAD = 4
@@ -67,7 +67,7 @@ def _dot(left: Floats, i: int, right: Floats, j: int, lane: int) -> Any:
     )
 
 
-@compiled
+@allocating
 def _attend(
     query: Floats, key: Floats, value: Floats, read: Floats, peaks: Floats, totals: Floats
 ) -> None:
@@ -88,7 +88,7 @@ def _attend(
                 read[i, axis, lane] /= totals[i, lane]
 
 
-@compiled
+@allocating
 def _attend_back(
     query: Floats,
     key: Floats,

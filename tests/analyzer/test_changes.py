@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gafcast.analyzer.changes import CALM, INCIDENT, OUTAGE, SuddenChanges
+from gafcast.analyzer.changes import SuddenChanges
+from gafcast.analyzer.changes.episodes import CALM, INCIDENT, OUTAGE
 from gafcast.models.stage import DAY, HOUR, MINUTE, ROW
 
 START = 20_514 * DAY  # a Monday, 00:00 UTC

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from gafcast.analyzer.drift import REVIEW
-from gafcast.analyzer.fleet import FleetDrift
-from gafcast.analyzer.traits import COUNT, FOCUS, RHYTHM
+from gafcast.analyzer.drift.fleet import FleetDrift
+from gafcast.analyzer.drift.traits import COUNT, FOCUS, RHYTHM
 from gafcast.daemon.engine.samples import Samples
 from gafcast.models.stage import DAY, HOUR
 from tests.streams import DAY_STEPS, START, STEP, engine_with, traffic

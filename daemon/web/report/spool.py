@@ -10,7 +10,7 @@ from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.web.report.spans import Extent, Span
 from gafcast.daemon.web.timeline import ENTRY, Timeline, joined, sample_entries
 from gafcast.models.arrays import Bools, Floats, Ints, Records, fields, stable_order
-from gafcast.models.compiled import compiled
+from gafcast.models.compiled import allocating, compiled
 
 READ_ENTRIES = 100_000  # at a time: 4 MB
 BINS = 700  # of an outline: about two pixels each
@@ -104,7 +104,7 @@ def _bin(entries: Records, places: Ints, firsts: Ints, widths: Ints, bins: Float
             pair[0], pair[1] = min(pair[0], entry.observed), max(pair[1], entry.observed)
 
 
-@compiled
+@allocating
 def _place(entries: Records, starts: Ints, firsts: Ints, lasts: Ints) -> Bools:
     """Which entries lie in a span. Each of those gets the span's number as its `series`."""
     inside = np.zeros(len(entries), np.bool_)

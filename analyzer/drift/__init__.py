@@ -5,17 +5,16 @@ So one trait can open it alone, and several that agree open it sooner.
 """
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from gafcast.analyzer import traits
 from gafcast.analyzer.changes import OUTAGE, Changes
-from gafcast.analyzer.notices import Notice
-from gafcast.analyzer.traits import COUNT, MEMORY, PARTS, TRAITS
+from gafcast.analyzer.drift import traits
+from gafcast.analyzer.drift.telling import OPENED, RECOVERED, RESTARTED, SETTLED, DriftNotice, tell
+from gafcast.analyzer.drift.traits import COUNT, MEMORY, PARTS
 from gafcast.models.arrays import Bools, Floats, Ints, Record, Records, fields
-from gafcast.models.compiled import compiled
+from gafcast.models.compiled import allocating, subroutine
 from gafcast.models.stage import Stage
 
 # A departure is in *spreads*: the standard deviation of that trait from day to day.
@@ -77,16 +76,7 @@ _SERIES = fields(
     wanders="?",
 )
 
-OPENED, RECOVERED, SETTLED, RESTARTED = range(4)
 _Turn = tuple[int, int, int, int]  # the row, the move, since, and its review or -1
-
-
-@dataclass(frozen=True, slots=True)
-class DriftNotice(Notice):
-    """`expected` and `observed` are those of the `trait` that moved most."""
-
-    trait: str | None = None
-    score: float | None = None
 
 
 class Drifts(NamedTuple):
@@ -127,43 +117,7 @@ class Drift(Stage):
         self.series["spacing"] = 0
 
 
-def tell(
-    move: int, decider: Record, row: int | None, since: int, review: Record | None, limits: Floats
-) -> DriftNotice:
-    """`decider` has the notice's series and time."""
-    usual = today = name = score = None
-    finding = "the model or its settings changed" if move == RESTARTED else "too little was seen"
-    if review is not None:
-        sizes = np.abs(traits.counted(review["departures"])) / limits
-        first, second = np.argsort(-sizes)[:2].tolist()
-        name, score = TRAITS[first], float(np.linalg.norm(sizes))
-        usual, today = (traits.plain(first, float(review[of][first])) for of in ("usual", "today"))
-        finding = ", and ".join(
-            traits.moved(trait, review["usual"][trait], review["today"][trait])
-            for trait in ([first, second] if 2 * sizes[second] > sizes[first] else [first])
-        )
-    if move == RECOVERED:
-        finding = "the model reads the traffic as it did before"
-    elif move != OPENED:
-        finding += "; a new baseline is being learned"
-    return DriftNotice(
-        series=int(decider["series"]),
-        row=row,
-        kind="drift",
-        state="open" if move == OPENED else "close",
-        severity="warning",
-        time=int(decider["time"]),
-        since=since,
-        expected=usual,
-        observed=today,
-        finding=finding,
-        reason=None if move == OPENED else "recovered" if move == RECOVERED else "new_normal",
-        trait=name,
-        score=score,
-    )
-
-
-@compiled
+@allocating
 def _watch(
     rows: Records,
     readings: Records,
@@ -208,12 +162,12 @@ def _watch(
     return turns, count
 
 
-@compiled
+@subroutine
 def _wary(own: Record, time: int) -> bool:
     return bool(time < own.blind_until + WARY_DAYS * PARTS * own.span)
 
 
-@compiled
+@subroutine
 def _start(own: Record, day: Record, time: int, spacing: int) -> None:
     own.span = span = traits.day_length(spacing) // PARTS
     own.blind_until = time - WARY_DAYS * PARTS * span
@@ -222,7 +176,7 @@ def _start(own: Record, day: Record, time: int, spacing: int) -> None:
     traits.forget(day)
 
 
-@compiled
+@subroutine
 def _review(own: Record, day: Record, row: Record, review: Record) -> bool:
     """End the part under way, and score the day that ends with it. False if there is no score."""
     span, length = own.span, PARTS * own.span
@@ -257,7 +211,7 @@ def _review(own: Record, day: Record, row: Record, review: Record) -> bool:
     return True
 
 
-@compiled
+@subroutine
 def _spread(own: Record, trait: int, noisiness: float) -> float:
     diffuseness = max(own.usual[traits.FOCUS] - math.log(FIRM_FOCUS), 0)
     widening = WIDENINGS[trait] * diffuseness if own.wanders else 0.0
@@ -271,7 +225,7 @@ def _spread(own: Record, trait: int, noisiness: float) -> float:
     return math.sqrt(max(variance, prior))
 
 
-@compiled
+@subroutine
 def _learn(own: Record, today: Floats, noisiness: float) -> None:
     learned = own.days + 1 - SKIPPED_DAYS
     for trait in range(COUNT):
@@ -287,7 +241,7 @@ def _learn(own: Record, today: Floats, noisiness: float) -> None:
     own.is_waiting = True
 
 
-@compiled
+@subroutine
 def _decide(own: Record) -> int:
     """What the new score does to the incident, or -1."""
     if not own.age:

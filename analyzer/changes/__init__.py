@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gafcast.analyzer import episodes, levels, zeros
-from gafcast.analyzer.episodes import CALM, INCIDENT, OUTAGE, Turn
+from gafcast.analyzer.changes import episodes, levels, zeros
+from gafcast.analyzer.changes.episodes import OUTAGE, Turn
 from gafcast.analyzer.notices import Kind, Notice, Reason, State
 from gafcast.analyzer.wording import figure
 from gafcast.models.arrays import Bools, Ints, Records
 from gafcast.models.stage import Stage
 
-__all__ = ["CALM", "INCIDENT", "OUTAGE", "Changes", "SuddenChanges"]
+__all__ = ["OUTAGE", "Changes", "SuddenChanges"]
 
 _KINDS: dict[int, Kind] = {
     episodes.ZERO: "outage",

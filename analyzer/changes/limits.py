@@ -7,7 +7,7 @@ is part of a series' episode record.
 import numpy as np
 
 from gafcast.models.arrays import Floats, Record
-from gafcast.models.compiled import compiled
+from gafcast.models.compiled import subroutine
 from gafcast.models.stage import WEEK
 
 LOWEST_PEAK = 1.5  # noises; the first of the bins, which widen geometrically
@@ -29,7 +29,7 @@ MATERIAL = 0.4  # in level: a third lost, or half as much again
 EAGER, EAGERNESS = 3.0, 0.4  # warnings a week past which both give way, and the power they do it by
 
 
-@compiled
+@subroutine
 def follow_peaks(own: Record, up: int, score: float) -> None:
     if score > max(own.peak[up], LOWEST_PEAK):
         own.peak[up], own.peak_age[up] = score, 0
@@ -40,20 +40,22 @@ def follow_peaks(own: Record, up: int, score: float) -> None:
                 count_peak(own, side, min(own.peak[side], PEAK_CAP * own.limits[side]))
 
 
-@compiled
+@subroutine
 def count_peak(own: Record, side: int, peak: float) -> None:
     slot = int(np.log(peak / LOWEST_PEAK) / np.log(PEAK_RATIO))
     own.peaks[side, min(slot, PEAK_BINS - 1)] += 1
     own.peak[side] = 0
 
 
-@compiled
+@subroutine
 def calibrate(own: Record, warnings_per_week: float, step: int) -> None:
     own.countdown = RECALIBRATE
     own.exposure += RECALIBRATE * step
     if own.exposure > max(PEAK_MEMORY, 2000 * step):
         own.exposure *= 0.9
-        own.peaks[:] *= np.float32(0.9)
+        for slot in range(PEAK_BINS):  # `*=` on the array takes a second to compile
+            own.peaks[0, slot] *= np.float32(0.9)
+            own.peaks[1, slot] *= np.float32(0.9)
     rate = warnings_per_week / (2 if own.low_is_bad and own.high_is_bad else 1)
     own.floor = min((EAGER / warnings_per_week) ** EAGERNESS, 1.0)
     caution = 1 + YOUTH / (2 * YOUTH + own.exposure / step)
@@ -61,7 +63,7 @@ def calibrate(own: Record, warnings_per_week: float, step: int) -> None:
         own.limits[side] = caution * _limit(own.peaks[side], rate * own.exposure / WEEK)
 
 
-@compiled
+@subroutine
 def _limit(peaks: Floats, allowed: float) -> float:
     """The score that `allowed` of the peaks exceed."""
     wanted = max(allowed, ENOUGH_PEAKS)
@@ -70,7 +72,7 @@ def _limit(peaks: Floats, allowed: float) -> float:
     return float(max(extrapolated, _height(peaks, too_many)))
 
 
-@compiled
+@subroutine
 def _height(peaks: Floats, count: float) -> float:
     above = 0.0
     for slot in range(PEAK_BINS - 1, -1, -1):

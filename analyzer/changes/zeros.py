@@ -8,7 +8,7 @@ Unusual runs that follow each other closely are one outage: the series is flappi
 import numpy as np
 
 from gafcast.models.arrays import Bools, Record, Records, fields
-from gafcast.models.compiled import compiled
+from gafcast.models.compiled import compiled, subroutine
 from gafcast.models.stage import DAY, HOUR, MINUTE
 
 DIARY_HOURS = 16 * 24  # enough for the same weekday twice
@@ -92,7 +92,7 @@ def read_zeros(zeros: Records, rows: Records, muted: Bools, meanings: Records) -
         meaning.flapping, meaning.signed = own.strikes >= FLAPPING, own.negatives > 0
 
 
-@compiled
+@subroutine
 def _read_value(own: Record, row: Record, meaning: Record) -> None:
     if own.run:
         _end_run(own, row.step)
@@ -113,12 +113,12 @@ def _read_value(own: Record, row: Record, meaning: Record) -> None:
         own.idle = own.runs = own.repeats = 0
 
 
-@compiled
+@subroutine
 def _faded(count: float) -> float:
     return count * (1 - 1 / MEMORY) if count > 1e-3 else 0.0  # denormal numbers are slow
 
 
-@compiled
+@subroutine
 def _read_zero(own: Record, row: Record, meaning: Record) -> None:
     own.run += 1
     own.latest, own.flow = row.time, 0
@@ -148,7 +148,7 @@ def _read_zero(own: Record, row: Record, meaning: Record) -> None:
     own.excused |= meaning.muted and meaning.outage and meaning.certain
 
 
-@compiled
+@subroutine
 def _begin_run(own: Record, row: Record) -> None:
     own.began, own.excused = row.time, False
     _turn_diary(own, row.time // HOUR)
@@ -179,7 +179,7 @@ def _begin_run(own: Record, row: Record) -> None:
         own.doubt = LONGEST_EBB if own.recent < EBB * own.mean else 0
 
 
-@compiled
+@subroutine
 def _end_run(own: Record, step: int) -> None:
     length = own.latest - own.began + step
     slept = length <= own.patience and own.run >= COMMON - 1 and length >= HOUR
@@ -203,14 +203,14 @@ def _end_run(own: Record, step: int) -> None:
         own.diary[hour % DIARY_HOURS] = max(own.diary[hour % DIARY_HOURS], code)
 
 
-@compiled
+@subroutine
 def _turn_diary(own: Record, now: int) -> None:
     for hour in range(max(own.hour + 1, now - DIARY_HOURS + 1), now + 1):
         own.diary[hour % DIARY_HOURS] = 0
     own.hour = now
 
 
-@compiled
+@subroutine
 def _precedent(own: Record, time: int, step: int) -> float:
     """The length of the longest run near this time."""
     code = 0

@@ -3,18 +3,16 @@
 The last 2 to 6 samples are compared with what was expected before the first of them, in units of
 the noise of that comparison. The expectation rides a time-of-day profile, so a morning ramp is no
 change, and leans back towards the usual level, so neither is the end of a burst.
-
-Levels are `asinh(value / unit)`: logarithms for traffic, linear around zero.
 """
 
-import numpy as np
-
-from gafcast.models.arrays import Floats, Record, Records, fields
-from gafcast.models.compiled import compiled
-from gafcast.models.stage import DAY, WEEK
+from gafcast.analyzer.changes import profile, units
+from gafcast.analyzer.changes.profile import BINS, CLIP
+from gafcast.analyzer.changes.units import SEED
+from gafcast.models.arrays import Record, Records, fields
+from gafcast.models.compiled import compiled, subroutine
+from gafcast.models.stage import DAY
 
 SPAN = 6  # samples in the longest comparison
-SEED = 5  # first samples, whose median starts the levels: one of them may be a glitch
 WARM_UP = 24  # samples before the noise is known well enough to score
 LONG_GAP = 10  # steps, after which the running levels are stale
 
@@ -32,11 +30,7 @@ ADOPTION = 40  # samples for which the usual level then hurries, to close the ga
 # A slide has no edge, and the usual level follows it. So it is measured from a slower level.
 ANCHOR_MEMORY = 3 * DAY  # long enough to see all of a slide that takes a day
 FAR = 2.0  # in level, from the anchor: a little under tenfold
-UNSEEN = 1.0  # and beyond the whole profile, so that a weekend at the night's level is no slide
 
-BINS = 28  # of the profile at most: one for each slot of the cycle, where it has no more
-BROAD_BINS = 16  # otherwise; finer ones learn more noise than shape
-PROFILE_CYCLES = 7  # remembered by the profile: a week of days
 
 NOISE_SAMPLES = 1000  # remembered by the series' noise: two days at 3 minutes
 LOCAL = 0.05  # a sample's weight in the noise of the moment
@@ -44,12 +38,8 @@ LOCAL_SHARE = 0.2  # of the noise that is the moment's, and the same again the t
 LOCAL_FLOOR = 0.6  # share of either that the noise is never under
 SCATTER_FLOOR = 0.4  # and of the scatter, as for white noise: a spiky series is not a flat one
 LARGEST_MOVE = 1.0  # in level, that counts towards the scatter
-CLIP = 4.0  # noises; beyond this a sample teaches no more
 QUIETEST = 0.002  # the least noise, as a share of the level: a flat series is given some
 
-LOG_UNIT = 0.02  # share of the typical value; levels are logarithms down to about there
-LINEAR_CROSSINGS = 0.1  # a sample; the unit rises to the typical value as they near this
-TINY = 1e-280  # keeps the unit a normal number
 
 LEVELS = fields(
     time="i8",  # of the last sample read
@@ -113,7 +103,7 @@ def read_levels(levels: Records, rows: Records, meanings: Records, readings: Rec
         own, reading = levels[row.series], readings[index]
         if meanings[index].reborn:
             _restart(own)
-        visit, slot, known, place = _locate(own, row)
+        visit, slot, known, place = profile.locate(own, row)
         tide = _ride(own, place, known, meanings[index].withheld)
         reading.tide, reading.known, reading.score, reading.since = tide, known, 0, row.time
         if meanings[index].withheld:
@@ -122,10 +112,10 @@ def read_levels(levels: Records, rows: Records, meanings: Records, readings: Rec
             continue
 
         own.count = min(own.count + 1, 1 << 30)
-        _choose_unit(own, row.value)
+        units.choose(own, row.value)
         if own.count <= SEED:
-            _seed(own, row.value)
-        level = _level(row.value / own.unit) if row.value else 0.0
+            units.seed(own, row.value)
+        level = units.level_of(row.value, own.unit) if row.value else 0.0
         if own.count > SEED and row.time - own.time > LONG_GAP * row.step:
             _resume(own, level, known)
         own.time = row.time
@@ -135,7 +125,7 @@ def read_levels(levels: Records, rows: Records, meanings: Records, readings: Rec
         reading.unit, reading.typical, reading.noise = own.unit, own.typical, noise
         reading.level, reading.changed, reading.expected = level, level, expected
         reading.anchored = own.place + own.anchor if known else level
-        reading.astray = _astray(own, level) if abs(level - reading.anchored) > FAR else 0
+        reading.astray = profile.astray(own, level) if abs(level - reading.anchored) > FAR else 0
         if own.count <= SEED:
             continue
 
@@ -146,11 +136,11 @@ def read_levels(levels: Records, rows: Records, meanings: Records, readings: Rec
         elif own.count > WARM_UP:
             _compare(own, reading)
         error = _learn_levels(own, guarded, known, noise)
-        _learn_profile(own, row.step, visit, guarded, error)
+        profile.learn(own, row.step, visit, guarded, error)
         own.anchor += min(row.step * (1 / ANCHOR_MEMORY), MEDIUM) * (own.offset - own.anchor)
 
 
-@compiled
+@subroutine
 def _restart(own: Record) -> None:
     own.count = own.held = own.placed = 0
     own.unit = own.typical = own.crossings = own.offset = own.anchor = own.ramp = 0
@@ -159,48 +149,7 @@ def _restart(own: Record) -> None:
         own.cycles[slot] = 0
 
 
-@compiled
-def _astray(own: Record, level: float) -> int:
-    above = below = True
-    for slot in range(BINS):
-        if own.cycles[slot]:
-            beyond = level - own.profile[slot] - own.anchor
-            above, below = above and beyond > UNSEEN, below and beyond < -UNSEEN
-    return above - below
-
-
-@compiled
-def _level(ratio: float) -> float:
-    """asinh, by one logarithm."""
-    size = min(abs(ratio), 1e150)
-    return float(np.copysign(np.log(size + np.sqrt(size * size + 1)), ratio))
-
-
-@compiled
-def _cycle(step: int) -> tuple[int, int]:
-    """The profile's period and bins. Samples that are six hours or more apart follow the week."""
-    period = DAY if 4 * step < DAY else WEEK
-    return period, BROAD_BINS if step * BINS < period else max(round(period / step), 1)
-
-
-@compiled
-def _locate(own: Record, row: Record) -> tuple[int, int, bool, float]:
-    """The row's bin, counted from the epoch and within the cycle, and the profile there."""
-    period, bins = _cycle(row.step)
-    position = (np.floor(row.time / row.step) + 0.5) * (row.step * bins / period)
-    visit = int(np.floor(position))
-    slot = visit % bins
-    if bins < 4 or own.cycles[slot] == 0:
-        return visit, slot, False, 0.0
-    lean = position - visit - 0.5
-    beside = (slot + 1 if slot + 1 < bins else 0) if lean > 0 else (slot or bins) - 1
-    if own.cycles[beside] == 0:
-        beside = slot
-    here = own.profile[slot]
-    return visit, slot, True, here + abs(lean) * (own.profile[beside] - here)
-
-
-@compiled
+@subroutine
 def _ride(own: Record, place: float, known: bool, withheld: bool) -> float:
     """Move the levels as the profile has moved, and return by how much."""
     tide = place - own.place if known and own.placed else 0.0
@@ -214,85 +163,7 @@ def _ride(own: Record, place: float, known: bool, withheld: bool) -> float:
     return tide
 
 
-@compiled
-def _choose_unit(own: Record, value: float) -> None:
-    """Far below the values of a series that keeps its sign, and near those of one that does not."""
-    sign = (value > 0) - (value < 0)
-    crossed = own.count > 1 and sign != own.sign
-    if crossed or own.crossings > 1e-6:
-        own.crossings += (crossed - own.crossings) / min(own.count, NOISE_SAMPLES)
-    own.sign = sign
-    if value == 0:
-        return
-    if own.typical == 0:
-        own.typical = max(abs(value), TINY)
-    # A median by small steps towards each value: no glitch can drag it.
-    stride = 1.002 if own.count > NOISE_SAMPLES else 1 + 2 / own.count**0.75
-    own.typical = max(own.typical * (stride if abs(value) > own.typical else 1 / stride), TINY)
-    unit = _unit(own)
-    if own.unit == 0:
-        own.unit = unit
-    elif not own.unit / 3 < unit < 3 * own.unit:
-        _change_unit(own, unit)
-
-
-@compiled
-def _unit(own: Record) -> float:
-    return float(own.typical * min(LOG_UNIT + own.crossings / LINEAR_CROSSINGS, 1.0))
-
-
-@compiled
-def _change_unit(own: Record, unit: float) -> None:
-    """Restate every stored level. Rare: the unit changes only when it is three times off."""
-    ratio = own.unit / unit
-    for ring in (own.levels, own.expected, own.before):
-        for lag in range(SPAN):
-            ring[lag] = _restated(ring[lag], ratio)
-    for slot in range(BINS):
-        own.profile[slot] = _restated(own.profile[slot] + own.offset, ratio)
-    for back in range(2):
-        own.visit_level[back] = _restated(own.visit_level[back] + own.offset, ratio)
-    anchored = _restated(own.place + own.anchor, ratio)
-    own.place = _restated(own.place + own.offset, ratio)
-    own.anchor = anchored - own.place
-    own.fast, own.medium = _restated(own.fast, ratio), _restated(own.medium, ratio)
-    own.offset, own.unit = 0, unit
-
-
-@compiled
-def _restated(level: float, ratio: float) -> float:
-    return _level(np.sinh(np.float64(level)) * ratio)
-
-
-@compiled
-def _seed(own: Record, value: float) -> None:
-    own.seed[own.count - 1] = value
-    if own.count < SEED or own.unit == 0:
-        own.fast = own.medium = _level(value / own.unit) if value else 0.0
-        return
-    centre = _median(own.seed)
-    for at in range(SEED):
-        own.seed[at] = abs(own.seed[at] - centre)
-    spread = _median(own.seed)
-    own.typical = max(abs(centre), spread, TINY) if centre or spread else own.typical
-    own.unit = _unit(own)
-    own.fast = own.medium = _level(centre / own.unit)
-    own.noise = own.local_noise = _level((abs(centre) + spread) / own.unit) - abs(own.fast)
-
-
-@compiled
-def _median(few: Floats) -> float:
-    """numpy's takes seconds to compile."""
-    for value in few:
-        below = above = 0
-        for other in few:
-            below, above = below + (other < value), above + (other > value)
-        if 2 * max(below, above) < len(few):
-            break
-    return float(value)
-
-
-@compiled
+@subroutine
 def _resume(own: Record, level: float, known: bool) -> None:
     """Start from the usual level, with more doubt, or from this sample where there is none."""
     own.fast = own.medium = own.place + own.offset if known else level
@@ -301,7 +172,7 @@ def _resume(own: Record, level: float, known: bool) -> None:
     own.unsettled = 0 if known else 2 * SPAN
 
 
-@compiled
+@subroutine
 def _noise(own: Record, at_this_time: float) -> float:
     """Mostly the series' own, as the two local measures are rough; never far under either."""
     blend = own.noise + LOCAL_SHARE * (own.local_noise + at_this_time - 2 * own.noise)
@@ -309,7 +180,7 @@ def _noise(own: Record, at_this_time: float) -> float:
     return float(max(blend, LOCAL_FLOOR * at_this_time, LOCAL_FLOOR * own.local_noise, least))
 
 
-@compiled
+@subroutine
 def _guard(own: Record, level: float, noise: float) -> float:
     """Pull in a sample that is far out, unless the one before was too."""
     reach = 2 * CLIP * noise
@@ -319,7 +190,7 @@ def _guard(own: Record, level: float, noise: float) -> float:
     return float(own.fast + side * reach / 2) if lone else level
 
 
-@compiled
+@subroutine
 def _remember(own: Record, time: int, reading: Record, guarded: float, before: float) -> None:
     for lag in range(SPAN - 1, 0, -1):
         own.expected[lag], own.before[lag] = own.expected[lag - 1], own.before[lag - 1]
@@ -332,7 +203,7 @@ def _remember(own: Record, time: int, reading: Record, guarded: float, before: f
     own.held = min(own.held + 1, SPAN)
 
 
-@compiled
+@subroutine
 def _compare(own: Record, reading: Record) -> None:
     """The strongest change that began with one of the last samples."""
     newest = own.levels[0]
@@ -355,7 +226,7 @@ def _compare(own: Record, reading: Record) -> None:
             reading.changed, reading.expected = changed, expected
 
 
-@compiled
+@subroutine
 def _lapses(own: Record, oldest: int, line: float, side: float) -> int:
     count = 0
     for lag in range(1, oldest):
@@ -363,7 +234,7 @@ def _lapses(own: Record, oldest: int, line: float, side: float) -> int:
     return count
 
 
-@compiled
+@subroutine
 def _learn_levels(own: Record, guarded: float, known: bool, noise: float) -> float:
     """Returns the error of the longest comparison, which is what noise means here."""
     total = highest = lowest = own.levels[0]
@@ -394,25 +265,3 @@ def _learn_levels(own: Record, guarded: float, known: bool, noise: float) -> flo
         offset = own.offset + (MEDIUM if own.adopting else SLOW) * (target - own.offset)
         own.offset = min(max(offset, target - reach), target + reach)
     return float(error)
-
-
-@compiled
-def _learn_profile(own: Record, step: int, visit: int, level: float, error: float) -> None:
-    if visit != own.visit[0]:
-        if own.visit_samples[1]:
-            slot = own.visit[1] % _cycle(step)[1]
-            own.cycles[slot] = min(own.cycles[slot] + 1, PROFILE_CYCLES)
-            surprise = own.visit_level[1] - own.profile[slot]
-            if own.cycles[slot] > 2:
-                reach = CLIP * max(own.noise, own.profile_noise[slot])
-                surprise = min(max(surprise, -reach), reach)
-            weight = 1 / own.cycles[slot]
-            own.profile[slot] += weight * surprise
-            own.profile_noise[slot] += weight * (own.visit_noise[1] - own.profile_noise[slot])
-        own.visit[1], own.visit_samples[1] = own.visit[0], own.visit_samples[0]
-        own.visit_level[1], own.visit_noise[1] = own.visit_level[0], own.visit_noise[0]
-        own.visit[0], own.visit_samples[0] = visit, 0
-    own.visit_samples[0] += 1
-    weight = 1 / own.visit_samples[0]
-    own.visit_level[0] += weight * (level - own.offset - own.visit_level[0])
-    own.visit_noise[0] += weight * (error - own.visit_noise[0])

@@ -5,11 +5,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gafcast.analyzer import limits
-from gafcast.analyzer.limits import BLIP, CLEAR, MATERIAL, PEAK_BINS, PEAK_CAP
-from gafcast.analyzer.zeros import LEEWAY
+from gafcast.analyzer.changes import limits, routines, severity
+from gafcast.analyzer.changes.limits import BLIP, CLEAR, MATERIAL, PEAK_BINS, PEAK_CAP
+from gafcast.analyzer.changes.routines import EARLIER
+from gafcast.analyzer.changes.units import value_of
 from gafcast.models.arrays import Bools, Ints, Record, Records, fields
-from gafcast.models.compiled import compiled
+from gafcast.models.compiled import allocating, subroutine
 from gafcast.models.stage import DAY, HOUR
 
 CALM, INCIDENT, OUTAGE = 0, 1, 2  # a row
@@ -39,15 +40,7 @@ LONG_ECHO = 3 * DAY  # the same after a harmless move has settled: it may last a
 WORSE, WORSE_SAMPLES = 0.7, 3  # in level, so twice as far; held for so long, it is worth an update
 SETTLE, SETTLE_SAMPLES = 3 * HOUR, 12  # both must pass before a level is the new normal
 SETTLE_CRITICAL = 12 * HOUR  # a page should not resolve itself before a shift has seen it
-GRAVE = 10.0  # a change by this factor can be critical
-GRAVE_LIMITS = 1.5  # if it is also this far out for its series
-GRAVE_LOSS = 1.0  # and, for a drop, this far in level under the last few days: about a third
-GRAVE_SAMPLES, GRAVE_TIME = 5, 2 * HOUR  # and holds for either
 
-# A change that comes at the same time each day, such as a carrier shut down at night, is routine.
-EARLIER = 12  # changes remembered: a routine has two a day
-ROUTINE_DAYS = 4  # looked back on, so that a Monday finds two working days
-ROUTINE_GROWTH = 1.5  # a change more than this many times the earlier ones is another matter
 
 EPISODES = fields(
     since="i8",
@@ -81,7 +74,7 @@ EPISODES = fields(
 )
 
 
-@compiled
+@allocating
 def follow(
     episodes: Records,
     rows: Records,
@@ -100,8 +93,8 @@ def follow(
             limits.calibrate(own, warnings_per_week, row.step)
         own.countdown -= 1
         if own.kind or own.echo:
-            own.reference = _value(_reference(own, reading) + reading.tide, reading)
-            own.reported = _value(np.arcsinh(own.reported / reading.unit) + reading.tide, reading)
+            own.reference = value_of(_reference(own, reading) + reading.tide, reading.unit)
+            own.reported = value_of(_reported(own, reading) + reading.tide, reading.unit)
 
         if meaning.outage:
             _outage(own, index, meaning, reading, turns)
@@ -126,17 +119,17 @@ def follow(
     return turns
 
 
-@compiled
+@subroutine
 def _reference(own: Record, reading: Record) -> float:
     return float(np.arcsinh(own.reference / reading.unit))
 
 
-@compiled
-def _value(level: float, reading: Record) -> float:
-    return float(np.sinh(np.float64(level)) * reading.unit)
+@subroutine
+def _reported(own: Record, reading: Record) -> float:
+    return float(np.arcsinh(own.reported / reading.unit))
 
 
-@compiled
+@subroutine
 def _tell(own: Record, index: int, move: Move, observed: float, turns: list[Turn]) -> None:
     own.reported = observed
     if own.told:
@@ -147,7 +140,7 @@ def _tell(own: Record, index: int, move: Move, observed: float, turns: list[Turn
         own.echo = ECHO if move == RECOVERED else 0
 
 
-@compiled
+@subroutine
 def _is_sudden(own: Record, row: Record, reading: Record) -> bool:
     """If so, the change is begun."""
     up, score = int(reading.score > 0), abs(reading.score)
@@ -162,26 +155,26 @@ def _is_sudden(own: Record, row: Record, reading: Record) -> bool:
     if score <= own.limits[up] or score * max(1 / CLEAR, reading.noise / MATERIAL) < own.floor:
         return False
     if not own.echo:
-        own.reference = _value(reading.expected, reading)
+        own.reference = value_of(reading.expected, reading.unit)
     own.kind, own.since = SURGE if up else DROP, reading.since
     _begin_change(own, abs(reading.changed - _reference(own, reading)), reading.since, reading)
     return True
 
 
-@compiled
+@subroutine
 def _has_slid(own: Record, row: Record, reading: Record) -> bool:
     """Whether it has reached a grave level by no sudden move. If so, the change is begun."""
     if not (reading.astray or own.grave):
         return False
-    if not _holds(own, _is_gravely_astray(own, row.value, reading), row.step):
+    if not severity.holds(own, severity.is_gravely_astray(own, row.value, reading), row.step):
         return False
     own.kind, own.since, own.critical = SURGE if reading.astray > 0 else DROP, own.steady, True
-    own.reference = _value(reading.anchored, reading)
+    own.reference = value_of(reading.anchored, reading.unit)
     _begin_change(own, abs(reading.level - _reference(own, reading)), row.time, reading)
     return True
 
 
-@compiled
+@subroutine
 def _open(
     own: Record, index: int, row: Record, muted: bool, reading: Record, turns: list[Turn]
 ) -> None:
@@ -189,30 +182,15 @@ def _open(
     own.told, own.echo = own.high_is_bad if up else own.low_is_bad, 0
     own.values -= min(own.values, (row.time - own.held_since) // row.step + 1)
     size = own.size if up else -own.size
-    routine = _recurs(own, size)
+    routine = routines.recurs(own, size)
     if routine:
         own.told, own.critical, own.peak[up] = False, False, 0
     if routine or not muted:  # maintenance starts no routine
-        for at in range(EARLIER - 1, 0, -1):
-            own.earlier_times[at] = own.earlier_times[at - 1]
-            own.earlier_sizes[at] = own.earlier_sizes[at - 1]
-        own.earlier_times[0], own.earlier_sizes[0] = own.since, size
-    _tell(own, index, OPENED, _value(_reference(own, reading) + size, reading), turns)
+        routines.remember(own, size)
+    _tell(own, index, OPENED, value_of(_reference(own, reading) + size, reading.unit), turns)
 
 
-@compiled
-def _recurs(own: Record, size: float) -> bool:
-    """Whether earlier days had a change like this one."""
-    days = 0  # a bit for each
-    for at in range(EARLIER):
-        day, into = divmod(own.since - own.earlier_times[at] + LEEWAY, DAY)
-        if 1 <= day <= ROUTINE_DAYS and into <= 2 * LEEWAY:
-            days |= (own.earlier_sizes[at] / size * ROUTINE_GROWTH >= 1) << day
-    several = days & (days - 1) != 0
-    return bool(several or (days != 0 and own.exposure < 2 * DAY))
-
-
-@compiled
+@subroutine
 def _begin_change(own: Record, size: float, time: int, reading: Record) -> None:
     own.size = own.departure = size
     own.held_since = time
@@ -221,7 +199,7 @@ def _begin_change(own: Record, size: float, time: int, reading: Record) -> None:
     own.samples = own.back = own.grave = own.worse = 0
 
 
-@compiled
+@subroutine
 def _during_change(
     own: Record, index: int, row: Record, reading: Record, turns: list[Turn]
 ) -> bool:
@@ -251,36 +229,30 @@ def _during_change(
     if lasted and own.samples >= SETTLE_SAMPLES and not undecided:
         if own.critical or not own.told:
             own.steady = 0  # or the same loss would be found again, as a slide
-        _tell(own, index, SETTLED, _value(reference + side * own.departure, reading), turns)
+        _tell(own, index, SETTLED, value_of(reference + side * own.departure, reading.unit), turns)
         if not (own.high_is_bad if up else own.low_is_bad):
             own.echo = max(LONG_ECHO // row.step, ECHO)
     return False
 
 
-@compiled
+@subroutine
 def _worsens(own: Record, up: int, row: Record, reading: Record) -> bool:
     if not own.critical:
-        grave = _is_grave(own, up, _reference(own, reading), row.value, reading)
-        slid = reading.astray == 2 * up - 1 and _is_gravely_astray(own, row.value, reading)
-        if _holds(own, grave or slid, row.step):
+        grave = severity.is_grave(own, up, _reference(own, reading), row.value, reading)
+        slid = reading.astray == 2 * up - 1 and severity.is_gravely_astray(own, row.value, reading)
+        if severity.holds(own, grave or slid, row.step):
             own.critical = True
             if not grave:
-                own.reference = _value(reading.anchored, reading)
+                own.reference = value_of(reading.anchored, reading.unit)
             return True
         if own.grave:
             return False
-    further = (2 * up - 1) * (reading.level - np.arcsinh(own.reported / reading.unit))
+    further = (2 * up - 1) * (reading.level - _reported(own, reading))
     own.worse = own.worse + 1 if further > max(WORSE, own.limits[up] * reading.noise) else 0
     return bool(own.worse >= WORSE_SAMPLES)
 
 
-@compiled
-def _holds(own: Record, grave: bool, step: int) -> bool:
-    own.grave = min(own.grave + 1, GRAVE_SAMPLES) if grave else 0
-    return bool(own.grave == GRAVE_SAMPLES or own.grave * step >= GRAVE_TIME)
-
-
-@compiled
+@subroutine
 def _is_back(own: Record, up: int, departure: float, reading: Record) -> bool:
     own.back = own.back + 1 if departure < own.tolerance else 0
     # With no profile yet the reference stands still, so a like jump back must do.
@@ -288,36 +260,12 @@ def _is_back(own: Record, up: int, departure: float, reading: Record) -> bool:
     jump = side * (reading.expected - reading.changed)
     sudden = -side * reading.score > own.limits[1 - up]
     if not reading.known and sudden and abs(jump - own.size) < BACK_SHARE * own.size:
-        own.reference = _value(reading.changed, reading)
+        own.reference = value_of(reading.changed, reading.unit)
         return True
     return bool(own.back >= BACK_SAMPLES)
 
 
-@compiled
-def _is_grave(own: Record, up: int, level: float, value: float, reading: Record) -> bool:
-    """Whether the value is worth a page, where this level was expected."""
-    if own.exposure <= DAY:  # on the first day, it may yet prove routine
-        return False
-    expected = _value(level, reading)
-    if up:  # more traffic wakes nobody; more of a KPI that is bad only when high does
-        typical = reading.typical if own.values else 0.0  # if only faults have set it, it is none
-        large = not own.low_is_bad and value > GRAVE * max(expected, typical)
-    else:
-        # A crowd that goes home leaves a tenth too, but that is the level of the days before.
-        lost = not reading.known or reading.level < reading.anchored - GRAVE_LOSS
-        large = own.low_is_bad and lost and 0 < value < expected / GRAVE
-    far = abs(reading.level - level) > GRAVE_LIMITS * own.limits[up] * reading.noise
-    return bool(large and far)
-
-
-@compiled
-def _is_gravely_astray(own: Record, value: float, reading: Record) -> bool:
-    if not (reading.astray and own.steady and own.exposure > 2 * DAY):
-        return False
-    return _is_grave(own, int(reading.astray > 0), np.float64(reading.anchored), value, reading)
-
-
-@compiled
+@subroutine
 def _outage(own: Record, index: int, meaning: Record, reading: Record, turns: list[Turn]) -> None:
     own.back = 0
     if own.kind == SURGE or (own.kind and not own.told):
@@ -325,17 +273,18 @@ def _outage(own: Record, index: int, meaning: Record, reading: Record, turns: li
     move = CHANGED if own.kind else OPENED
     if move == OPENED:
         if not 0 < own.echo <= ECHO:
-            own.reference = _value(reading.expected, reading)
+            own.reference = value_of(reading.expected, reading.unit)
         own.since, own.echo, own.told = meaning.since, 0, True
     if own.kind != ZERO or (meaning.certain and not own.critical):
         own.kind, own.critical = ZERO, own.critical or meaning.certain
         _tell(own, index, move, 0.0, turns)
 
 
-@compiled
+@subroutine
 def _after_outage(own: Record, index: int, row: Record, reading: Record, turns: list[Turn]) -> None:
     missing = _reference(own, reading) - reading.level
-    if missing > max(np.log(GRAVE), own.limits[0] * reading.noise):  # a trickle is no recovery
+    trickle = missing > max(np.log(severity.GRAVE), own.limits[0] * reading.noise)
+    if trickle:  # which is no recovery
         own.kind = DROP
         _begin_change(own, missing, row.time, reading)
         _tell(own, index, CHANGED, row.value, turns)

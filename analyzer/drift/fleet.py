@@ -11,9 +11,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from gafcast.analyzer import drift
-from gafcast.analyzer.drift import OPENED, RECOVERED, RESTARTED, REVIEW, SETTLED, DriftNotice
-from gafcast.analyzer.traits import COUNT, PARTS, counted
+from gafcast.analyzer.drift import BACK, REVIEW, SETTLE_DAYS
+from gafcast.analyzer.drift.telling import OPENED, RECOVERED, RESTARTED, SETTLED, DriftNotice, tell
+from gafcast.analyzer.drift.traits import COUNT, PARTS, counted
 from gafcast.models.arrays import Floats, Records
 
 LEAST_SERIES = 20  # of a KPI; the mean of fewer is little steadier than one series
@@ -53,20 +53,26 @@ class _Track(msgspec.Struct):
 class FleetDrift:
     def __init__(self) -> None:
         self._tracks: dict[str, _Track] = {}
-        self._waiting: list[Records] = []
-        self._kpis: list[str] = []  # of each waiting review
 
     def add(self, reviews: Records, keys: Sequence[Any]) -> None:
-        """`keys` has each series' station and KPI. It must hold until the next update."""
-        if len(reviews):
-            self._waiting.append(reviews)
-            self._kpis += [keys[series][1] for series in reviews["series"].tolist()]
+        """`keys` has each series' station and KPI."""
+        kpis = [keys[series][1] for series in reviews["series"].tolist()]
+        columns = np.hstack([reviews[name] for name in _FIELDS])
+        columns[:, :COUNT].clip(-MOST_COUNTED, MOST_COUNTED, out=columns[:, :COUNT])
+        fixed = (columns * _FIXED).astype(np.int64)
+        groups = defaultdict(list)
+        for at, group in enumerate(zip(kpis, reviews["time"].tolist(), strict=True)):
+            groups[group].append(at)
+        for (kpi, time), members in groups.items():
+            track = self._tracks.setdefault(kpi, _Track())
+            if time > track.judged:
+                blank = _Tally(int(reviews["span"][members[0]]), 0, [0] * fixed.shape[1])
+                tally = track.tallies.setdefault(time, blank)
+                tally.series += len(members)
+                tally.sums = (fixed[members].sum(0) + tally.sums).tolist()
 
     def update(self, clock: int) -> list[tuple[str, DriftNotice]]:
         """Judge the parts that the fleet's clock has left behind. Gives notices with their KPIs."""
-        if self._waiting:
-            self._tally(np.concatenate(self._waiting, dtype=REVIEW), self._kpis)
-            self._waiting, self._kpis = [], []
         return [(kpi, n) for kpi, track in self._tracks.items() for n in _advance(track, clock)]
 
     def restart(self) -> None:
@@ -87,21 +93,6 @@ class FleetDrift:
 
     def restore(self, dumped: Any) -> None:
         self._tracks = msgspec.convert(dumped, dict[str, _Track], str_keys=True)
-
-    def _tally(self, reviews: Records, kpis: list[str]) -> None:
-        columns = np.hstack([reviews[name] for name in _FIELDS])
-        columns[:, :COUNT].clip(-MOST_COUNTED, MOST_COUNTED, out=columns[:, :COUNT])
-        fixed = (columns * _FIXED).astype(np.int64)
-        groups = defaultdict(list)
-        for at, group in enumerate(zip(kpis, reviews["time"].tolist(), strict=True)):
-            groups[group].append(at)
-        for (kpi, time), members in groups.items():
-            track = self._tracks.setdefault(kpi, _Track())
-            if time > track.judged:
-                blank = _Tally(int(reviews["span"][members[0]]), 0, [0] * fixed.shape[1])
-                tally = track.tallies.setdefault(time, blank)
-                tally.series += len(members)
-                tally.sums = (fixed[members].sum(0) + tally.sums).tolist()
 
 
 def _advance(track: _Track, clock: int) -> list[DriftNotice]:
@@ -128,7 +119,7 @@ def _decide(track: _Track, departures: Floats) -> int | None:
     track.inputs = [*track.inputs[1 - KEPT :], departures.tolist()]
     track.parts = [*track.parts[1 - KEPT :], track.judged // track.span]
     largest = np.abs(departures).max()
-    calm = largest < drift.BACK * MATERIAL
+    calm = largest < BACK * MATERIAL
     if track.opened is not None:
         track.calm = track.calm + 1 if calm else 0
         if track.calm >= PARTS // 2:
@@ -162,7 +153,7 @@ def _changed(inputs: Floats) -> bool:
 
 
 def _settles(track: _Track) -> int:
-    return (track.opened or 0) + drift.SETTLE_DAYS * PARTS * track.span
+    return (track.opened or 0) + SETTLE_DAYS * PARTS * track.span
 
 
 def _tell(track: _Track, move: int, time: int, review: Records | None) -> DriftNotice:
@@ -170,4 +161,4 @@ def _tell(track: _Track, move: int, time: int, review: Records | None) -> DriftN
     if move == SETTLED:
         track.inputs, track.parts = [], []
     decider, limits = {"series": -1, "time": time}, np.full(COUNT, MATERIAL)
-    return drift.tell(move, decider, None, track.since, review, limits)
+    return tell(move, decider, None, track.since, review, limits)

@@ -1,4 +1,4 @@
-"""A series' *traits*: day-long means of how the model reads it, and how to say that one moved.
+"""A series' *traits*: day-long means of how the model reads it.
 
 A day is kept as eight parts, so its means are refreshed every three hours, yet always cover each
 time of day once.
@@ -8,9 +8,8 @@ import math
 
 import numpy as np
 
-from gafcast.analyzer.wording import figure
 from gafcast.models.arrays import Floats, Record, fields
-from gafcast.models.compiled import compiled
+from gafcast.models.compiled import subroutine
 from gafcast.models.stage import DAY, HOUR, WEEK
 
 # The first three follow the model's weights. Strength and focus are logarithms, and lead is the
@@ -35,7 +34,7 @@ HOUR_BINS, HOUR_RATE = 30, np.float32(0.01)  # a visit: the hour's pattern outla
 DIFFUSE = 20.0  # samples of focus, past which the three leading attributions are a matter of chance
 
 # Parts and the hour's pattern are kept as whole numbers of these units, at half the memory.
-_PART_UNIT, _HOUR_UNIT = 2.0**-10, np.float32(2.0**-13)
+PART_UNIT, _HOUR_UNIT = 2.0**-10, np.float32(2.0**-13)
 _TINY = np.float32(1e-30)
 _FACTORS = 8  # float32 values whose product fits a float64
 
@@ -59,21 +58,21 @@ DAYS = fields(
 )
 
 
-@compiled
+@subroutine
 def day_length(spacing: int) -> int:
     """For explained steps this many milliseconds apart."""
     needed = LEAST_STEPS * spacing
     return DAY if needed <= DAY else -(-needed // WEEK) * WEEK
 
 
-@compiled
+@subroutine
 def pull(reading: Record) -> np.float32:
     """The sum of the three leading attributions: how far they pull the forecast, and which way."""
     leading = reading.top_attributions
     return np.float32(leading[0] + leading[1] + leading[2])
 
 
-@compiled
+@subroutine
 def add(days: Record, reading: Record, time: int, spacing: int, new_level: bool) -> None:
     """Count one explained step towards the part under way."""
     previous, days.newest = days.newest, reading.newest_attribution
@@ -104,14 +103,14 @@ def add(days: Record, reading: Record, time: int, spacing: int, new_level: bool)
         _take_logarithms(days)
 
 
-@compiled
+@subroutine
 def _take_logarithms(days: Record) -> None:
     days.sums[STRENGTH] += math.log(days.strengths)
     days.sums[FOCUS] += math.log(days.focuses)
     days.strengths = days.focuses = 1
 
 
-@compiled
+@subroutine
 def _match_hour(days: Record, move: np.float32, time: int) -> None:
     place = np.uint64(time) // np.uint64(HOUR // HOUR_BINS) % np.uint64(HOUR_BINS)
     usual = np.float32(days.hour[place]) * _HOUR_UNIT
@@ -120,7 +119,7 @@ def _match_hour(days: Record, move: np.float32, time: int) -> None:
     days.hour[place] += np.int16((move - usual) * (HOUR_RATE / _HOUR_UNIT))
 
 
-@compiled
+@subroutine
 def close_part(days: Record, part: int, least_steps: int, learns: bool) -> None:
     _take_logarithms(days)
     days.fresh[part] = days.steps >= least_steps and days.size < np.inf
@@ -130,23 +129,23 @@ def close_part(days: Record, part: int, least_steps: int, learns: bool) -> None:
                 change = days.pulls[part] - days.usual_pulls[part]
                 days.usual_pulls[part] += change / min(days.seen[part], MEMORY)
             days.seen[part] = min(days.seen[part] + 1, MEMORY + 1)
-            days.usual_size += (days.size / days.steps - days.usual_size) / days.seen.sum()
+            days.usual_size += (days.size / days.steps - days.usual_size) / sum(days.seen)
         days.pulls[part] = days.sums[PULL] / days.steps
         for trait in range(PULL):
             mean = days.sums[trait] / (days.hour_size + _TINY if trait == HOURLY else days.steps)
-            days.parts[part, trait] = max(round(mean / _PART_UNIT), -(2**15))
+            days.parts[part, trait] = max(round(mean / PART_UNIT), -(2**15))
     days.sums[:] = 0
     days.size = days.hour_size = days.steps = 0
 
 
-@compiled
+@subroutine
 def forget(days: Record) -> None:
     days.sums[:] = days.usual_pulls[:] = days.hour[:] = days.seen[:] = days.fresh[:] = 0
     days.size = days.hour_size = days.steps = days.course = days.travel = 0
     days.newest, days.strengths, days.focuses = np.nan, 1, 1
 
 
-@compiled
+@subroutine
 def measure(days: Record, traits: Floats) -> float:
     """Fill in the last day's traits. Returns its *lean*, or NaN if too little of it was seen.
 
@@ -160,10 +159,11 @@ def measure(days: Record, traits: Floats) -> float:
             usual += days.usual_pulls[part]
             traits[PULL] += days.pulls[part]
             for trait in range(PULL):
-                traits[trait] += days.parts[part, trait] * _PART_UNIT
+                traits[trait] += days.parts[part, trait] * PART_UNIT
     if fresh < max(LEAST_FRESH * known, 2):
         return np.nan
-    traits /= known
+    for trait in range(COUNT):
+        traits[trait] /= known
     traits[HOURLY] = max(traits[HOURLY], 0)  # less than no match is chance
     today, usual = traits[PULL], usual / known
 
@@ -180,43 +180,3 @@ def measure(days: Record, traits: Floats) -> float:
 def counted(departures: Floats) -> Floats:
     """Without the rises that are no drift."""
     return np.where(ONLY_FALLS, np.minimum(departures, 0), departures)
-
-
-def plain(trait: int, value: float) -> float:
-    """A trait's figure as users see it."""
-    if trait == JITTER:
-        return value**2
-    return math.exp(value) if trait in (STRENGTH, FOCUS) else value
-
-
-def moved(trait: int, usual: float, today: float) -> str:
-    """A clause for an event's summary."""
-    before, now = plain(trait, usual), plain(trait, today)
-    way = "up" if now > before else "down"
-    share, since = f"{max(now, 0):.0%}", f"{way} from {max(before, 0):.0%}"
-    if trait == STRENGTH:
-        return f"the correlation's strength is now {now:.2g}, {way} from {before:.2g}"
-    if trait == FOCUS:
-        return f"the forecast now rests on {_samples(now)} samples, {way} from {_samples(before)}"
-    if trait == LEAD:
-        return f"the newest sample now matters most in {share} of the forecasts, {since}"
-    if trait == JITTER:
-        ratio = now / max(before, _PART_UNIT**2)
-        return f"the newest sample's effect on the forecast is {_unsteadiness(ratio)} usual"
-    if trait == ZIGZAG:
-        course = "zigzags more" if now > before else "zigzags less"
-        return f"what drives the forecast {course}: {share} of its movement is soon undone, {since}"
-    if trait == HOURLY:
-        left = now / max(before, _PART_UNIT)
-        return f"the pattern that repeats each hour has faded to {left:.0%} of its usual strength"
-    return f"what drives the forecast matches its usual daily cycle by only {share}, {since}"
-
-
-def _unsteadiness(ratio: float) -> str:
-    if ratio >= 2:
-        return f"{ratio:.1f} times as jumpy as"
-    return f"{abs(ratio - 1):.0%} {'more' if ratio > 1 else 'less'} jumpy than"
-
-
-def _samples(focus: float) -> str:
-    return figure(round(focus, 1 if focus < 10 else 0))
