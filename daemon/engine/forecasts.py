@@ -1,14 +1,16 @@
 """A batch of forecasts, and the public record that files and Kafka carry."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from gafcast.analyzer.correlation import TOP
 from gafcast.daemon.engine.forecaster import COMPRESSED, INPUT_UNITS, ONLINE
-from gafcast.models.arrays import Bools, Floats, Records
+from gafcast.models.arrays import Bools, Floats, Ints, Records
+from gafcast.models.compiled import compiled
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,36 +29,82 @@ class Forecasts:
         return len(self.records)
 
     def frame(self) -> pl.DataFrame:
-        records, readings = self.records, self.records["reading"]
-        ready = records["filled"] == self.window
-        # With a flat window at the baseline no sample matters, so there is no top three.
-        ranked = pl.Series(readings["top_attributions"][:, 0] != 0) & _column(readings["explained"])
+        split = _Columns.of(self.records)
+        ready, ranked = split.filled == self.window, pl.Series(split.ranked)
         columns = {
-            **self.names[_column(records["series"])].to_dict(),
-            "time": _column(records["time"]).cast(pl.Datetime("ms", "UTC")),
-            **{name: _column(records[name]) for name in ("observed", "forecast", "lower", "upper")},
+            **self.names[pl.Series(split.series)].to_dict(),
+            "time": pl.Series(split.time).cast(pl.Datetime("ms", "UTC")),
+            **dict(zip(_VALUES, map(pl.Series, split.values), strict=True)),
             "model": _either(ready, ONLINE, self.model),
             "status": _either(ready, "warming", "ready"),
-            **{name: _column(readings[name], nan_to_null=True) for name in _READINGS},
-            "top_lags": _lists(readings["top_lags"], ranked),
-            "top_attributions": _lists(readings["top_attributions"], ranked),
+            **{
+                n: pl.Series(c, nan_to_null=True)
+                for n, c in zip(_READINGS, split.readings, strict=True)
+            },
+            "top_lags": _lists(split.top_lags, ranked),
+            "top_attributions": _lists(split.top_attributions, ranked),
             "space": _either(
                 ready, COMPRESSED, COMPRESSED if self.model == ONLINE else INPUT_UNITS
             ),
         }
         if self.paths.shape[1] > 1:
-            columns["path"] = _column(self.paths).arr.to_list()
+            columns["path"] = pl.Series(self.paths).arr.to_list()
         if self.levels:
             by_level = pl.DataFrame(self.quantiles, list(map(str, self.levels)), orient="row")
             columns["quantiles"] = by_level.to_struct()
         return pl.DataFrame(columns)
 
 
-_READINGS = ("strength", "shift", "focus")
+_VALUES, _READINGS = ("observed", "forecast", "lower", "upper"), ("strength", "shift", "focus")
 
 
-def _column(values: NDArray[Any], nan_to_null: bool = False) -> pl.Series:
-    return pl.Series(np.ascontiguousarray(values), nan_to_null=nan_to_null)
+class _Columns(NamedTuple):
+    """Taken in one pass. A pass for each would fetch every record from memory a dozen times."""
+
+    series: Ints
+    filled: Ints
+    time: Ints
+    values: Floats  # [_VALUES, rows]
+    readings: Floats  # [_READINGS, rows]
+    top_lags: Ints  # [rows, TOP]
+    top_attributions: Floats
+    ranked: Bools
+
+    @classmethod
+    def of(cls, records: Records) -> Self:
+        rows = len(records)
+        columns = cls(
+            np.empty(rows, np.int32),
+            np.empty(rows, np.int32),
+            np.empty(rows, np.int64),
+            np.empty((len(_VALUES), rows)),
+            np.empty((len(_READINGS), rows), np.float32),
+            np.empty((rows, TOP), np.int16),
+            np.empty((rows, TOP), np.float32),
+            np.empty(rows, np.bool_),
+        )
+        _split(records, columns)
+        return columns
+
+
+@compiled
+def _split(records: Records, out: _Columns) -> None:
+    values, readings = out.values, out.readings
+    for i in range(len(records)):
+        record, reading = records[i], records[i].reading
+        out.series[i], out.filled[i], out.time[i] = record.series, record.filled, record.time
+        values[0, i], values[1, i] = record.observed, record.forecast
+        values[2, i], values[3, i] = record.lower, record.upper
+        readings[0, i], readings[1, i], readings[2, i] = (
+            reading.strength,
+            reading.shift,
+            reading.focus,
+        )
+        for rank in range(TOP):
+            out.top_lags[i, rank] = reading.top_lags[rank]
+            out.top_attributions[i, rank] = reading.top_attributions[rank]
+        # With a flat window at the baseline no sample matters, so there is no top three.
+        out.ranked[i] = reading.explained and reading.top_attributions[0] != 0
 
 
 def _either(choice: Bools, otherwise: str, chosen: str) -> pl.Series:
@@ -64,4 +112,4 @@ def _either(choice: Bools, otherwise: str, chosen: str) -> pl.Series:
 
 
 def _lists(values: NDArray[Any], known: pl.Series) -> pl.Series:
-    return pl.select(pl.when(known).then(_column(values).arr.to_list())).to_series()
+    return pl.select(pl.when(known).then(pl.Series(values).arr.to_list())).to_series()

@@ -4,9 +4,10 @@ import os
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
-from typing import IO, Literal
+from typing import IO, Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gafcast import InputError
 from gafcast.daemon.engine.samples import Samples
@@ -14,8 +15,9 @@ from gafcast.models.arrays import stable_order
 
 MEMORY_ROWS = 3 << 20  # 60 MB of samples, and twice as much again while they are sorted
 
-_ROW = np.dtype([("series", "i4"), ("time", "i8"), ("value", "f8")])
 _NONE = Samples(np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0, np.float64))
+_TYPES: list[np.dtype[Any]] = [_NONE.series.dtype, _NONE.time.dtype, _NONE.value.dtype]
+_ROW_BYTES = sum(kind.itemsize for kind in _TYPES)
 
 
 def joined(parts: Iterable[Samples]) -> Samples:
@@ -33,8 +35,8 @@ class Sorter:
         self._held: list[Samples] = []
         self._held_rows = 0
         self._in_order = True
-        self._file: IO[bytes] | None = None
-        self._runs: list[range] = []  # rows of the file, each sorted
+        self._files: list[IO[bytes]] = []  # one for each column
+        self._runs: list[range] = []  # rows of the files, each sorted
 
     def add(self, samples: Samples) -> None:
         self._held.append(samples)
@@ -59,28 +61,30 @@ class Sorter:
         return joined(self._held)
 
     def _spill(self) -> None:
-        if not self._file:
-            # The file has no name, so nothing is left behind even if the process is killed.
-            self._file = tempfile.TemporaryFile(prefix="gafcast-")  # noqa: SIM115
-            weakref.finalize(self, self._file.close)
-        rows = np.rec.fromarrays(self._sort_held(), dtype=_ROW)
+        rows = self._sort_held()
         try:
-            self._file.write(rows.view(np.uint8).data)
-            self._file.flush()
+            while len(self._files) < len(rows):
+                # The file has no name, so nothing is left behind even if the process is killed.
+                self._files.append(tempfile.TemporaryFile(prefix="gafcast-"))  # noqa: SIM115
+                weakref.finalize(self, self._files[-1].close)
+            for file, column, kind in zip(self._files, rows, _TYPES, strict=True):
+                file.write(np.ascontiguousarray(column, kind).data)
+                file.flush()
         except OSError as error:
             raise InputError(
                 f"cannot sort the trace in {tempfile.gettempdir()}: {error.strerror}; "
-                f"set TMPDIR to a folder with room for {_ROW.itemsize} bytes a sample"
+                f"set TMPDIR to a folder with room for {_ROW_BYTES} bytes a sample"
             ) from None
         start = self._runs[-1].stop if self._runs else 0
-        self._runs.append(range(start, start + len(rows)))
+        self._runs.append(range(start, start + len(rows.time)))
         self._held, self._held_rows = [], 0
 
     def _read(self, rows: range) -> Samples:
-        assert self._file
-        raw = os.pread(self._file.fileno(), len(rows) * _ROW.itemsize, rows.start * _ROW.itemsize)
-        found = np.frombuffer(raw, _ROW)
-        return Samples(found["series"].copy(), found["time"].copy(), found["value"].copy())
+        def read(file: IO[bytes], kind: np.dtype[Any]) -> NDArray[Any]:
+            raw = os.pread(file.fileno(), len(rows) * kind.itemsize, rows.start * kind.itemsize)
+            return np.frombuffer(raw, kind)
+
+        return Samples(*map(read, self._files, _TYPES))
 
     def _merged(self) -> Iterator[Samples]:
         unread, ahead = list(self._runs), [_NONE] * len(self._runs)

@@ -8,12 +8,14 @@ import numpy as np
 
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.traces.steps import infer_steps
-from gafcast.daemon.traces.times import NO_TIME
-from gafcast.models.arrays import Ints, stable_order
+from gafcast.models.arrays import Bools, Floats, Ints, Records, fields
+from gafcast.models.compiled import compiled
 from gafcast.models.stage import HOUR
 
 # Intervals kept for each series: enough to average out jitter, and fewer in a very large fleet.
 _INTERVALS, _FEWEST_INTERVALS, _FLEET_INTERVALS = 200, 12, 1_000_000
+
+_LATEST = fields(time="i8", value="f8", clashes="i8", first_clash="i8", seen="?")
 
 
 class Survey(NamedTuple):
@@ -28,40 +30,39 @@ def survey(batches: Iterable[Samples], counts: Ints) -> Survey:
     quota = np.clip(_FLEET_INTERVALS // len(counts), _FEWEST_INTERVALS, _INTERVALS)
     chance = (quota / counts).astype(np.float32)
     random = np.random.default_rng(0)  # a fixed stride could keep time with a pattern of gaps
-    last_time, last_value = np.full(len(counts), NO_TIME), np.zeros(len(counts))
+    latest = np.zeros(len(counts), _LATEST)
     owners, intervals = [np.empty(0, np.int32)], [np.empty(0, np.int64)]
     conflicts: Counter[int] = Counter()
-    clashing, clashed_at = np.zeros((2, len(counts)), np.int64)
     for batch in batches:
-        # An empty cell of a wide table marks another series' time, and says nothing of this one's.
-        missing = np.isnan(batch.value)
-        known = batch.take(~missing) if missing.any() else batch
-        if not len(known.time):
-            continue
-        series, time, value = known.take(stable_order(known.series))
-        starts = np.flatnonzero(np.diff(series, prepend=np.int32(-1)))
-        ends, present = np.append(starts[1:], len(series)) - 1, series[starts]
-        interval = np.diff(time, prepend=0)
-        interval[starts] = np.where(
-            last_time[present] == NO_TIME, -1, time[starts] - last_time[present]
-        )
-        if not interval.all():
-            before = np.roll(value, 1)
-            before[starts] = last_value[present]
-            clashes = np.flatnonzero((interval == 0) & (value != before))
-            hours, numbers = np.unique(time[clashes] // HOUR * HOUR, return_counts=True)
-            conflicts.update(dict(zip(hours.tolist(), numbers.tolist(), strict=True)))
-            owner, first, numbers = np.unique(
-                series[clashes], return_index=True, return_counts=True
-            )
-            clashed_at[owner] = np.where(clashing[owner], clashed_at[owner], time[clashes[first]])
-            clashing[owner] += numbers
-        last_time[present], last_value[present] = time[ends], value[ends]
-        odds = np.repeat(chance[present], ends - starts + 1)
-        kept = np.flatnonzero((random.random(len(odds), np.float32) < odds) & (interval > 0))
-        owners.append(series[kept])
-        intervals.append(interval[kept])
+        count = len(batch.time)
+        since, clashes = np.zeros(count, np.int64), np.zeros(count, np.bool_)
+        _compare(*batch, latest, since, clashes)
+        hours, numbers = np.unique(batch.time[clashes] // HOUR * HOUR, return_counts=True)
+        conflicts.update(dict(zip(hours.tolist(), numbers.tolist(), strict=True)))
+        drawn = random.random(count, np.float32) < chance.take(batch.series)
+        kept = np.flatnonzero(drawn & (since > 0))
+        owners.append(batch.series[kept])
+        intervals.append(since[kept])
     steps = infer_steps(np.concatenate(owners), np.concatenate(intervals), len(counts))
-    worst = int((clashing / counts).argmax())
-    example = (worst, int(clashed_at[worst])) if conflicts else None
-    return Survey(steps, conflicts, clashing, example)
+    worst = int((latest["clashes"] / counts).argmax())
+    example = (worst, int(latest["first_clash"][worst])) if conflicts else None
+    return Survey(steps, conflicts, latest["clashes"], example)
+
+
+@compiled
+def _compare(
+    series: Ints, times: Ints, values: Floats, latest: Records, since: Ints, clashes: Bools
+) -> None:
+    """Each sample with its series' one before: the time `since`, and whether the two clash."""
+    for i in range(len(series)):
+        # An empty cell of a wide table marks another series' time, and says nothing of this one's.
+        if np.isnan(values[i]):
+            continue
+        own = latest[series[i]]
+        if own.seen:
+            since[i] = times[i] - own.time
+            clashes[i] = since[i] == 0 and values[i] != own.value
+        if clashes[i] and not own.clashes:
+            own.first_clash = times[i]
+        own.time, own.value, own.seen = times[i], values[i], True
+        own.clashes += clashes[i]

@@ -34,7 +34,7 @@ class Trace:
         """In time order and, within one time, in file order. `series` indexes `keys`."""
         for series, time, value in _cut(self._samples.blocks(), rows):
             # Copies: contiguous and writable, as compiled loops want, and the caller's to change.
-            yield Samples(self._places[series], time.copy(), value.copy())
+            yield Samples(self._places.take(series), time.copy(), value.copy())
 
     def histories(self) -> Iterator[History]:
         """In the order of `keys`. Strays far from a series' other samples go into `notes`."""

@@ -211,7 +211,7 @@ def test_standard_input_is_read_without_the_heavy_libraries():
     script = (
         "import sys; from gafcast.daemon.settings.traces import TraceSettings as S;"
         "from gafcast.daemon.traces import read_trace; print(read_trace(['-'], S()).keys,"
-        "{'fastexcel', 'charset_normalizer', 'pandas', 'numba'} & set(sys.modules))"
+        "{'fastexcel', 'charset_normalizer', 'pandas'} & set(sys.modules))"
     )
     done = subprocess.run(
         [sys.executable, "-c", script], input=gzip.compress(TWO.encode()), capture_output=True
