@@ -14,7 +14,10 @@ from gafcast.daemon.traces import read_trace
 def main(settings: DemoSettings) -> None:
     explain_first_wait()
     engine = start_engine(settings)
-    out.print(f"Simulating {settings.stations:,} stations for {settings.days:g} days.")
+    out.print(
+        f"Simulating {settings.stations:,} stations for {settings.days:g} days, "
+        f"with --warnings-per-week {settings.warnings_per_week:g}."
+    )
     fleet = simulate(settings.stations, settings.days, settings.seed, step=engine.default_step)
     trace = read_trace(fleet, TraceSettings.of())
     with watched(settings, sys.stdout.isatty(), trace) as watchers:

@@ -65,6 +65,7 @@ def _at_once(key: SeriesKey, time: int) -> int:
 
 class Incidents:
     def __init__(self) -> None:
+        self.partition = 0  # each judges the fleet by itself, often at the same moment
         self._open: dict[_Place, _Incident] = {}
         self.schedule = Schedule()
         self._watched: dict[_Place, list[Span]] = {}  # open, and with a window still to apply
@@ -97,7 +98,7 @@ class Incidents:
         direction = _DIRECTIONS.get(notice.kind)
         was = incident.event.severity if incident else None
         event = Event(
-            id=incident.event.id if incident else _identify(place, notice.since, notice.time),
+            id=incident.event.id if incident else self._identify(place, notice.since, notice.time),
             station=key[0],
             kpi=key[1],
             kind=notice.kind,
@@ -226,7 +227,7 @@ class Incidents:
             return
         event = replace(incident.event, time=as_datetime(time))
         if incident.published:  # an id that has been closed is never opened again
-            event = replace(event, id=_identify(place, as_time(event.since), time))
+            event = replace(event, id=self._identify(place, as_time(event.since), time))
         summary = summaries.after_maintenance(event.summary)
         incident.event = replace(event, state="open", reason=None, summary=summary)
         incident.muted, incident.published = False, True
@@ -235,9 +236,10 @@ class Incidents:
             self._held[place].append(event)
             del self._open[place]
 
-
-def _identify(place: _Place, since: int, opened: int) -> str:
-    return blake2b(msgspec.json.encode((place, int(since), int(opened))), digest_size=8).hexdigest()
+    def _identify(self, place: _Place, since: int, opened: int) -> str:
+        facts = msgspec.json.encode((place, int(since), int(opened)))
+        salt = self.partition if place[0][0] == summaries.FLEET else 0
+        return blake2b(facts, digest_size=8, salt=salt.to_bytes(4)).hexdigest()
 
 
 def _interrupt(event: Event, reason: Reason, time: int) -> Event:

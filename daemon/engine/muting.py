@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from fnmatch import translate
+from glob import escape
 from itertools import chain
 from typing import NamedTuple, TypeAlias
 
@@ -32,7 +33,7 @@ class Schedule:
         self._named: dict[str, list[MaintenanceWindow]] = defaultdict(list)
         for window in windows:
             self._named[window.station.casefold()].append(window)
-        self._patterns = {name: _pattern(name) for name in self._named if "*" in name}
+        self._patterns = {name: re.compile(wildcard(name)) for name in self._named if "*" in name}
         self._stretches: Records = np.zeros(0, _STRETCH)  # the one that each series was last in
 
     def spans(self, key: SeriesKey) -> list[Span]:
@@ -80,6 +81,6 @@ class Schedule:
         return muted
 
 
-def _pattern(name: str) -> re.Pattern[str]:
-    # Only `*` is special: real station names hold brackets and question marks.
-    return re.compile(translate(re.sub(r"[\[?]", r"[\g<0>]", name)))
+def wildcard(name: str) -> str:
+    """As a regular expression. Only `*` is special: real names hold brackets and question marks."""
+    return translate("*".join(map(escape, name.split("*"))))

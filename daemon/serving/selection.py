@@ -1,13 +1,12 @@
 """Which series and incidents get metrics of their own, when there are too many for all."""
 
-import fnmatch
-import glob
 import re
 from collections.abc import Callable, Iterable, Sequence
 
 import polars as pl
 
 from gafcast.daemon.engine.incidents import Event
+from gafcast.daemon.engine.muting import wildcard
 
 FEWEST_INCIDENTS = 5000  # exported however low the cap on series is, since alerts rest on them
 
@@ -17,12 +16,12 @@ SEVERITY_RANKS = {"critical": 1, "warning": 2, "info": 4}
 
 
 def watcher(patterns: Sequence[str]) -> Callable[[str], object]:
-    """A test of station names. Only `*` is special: real names hold brackets and dots."""
+    """A test of station names."""
     exact = frozenset(pattern for pattern in patterns if "*" not in pattern)
-    wild = ["*".join(map(glob.escape, each.split("*"))) for each in patterns if "*" in each]
+    wild = [wildcard(each) for each in patterns if "*" in each]
     if not wild:
         return exact.__contains__
-    matches = re.compile("|".join(map(fnmatch.translate, wild))).match
+    matches = re.compile("|".join(wild)).match
     return lambda station: station in exact or matches(station)
 
 

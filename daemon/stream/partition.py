@@ -65,7 +65,7 @@ class Partition:
         self, number: int, engine: Engine, progress: Progress, around: Surroundings
     ) -> None:
         self.number, self.engine, self.progress = number, engine, progress
-        self.shard = Shard(number, engine)
+        self.shard, engine.incidents.partition = Shard(number, engine), number
         self.records = self.samples = self.explained = 0  # that this process has taken
         self._around = around
         self._horizons = around.store.horizons(number)
