@@ -13,6 +13,10 @@ from gafcast.models.arrays import Floats
 from gafcast.models.compiled import compiled, vectorised
 from gafcast.models.networks.simd import BLOCK, LANES, exp, multiply
 
+# Rows that oneDNN's backward pass takes together on AVX2. It rounds those left over differently,
+# which would make a row's SHAP values depend on its place in the batch.
+TILE = 6
+
 _ONE = np.float32(1)
 
 
@@ -20,8 +24,7 @@ def last_state(lstm: nn.LSTM, inputs: Tensor) -> tuple[Tensor, Tensor]:
     """Hidden state and memory, each [1, rows, cells], after `inputs` [rows, steps, size]."""
     served = torch.is_inference_mode_enabled() and len(inputs) == LANES
     if not (served and inputs.is_cpu and inputs.dtype == torch.float32):
-        state: tuple[Tensor, Tensor] = lstm(inputs)[1]
-        return state
+        return _by_torch(lstm, inputs)
     by_input, by_hidden, *biases = lstm.parameters()
     weights = torch.cat([by_hidden, by_input, torch.add(*biases)[:, None]], 1)
     weights = nn.functional.pad(weights, (0, 0, 0, -len(weights) % BLOCK))
@@ -30,6 +33,14 @@ def last_state(lstm: nn.LSTM, inputs: Tensor) -> tuple[Tensor, Tensor]:
     steps = inputs.permute(1, 2, 0).contiguous()
     _recur(weights.numpy(), steps.numpy(), gates.numpy(), read.numpy(), memory.numpy())
     return read[: len(memory)].T.contiguous()[None], memory.T.contiguous()[None]
+
+
+def _by_torch(lstm: nn.LSTM, inputs: Tensor) -> tuple[Tensor, Tensor]:
+    rows = len(inputs)
+    if not lstm.training:
+        inputs = nn.functional.pad(inputs, (0, 0, 0, 0, 0, -rows % TILE))
+    hidden, memory = lstm(inputs)[1]
+    return hidden[:, :rows], memory[:, :rows]
 
 
 @compiled

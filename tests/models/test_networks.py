@@ -1,5 +1,10 @@
 """Each network's shortcuts against the plain torch layers that define it."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -66,6 +71,17 @@ def test_compiled_lstm_equals_torchs_in_every_lane(size, cells, spread):
         state, rolled = last_state(lstm, inputs), last_state(lstm, inputs.roll(13, 0))
     torch.testing.assert_close(state, plain, atol=1e-6 * spread**0.5, rtol=1e-5, equal_nan=True)
     np.testing.assert_array_equal(torch.cat(state).roll(13, 1), torch.cat(rolled))
+
+
+def test_lstm_gradient_is_the_same_in_every_row_on_a_cpu_without_avx512():
+    code = """if True:
+        import sys, numpy, gafcast.models
+        model = gafcast.models.load_model(sys.argv[1])
+        found = model.gradients(numpy.tile(numpy.sin(range(model.window)), (32, 1)))
+        numpy.testing.assert_array_equal(found, found[[0] * 32])
+    """
+    command = [sys.executable, "-c", code, Path(__file__).parent / "format_1/lstm.safetensors"]
+    subprocess.run(command, env=os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}, check=True)
 
 
 def test_patchtst_follows_a_shift_and_a_stretch_of_its_window():
