@@ -7,7 +7,7 @@ from argparse import Namespace
 
 import numpy as np
 
-from benchmarks.networks import cut, examples, histories, options, trained
+from benchmarks.networks import cut, examples, histories, trained, training_options
 from gafcast.daemon.traces import History
 from gafcast.models.recipes import recipe_for
 
@@ -34,7 +34,7 @@ def measure(rides: History, given: Namespace) -> dict[str, tuple[float, float]]:
 
 
 def main() -> None:
-    given = options(__doc__).parse_args()
+    given = training_options(__doc__).parse_args()
     for period, limit in PERIODS.items():
         (rides,) = histories(given.data / "cta.csv", value_field="total_rides", **limit)
         print(f"{period}, {len(rides.values):,} days")

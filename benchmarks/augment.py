@@ -3,14 +3,12 @@
 python -m benchmarks.augment --data DIR [--model dlinear lstm] [--epochs N] [--seeds N]
 """
 
-import argparse
-from pathlib import Path
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from benchmarks.drift import table
 from benchmarks.incidents import read
+from benchmarks.networks import cut, options
 from gafcast.analyzer.diagnosis import ORDINARY, UNLEARNED
 from gafcast.analyzer.observations import Run, factors, sudden_changes, verdicts
 from gafcast.daemon.misses import serve_training_part
@@ -18,7 +16,7 @@ from gafcast.daemon.traces import History
 from gafcast.daemon.traces.history import on_grid
 from gafcast.models.arrays import Floats
 from gafcast.models.augment import Augmentation
-from gafcast.models.recipes import TRAINING_SHARE, recipe_for
+from gafcast.models.recipes import recipe_for
 from gafcast.models.trained import TrainedModel
 from gafcast.models.training import train
 
@@ -27,7 +25,9 @@ TRACES = {
     "LesCorts `down`": ("barcelona/LesCorts.csv", "down"),
     "one_cell": ("one_cell.csv", "datausage"),
 }
-DROP, AFTER, POINTS = 0.3, 10, 150
+DROP = 0.3  # of the level, is what a planted drop leaves
+AFTER = 10  # forecasts scored after each change
+POINTS = 150  # planted drops
 
 
 def choices(run: Run) -> dict[str, Floats]:
@@ -42,7 +42,7 @@ def choices(run: Run) -> dict[str, Floats]:
 def errors(model: TrainedModel, history: History) -> Floats:
     """MAE on the last 20%: after planted drops, after its own sudden drops, and untouched."""
     window = model.window
-    values = history.values[int(TRAINING_SHARE * len(history.values)) - window :]
+    values = history.values[cut(history) - window :]
 
     def error(spans: Floats) -> float:
         spans = spans.reshape(-1, window + 1)
@@ -75,18 +75,17 @@ def compare(history: History, network: str, epochs: int, seed: int) -> dict[str,
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="the folder of real traces")
+    parser = options(__doc__)
     parser.add_argument("--model", nargs="+", default=["dlinear", "lstm"])
     parser.add_argument("--epochs", type=int, default=6)
     parser.add_argument("--seeds", type=int, default=2)
-    options = parser.parse_args()
+    given = parser.parse_args()
     row = table("Model", "Trace", "Chosen by", "After ×0.3", "After its own drops", "Untouched")
-    for network in options.model:
+    for network in given.model:
         for name, (file, column) in TRACES.items():
-            trace = read(options.data / file, column, name)
+            trace = read(given.data / file, column, name)
             history = on_grid((name, column), trace.step, trace.times, trace.values)
-            runs = [compare(history, network, options.epochs, s) for s in range(options.seeds)]
+            runs = [compare(history, network, given.epochs, s) for s in range(given.seeds)]
             for way in runs[0]:
                 changes = np.mean([run[way] for run in runs], 0) - 1
                 cells = ("" if np.isnan(change) else f"{change:+.1%}" for change in changes)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.networks import examples, histories, options, trained
+from benchmarks.networks import examples, histories, trained, training_options
 from gafcast.daemon.traces import History
 from gafcast.models.recipes import Recipe
 
@@ -64,7 +64,7 @@ def measure(task: Task, channels: list[History], given: Namespace) -> tuple[floa
 
 
 def main() -> None:
-    given = options(__doc__).parse_args()
+    given = training_options(__doc__).parse_args()
     channels = histories(given.data / "ETTh1.csv", wide="kpis")
     for task in TASKS:
         began = time.process_time()

@@ -3,28 +3,24 @@
 neuralforecast runs in its own environment, with several settings, and its best is what counts.
 """
 
-import json
-import subprocess
-import tempfile
 import time
 import timeit
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from benchmarks.networks import barcelona, cut, examples, options
+from benchmarks.networks import WINDOW, ask_peer, barcelona, cut, examples, peer_options
 from gafcast.daemon.traces import History
-from gafcast.models.arrays import Floats
 from gafcast.models.examples import Examples
 from gafcast.models.recipes import recipe_for
 from gafcast.models.trained import one_thread
 from gafcast.models.training import Trainer, build, train
 
-WINDOW = 300
-TOLERANCE = 1.005  # of a lowest error, which is partly luck, counts as reaching it
+SERIES = 10_000
+TOLERANCE = 1.005  # times a lowest error counts as reaching it, since the lowest is partly luck
 
 _COMMON = {"scaler_type": "standard", "val_check_steps": 50, "windows_batch_size": 128}
 _NO_DROPOUT = {"dropout": 0.0, "fc_dropout": 0.0}
@@ -49,12 +45,12 @@ class Race(NamedTuple):
     remark: str = ""
 
 
-def forecast_speed(peer: Path, history: History, series: int = 10_000) -> dict[str, Race]:
+def forecast_speed(peer: Path, history: History) -> dict[str, Race]:
     """One t+1 forecast for each series.
 
     `lstm` reads one sample a step, as the peer's does. The default recipe's reads several.
     """
-    windows = np.resize(examples(history.values, WINDOW, WINDOW)[0], (series, WINDOW))
+    windows = np.resize(examples(history.values, WINDOW, WINDOW)[0], (SERIES, WINDOW))
 
     def ours(network: str, **changes: object) -> float:
         recipe = recipe_for(network, epochs=1, max_examples=256, **changes)
@@ -64,21 +60,21 @@ def forecast_speed(peer: Path, history: History, series: int = 10_000) -> dict[s
     found = {}
     for network in ("patchtst", "lstm"):
         settings = ({"scaler_type": "standard", "valid_batch_size": n} for n in PEER_BATCHES)
-        theirs = [_ask(peer, windows, "predict", network, each) for each in settings]
+        theirs = [
+            ask_peer(peer, "predict", [windows], network=network, options=each) for each in settings
+        ]
         remark = f"its default batch takes {theirs[0]:.2f} s"
         found[network] = Race(ours(network, sizes={}), min(theirs), remark)
     return found | {"lstm, default recipe": found["lstm"]._replace(ours=ours("lstm"))}
 
 
-def training_speed(peer: Path, history: History, seed: int = 0) -> dict[str, Race]:
+def training_speed(peer: Path, history: History, seed: int) -> dict[str, Race]:
     """Time to the lowest validation MAE at t+1 that both reach. Validation is not timed."""
     known, found = history.values[: cut(history)], {}
     for network, settings in PEER_TRAINING.items():
         split = int(len(known) * (1 - recipe_for(network).validation))
-        curves = [
-            _ask(peer, known, "train", network, each, validation=len(known) - split)
-            for each in settings
-        ]
+        job = {"network": network, "validation": len(known) - split}
+        curves = [ask_peer(peer, "train", [known], options=each, **job) for each in settings]
         last_value = np.abs(np.diff(known[split - 1 :])).mean()
         theirs = [(seconds, error / last_value) for curve in curves for seconds, error in curve]
         sides = list(_our_curve(history, network, seed)), theirs
@@ -104,22 +100,8 @@ def _our_curve(history: History, network: str, seed: int) -> Iterator[tuple[floa
         yield seconds, trainer.against_last_value()
 
 
-def _ask(peer: Path, values: Floats, task: str, network: str, settings: dict, **more: int) -> Any:
-    job = {"task": task, "network": network, "window": WINDOW, "options": settings, **more}
-    script = Path(__file__).with_name("neuralforecast_peer.py").resolve()
-    with tempfile.TemporaryDirectory() as folder:
-        np.save(Path(folder, "values.npy"), values)
-        # -P, or this folder's modules would shadow the peer's imports.
-        command = [peer.absolute(), "-P", script, json.dumps(job), "values.npy"]
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(f"neuralforecast failed:\n{done.stderr[-2000:]}")
-    return json.loads(done.stdout.splitlines()[-1])
-
-
 def main() -> None:
-    parser = options(__doc__)
-    parser.add_argument("--peer", type=Path, required=True, help="a Python with neuralforecast")
+    parser = peer_options(__doc__)
     parser.add_argument("--only", choices=["training", "forecasts"])
     given = parser.parse_args()
     history = barcelona(given.data)[-1]

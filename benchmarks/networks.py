@@ -1,6 +1,10 @@
-"""What the benchmarks of the trained networks share: their options, data and scoring."""
+"""What the benchmarks of the trained networks share: their options, data and peer."""
 
 import argparse
+import json
+import subprocess
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +19,42 @@ from gafcast.models.trained import TrainedModel
 from gafcast.models.training import train
 
 STATIONS = ("LesCorts", "PobleSec")
+WINDOW = 300
 
 
 def options(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--data", type=Path, required=True, help="the folder of real traces")
+    return parser
+
+
+def training_options(description: str | None) -> argparse.ArgumentParser:
+    """Those that `trained` reads."""
+    parser = options(description)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--device", default="cpu", help="where networks train: cpu or cuda")
     return parser
+
+
+def peer_options(description: str | None) -> argparse.ArgumentParser:
+    """Both sides of a race train on the CPU."""
+    parser = options(description)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--peer", type=Path, required=True, help="a Python with neuralforecast")
+    return parser
+
+
+def ask_peer(python: Path, task: str, arrays: Sequence[Floats], **job: Any) -> Any:
+    """The result of a function of `neuralforecast_peer.py`, which runs in another environment."""
+    script = Path(__file__).with_name("neuralforecast_peer.py").resolve()
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(Path(folder, "arrays.npz"), *arrays)
+        # -P, or this folder's modules would shadow the peer's imports.
+        command = [python.absolute(), "-P", script, task, json.dumps(job | {"window": WINDOW})]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"neuralforecast failed:\n{done.stderr[-2000:]}")
+    return json.loads(done.stdout.splitlines()[-1])
 
 
 def trained(

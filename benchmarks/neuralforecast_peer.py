@@ -1,6 +1,6 @@
-"""neuralforecast's side of `benchmarks.network_speed`, run by a Python that has it installed.
+"""neuralforecast's side of the races, run by `benchmarks.networks.ask_peer` in its own Python.
 
-Takes a job as JSON and the path of an array, and prints its result as JSON on the last line.
+Takes a task's name and a job as JSON, reads arrays.npz, and prints JSON on the last line.
 """
 
 import json
@@ -12,8 +12,13 @@ import pandas as pd
 import pytorch_lightning
 import torch
 from neuralforecast import NeuralForecast, models
+from neuralforecast.losses.pytorch import DistributionLoss, MQLoss
+
+TRIAL_STEPS = 20
+DRAWS = 2000  # from which DeepAR takes quantiles; its default of 100 adds 1% of loss
 
 NETWORKS = {
+    "deepar": (models.DeepAR, {"trajectory_samples": DRAWS}),
     "dlinear": (models.DLinear, {}),
     "lstm": (models.LSTM, {"encoder_n_layers": 1, "encoder_hidden_size": 50, "decoder_layers": 1}),
     "patchtst": (
@@ -32,7 +37,7 @@ QUIET = {
 
 
 class Clock(pytorch_lightning.Callback):
-    """CPU seconds of training before each validation, whose own time is left out."""
+    """CPU seconds of training at each validation, whose own time is left out, and at the end."""
 
     def on_train_start(self, trainer, module):
         self.since, self.total, module.seconds = time.process_time(), 0.0, []
@@ -45,6 +50,9 @@ class Clock(pytorch_lightning.Callback):
     def on_validation_end(self, trainer, module):
         self.since = time.process_time()
 
+    def on_train_end(self, trainer, module):
+        module.seconds.append(self.total + time.process_time() - self.since)
+
 
 def forecaster(job, **options):
     network, sizes = NETWORKS[job["network"]]
@@ -53,17 +61,18 @@ def forecaster(job, **options):
 
 
 def frame(series):
-    ids, times = np.indices(series.shape).reshape(2, -1)
-    return pd.DataFrame({"unique_id": ids, "ds": times, "y": series.ravel().astype(np.float32)})
+    ids = np.repeat(np.arange(len(series)), [len(values) for values in series])
+    times = np.concatenate([np.arange(len(values)) for values in series])
+    return pd.DataFrame({"unique_id": ids, "ds": times, "y": np.concatenate(series, dtype="f4")})
 
 
 def train(job, values):
     """[CPU seconds, validation MAE] at each check."""
     peer = forecaster(job, callbacks=[Clock()])
-    peer.fit(frame(values[None]), val_size=job["validation"])
+    peer.fit(frame([values]), val_size=job["validation"])
     model = peer.models[0]
     errors = [float(error) for _, error in model.valid_trajectories]
-    return list(zip(model.seconds, errors, strict=False))
+    return list(zip(model.seconds[:-1], errors, strict=False))
 
 
 def predict(job, windows):
@@ -79,7 +88,30 @@ def predict(job, windows):
     return min(times)
 
 
+def deepar(job, windows, *series):
+    """CPU seconds of training, about as many as the job allows, and each window's quantiles."""
+
+    def fitted(steps):
+        peer = forecaster(
+            job | {"network": "deepar"},
+            loss=DistributionLoss("StudentT", quantiles=job["levels"]),
+            valid_loss=MQLoss(quantiles=job["levels"]),
+            max_steps=steps,
+            val_check_steps=steps,
+            random_seed=job["seed"] + 1,
+            callbacks=[Clock()],
+        )
+        peer.fit(frame(series))
+        return peer, peer.models[0].seconds[-1]
+
+    fitted(2)  # warms torch up
+    # Its learning rate decays by steps, so a trial finds how many fit in the time.
+    pace = fitted(TRIAL_STEPS)[1] / TRIAL_STEPS
+    peer, seconds = fitted(round(job["seconds"] / pace))
+    return seconds, peer.predict(frame(windows)).to_numpy()[:, -len(job["levels"]) :].tolist()
+
+
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    job = json.loads(sys.argv[1])
-    print(json.dumps({"train": train, "predict": predict}[job["task"]](job, np.load(sys.argv[2]))))
+    task = {"train": train, "predict": predict, "deepar": deepar}[sys.argv[1]]
+    print(json.dumps(task(json.loads(sys.argv[2]), *np.load("arrays.npz").values())))

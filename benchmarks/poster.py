@@ -1,6 +1,6 @@
 """The AIChronoLens poster's Table I on the Barcelona `down` traces, and the default recipe.
 
-One model for each trace. Errors are at t+1 on the last 20%, standard-scaled by the first 80%.
+Errors are at t+1 on the last 20%, standard-scaled by the first 80%.
 """
 
 import time
@@ -8,13 +8,20 @@ from collections.abc import Callable
 
 import numpy as np
 
-from benchmarks.networks import STATIONS, barcelona, cut, examples, options, trained
+from benchmarks.networks import (
+    STATIONS,
+    WINDOW,
+    barcelona,
+    cut,
+    examples,
+    trained,
+    training_options,
+)
 from gafcast.daemon.traces import History
 from gafcast.models.arrays import Floats
 from gafcast.models.networks import NETWORKS
 from gafcast.models.recipes import recipe_for
 
-WINDOW = 300
 RUNS = {"poster": ("dlinear", "patchtst", "lstm"), "default": tuple(NETWORKS)}
 
 
@@ -25,10 +32,12 @@ def scores(predict: Callable[[Floats], Floats], history: History) -> tuple[float
 
 
 def main() -> None:
-    parser = options(__doc__)
+    parser = training_options(__doc__)
     parser.add_argument("--recipe", choices=RUNS, action="append", help="default: both")
     parser.add_argument("--network", choices=NETWORKS, action="append", help="default: all")
-    parser.add_argument("--together", action="store_true", help="one model for both traces")
+    parser.add_argument(
+        "--together", action="store_true", help="default recipe: one model for both"
+    )
     given = parser.parse_args()
     traces = barcelona(given.data)
 

@@ -10,7 +10,7 @@ from pyts.image import GramianAngularField
 from scipy.stats import pearsonr
 from threadpoolctl import threadpool_limits
 
-from benchmarks.networks import barcelona, examples, options
+from benchmarks.networks import WINDOW, barcelona, examples, options
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.evaluation.serving import samples_of
 from gafcast.daemon.settings.engine import EngineSettings
@@ -20,7 +20,8 @@ from gafcast.models.recipes import recipe_for
 from gafcast.models.trained import TrainedModel, one_thread
 from gafcast.models.training import train
 
-WINDOW, BACKGROUNDS, REPEATS = 300, 100, 3
+BACKGROUNDS = 100  # windows, as published
+REPEATS = 3  # of which the least time counts
 
 
 def published_cost(model: TrainedModel, history: History) -> float:

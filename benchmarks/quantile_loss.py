@@ -3,9 +3,6 @@
 The peer gets several settings, each with all of that time, and its best on the test part counts.
 """
 
-import json
-import subprocess
-import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,13 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.networks import STATIONS, barcelona, cut, examples, options
+from benchmarks.networks import STATIONS, WINDOW, ask_peer, barcelona, cut, examples, peer_options
 from gafcast.models.arrays import Floats
 from gafcast.models.recipes import recipe_for
 from gafcast.models.scores import pinball
 from gafcast.models.training import train
 
-WINDOW = 300
 DECILES = np.arange(1, 10) / 10
 SPARE = 1.15  # times our seconds: the peer's pace is only estimated, and it must not get fewer
 
@@ -38,7 +34,7 @@ class Row(NamedTuple):
     losses: list[float]  # for each station: 2 Σ pinball / Σ|y|, averaged over the deciles
 
 
-def measure(data: Path, peer: Path, seed: int = 0) -> Iterator[Row]:
+def measure(data: Path, peer: Path, seed: int) -> Iterator[Row]:
     series = barcelona(data)
     series = [one._replace(values=one.values / one.values[: cut(one)].std()) for one in series]
     tests = [examples(one.values, cut(one), WINDOW) for one in series]
@@ -51,32 +47,22 @@ def measure(data: Path, peer: Path, seed: int = 0) -> Iterator[Row]:
             for (_, y), part in zip(tests, parts, strict=True)
         ]
 
-    train(series, "dlinear", recipe_for("dlinear", epochs=1, max_examples=16))  # torch's imports
+    train(series, "dlinear", recipe_for("dlinear", epochs=1, max_examples=16))  # warms torch up
     for name, network in (("lstm, quantile head", "lstm"), ("deepar", "deepar")):
         began = time.process_time()
         model = train(series, network, recipe_for(network, quantile_head=True), seed=seed).model
         seconds = time.process_time() - began
         yield Row(name, seconds, losses(model.quantiles(windows, DECILES.tolist())))
 
-    job = {"window": WINDOW, "levels": DECILES.tolist(), "seconds": SPARE * seconds, "seed": seed}
-    script = Path(__file__).with_name("deepar_peer.py").resolve()
-    with tempfile.TemporaryDirectory() as folder:
-        pasts = (one.values[: cut(one)] for one in series)
-        np.savez(Path(folder, "job.npz"), *pasts, windows=windows)
-        for name, settings in PEER_SETTINGS.items():
-            command = [peer.absolute(), "-P", script, json.dumps(job | {"options": settings})]
-            done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-            if done.returncode:
-                raise RuntimeError(f"neuralforecast failed:\n{done.stderr[-2000:]}")
-            with np.load(Path(folder, "result.npz")) as result:
-                taken, quantiles = float(result["seconds"]), result["quantiles"]
-            yield Row(f"neuralforecast, {name}", taken, losses(quantiles))
+    job = {"levels": DECILES.tolist(), "seconds": SPARE * seconds, "seed": seed}
+    arrays = [windows, *(one.values[: cut(one)] for one in series)]
+    for name, settings in PEER_SETTINGS.items():
+        taken, quantiles = ask_peer(peer, "deepar", arrays, options=settings, **job)
+        yield Row(f"neuralforecast, {name}", taken, losses(np.array(quantiles)))
 
 
 def main() -> None:
-    parser = options(__doc__)
-    parser.add_argument("--peer", type=Path, required=True, help="a Python with neuralforecast")
-    given = parser.parse_args()
+    given = peer_options(__doc__).parse_args()
     print(f"| Model | Training, CPU s | {' | '.join(STATIONS)} |\n|---|---|---|---|")
     for name, seconds, (first, second) in measure(given.data, given.peer, given.seed):
         print(f"| {name} | {seconds:.0f} | {first:.4f} | {second:.4f} |", flush=True)

@@ -3,12 +3,13 @@
 Also checks the attack against the known optimum, and the certificate against ‖w‖₂, on DLinear.
 """
 
-from collections.abc import Iterator, Sequence
+from argparse import Namespace
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.networks import barcelona, cut, examples, options
+from benchmarks.networks import WINDOW, barcelona, cut, examples, trained, training_options
 from gafcast.daemon.evaluation.candidates import Candidate
 from gafcast.daemon.evaluation.holdout import hold_out
 from gafcast.daemon.evaluation.stress import Curves, Stress
@@ -21,38 +22,31 @@ from gafcast.models.robustness.attack import descend
 from gafcast.models.robustness.certificate import certificate
 from gafcast.models.robustness.slopes import network_slopes
 from gafcast.models.trained import TrainedModel
-from gafcast.models.training import train
 
-WINDOW = 300
 SIGMAS = (0.25, 0.75)  # a mild defence and a strong one
 ETAS = (0.1, 0.5, 1.0, 1.5)
 RHOS = (-0.9, 0.0, 1.0, 9.0)
 AT_ONE = ETAS.index(1.0)
 
 
-def trained(
-    series: Sequence[History], network: str, noise: float, seed: int, folder: Path | None
-) -> TrainedModel:
-    path = folder and folder / f"{network}-{noise:g}-{seed}.safetensors"
+def kept(series: list[History], network: str, noise: float, given: Namespace) -> TrainedModel:
+    """The model in `--keep`, or else a new one."""
+    path = given.keep and given.keep / f"{network}-{noise:g}-{given.seed}.safetensors"
     if path and path.exists():
         return load_model(path)
-    model = train(series, network, recipe_for(network, noise=noise), seed=seed).model
+    model = trained(series, network, recipe_for(network, noise=noise), given)
     if path:
+        path.parent.mkdir(parents=True, exist_ok=True)
         model.save(path)
     return model
 
 
-def measure(
-    series: Sequence[History],
-    name: str,
-    sigmas: Sequence[float] = SIGMAS,
-    seed: int = 0,
-    folder: Path | None = None,
-) -> Iterator[Curves]:
+def measure(series: list[History], name: str, given: Namespace) -> Iterator[Curves]:
     """A model trained with noise is smoothed with that same σ, and a plain one with the first."""
+    sigmas, seed = given.sigma or SIGMAS, given.seed
     held, _ = hold_out(series, [])
     for noise in (0.0,) if name == "online" else (0.0, *sigmas):
-        model = None if name == "online" else trained(series, name, noise, seed, folder)
+        model = None if name == "online" else kept(series, name, noise, given)
         settings = StressSettings(eta=ETAS, rho=RHOS, smoothing=noise or sigmas[0], seed=seed)
         yield from Stress(held, WINDOW, settings).measure(
             Candidate(name, model, settings.serving(WINDOW))
@@ -86,7 +80,7 @@ def row(curves: Curves, bare: Curves) -> str:
 
 
 def main() -> None:
-    parser = options(__doc__)
+    parser = training_options(__doc__)
     parser.add_argument("--model", action="append", choices=["online", *NETWORKS])
     parser.add_argument("--sigma", action="append", type=float, help="of the defences")
     parser.add_argument("--keep", type=Path, help="a folder that keeps models between runs")
@@ -98,11 +92,11 @@ def main() -> None:
     names = given.model or ["online", *NETWORKS]
     for name in names:
         bare = None
-        for curves in measure(series, name, given.sigma or SIGMAS, given.seed, given.keep):
+        for curves in measure(series, name, given):
             bare = bare or curves
             print(row(curves, bare), flush=True)
     if "dlinear" in names:
-        model = trained(series, "dlinear", 0.0, given.seed, given.keep)
+        model = kept(series, "dlinear", 0.0, given)
         print("", *linear_checks(model, series[0]), sep="\n")
 
 

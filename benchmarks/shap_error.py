@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import shap
 
-from benchmarks.networks import barcelona, cut, options, trained
+from benchmarks.networks import barcelona, cut, trained, training_options
 from gafcast.analyzer.attribution import attribute
 from gafcast.analyzer.reference import reference_attributions
 from gafcast.models import load_model
@@ -65,7 +65,7 @@ def compare(model: TrainedModel, windows: Floats, levels: Floats) -> str:
 
 
 def main() -> None:
-    parser = options(__doc__)
+    parser = training_options(__doc__)
     parser.add_argument("--model", type=Path, action="append", help="default: train both")
     parser.add_argument("--windows", type=int, default=8, help="from each trace")
     given = parser.parse_args()
@@ -73,13 +73,10 @@ def main() -> None:
     models = [load_model(path) for path in given.model or ()] or [
         trained(traces, network, recipe_for(network), given) for network in ("patchtst", "lstm")
     ]
-    pasts = [
-        trace.values[end - 3 * DAY // trace.step : end]
-        for trace in traces
-        for end in np.linspace(cut(trace), len(trace.values), 2 * given.windows + 1, dtype=int)[
-            1::2
-        ]
-    ]
+    pasts = []
+    for trace in traces:
+        ends = np.linspace(cut(trace), len(trace.values), 2 * given.windows + 1, dtype=int)[1::2]
+        pasts += [trace.values[end - 3 * DAY // trace.step : end] for end in ends]
     for model in models:
         windows = np.array([past[-model.window :] for past in pasts])
         print(compare(model, windows, np.median(pasts, axis=1)), flush=True)
