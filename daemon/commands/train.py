@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from gafcast import InputError
 from gafcast.daemon.settings.base import spell
 from gafcast.daemon.settings.train import TrainSettings
-from gafcast.daemon.terminal import err, out, printable, progress
+from gafcast.daemon.terminal import out, print_notes, printable, progress
 from gafcast.daemon.traces import History, read_trace
 from gafcast.models.architecture import StandardScaling
 from gafcast.models.model_file import read_model_file
@@ -78,11 +78,14 @@ def _check_destination(path: Path, files: tuple[Path, ...]) -> None:
         raise InputError(f"--out {path} is not a file. Name one, such as model.safetensors.")
     if path.exists() and any(file.exists() and path.samefile(file) for file in files):
         raise InputError(f"--out {path} would overwrite a trace.")
-    if path.exists() and path.stat().st_size and path.suffix != ".safetensors":
+    if path.exists() and path.stat().st_size:
         try:
             read_model_file(path)
         except InputError:
-            raise InputError(f"--out {path} would overwrite a file that is no model.") from None
+            raise InputError(
+                f"--out {path} would overwrite a file that is no model that gafcast can read. "
+                "Remove it, or choose another name."
+            ) from None
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -99,8 +102,7 @@ def _read(settings: TrainSettings) -> list[History]:
     notes = list(trace.notes)
     if others := len(histories) - count:
         notes.append(f"left out {others:,} series whose step is not {spell(step)}")
-    for note in notes:
-        err.print(printable(note), soft_wrap=True)
+    print_notes(notes)
     return [history for history in histories if history.step == step]
 
 

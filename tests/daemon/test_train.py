@@ -77,8 +77,9 @@ def test_trace_is_never_overwritten(trace):
     assert trace.read_bytes() == before
 
 
-def test_out_replaces_a_model_but_no_other_file(trace):
-    options, other, model = "--model dlinear --window 16", *map(trace.with_name, ("b.csv", "m"))
+@pytest.mark.parametrize("name", ["b.csv", "foreign.safetensors"])
+def test_out_replaces_a_model_but_no_other_file(trace, name):
+    options, other, model = "--model dlinear --window 16", *map(trace.with_name, (name, "m"))
     other.write_bytes(trace.read_bytes())
     assert "no model" in gafcast_train(trace, options, out=other)[0].output
     assert other.read_bytes() == trace.read_bytes()
