@@ -50,6 +50,8 @@ def build_command(
         }
         try:
             stored = _read_config(config, name, commands) if config else {}
+            if "files" in given and "history" in options and "history" not in stored | given:
+                raise InputError(f"To warm up from {given['files'][0]}, put --history before it.")
             run(settings_class(name).of(**stored | given))
         except InputError as error:
             raise _WrongInput(str(error)) from None

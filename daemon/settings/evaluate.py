@@ -20,7 +20,7 @@ class EvaluateSettings(CandidateSettings):
     )
     horizon: int = Field(1, ge=1, le=1000, description="Also score steps 1 to N of the path.")
     explain_every: int | None = Field(
-        None, ge=1, description="Explain every K-th step. By default, what a model can afford."
+        None, ge=1, description="Explain every N-th step. By default, what a model can afford."
     )
     report: Path | None = Field(None, description="Write the models side by side to this page.")
     plot: Path | None = Field(None, description="Draw the quantiles' calibration to this image.")

@@ -91,3 +91,10 @@ def test_help_imports_nothing_heavy():
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "pydantic" in imports
     assert not any(f" {heavy}\n" in imports for heavy in ("numba", "numpy", "polars", "torch"))
+
+
+def test_a_file_given_to_run_without_history_is_refused():
+    result = gafcast(
+        "run", "a.csv", "--kafka", "127.0.0.1:1", "--topic", "t", "--state", "s", status=2
+    )
+    assert "put --history before it" in result.output
