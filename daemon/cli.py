@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from importlib import import_module
 from io import TextIOWrapper
@@ -49,5 +50,7 @@ def main() -> None:
     # Searching numba's long-lived objects for cycles, again and again, is half of a start-up.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
+    # polars would return its memory between two batches, only to fault it in again.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:5000")
     if isinstance(sys.stdout, TextIOWrapper):  # a station's name may not fit the locale
         sys.stdout.reconfigure(errors="backslashreplace")

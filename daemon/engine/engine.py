@@ -29,15 +29,15 @@ from gafcast.daemon.engine.scorecard import FORECAST
 from gafcast.daemon.engine.summaries import FLEET
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.engine import EngineSettings
-from gafcast.models.arrays import Ints, Records, stable_order
+from gafcast.models.arrays import Bools, Ints, Records, stable_order
 from gafcast.models.stage import MINUTE, ROW, Stage
 
 if TYPE_CHECKING:
     from gafcast.models.trained import TrainedModel
 
 DEFAULT_STEP = 3 * MINUTE
-BLOCK_VALUES = 750_000  # rows × window in a block: few calls from Python, yet all of it in cache
-LANE_BLOCKS = 4  # about; a thread takes a lane at a time
+BLOCK_VALUES = 1_500_000  # rows × window in a block: few calls from Python, yet all of it in cache
+LANE_BLOCKS = 2  # about; a thread takes a lane at a time
 
 Map = Callable[[Callable[[Ints], list[Findings]], Iterable[Ints]], Iterable[list[Findings]]]
 
@@ -69,7 +69,7 @@ class Engine(Pipeline):
 
     def step(self, samples: Samples, spread: Map = map) -> Output:
         """Take a batch of any size. A thread pool's `map` spreads its series over cores."""
-        admitted = np.flatnonzero(samples.series >= 0)
+        admitted = _chosen(samples.series >= 0)
         results, blocks = self._run_blocks(samples, admitted, spread)
         told = [
             (one, self.registry[one.notice.series], why) for b in blocks for one, why in b.notices
@@ -184,7 +184,7 @@ class Engine(Pipeline):
         self.rota.enrol(series, [zlib.crc32("/".join(key).encode()) for key in keys])
 
     def _run_blocks(
-        self, samples: Samples, admitted: Ints, spread: Map
+        self, samples: Samples, admitted: Bools | slice, spread: Map
     ) -> tuple[Results, list[Findings]]:
         count, settings = len(samples.series), self.settings
         results = Results(
@@ -201,7 +201,7 @@ class Engine(Pipeline):
             blocks = np.array_split(lane, -(-len(lane) // size))
             return [self.run(samples.take(places), places, results, muted) for places in blocks]
 
-        lanes = _lanes(admitted, samples.series[admitted], LANE_BLOCKS * size)
+        lanes = _lanes(np.arange(count)[admitted], samples.series[admitted], LANE_BLOCKS * size)
         return results, list(chain.from_iterable(spread(run_lane, lanes)))
 
     def _sighting(self, standing: list[Records]) -> Sighting:
@@ -239,8 +239,7 @@ class Engine(Pipeline):
         return int(self.grid.series["newest"][series])
 
     def _forecasts(self, results: Results) -> Forecasts:
-        new = results.fates == Fate.NEW
-        kept = slice(None) if new.all() else new
+        kept = _chosen(results.fates == Fate.NEW)
         return Forecasts(
             results.records[kept],
             results.paths[kept],
@@ -250,6 +249,11 @@ class Engine(Pipeline):
             self.forecaster.name,
             self.settings.window,
         )
+
+
+def _chosen(mask: Bools) -> Bools | slice:
+    """An index that copies nothing in the usual case, when every row is chosen."""
+    return slice(None) if mask.all() else mask
 
 
 def _lanes(rows: Ints, series: Ints, size: int) -> list[Ints]:

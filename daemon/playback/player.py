@@ -14,10 +14,11 @@ from gafcast.daemon.engine.samples import Fate, Samples
 from gafcast.daemon.observer import Observer, Shard
 from gafcast.daemon.pacing import paced
 from gafcast.daemon.playback.summary import summarise
+from gafcast.daemon.prefetch import prefetched
 from gafcast.daemon.settings.base import spell
 from gafcast.daemon.traces import Trace
 
-BATCH = 131_072  # samples: many steps of each series, so that its state is fetched seldom
+BATCH = 200_000  # samples: many steps of each series, so that its state is fetched seldom
 MOST_CORES = 4  # more would only queue for the interpreter
 LARGEST_REUSED = 31 << 20  # bytes; just under the most that glibc ever serves from its heap
 MOST_VALUES = 8_000_000  # in a batch's paths and quantiles, which can be long
@@ -41,8 +42,8 @@ class Player:
         # system and faulting it in again.
         np.empty(LARGEST_REUSED, np.uint8)
         cores = min(pl.thread_pool_size(), MOST_CORES)  # those that we may use
-        with ThreadPoolExecutor(cores + 1) as pool:  # one is often waiting for the interpreter
-            for samples in paced(_ahead(self._batches(rows), pool), speed):
+        with ThreadPoolExecutor(cores) as pool:
+            for samples in paced(prefetched(self._batches(rows)), speed):
                 with shard.lock:
                     output = shard.engine.step(samples, pool.map if cores > 1 else map)
                 self._refuse_another_step()
@@ -67,11 +68,3 @@ class Player:
     def summary(self) -> dict[str, Any]:
         """Of what has been played so far."""
         return summarise(self.shard.engine, self._fates, self.trace.rejected, self._opened)
-
-
-def _ahead(batches: Iterator[Samples], pool: ThreadPoolExecutor) -> Iterator[Samples]:
-    """Reads each batch while the engine has the one before."""
-    coming = pool.submit(next, batches, None)
-    while (batch := coming.result()) is not None:
-        coming = pool.submit(next, batches, None)
-        yield batch

@@ -1,6 +1,7 @@
 """Tables whose columns already have types: Parquet files, and polars and pandas data frames."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -8,6 +9,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from gafcast import InputError
+from gafcast.daemon.prefetch import prefetched
 from gafcast.daemon.traces.panics import without_printed_panic
 from gafcast.daemon.traces.table import Rows, Table, categories, column_names, flattened
 
@@ -17,10 +19,9 @@ _PROBED_ROWS = 50_000  # show which columns of text repeat, in fleets of up to h
 
 def parquet_table(content: Path | bytes) -> Table:
     def parts() -> Iterator[Rows]:
-        unread = _parquet_parts(content)
+        read_part = partial(next, _parquet_parts(content), None)
         try:
-            while rows := without_printed_panic(lambda: next(unread, None)):
-                yield rows
+            yield from prefetched(iter(partial(without_printed_panic, read_part), None))
         except pl.exceptions.PanicException:  # its text is about polars, and not about the file
             raise InputError("is a damaged Parquet file; copy or export it again") from None
         except pl.exceptions.PolarsError as error:

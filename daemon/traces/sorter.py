@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gafcast import InputError
 from gafcast.daemon.engine.samples import Samples
-from gafcast.models.arrays import stable_order
+from gafcast.models.arrays import Ints, stable_order
 
 MEMORY_ROWS = 3 << 20  # 60 MB of samples, and twice as much again while they are sorted
 
@@ -27,6 +27,10 @@ def joined(parts: Iterable[Samples]) -> Samples:
     return Samples(*(np.concatenate(columns) for columns in zip(*filled, strict=True)))
 
 
+def _rising(keys: Ints) -> bool:
+    return bool((keys[1:] >= keys[:-1]).all())
+
+
 class Sorter:
     """Add every sample, then read them in order any number of times."""
 
@@ -39,44 +43,48 @@ class Sorter:
         self._runs: list[range] = []  # rows of the files, each sorted
 
     def add(self, samples: Samples) -> None:
+        keys = getattr(samples, self._by)
+        if len(keys) == 0:
+            return
+        follows = not self._held or getattr(self._held[-1], self._by)[-1] <= keys[0]
+        self._in_order = self._in_order and follows and _rising(keys)
         self._held.append(samples)
-        self._held_rows += len(samples.time)
-        self._in_order = False
+        self._held_rows += len(keys)
         if self._held_rows >= MEMORY_ROWS:
             self._spill()
 
     def blocks(self) -> Iterator[Samples]:
         if self._runs and self._held_rows:
             self._spill()
-        return self._merged() if self._runs else iter([self._sort_held()])
+        return self._merged() if self._runs else iter(self._sort_held())
 
     def _sorted(self, samples: Samples) -> Samples:
         keys = getattr(samples, self._by)
-        return samples if (keys[1:] >= keys[:-1]).all() else samples.take(stable_order(keys))
+        return samples if _rising(keys) else samples.take(stable_order(keys))
 
-    def _sort_held(self) -> Samples:
+    def _sort_held(self) -> list[Samples]:
         if not self._in_order:
             self._held = [joined(self._held)]  # frees the parts before the sort needs the room
             self._held, self._in_order = [self._sorted(self._held[0])], True
-        return joined(self._held)
+        return self._held
 
     def _spill(self) -> None:
-        rows = self._sort_held()
         try:
-            while len(self._files) < len(rows):
+            while len(self._files) < len(_TYPES):
                 # The file has no name, so nothing is left behind even if the process is killed.
                 self._files.append(tempfile.TemporaryFile(prefix="gafcast-"))  # noqa: SIM115
                 weakref.finalize(self, self._files[-1].close)
-            for file, column, kind in zip(self._files, rows, _TYPES, strict=True):
-                file.write(np.ascontiguousarray(column, kind).data)
-                file.flush()
+            for part in self._sort_held():
+                for file, column, kind in zip(self._files, part, _TYPES, strict=True):
+                    file.write(np.ascontiguousarray(column, kind).data)
+                    file.flush()
         except OSError as error:
             raise InputError(
                 f"cannot sort the trace in {tempfile.gettempdir()}: {error.strerror}; "
                 f"set TMPDIR to a folder with room for {_ROW_BYTES} bytes a sample"
             ) from None
         start = self._runs[-1].stop if self._runs else 0
-        self._runs.append(range(start, start + len(rows.time)))
+        self._runs.append(range(start, start + self._held_rows))
         self._held, self._held_rows = [], 0
 
     def _read(self, rows: range) -> Samples:
