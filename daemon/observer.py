@@ -27,6 +27,9 @@ class Observer:
     def observe(self, shard: Shard, samples: Samples, output: Output) -> None:
         """After every step."""
 
+    def lull(self) -> None:
+        """In a replay, near the end of a step and with the lock held: a core is now idle."""
+
     def forget(self, shard: Shard, series: Ints, events: list[Event]) -> None:
         """These series were retired with these events. Their numbers will be used again."""
 

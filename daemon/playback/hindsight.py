@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from queue import Full, Queue
+from threading import Semaphore
 from typing import Generic, Self, TypeVar
 
 import numpy as np
@@ -28,14 +29,18 @@ class Hindsight(Observer, Generic[Result]):
 
     def __init__(self, consume: Callable[[Iterator[pl.DataFrame]], Result]) -> None:
         self._steps: Queue[_Step | None] = Queue(maxsize=2)
+        self._turns, self._waiting = Semaphore(0), False  # for a lull, or else for the next step
         self._thread = ThreadPoolExecutor(1)
-        self.consumed = self._thread.submit(consume, _with_actuals(iter(self._steps.get, None)))
+        self.consumed = self._thread.submit(
+            consume, _with_actuals(iter(self._steps.get, None), self._turns)
+        )
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
         with self._thread:
+            self.lull()
             self._put(None)
         if failure is None:
             self.consumed.result()
@@ -45,9 +50,16 @@ class Hindsight(Observer, Generic[Result]):
         self._put((0, shard.engine.step(nothing).forecasts))
 
     def observe(self, shard: Shard, samples: Samples, output: Output) -> None:
+        self.lull()
         self._put((int(samples.time[-1]), output.forecasts))
+        self._waiting = True
         if self.consumed.done():
             self.consumed.result()  # it failed, as on a full disk: stop now
+
+    def lull(self) -> None:
+        if self._waiting:
+            self._turns.release()
+            self._waiting = False
 
     def _put(self, step: _Step | None) -> None:
         while not self.consumed.done():
@@ -56,14 +68,16 @@ class Hindsight(Observer, Generic[Result]):
         return None
 
 
-def _with_actuals(steps: Iterator[_Step]) -> Iterator[pl.DataFrame]:
+def _with_actuals(steps: Iterator[_Step], turns: Semaphore) -> Iterator[pl.DataFrame]:
     _, none = next(steps)
     held, held_frame = none.records, none.frame()
     for now, forecasts in steps:
         new, frame = forecasts.records, pl.concat([held_frame, forecasts.frame()])
         actual, waits = _actuals(held, new, len(forecasts.names), now)
         first = int(waits.argmax()) if waits.any() else len(waits)
-        yield _with_actual(frame[:first], actual[:first])  # nearly all of them, without a copy
+        most = _with_actual(frame[:first], actual[:first])  # without a copy
+        turns.acquire()
+        yield most
         if not (last := waits[first:]).all():
             yield _with_actual(frame[first:].filter(~last), actual[first:][~last])
         held_frame = frame[first:].filter(last).rechunk()

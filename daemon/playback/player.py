@@ -1,8 +1,9 @@
 """Feeds a trace to an engine, and shows each step to the observers."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import polars as pl
 
 from gafcast import InputError
 from gafcast.daemon.engine.engine import Engine
+from gafcast.daemon.engine.pipeline import Findings
 from gafcast.daemon.engine.samples import Fate, Samples
 from gafcast.daemon.observer import Observer, Shard
 from gafcast.daemon.pacing import paced
@@ -17,6 +19,7 @@ from gafcast.daemon.playback.summary import summarise
 from gafcast.daemon.prefetch import prefetched
 from gafcast.daemon.settings.base import spell
 from gafcast.daemon.traces import Trace
+from gafcast.models.arrays import Ints
 
 BATCH = 200_000  # samples: many steps of each series, so that its state is fetched seldom
 MOST_CORES = 4  # more would only queue for the interpreter
@@ -45,13 +48,24 @@ class Player:
         with ThreadPoolExecutor(cores) as pool:
             for samples in paced(prefetched(self._batches(rows)), speed):
                 with shard.lock:
-                    output = shard.engine.step(samples, pool.map if cores > 1 else map)
+                    output = shard.engine.step(
+                        samples, partial(self._spread, pool) if cores > 1 else map
+                    )
                 self._refuse_another_step()
                 self._fates += np.bincount(output.fates, minlength=len(Fate))
                 self._opened.update(event.kind for event in output.events if event.state == "open")
                 for observer in self.observers:
                     observer.observe(shard, samples, output)
                 advance(len(samples.series))
+
+    def _spread(
+        self, pool: ThreadPoolExecutor, run: Callable[[Ints], list[Findings]], lanes: Iterable[Ints]
+    ) -> list[list[Findings]]:
+        running = [pool.submit(run, lane) for lane in lanes]
+        wait(running[:-1])  # the last lane, and the rest of the step, take only one core
+        for observer in self.observers:
+            observer.lull()
+        return [lane.result() for lane in running]
 
     def _batches(self, rows: int) -> Iterator[Samples]:
         for batch in self.trace.batches(rows):
