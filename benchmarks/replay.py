@@ -104,7 +104,9 @@ def measure_large(seed: int, rows: int = 10 * ROWS) -> dict[str, float]:
     with TemporaryDirectory() as folder:
         trace = fleet(10_000, rows, seed)
         trace.write_parquet(path := Path(folder, "fleet.parquet"))
-        one, two = (replay_cost(path, "--no-report", cores=n, repeats=1) for n in (1, 2))
+        # By turns, so that a slow spell of the machine cannot fall on one side only.
+        runs = [replay_cost(path, "--no-report", cores=n, repeats=1) for n in (1, 2) * REPEATS]
+        one, two = (min(runs[first::2], key=lambda cost: cost.wall) for first in (0, 1))
     return {"cpu": one.cpu / len(trace) * 1e6, "one core": one.wall, "two cores": two.wall}
 
 

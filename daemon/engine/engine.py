@@ -36,8 +36,7 @@ if TYPE_CHECKING:
     from gafcast.models.trained import TrainedModel
 
 DEFAULT_STEP = 3 * MINUTE
-BLOCK_VALUES = 1_500_000  # rows × window in a block: few calls from Python, yet all of it in cache
-LANE_BLOCKS = 2  # about; a thread takes a lane at a time
+BLOCK_VALUES = 1_500_000  # rows × window in a block, about: few calls from Python, yet all in cache
 
 Map = Callable[[Callable[[Ints], list[Findings]], Iterable[Ints]], Iterable[list[Findings]]]
 
@@ -198,10 +197,10 @@ class Engine(Pipeline):
         muted = partial(self.incidents.schedule.covers, key_of=self.registry.__getitem__)
 
         def run_lane(lane: Ints) -> list[Findings]:
-            blocks = np.array_split(lane, -(-len(lane) // size))
+            blocks = np.array_split(lane, max(round(len(lane) / size), 1))
             return [self.run(samples.take(places), places, results, muted) for places in blocks]
 
-        lanes = _lanes(np.arange(count)[admitted], samples.series[admitted], LANE_BLOCKS * size)
+        lanes = _lanes(np.arange(count)[admitted], samples.series[admitted], size)
         return results, list(chain.from_iterable(spread(run_lane, lanes)))
 
     def _sighting(self, standing: list[Records]) -> Sighting:
@@ -257,7 +256,7 @@ def _chosen(mask: Bools) -> Bools | slice:
 
 
 def _lanes(rows: Ints, series: Ints, size: int) -> list[Ints]:
-    """The rows by series, in lanes of about `size` that share no series.
+    """The rows by series, in lanes that share no series: of about `size`, or one long series.
 
     Side by side, a series' samples share their windows and find its state in the cache.
     """
