@@ -47,7 +47,8 @@ def cost_of(command: Sequence[object], cores: int = 1, repeats: int = REPEATS, *
 
 
 def replay_cost(path: Path, *options: object, **how: object) -> Cost:
-    return cost_of([*GAFCAST, "replay", path, "--out", path.parent / "out", *options], **how)
+    with TemporaryDirectory(dir=path.parent) as out:
+        return cost_of([*GAFCAST, "replay", path, "--out", out, *options], **how)
 
 
 def fleet(series: int, rows: int, seed: int) -> pl.DataFrame:

@@ -1,13 +1,12 @@
 """The `gafcast` command. Nothing heavy is imported until a command runs."""
 
-import atexit
-import gc
-import os
 import sys
 from importlib import import_module
 from io import TextIOWrapper
 
 import click
+
+from gafcast.daemon.memory import tune_memory
 
 # Each has `main` in `commands/NAME.py` and `NameSettings` in `settings/NAME.py`.
 COMMANDS = {
@@ -47,10 +46,6 @@ class _Commands(click.Group):
 @click.version_option(package_name="gafcast")
 def main() -> None:
     """Streaming forecasts and explanations for mobile networks."""
-    # Searching numba's long-lived objects for cycles, again and again, is half of a start-up.
-    gc.set_threshold(1_000_000)
-    atexit.register(gc.freeze)
-    # polars would return its memory between two batches, only to fault it in again.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:5000")
+    tune_memory()
     if isinstance(sys.stdout, TextIOWrapper):  # a station's name may not fit the locale
         sys.stdout.reconfigure(errors="backslashreplace")

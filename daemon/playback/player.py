@@ -23,7 +23,6 @@ from gafcast.models.arrays import Ints
 
 BATCH = 200_000  # samples: many steps of each series, so that its state is fetched seldom
 MOST_CORES = 4  # more would only queue for the interpreter
-LARGEST_REUSED = 31 << 20  # bytes; just under the most that glibc ever serves from its heap
 MOST_VALUES = 8_000_000  # in a batch's paths and quantiles, which can be long
 
 
@@ -41,9 +40,6 @@ class Player:
     ) -> None:
         shard, settings = self.shard, self.shard.engine.settings
         rows = min(BATCH, MOST_VALUES // (settings.horizon + len(settings.quantiles)))
-        # Once glibc has seen so large a block freed, it stops returning each batch's memory to the
-        # system and faulting it in again.
-        np.empty(LARGEST_REUSED, np.uint8)
         cores = min(pl.thread_pool_size(), MOST_CORES)  # those that we may use
         with ThreadPoolExecutor(cores) as pool:
             for samples in paced(prefetched(self._batches(rows)), speed):

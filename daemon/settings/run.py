@@ -44,7 +44,9 @@ class StreamSettings(ServingSettings, TraceSettings, EngineSettings, BrokerSetti
     evict_after: Duration = Field(
         timedelta(days=7), description="Drop a series that has been silent for this long."
     )
-    log_format: Literal["text", "json"] = Field("text", description="Log lines as text, or as JSON.")
+    log_format: Literal["text", "json"] = Field(
+        "text", description="Log lines as text, or as JSON."
+    )
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         "info", description="The least that is logged."
     )

@@ -1,6 +1,5 @@
 """`--workers N`: N daemons of one group on this host, each a process with its own port."""
 
-import gc
 import logging
 import multiprocessing
 import os
@@ -13,6 +12,7 @@ from threading import Thread
 
 from gafcast import InputError
 from gafcast.daemon.logs import start_logging
+from gafcast.daemon.memory import tune_memory
 from gafcast.daemon.settings.run import RunSettings
 from gafcast.daemon.stream.broker import Access
 from gafcast.daemon.stream.signals import Signals
@@ -67,7 +67,7 @@ def supervise(settings: RunSettings, signals: Signals) -> None:
                 elif time.monotonic() - started >= RESTART_SECONDS and not signals.stop:
                     if process:
                         log.error("Worker %d ended with status %s.", number, process.exitcode)
-                    given = settings, number, complain, gc.get_threshold()[0]
+                    given = settings, number, complain
                     process = context.Process(target=_child, args=given)
                     process.start()
                     workers[number] = process, time.monotonic()
@@ -78,9 +78,9 @@ def supervise(settings: RunSettings, signals: Signals) -> None:
             process.join()
 
 
-def _child(settings: RunSettings, worker: int, complain: Connection, gc_threshold: int) -> None:
+def _child(settings: RunSettings, worker: int, complain: Connection) -> None:
     signals = Signals().listen()
-    gc.set_threshold(gc_threshold)  # the command line's, which a spawned process does not inherit
+    tune_memory()  # a spawned process inherits nothing
 
     def follow_parent() -> None:
         if parent := multiprocessing.parent_process():

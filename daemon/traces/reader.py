@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gafcast import InputError
+from gafcast.daemon.prefetch import prefetched
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.traces import TraceSettings
 from gafcast.daemon.traces import names
@@ -178,7 +179,7 @@ class _Reader:
         trace = Trace(keys, steps, counts, dict(+collector.rejected), [], collector.samples, places)
 
         trace = self._without_totals(trace)
-        seen = survey(trace.batches(), trace.counts)
+        seen = survey(prefetched(trace.batches()), trace.counts)
         trace.steps[:] = milliseconds(self._settings.step) if self._settings.step else seen.steps
         if self._local and "timezone" not in self._settings.model_fields_set:
             refuse_repeated_hour(seen)
