@@ -3,13 +3,11 @@
 python -m benchmarks.diagnosis --data DIR
 """
 
-import argparse
-from pathlib import Path
-
 import numpy as np
 
 from benchmarks.drift import groups, run, table
 from benchmarks.incidents import Trace
+from benchmarks.networks import options
 from gafcast.analyzer.diagnosis import ERRATIC, ORDINARY, UNLEARNED
 from gafcast.analyzer.observations import Run, verdicts
 from gafcast.models.arrays import Floats
@@ -35,10 +33,8 @@ def counts(trace: Trace, erratic: bool) -> Floats:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="the folder of real traces")
     row = table("Named rightly (without the correlation)", "Steps: unlearned", "Noise: erratic")
-    for name, traces in groups(parser.parse_args().data).items():
+    for name, traces in groups(options(__doc__).parse_args().data).items():
         totals = (sum(counts(trace, erratic) for trace in traces) for erratic in (False, True))
         row(name, *("{:.0%} ({:.0%})".format(*(total[:, 0] / total[:, 1])) for total in totals))
 

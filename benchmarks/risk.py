@@ -3,14 +3,13 @@
 python -m benchmarks.risk --data DIR
 """
 
-import argparse
-from pathlib import Path
 from typing import get_args
 
 import numpy as np
 
 from benchmarks.drift import groups, other_traces, run, table
 from benchmarks.incidents import Trace, read
+from benchmarks.networks import options
 from gafcast.analyzer.risk import Evidence
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.settings.engine import EngineSettings
@@ -34,9 +33,7 @@ def scored(trace: Trace, evidence: Evidence) -> tuple[float, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="the folder of real traces")
-    data = parser.parse_args().data
+    data = options(__doc__).parse_args().data
     nab = [read(path, "value", "") for path in sorted((data / "nab").glob("*.csv"))]
     row = table(
         "Interval score against `off`",
