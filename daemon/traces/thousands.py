@@ -80,7 +80,7 @@ def _refuse_split_columns(rows: Rows, body: bytes, places: Ints) -> None:
         later = rows.cells[sample[list(halves)], cells.get_column_index(right) + 1 :]
         at_end = all((trimmed(column) == "").all() for column in later)
         unexpected = uneven or (_is_spare(right) and not _is_spare(left))
-        if _are_one_number(list(halves.values()), right, unexpected, at_end):
+        if _are_one_number(list(halves.values()), left, right, unexpected, at_end):
             row, pair = next(iter(halves.items()))
             raise InputError(
                 f"line {rows.lines[sample[row]]} and others seem to have a number with no quotes, "
@@ -90,7 +90,7 @@ def _refuse_split_columns(rows: Rows, body: bytes, places: Ints) -> None:
 
 
 def _are_one_number(
-    halves: list[tuple[str, str]], heading: str, unexpected: bool, at_end: bool
+    halves: list[tuple[str, str]], left: str, right: str, unexpected: bool, at_end: bool
 ) -> bool:
     """Whether pairs such as 12 and 345 are 12,345, and not a count beside a count or a code.
 
@@ -98,11 +98,16 @@ def _are_one_number(
     """
     heads, tails = (set(half) for half in zip(*halves, strict=True))
     coded = len(tails) < min(len(halves) / 2, _MANY_ROWS) or len(tails) == 1
-    if coded or names.rank(heading, names.STATION + names.BOOKKEEPING) is not None:
+    if coded or _measures_nothing(right):
         return False
     if min(tails) < "1":  # no count is written 034, and few codes run on to 900
         return unexpected or max(tails) >= "9"
-    return unexpected and at_end and (len(heads) == 1 or len(halves) < _MANY_ROWS)
+    unvaried = len(heads) == 1 or len(halves) < _MANY_ROWS
+    return unexpected and at_end and unvaried and not _measures_nothing(left)
+
+
+def _measures_nothing(heading: str) -> bool:
+    return names.rank(heading, names.STATION + names.BOOKKEEPING) is not None
 
 
 def _is_spare(heading: str) -> bool:

@@ -153,6 +153,15 @@ def test_a_count_beside_a_count_or_a_code_is_not_one_number(read, rows, header, 
     assert values == [int(pair.split(",")[0].strip('"')) for pair in pairs]
 
 
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [("cell,value", "12,{},"), ("cell,value,comment", "12,{}"), ("period,value", "180,{},")],
+)
+def test_a_station_or_a_period_is_not_the_thousands_of_the_value_after_it(read, rows, header, row):
+    numbers = [100.5 + 13 * n for n in range(60)]
+    assert [value for _, _, value in rows(read(many(header, row, numbers)))] == numbers
+
+
 @pytest.mark.parametrize("end", ["", ","])
 def test_small_numbers_side_by_side_are_not_thousands(read, rows, end):
     lines = (f"{time},12,{'' if time == TIMES[2] else 345}{end}\n" for time in TIMES)
