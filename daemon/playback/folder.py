@@ -1,12 +1,17 @@
 """Plays a trace into an output folder: what `replay` and `demo` both do."""
 
+import errno
 import json
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+
+import click
+import polars as pl
 
 from gafcast import InputError
 from gafcast.daemon.engine.engine import Engine
@@ -20,6 +25,7 @@ from gafcast.daemon.traces import Trace
 
 EVENTS, SUMMARY, REPORT, OPENMETRICS = "events.jsonl", "summary.json", "report.html", "metrics.om"
 _OUTPUTS = ("forecasts.parquet", "forecasts.csv", EVENTS, SUMMARY, REPORT, OPENMETRICS)
+_NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
 
 
 def play_into_folder(
@@ -72,7 +78,12 @@ def _drafts(out: Path) -> Iterator[Path]:
     except OSError as error:
         raise InputError(f"--out: cannot write to the folder {out}: {error.strerror}") from None
     with drafts as folder:
-        yield Path(folder)
+        try:
+            yield Path(folder)
+        except (OSError, pl.exceptions.ComputeError) as error:  # polars gives only the cause's text
+            if cause := next((text for text in _NO_ROOM if text in str(error)), None):
+                raise click.ClickException(f"--out: no room in {out}: {cause}") from None
+            raise
         stale = [n for n in _OUTPUTS if (out / n).exists() and not Path(folder, n).exists()]
         print_notes(f"{out / name} is from an earlier replay" for name in stale)
         for draft in Path(folder).iterdir():

@@ -40,7 +40,7 @@ class Hindsight(Observer, Generic[Result]):
 
     def __exit__(self, failure: object, *_: object) -> None:
         with self._thread:
-            self.lull()
+            self._turns.release()  # not `lull`: Ctrl-C may have come before `_waiting` was set
             self._put(None)
         if failure is None:
             self.consumed.result()

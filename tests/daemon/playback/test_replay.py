@@ -8,6 +8,8 @@ import sys
 import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from resource import RLIMIT_FSIZE, getrlimit, setrlimit
+from threading import Timer
 
 import httpx
 import numpy as np
@@ -17,6 +19,7 @@ import pytest
 from gafcast import InputError
 from gafcast.daemon import replay
 from gafcast.daemon.playback import player
+from gafcast.daemon.playback.hindsight import Hindsight
 from tests.commands import gafcast
 from tests.streams import trace_of, traffic
 
@@ -137,6 +140,39 @@ def test_a_failed_replay_leaves_the_earlier_results_whole(fleet, tmp_path, monke
     monkeypatch.setattr(player.Player, "summary", interrupt)
     gafcast(*command, "--window", 20, status=1)
     assert {path: path.read_bytes() for path in out.iterdir()} == before
+
+
+def test_ctrl_c_just_as_a_step_is_handed_to_the_writer_ends_the_replay(fleet, monkeypatch):
+    put, stuck = Hindsight._put, []
+
+    def put_and_interrupt(self, step):
+        put(self, step)
+        if step and len(step[1]):
+            rescue.args = (self,)
+            rescue.start()
+            raise KeyboardInterrupt
+
+    rescue = Timer(10, lambda hindsight: (stuck.append(True), hindsight._turns.release()))
+    monkeypatch.setattr(Hindsight, "_put", put_and_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        replay(fleet)
+    rescue.cancel()
+    assert not stuck
+
+
+@pytest.mark.parametrize("options", [[], ["--no-report"], ["--no-report", "--format", "csv"]])
+def test_running_out_of_room_gives_one_message_and_leaves_no_draft(fleet, tmp_path, options):
+    fleet.write_csv(tmp_path / "t.csv")
+    command = "replay", tmp_path / "t.csv", "--out", tmp_path / "out", *options
+    gafcast(*command)  # so that nothing is left to compile
+    before, limits = set((tmp_path / "out").iterdir()), getrlimit(RLIMIT_FSIZE)
+    setrlimit(RLIMIT_FSIZE, (2000, limits[1]))
+    try:
+        printed = gafcast(*command, status=1).stderr
+    finally:
+        setrlimit(RLIMIT_FSIZE, limits)
+    assert re.search("--out: no room in .*: File too large", printed)
+    assert set((tmp_path / "out").iterdir()) == before
 
 
 def test_an_input_is_never_overwritten(fleet, tmp_path):
