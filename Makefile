@@ -20,6 +20,7 @@ lint: $(VENV)/.all
 	$(BIN)/lint-imports
 
 kafka: $(VENV)/.core  ## Apache Kafka on 127.0.0.1:9092. Needs Java 17 and Maven.
+	@test -d .kafka || echo "Fetching Apache Kafka with Maven, once."
 	$(BIN)/python -m deploy.local_kafka
 
 bench: $(VENV)/.all  ## DATA=folder of the traces in docs/benchmarks.md
@@ -35,6 +36,7 @@ $(BIN)/python:
 $(VENV)/.core: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing gafcast into $(VENV). This takes a minute or two."
 	$(INSTALL) .
+	@echo "To put gafcast on your path: source $(BIN)/activate"
 	@touch $@
 
 $(VENV)/.all: pyproject.toml constraints.txt | $(BIN)/python
