@@ -35,7 +35,7 @@ def explain_first_wait() -> None:
             ours = started.data["dispatcher"].py_func.__module__.startswith("gafcast.")
             if ours and not self.shown:  # shap, for one, compiles a little on every run
                 self.shown = True
-                err.print("Compiling for this machine, once. This takes about 20 seconds.")
+                err.print("Compiling what this command needs, once. It can take 20 seconds.")
 
         def on_end(self, _: object) -> None:
             pass

@@ -32,7 +32,7 @@ def main(settings: FeedSettings) -> None:
 
     step = spell(mode(trace.steps.tolist()))
     summary = f"Published {trace.size:,} samples of {len(trace.keys):,} series to {topic}."
-    out.print(f"{summary} Read them with `gafcast run --step {step}`.", soft_wrap=True)
+    out.print(f"{summary} To read them, give `gafcast run` --step {step}.", soft_wrap=True)
     if trace.rejected:
         counts = ", ".join(f"{count:,} {reason}" for reason, count in trace.rejected.items())
         err.print(f"Left out: {counts}.", soft_wrap=True)

@@ -143,7 +143,7 @@ def _print_observations(models: Sequence[ModelResult]) -> None:
         print_table("O2: following a sudden change (medians)", headings, changes)
     else:
         out.print("\nO2: the scored points hold no sudden change to follow.")
-    print_table("Large errors, by cause", ("", "Not learned", "Erratic data"), errors)
+    print_table("Large errors, by cause", ("", "Unlearned", "Erratic"), errors)
 
 
 def _row(result: Result, scores: Records, ratio: float) -> list[str]:

@@ -33,7 +33,7 @@ def print_summary(summary: dict[str, Any], folder: Path) -> None:
     out.print(f"Incidents: {_counts(summary['incidents'])}.")
 
     table = Table("Station", "KPI", box=None, padding=(0, 1), pad_edge=False)
-    for heading in ("MAE", "Last value", "Ratio", "In 90% band"):
+    for heading in ("MAE", "Last value", "Ratio", "In 90% interval"):
         table.add_column(heading, justify="right")
     rows = summary["accuracy"]
     if len(rows) > MOST_SERIES:

@@ -51,7 +51,7 @@ class Loop:
         self._partitions: dict[int, Partition] = {}  # kept through a rebalance: most come back
         self._served: dict[int, float] = {}
         self._rolled_back: set[int] = set()
-        self._paused = False
+        self._paused = self._ready = False
         self._chores_at = 0.0
         reader.on_revoke = lambda: self._checkpoint.now(self._active)
 
@@ -187,7 +187,10 @@ class Loop:
             "catching up": any(partition.progress.quiet for partition in self._active),
         }
         why = next((why for why, waiting in waits.items() if waiting), "")
-        self._status.ready(not why, why)
+        if not (why or self._ready):
+            log.info("Ready: new samples get their forecasts.")
+        self._ready = not why
+        self._status.ready(self._ready, why)
 
     def _close_moved(self, lags: dict[int, int]) -> None:
         for partition in self._active:

@@ -81,7 +81,7 @@ def examine(settings: StreamSettings, cluster: Cluster, state: Path) -> tuple[To
 
 def _compile(engine: Engine, step: int) -> None:
     """Before joining, so that the first records do not wait and the group does not either."""
-    log.info("Loading the engine. The first time, it compiles for up to a minute.")
+    log.info("Loading the engine. The first time, it compiles for about 20 seconds.")
     began, count = time.monotonic(), engine.settings.window + 2
     series = engine.admit([("", "")] * count)
     values = 2 + np.sin(np.arange(count))
