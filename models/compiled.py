@@ -10,6 +10,8 @@ from numba.core.caching import FunctionCache
 from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
 
+from gafcast import InputError
+
 Loop = TypeVar("Loop", bound=Callable[..., Any])
 
 # An option left out is inherited from whichever caller is compiled first.
@@ -68,10 +70,23 @@ class _Subroutine(CPUDispatcher):  # type: ignore[misc]
 class _Cache(FunctionCache):  # type: ignore[misc]
     def __init__(self, loop: Callable[..., Any]) -> None:
         """numba watches a loop's own file only, and would run stale code after an upgrade."""
-        super().__init__(loop)
+        try:
+            super().__init__(loop)
+        except RuntimeError:  # neither the install nor the home folder can be written
+            raise InputError(
+                "Compiled code cannot be kept. Set NUMBA_CACHE_DIR to a folder that you can write."
+            ) from None
         self._cache_file._source_stamp = self._cache_file._source_stamp, _SOURCES
 
     def load_overload(self, signature: object, context: object) -> object:
         """numba would first import its whole compiler and scipy, a third of a short run."""
         rtsys.initialize(context)
         return self._load_overload(signature, context)
+
+    def save_overload(self, signature: object, result: object) -> None:
+        """numba writes its index first. If it got no further, that would vouch for stale code."""
+        files = self._cache_file
+        if not files._load_index():
+            for stale in Path(self.cache_path).glob(f"{Path(files._index_name).stem}.*.nbc"):
+                stale.unlink(missing_ok=True)
+        super().save_overload(signature, result)

@@ -2,9 +2,12 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from resource import RLIMIT_FSIZE, setrlimit
 
 import numpy as np
+import pytest
 
+from gafcast import InputError
 from gafcast.models import compiled
 from gafcast.models.tape import copy
 
@@ -20,19 +23,43 @@ print(scaled(2.0), sum(scaled.stats.cache_hits.values()))
 """
 
 
-def test_a_loop_is_cached_until_a_file_that_it_draws_on_changes(tmp_path):
+@pytest.fixture
+def run_with(tmp_path):
     (models := tmp_path / "models").mkdir()
     shutil.copy(Path(compiled.__file__), models)
     (tmp_path / "loop.py").write_text(LOOP)
 
-    def run_with(factor):
+    def run(factor, **options):
         (models / "constant.py").write_text(f"FACTOR = {factor}")
         command = [sys.executable, "-B", "loop.py"]
-        return subprocess.check_output(command, cwd=tmp_path, text=True).split()
+        return subprocess.check_output(command, cwd=tmp_path, text=True, **options).split()
 
+    return run
+
+
+def test_a_loop_is_cached_until_a_file_that_it_draws_on_changes(run_with):
     assert run_with(3) == ["6.0", "0"]
     assert run_with(3) == ["6.0", "1"]
     assert run_with(4) == ["8.0", "0"]
+
+
+def test_a_save_that_is_cut_short_does_not_bring_back_the_older_code(run_with):
+    def room_for_the_index_alone():
+        setrlimit(RLIMIT_FSIZE, (3000, 3000))
+
+    run_with(3)
+    with pytest.raises(subprocess.CalledProcessError):
+        run_with(4, preexec_fn=room_for_the_index_alone)
+    assert run_with(4) == ["8.0", "0"]
+
+
+def test_with_no_folder_for_the_cache_the_error_names_the_remedy(monkeypatch):
+    def read_only(_):
+        raise PermissionError
+
+    monkeypatch.setattr("numba.core.caching._CacheLocator.ensure_cache_path", read_only)
+    with pytest.raises(InputError, match="NUMBA_CACHE_DIR"):
+        compiled.compiled(lambda: None)
 
 
 def test_a_subroutine_called_from_python_runs_as_python():
