@@ -1,23 +1,17 @@
 """A stable sort of any number of samples: in memory while they fit, on disk past that."""
 
-import os
-import tempfile
-import weakref
 from collections.abc import Iterable, Iterator
-from typing import IO, Any, Literal
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gafcast import InputError
 from gafcast.daemon.engine.samples import Samples
+from gafcast.daemon.traces.spill import Spill
 from gafcast.models.arrays import Ints, stable_order
 
 MEMORY_ROWS = 3 << 20  # 60 MB of samples, and twice as much again while they are sorted
 
 _NONE = Samples(np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0, np.float64))
-_TYPES: list[np.dtype[Any]] = [_NONE.series.dtype, _NONE.time.dtype, _NONE.value.dtype]
-_ROW_BYTES = sum(kind.itemsize for kind in _TYPES)
 
 
 def joined(parts: Iterable[Samples]) -> Samples:
@@ -39,8 +33,9 @@ class Sorter:
         self._held: list[Samples] = []
         self._held_rows = 0
         self._in_order = True
-        self._files: list[IO[bytes]] = []  # one for each column
-        self._runs: list[range] = []  # rows of the files, each sorted
+        self._disk = Spill()
+        self._runs: list[range] = []  # rows on disk, each sorted
+        self._last_spilled = 0  # the key that ends the last run
 
     def add(self, samples: Samples) -> None:
         keys = getattr(samples, self._by)
@@ -69,30 +64,14 @@ class Sorter:
         return self._held
 
     def _spill(self) -> None:
-        try:
-            while len(self._files) < len(_TYPES):
-                # The file has no name, so nothing is left behind even if the process is killed.
-                self._files.append(tempfile.TemporaryFile(prefix="gafcast-"))  # noqa: SIM115
-                weakref.finalize(self, self._files[-1].close)
-            for part in self._sort_held():
-                for file, column, kind in zip(self._files, part, _TYPES, strict=True):
-                    file.write(np.ascontiguousarray(column, kind).data)
-                    file.flush()
-        except OSError as error:
-            raise InputError(
-                f"cannot sort the trace in {tempfile.gettempdir()}: {error.strerror}; "
-                f"set TMPDIR to a folder with room for {_ROW_BYTES} bytes a sample"
-            ) from None
-        start = self._runs[-1].stop if self._runs else 0
-        self._runs.append(range(start, start + self._held_rows))
+        parts = self._sort_held()
+        start = stop = self._runs[-1].stop if self._runs else 0
+        if self._runs and self._last_spilled <= getattr(parts[0], self._by)[0]:
+            start = self._runs.pop().start  # it goes on in order, and needs no merging
+        self._runs.append(range(start, stop + self._held_rows))
+        self._last_spilled = getattr(parts[-1], self._by)[-1]
+        self._disk.append(parts)
         self._held, self._held_rows = [], 0
-
-    def _read(self, rows: range) -> Samples:
-        def read(file: IO[bytes], kind: np.dtype[Any]) -> NDArray[Any]:
-            raw = os.pread(file.fileno(), len(rows) * kind.itemsize, rows.start * kind.itemsize)
-            return np.frombuffer(raw, kind)
-
-        return Samples(*map(read, self._files, _TYPES))
 
     def _merged(self) -> Iterator[Samples]:
         unread, ahead = list(self._runs), [_NONE] * len(self._runs)
@@ -100,7 +79,7 @@ class Sorter:
         while True:
             for run, rows in enumerate(unread):
                 if rows and len(ahead[run].time) * 2 <= size:
-                    ahead[run] = joined([ahead[run], self._read(rows[:size])])
+                    ahead[run] = joined([ahead[run], self._disk.read(rows[:size])])
                     unread[run] = rows[size:]
             keys = [getattr(part, self._by) for part in ahead]
             ends = [(keys[run][-1], run) for run, rows in enumerate(unread) if rows]

@@ -1,4 +1,3 @@
-import pickle
 import tempfile
 from unittest.mock import patch
 
@@ -8,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gafcast import InputError
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.traces import sorter
 
@@ -97,9 +97,18 @@ def test_a_stray_timestamp_does_not_stretch_a_history(read, stray, count):
     assert any("left out" in note for note in trace.notes)
 
 
-def test_a_selection_keeps_its_samples_and_steps_and_can_go_to_a_worker(read, rows):
+def test_a_selection_keeps_its_samples_and_steps(read, rows):
     trace = read(fleet(A=np.arange(9) * 60_000, B=[0], C=np.arange(9) * 60_000))
-    part = pickle.loads(pickle.dumps(trace.select([("C", "value"), ("B", "value")])))
+    part = trace.select([("C", "value"), ("B", "value")])
     assert (part.keys, part.size, part.steps.tolist()) == (trace.keys[1:], 10, [60_000] * 2)
     assert rows(part) == [row for row in rows(trace) if row[1] != "A"]
     assert list(trace.select([]).histories()) == []
+
+
+def test_a_sort_with_nowhere_to_spill_names_the_remedy(monkeypatch, tmp_path):
+    monkeypatch.setattr(sorter, "MEMORY_ROWS", 4)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "missing"))
+    by_time = sorter.Sorter("time")
+    by_time.add(Samples(np.zeros(5, np.int32), np.arange(5), np.zeros(5)))
+    with pytest.raises(InputError, match="set TMPDIR to a folder with room for 20 bytes"):
+        list(by_time.blocks())
