@@ -50,8 +50,8 @@ def vectorised(loop: Loop) -> Loop:
 
 
 def subroutine(part: Loop) -> Loop:
-    """A part of a loop. It is compiled for other loops only, which is quicker."""
-    options = _OPTIONS | {"nopython": True, "no_cpython_wrapper": True}
+    """A part of a loop. It is compiled only to be inlined in other loops, which is quicker."""
+    options = _OPTIONS | {"nopython": True, "no_cpython_wrapper": True, "forceinline": True}
     return cast(Loop, _Subroutine(part, targetoptions=options))
 
 

@@ -5,6 +5,8 @@ the noise of that comparison. The expectation rides a time-of-day profile, so a 
 change, and leans back towards the usual level, so neither is the end of a burst.
 """
 
+import numpy as np
+
 from gafcast.analyzer.changes import profile, units
 from gafcast.analyzer.changes.profile import BINS, CLIP
 from gafcast.analyzer.changes.units import SEED
@@ -152,7 +154,7 @@ def _restart(own: Record) -> None:
 @subroutine
 def _ride(own: Record, place: float, known: bool, withheld: bool) -> float:
     """Move the levels as the profile has moved, and return by how much."""
-    tide = place - own.place if known and own.placed else 0.0
+    tide = np.float32(place - own.place if known and own.placed else 0.0)
     if known or not withheld:
         own.place, own.placed = place, known
     own.fast += tide
@@ -160,7 +162,7 @@ def _ride(own: Record, place: float, known: bool, withheld: bool) -> float:
     for lag in range(SPAN):
         own.levels[lag] += tide
         own.expected[lag] += tide
-    return tide
+    return float(tide)
 
 
 @subroutine

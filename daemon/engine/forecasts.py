@@ -28,24 +28,29 @@ class Forecasts:
     def __len__(self) -> int:
         return len(self.records)
 
-    def frame(self) -> pl.DataFrame:
+    def frame(self, enums: bool = False) -> pl.DataFrame:
+        """With `enums`, the columns that hold one of two words are of that type, and not text."""
         split = _Columns.of(self.records)
-        ready, ranked = split.filled == self.window, pl.Series(split.ranked)
+        ready = pl.Series(split.filled == self.window).cast(pl.UInt32)
+        ranked = pl.Series(split.ranked)
+
+        def either(warming: str, then: str) -> pl.Series:
+            kind = pl.Enum(sorted({warming, then})) if enums else pl.String()
+            return pl.Series([warming, then], dtype=kind).gather(ready)
+
         columns = {
             **self.names[pl.Series(split.series)].to_dict(),
             "time": pl.Series(split.time).cast(pl.Datetime("ms", "UTC")),
             **dict(zip(_VALUES, map(pl.Series, split.values), strict=True)),
-            "model": _either(ready, ONLINE, self.model),
-            "status": _either(ready, "warming", "ready"),
+            "model": either(ONLINE, self.model),
+            "status": either("warming", "ready"),
             **{
                 n: pl.Series(c, nan_to_null=True)
                 for n, c in zip(_READINGS, split.readings, strict=True)
             },
             "top_lags": _lists(split.top_lags, ranked),
             "top_attributions": _lists(split.top_attributions, ranked),
-            "space": _either(
-                ready, COMPRESSED, COMPRESSED if self.model == ONLINE else INPUT_UNITS
-            ),
+            "space": either(COMPRESSED, COMPRESSED if self.model == ONLINE else INPUT_UNITS),
         }
         if self.paths.shape[1] > 1:
             columns["path"] = pl.Series(self.paths).arr.to_list()
@@ -105,10 +110,6 @@ def _split(records: Records, out: _Columns) -> None:
             out.top_attributions[i, rank] = reading.top_attributions[rank]
         # With a flat window at the baseline no sample matters, so there is no top three.
         out.ranked[i] = reading.explained and reading.top_attributions[0] != 0
-
-
-def _either(choice: Bools, otherwise: str, chosen: str) -> pl.Series:
-    return pl.Series([otherwise, chosen]).gather(choice.astype(np.uint32))
 
 
 def _lists(values: NDArray[Any], known: pl.Series) -> pl.Series:

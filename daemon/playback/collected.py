@@ -11,7 +11,7 @@ from gafcast.daemon.engine.engine import Output
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.observer import Observer, Shard
-from gafcast.daemon.playback.hindsight import Hindsight
+from gafcast.daemon.playback.hindsight import Hindsight, as_text
 from gafcast.daemon.playback.player import Player
 from gafcast.daemon.settings.replay import PlaybackSettings
 from gafcast.daemon.startup import start_engine
@@ -62,4 +62,4 @@ def replay(
     with Hindsight(pl.concat) as hindsight:
         player = Player(trace, engine, [hindsight, events])
         player.play()
-    return Replay(hindsight.consumed.result(), events.frame(), player.summary())
+    return Replay(as_text(hindsight.consumed.result()), events.frame(), player.summary())

@@ -1,6 +1,7 @@
 """A replay's forecast and event files. Each is written as it comes, so memory stays flat."""
 
 from collections.abc import Iterator
+from io import BytesIO
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
@@ -12,6 +13,7 @@ from polars.io.plugins import register_io_source
 from gafcast.daemon.engine.engine import Output
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.observer import Observer, Shard
+from gafcast.daemon.playback.hindsight import as_text
 
 # Names that a spreadsheet would run as a formula, or turn into another number, a date or a truth.
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -33,7 +35,11 @@ class EventFile(Observer):
 def write_parquet(path: Path, frames: Iterator[pl.DataFrame]) -> None:
     first = next(frames)
     source = register_io_source(lambda *_: chain([first], frames), schema=first.schema)
-    source.sink_parquet(path, compression="lz4")  # forecasts are noise, so zstd gains little
+    # Enums are written faster than text, and as the same bytes. Only this entry tells them apart.
+    as_text(first.clear()).write_parquet(empty := BytesIO())
+    schema = {"ARROW:schema": pl.read_parquet_metadata(BytesIO(empty.getvalue()))["ARROW:schema"]}
+    # Forecasts are noise, so zstd gains little.
+    source.sink_parquet(path, compression="lz4", metadata=schema)
 
 
 def write_csv(path: Path, ascii_only: bool, frames: Iterator[pl.DataFrame]) -> None:

@@ -9,6 +9,7 @@ from typing import Generic, Self, TypeVar
 
 import numpy as np
 import polars as pl
+from polars import selectors
 
 from gafcast.daemon.engine.engine import Output
 from gafcast.daemon.engine.forecasts import Forecasts
@@ -24,7 +25,8 @@ _Step = tuple[int, Forecasts]  # with the trace's time after it
 class Hindsight(Observer, Generic[Result]):
     """Hands the finished frames, at least one, to `consume` in a thread of its own.
 
-    The engine meanwhile takes the next batch. Samples must come in time order.
+    The engine meanwhile takes the next batch. Samples must come in time order. `as_text` gives a
+    frame the types that users see.
     """
 
     def __init__(self, consume: Callable[[Iterator[pl.DataFrame]], Result]) -> None:
@@ -68,11 +70,15 @@ class Hindsight(Observer, Generic[Result]):
         return None
 
 
+def as_text(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.cast({selectors.enum(): pl.String})
+
+
 def _with_actuals(steps: Iterator[_Step], turns: Semaphore) -> Iterator[pl.DataFrame]:
     _, none = next(steps)
-    held, held_frame = none.records, none.frame()
+    held, held_frame = none.records, none.frame(enums=True)
     for now, forecasts in steps:
-        new, frame = forecasts.records, pl.concat([held_frame, forecasts.frame()])
+        new, frame = forecasts.records, pl.concat([held_frame, forecasts.frame(enums=True)])
         actual, waits = _actuals(held, new, len(forecasts.names), now)
         first = int(waits.argmax()) if waits.any() else len(waits)
         most = _with_actual(frame[:first], actual[:first])  # without a copy

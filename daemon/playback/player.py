@@ -21,7 +21,8 @@ from gafcast.daemon.settings.base import spell
 from gafcast.daemon.traces import Trace
 from gafcast.models.arrays import Ints
 
-BATCH = 200_000  # samples: many steps of each series, so that its state is fetched seldom
+# A batch holds many steps of each series, so that its state is fetched seldom, yet little memory.
+BATCH_STEPS, BATCH_SAMPLES = 50, (100_000, 200_000)
 MOST_CORES = 4  # more would only queue for the interpreter
 MOST_VALUES = 8_000_000  # in a batch's paths and quantiles, which can be long
 
@@ -39,7 +40,8 @@ class Player:
         self, speed: float | None = None, advance: Callable[[int], None] = lambda _: None
     ) -> None:
         shard, settings = self.shard, self.shard.engine.settings
-        rows = min(BATCH, MOST_VALUES // (settings.horizon + len(settings.quantiles)))
+        rows = int(np.clip(BATCH_STEPS * len(self.trace.keys), *BATCH_SAMPLES))
+        rows = min(rows, MOST_VALUES // (settings.horizon + len(settings.quantiles)))
         cores = min(pl.thread_pool_size(), MOST_CORES)  # those that we may use
         with ThreadPoolExecutor(cores) as pool:
             for samples in paced(prefetched(self._batches(rows)), speed):

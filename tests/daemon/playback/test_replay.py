@@ -83,7 +83,7 @@ def test_the_command_writes_what_the_function_returns(fleet, tmp_path):
 
 @pytest.mark.parametrize("batch", [1, 7, 10_000])
 def test_actual_is_the_sample_later_seen_at_that_time_or_null(batch, monkeypatch):
-    monkeypatch.setattr(player, "BATCH", batch)
+    monkeypatch.setattr(player, "BATCH_SAMPLES", (batch, batch))
     gappy = traffic(40)
     gappy[[5, 20, 21]] = np.nan
     trace = pl.concat(
@@ -266,3 +266,14 @@ def test_the_first_run_after_an_install_gives_the_same_bits_as_the_next(fleet, t
     assert (b"Compiling" in first.stderr, b"Compiling" in second.stderr) == (True, False)
     frames = [pl.read_parquet(tmp_path / out / "forecasts.parquet") for out in ("first", "second")]
     assert frames[0].equals(frames[1])
+
+
+def test_words_are_plain_text_in_the_parquet_file_and_from_python(tmp_path):
+    (trace := trace_of({"A": traffic(9)})).write_parquet(tmp_path / "in.parquet")
+    gafcast("replay", tmp_path / "in.parquet", "--out", tmp_path / "out", "--no-report")
+    for forecasts in (pl.read_parquet(tmp_path / "out/forecasts.parquet"), replay(trace).forecasts):
+        words = forecasts.select("model", "status", "space")
+        assert (words.dtypes, words.row(0)) == (
+            [pl.String] * 3,
+            ("online", "warming", "asinh(x/s)"),
+        )
