@@ -224,9 +224,9 @@ def cost() -> None:
     engine, spent = Engine(EngineSettings()), {}
 
     def timed(name: str, work: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*arguments: Any) -> Any:
+        def call(*arguments: Any, **named: Any) -> Any:
             start = time.thread_time_ns()
-            result = work(*arguments)
+            result = work(*arguments, **named)
             spent[name] = spent.get(name, 0) + time.thread_time_ns() - start
             return result
 

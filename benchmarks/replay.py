@@ -95,7 +95,7 @@ def measure(seed: int, rows: int = ROWS) -> dict[str, float]:
         others = {
             "csv": replay_cost(csv, "--no-report"),
             "python": cost_of([sys.executable, "-c", FROM_PYTHON, parquet]),
-            "report": replay_cost(parquet, repeats=1),
+            "report": replay_cost(parquet),
         }
     return figures | {name: cost.cpu / len(trace) * 1e6 for name, cost in others.items()}
 

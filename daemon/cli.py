@@ -6,7 +6,7 @@ from io import TextIOWrapper
 
 import click
 
-from gafcast.daemon.memory import tune_memory
+from gafcast.daemon.memory import collect_seldom, keep_freed_memory
 
 # Each has `main` in `commands/NAME.py` and `NameSettings` in `settings/NAME.py`.
 COMMANDS = {
@@ -46,6 +46,8 @@ class _Commands(click.Group):
 @click.version_option(package_name="gafcast")
 def main() -> None:
     """Streaming forecasts and explanations for mobile networks."""
-    tune_memory()
+    collect_seldom()
+    if click.get_current_context().invoked_subcommand == "replay":
+        keep_freed_memory()
     if isinstance(sys.stdout, TextIOWrapper):  # a station's name may not fit the locale
         sys.stdout.reconfigure(errors="backslashreplace")

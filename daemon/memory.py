@@ -1,4 +1,4 @@
-"""Sets up the process's memory for work in large batches. It must run before polars is imported."""
+"""How the process collects and returns memory."""
 
 import atexit
 import ctypes
@@ -9,11 +9,14 @@ import os
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
 
 
-def tune_memory() -> None:
+def collect_seldom() -> None:
     # Searching numba's long-lived objects for cycles, again and again, is half of a start-up.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
 
+
+def keep_freed_memory() -> None:
+    """For one large batch after another, at up to 0.4 GB. Call it before polars is imported."""
     # Both allocators would return each batch's memory to the system, only to fault it in again.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:5000,narenas:1")  # polars'
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):

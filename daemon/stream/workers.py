@@ -12,7 +12,7 @@ from threading import Thread
 
 from gafcast import InputError
 from gafcast.daemon.logs import start_logging
-from gafcast.daemon.memory import tune_memory
+from gafcast.daemon.memory import collect_seldom
 from gafcast.daemon.settings.run import RunSettings
 from gafcast.daemon.stream.broker import Access
 from gafcast.daemon.stream.signals import Signals
@@ -80,7 +80,7 @@ def supervise(settings: RunSettings, signals: Signals) -> None:
 
 def _child(settings: RunSettings, worker: int, complain: Connection) -> None:
     signals = Signals().listen()
-    tune_memory()  # a spawned process inherits nothing
+    collect_seldom()  # a spawned process inherits nothing
 
     def follow_parent() -> None:
         if parent := multiprocessing.parent_process():
