@@ -16,10 +16,16 @@ def collect_seldom() -> None:
 
 
 def keep_freed_memory() -> None:
-    """For one large batch after another, at up to 0.4 GB. Call it before polars is imported."""
+    """For one large batch after another. Call it before polars is imported."""
     # Both allocators would return each batch's memory to the system, only to fault it in again.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:5000,narenas:1")  # polars'
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_MMAP_THRESHOLD, 32 << 20)  # bytes: the most that it accepts
         mallopt(_TRIM_THRESHOLD, 128 << 20)  # more than a batch takes
         mallopt(_TOP_PAD, 64 << 20)  # as large as a thread's heap, so that an empty one is kept
+
+
+def collect_steadily() -> None:
+    """For a daemon that has started, whose garbage would otherwise pile up for hours."""
+    gc.freeze()
+    gc.set_threshold(100_000)  # allocations; each record is several objects, so not Python's 700

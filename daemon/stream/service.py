@@ -11,6 +11,7 @@ import numpy as np
 from gafcast import InputError
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.samples import Samples
+from gafcast.daemon.memory import collect_steadily
 from gafcast.daemon.serving import serve
 from gafcast.daemon.settings.base import milliseconds, spell
 from gafcast.daemon.settings.run import RunSettings, StreamSettings
@@ -48,6 +49,7 @@ def run_daemon(
             monitor.status.reject(reason, 0)
         log.info("Serving /metrics and the page on %s", monitor.url)
         _compile(reloads.new_engine(), milliseconds(settings.step))
+        collect_steadily()
         warm_start = WarmStart(settings) if settings.history else None
 
         signals.starting = False
