@@ -36,7 +36,9 @@ if TYPE_CHECKING:
     from gafcast.models.trained import TrainedModel
 
 DEFAULT_STEP = 3 * MINUTE
-BLOCK_VALUES = 1_500_000  # rows × window in a block, about: few calls from Python, yet all in cache
+# Rows × window in a block, about: few calls from Python, yet all in cache. With twice as many, a
+# large daemon's memory creeps up.
+BLOCK_VALUES = 750_000
 
 Map = Callable[[Callable[[Ints], list[Findings]], Iterable[Ints]], Iterable[list[Findings]]]
 
@@ -66,10 +68,10 @@ class Engine(Pipeline):
     def stages(self) -> dict[str, Stage]:
         return super().stages | {"silence": self.silence}
 
-    def step(self, samples: Samples, spread: Map = map) -> Output:
+    def step(self, samples: Samples, spread: Map = map, block: int = BLOCK_VALUES) -> Output:
         """Take a batch of any size. A thread pool's `map` spreads its series over cores."""
         admitted = _chosen(samples.series >= 0)
-        results, blocks = self._run_blocks(samples, admitted, spread)
+        results, blocks = self._run_blocks(samples, admitted, spread, block)
         told = [
             (one, self.registry[one.notice.series], why) for b in blocks for one, why in b.notices
         ]
@@ -183,7 +185,7 @@ class Engine(Pipeline):
         self.rota.enrol(series, [zlib.crc32("/".join(key).encode()) for key in keys])
 
     def _run_blocks(
-        self, samples: Samples, admitted: Bools | slice, spread: Map
+        self, samples: Samples, admitted: Bools | slice, spread: Map, block: int
     ) -> tuple[Results, list[Findings]]:
         count, settings = len(samples.series), self.settings
         results = Results(
@@ -192,7 +194,7 @@ class Engine(Pipeline):
             np.empty((count, settings.horizon)),
             np.empty((count, len(settings.quantiles))),
         )
-        size = BLOCK_VALUES // settings.window
+        size = block // settings.window
         self.incidents.schedule.make_room(len(self.grid.series))
         muted = partial(self.incidents.schedule.covers, key_of=self.registry.__getitem__)
 

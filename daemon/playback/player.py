@@ -23,6 +23,7 @@ from gafcast.models.arrays import Ints
 
 # A batch holds many steps of each series, so that its state is fetched seldom, yet little memory.
 BATCH_STEPS, BATCH_SAMPLES = 50, (100_000, 200_000)
+BLOCK_VALUES = 1_500_000  # larger than usual, so that threads hand the interpreter over less often
 MOST_CORES = 4  # more would only queue for the interpreter
 MOST_VALUES = 8_000_000  # in a batch's paths and quantiles, which can be long
 
@@ -47,7 +48,7 @@ class Player:
             for samples in paced(prefetched(self._batches(rows)), speed):
                 with shard.lock:
                     output = shard.engine.step(
-                        samples, partial(self._spread, pool) if cores > 1 else map
+                        samples, partial(self._spread, pool) if cores > 1 else map, BLOCK_VALUES
                     )
                 self._refuse_another_step()
                 self._fates += np.bincount(output.fates, minlength=len(Fate))
