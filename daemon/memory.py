@@ -26,6 +26,6 @@ def keep_freed_memory() -> None:
 
 
 def collect_steadily() -> None:
-    """For a daemon that has started, whose garbage would otherwise pile up for hours."""
+    """For a daemon that has started: set its lasting objects aside, and collect more often."""
     gc.freeze()
     gc.set_threshold(100_000)  # allocations; each record is several objects, so not Python's 700
