@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fnmatch import translate
 from glob import escape
 from itertools import chain
@@ -42,18 +42,12 @@ class Schedule:
             return []
         station, kpi = (name.casefold() for name in key)
         names = {station, *(name for name, match in self._patterns.items() if match.match(station))}
-        spans: list[Span] = []
-        for start, until in sorted(
+        return merged(
             (window.start, window.until)
             for name in names
             for window in self._named.get(name, ())
             if window.kpi is None or window.kpi.casefold() == kpi
-        ):
-            if spans and start <= spans[-1][1]:
-                spans[-1] = spans[-1][0], max(until, spans[-1][1])
-            else:
-                spans.append((start, until))
-        return spans
+        )
 
     def make_room(self, capacity: int) -> None:
         """For `covers`, which several threads may then call with series of their own."""
@@ -84,3 +78,14 @@ class Schedule:
 def wildcard(name: str) -> str:
     """As a regular expression. Only `*` is special: real names hold brackets and question marks."""
     return translate("*".join(map(escape, name.split("*"))))
+
+
+def merged(spans: Iterable[Span]) -> list[Span]:
+    """In order, with those that touch or overlap made one."""
+    apart: list[Span] = []
+    for start, end in sorted(spans):
+        if apart and start <= apart[-1][1]:
+            apart[-1] = apart[-1][0], max(end, apart[-1][1])
+        else:
+            apart.append((start, end))
+    return apart

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from gafcast.daemon.engine.incidents import Event
+from gafcast.daemon.engine.muting import merged
 from gafcast.daemon.engine.samples import as_time
 
 LEAD_STEPS = 240  # shown before an incident: half a day at 3 minutes, enough to see what is normal
@@ -37,7 +38,7 @@ def choose(
         nonlocal used
         extent, before = extents[series], chosen.get(series, [])
         span = max(first, extent.first), min(last, extent.last)
-        after = _merged([*before, span]) if span[0] <= span[1] else before
+        after = merged([*before, span]) if span[0] <= span[1] else before
         cost = extent.within(after) - extent.within(before)
         if used + cost > limit or not after:
             return False
@@ -60,13 +61,3 @@ def choose(
                 break
             add(series, extent.last - steps * extent.step, extent.last, room)
     return chosen
-
-
-def _merged(spans: list[Span]) -> list[Span]:
-    merged: list[Span] = []
-    for first, last in sorted(spans):
-        if merged and first <= merged[-1][1]:
-            merged[-1] = merged[-1][0], max(merged[-1][1], last)
-        else:
-            merged.append((first, last))
-    return merged
