@@ -7,10 +7,10 @@ import polars as pl
 
 from benchmarks.networks import STATIONS, histories, options
 from gafcast.daemon import replay
-from gafcast.daemon.traces import History
-from gafcast.models.arrays import Floats
-from gafcast.models.recipes import TRAINING_SHARE
-from gafcast.models.stage import DAY
+from gafcast.daemon.inputs.traces import History
+from gafcast.models.runtime.arrays import Floats
+from gafcast.models.runtime.durations import DAY
+from gafcast.models.training.recipes import TRAINING_SHARE
 
 GLITCH_SHARE, GLITCH_FACTORS, GLITCH_SEEDS = 0.01, (0.1, 10), 5
 

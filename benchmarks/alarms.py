@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from river import drift
 
-from gafcast.models.arrays import Floats
+from gafcast.models.runtime.arrays import Floats
 
 APART = 10  # samples; a peer's alarms that are closer than this count as one
 

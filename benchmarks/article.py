@@ -8,8 +8,8 @@ from argparse import Namespace
 import numpy as np
 
 from benchmarks.networks import cut, examples, histories, trained, training_options
-from gafcast.daemon.traces import History
-from gafcast.models.recipes import recipe_for
+from gafcast.daemon.inputs.traces import History
+from gafcast.models.training.recipes import recipe_for
 
 WINDOW = 30
 PERIODS = {"to 2019": {"until": "2020-01-01"}, "all years": {}}

@@ -9,16 +9,16 @@ from numpy.lib.stride_tricks import sliding_window_view
 from benchmarks.drift import table
 from benchmarks.incidents import read
 from benchmarks.networks import cut, options
-from gafcast.analyzer.diagnosis import ORDINARY, UNLEARNED
-from gafcast.analyzer.observations import Run, factors, sudden_changes, verdicts
-from gafcast.daemon.misses import serve_training_part
-from gafcast.daemon.traces import History
-from gafcast.daemon.traces.history import on_grid
-from gafcast.models.arrays import Floats
-from gafcast.models.augment import Augmentation
-from gafcast.models.recipes import recipe_for
-from gafcast.models.trained import TrainedModel
-from gafcast.models.training import train
+from gafcast.analyzer.diagnose.diagnosis import ORDINARY, UNLEARNED
+from gafcast.analyzer.diagnose.observations import Run, factors, sudden_changes, verdicts
+from gafcast.daemon.evaluation.misses import serve_training_part
+from gafcast.daemon.inputs.traces import History
+from gafcast.daemon.inputs.traces.history import on_grid
+from gafcast.models.runtime.arrays import Floats
+from gafcast.models.trained.model import TrainedModel
+from gafcast.models.training.augment import Augmentation
+from gafcast.models.training.recipes import recipe_for
+from gafcast.models.training.trainer import train
 
 TRACES = {
     "PobleSec `down` *": ("barcelona/PobleSec.csv", "down"),

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from gafcast.models.arrays import Floats, Ints
-from gafcast.models.stage import DAY, HOUR
+from gafcast.models.runtime.arrays import Floats, Ints
+from gafcast.models.runtime.durations import DAY, HOUR
 
 Change = Callable[[Ints, Floats, np.random.Generator], Floats]
 

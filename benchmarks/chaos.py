@@ -16,9 +16,9 @@ from threading import Event
 
 import polars as pl
 
-from benchmarks.rig import BRISK, Daemon, Topic, client_options, from_command_line, workbench
 from gafcast.daemon.simulator import START, simulate
 from gafcast.daemon.stream.wire import as_messages
+from tests.kafka_rig import BRISK, Daemon, Topic, client_options, from_command_line, workbench
 
 KINDS = ("forecasts", "events", "rejected")
 DAYS = 4

@@ -8,9 +8,9 @@ import numpy as np
 from benchmarks.drift import groups, run, table
 from benchmarks.incidents import Trace
 from benchmarks.networks import options
-from gafcast.analyzer.diagnosis import ERRATIC, ORDINARY, UNLEARNED
-from gafcast.analyzer.observations import Run, verdicts
-from gafcast.models.arrays import Floats
+from gafcast.analyzer.diagnose.diagnosis import ERRATIC, ORDINARY, UNLEARNED
+from gafcast.analyzer.diagnose.observations import Run, verdicts
+from gafcast.models.runtime.arrays import Floats
 
 APART, LENGTH = 700, 30  # samples between planted stretches, and in each
 

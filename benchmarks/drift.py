@@ -18,8 +18,8 @@ from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.daemon.simulator import simulate
 from gafcast.models import load_model
-from gafcast.models.arrays import Floats
-from gafcast.models.stage import DAY, HOUR, WEEK
+from gafcast.models.runtime.arrays import Floats
+from gafcast.models.runtime.durations import DAY, HOUR, WEEK
 
 FIRST_DAY, WITHIN = 12, 2 * DAY
 START, STEP = 1_772_409_600_000, 180_000  # ms, of the stationary series
@@ -233,11 +233,11 @@ def cost() -> None:
         return call
 
     names = "risk", "diagnosis", "reactions", "shifts", "drift"
-    stages = {name: engine.stages[name] for name in names}
+    stages = {name: engine._stages[name] for name in names}
     for name, stage in stages.items():
         stage.update = timed(name, stage.update)
-    engine.fleet.add = timed("fleet", engine.fleet.add)
-    engine.fleet.update = timed("fleet", engine.fleet.update)
+    engine._fleet.add = timed("fleet", engine._fleet.add)
+    engine._fleet.update = timed("fleet", engine._fleet.update)
     engine.step = timed("whole engine", engine.step)
     rows = len(run(traces, engine).forecasts)
     row = table("Stage", "ns of CPU a row", "Bytes a series")

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.networks import examples, histories, trained, training_options
-from gafcast.daemon.traces import History
-from gafcast.models.recipes import Recipe
+from gafcast.daemon.inputs.traces import History
+from gafcast.models.training.recipes import Recipe
 
 TRAINING, VALIDATION, TEST = 8640, 2880, 2880
 

@@ -17,14 +17,15 @@ import numpy as np
 import polars as pl
 
 from benchmarks.alarms import PEERS, Make, Peer, alarms, compressed, fired, lowest_limit
-from gafcast.analyzer.changes import SuddenChanges
+from gafcast.analyzer.detect.changes import SuddenChanges
 from gafcast.daemon import replay
 from gafcast.daemon.engine.engine import Engine, Output
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.daemon.simulator import STEP, simulate
-from gafcast.models.arrays import Floats, Ints
-from gafcast.models.stage import DAY, ROW
+from gafcast.models.runtime.arrays import Floats, Ints
+from gafcast.models.runtime.durations import DAY
+from gafcast.models.runtime.stage import ROW
 
 FACTORS = (0.0, 0.3, 3.0)
 WITHIN = 6  # samples
@@ -92,8 +93,8 @@ def opened(output: Output, kinds: tuple[str, ...] = TRAFFIC) -> list[int]:
 
 def shifts(output: Output) -> Floats:
     """For every sample; 0 where it is undefined."""
-    found = np.zeros(len(output.fates))
-    found[output.fates == 0] = output.forecasts.frame()["shift"].fill_null(0).to_numpy()
+    found = np.zeros(len(output.statuses))
+    found[output.statuses == 0] = output.forecasts.frame()["shift"].fill_null(0).to_numpy()
     return found
 
 

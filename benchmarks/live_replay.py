@@ -7,9 +7,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from benchmarks.rig import Daemon, Topic, from_command_line, workbench
 from gafcast.daemon import replay
 from gafcast.daemon.stream.wire import as_messages
+from tests.kafka_rig import Daemon, Topic, from_command_line, workbench
 
 KPIS = ("down", "up", "rnti_count")
 OUTAGE = "LesCorts", "down", "2019-01-17T11"

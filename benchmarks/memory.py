@@ -8,14 +8,14 @@ import httpx
 import numpy as np
 
 from benchmarks.kafka_speed import fleet
-from benchmarks.rig import from_command_line, memory_of
 from benchmarks.scale import GB, MODELS, NOISE
 from gafcast.daemon.engine.engine import Engine
+from gafcast.daemon.engine.observer import Shard
 from gafcast.daemon.engine.samples import Samples
-from gafcast.daemon.observer import Shard
-from gafcast.daemon.serving import serve
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.daemon.settings.serving import ServingSettings
+from gafcast.daemon.web.server import serve
+from tests.kafka_rig import from_command_line, memory_of
 
 PARTITIONS, WINDOW, READ_EVERY = 8, 300, 100
 

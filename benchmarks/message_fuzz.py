@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from benchmarks.rig import Daemon, Topic, from_command_line, workbench
+from tests.kafka_rig import Daemon, Topic, from_command_line, workbench
 
 START, STEP = 1_700_000_100_000, 180_000  # ms
 STATIONS = 30

@@ -13,11 +13,11 @@ import numpy as np
 import torch
 
 from benchmarks.networks import WINDOW, ask_peer, barcelona, cut, examples, peer_options
-from gafcast.daemon.traces import History
-from gafcast.models.examples import Examples
-from gafcast.models.recipes import recipe_for
-from gafcast.models.trained import one_thread
-from gafcast.models.training import Trainer, build, train
+from gafcast.daemon.inputs.traces import History
+from gafcast.models.trained.model import one_thread
+from gafcast.models.training.examples import Examples
+from gafcast.models.training.recipes import recipe_for
+from gafcast.models.training.trainer import Trainer, build, train
 
 SERIES = 10_000
 TOLERANCE = 1.005  # times a lowest error counts as reaching it, since the lowest is partly luck

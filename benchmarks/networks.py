@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from gafcast.daemon.inputs.traces import History, read_trace
 from gafcast.daemon.settings.traces import TraceSettings
-from gafcast.daemon.traces import History, read_trace
-from gafcast.models.arrays import Floats
-from gafcast.models.recipes import TRAINING_SHARE, Recipe
-from gafcast.models.trained import TrainedModel
-from gafcast.models.training import train
+from gafcast.models.runtime.arrays import Floats
+from gafcast.models.trained.model import TrainedModel
+from gafcast.models.training.recipes import TRAINING_SHARE, Recipe
+from gafcast.models.training.trainer import train
 
 STATIONS = ("LesCorts", "PobleSec")
 WINDOW = 300

@@ -10,11 +10,11 @@ from benchmarks.accuracy import seven_series
 from benchmarks.networks import cut, options
 from gafcast.daemon.engine.grid import Grid
 from gafcast.daemon.evaluation.serving import samples_of
-from gafcast.daemon.traces import History
-from gafcast.models.arrays import Floats
+from gafcast.daemon.inputs.traces import History
 from gafcast.models.baselines import last_value, snarimax
-from gafcast.models.guard import Guard
-from gafcast.models.online import Online
+from gafcast.models.online.guard import Guard
+from gafcast.models.online.model import Online
+from gafcast.models.runtime.arrays import Floats
 
 WINDOW, BLOCK = 300, 2000
 

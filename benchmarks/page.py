@@ -13,8 +13,8 @@ import numpy as np
 from starlette.applications import Starlette
 
 from gafcast.daemon.engine.engine import Engine
+from gafcast.daemon.engine.observer import Observer, Shard
 from gafcast.daemon.engine.samples import Samples
-from gafcast.daemon.observer import Observer, Shard
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.daemon.settings.serving import ServingSettings
 from gafcast.daemon.simulator import START, STEP, simulate, station_name
@@ -100,7 +100,7 @@ def live(size: int, folder: Path) -> None:
     wait_for_the_disk()
     writing = time.process_time() - time.thread_time() - began
     print(
-        f"A storm that leaves {len(fleet.shard.engine.incidents.active()):,} incidents open: "
+        f"A storm that leaves {len(fleet.shard.engine.view.incidents()):,} incidents open: "
         f"observing takes {fleet.observer_seconds:.1f} s, the engine {fleet.engine_seconds:.1f} s, "
         f"and saving them {writing:.1f} s on another thread"
     )

@@ -17,10 +17,10 @@ from benchmarks.networks import (
     trained,
     training_options,
 )
-from gafcast.daemon.traces import History
-from gafcast.models.arrays import Floats
+from gafcast.daemon.inputs.traces import History
 from gafcast.models.networks import NETWORKS
-from gafcast.models.recipes import recipe_for
+from gafcast.models.runtime.arrays import Floats
+from gafcast.models.training.recipes import recipe_for
 
 RUNS = {"poster": ("dlinear", "patchtst", "lstm"), "default": tuple(NETWORKS)}
 

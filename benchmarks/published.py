@@ -13,12 +13,12 @@ from threadpoolctl import threadpool_limits
 from benchmarks.networks import WINDOW, barcelona, examples, options
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.evaluation.serving import samples_of
+from gafcast.daemon.inputs.traces import History
 from gafcast.daemon.settings.engine import EngineSettings
-from gafcast.daemon.traces import History
-from gafcast.models.arrays import Floats
-from gafcast.models.recipes import recipe_for
-from gafcast.models.trained import TrainedModel, one_thread
-from gafcast.models.training import train
+from gafcast.models.runtime.arrays import Floats
+from gafcast.models.trained.model import TrainedModel, one_thread
+from gafcast.models.training.recipes import recipe_for
+from gafcast.models.training.trainer import train
 
 BACKGROUNDS = 100  # windows, as published
 REPEATS = 3  # of which the least time counts

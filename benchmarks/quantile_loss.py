@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.networks import STATIONS, WINDOW, ask_peer, barcelona, cut, examples, peer_options
-from gafcast.models.arrays import Floats
-from gafcast.models.recipes import recipe_for
+from gafcast.models.runtime.arrays import Floats
 from gafcast.models.scores import pinball
-from gafcast.models.training import train
+from gafcast.models.training.recipes import recipe_for
+from gafcast.models.training.trainer import train
 
 DECILES = np.arange(1, 10) / 10
 SPARE = 1.15  # times our seconds: the peer's pace is only estimated, and it must not get fewer

@@ -15,7 +15,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from gafcast.daemon.simulator import simulate
-from gafcast.models.arrays import Floats
+from gafcast.models.runtime.arrays import Floats
 
 ROWS, WINDOW, DAY_STEPS = 2_000_000, 300, 480
 REPEATS = 3  # the least of these counts, for the peer too

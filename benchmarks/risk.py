@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.drift import groups, other_traces, run, table
 from benchmarks.incidents import Trace, read
 from benchmarks.networks import options
-from gafcast.analyzer.risk import Evidence
+from gafcast.analyzer.diagnose.risk import Evidence
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.settings.engine import EngineSettings
 

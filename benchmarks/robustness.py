@@ -13,15 +13,15 @@ from benchmarks.networks import WINDOW, barcelona, cut, examples, trained, train
 from gafcast.daemon.evaluation.candidates import Candidate
 from gafcast.daemon.evaluation.holdout import hold_out
 from gafcast.daemon.evaluation.stress import Curves, Stress
+from gafcast.daemon.inputs.traces import History
 from gafcast.daemon.settings.stress import StressSettings
-from gafcast.daemon.traces import History
 from gafcast.models import load_model
 from gafcast.models.networks import NETWORKS
-from gafcast.models.recipes import recipe_for
 from gafcast.models.robustness.attack import descend
 from gafcast.models.robustness.certificate import certificate
 from gafcast.models.robustness.slopes import network_slopes
-from gafcast.models.trained import TrainedModel
+from gafcast.models.trained.model import TrainedModel
+from gafcast.models.training.recipes import recipe_for
 
 SIGMAS = (0.25, 0.75)  # a mild defence and a strong one
 ETAS = (0.1, 0.5, 1.0, 1.5)

@@ -14,7 +14,6 @@ import numpy as np
 import polars as pl
 
 from benchmarks.kafka_speed import fleet
-from benchmarks.rig import Daemon, Topic, from_command_line, memory_of, workbench
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.settings.run import StreamSettings
@@ -23,6 +22,7 @@ from gafcast.daemon.stream.checkpoint import snapshot_of
 from gafcast.daemon.stream.outputs import output_topics
 from gafcast.daemon.stream.progress import Origin, Progress
 from gafcast.daemon.stream.service import examine
+from tests.kafka_rig import Daemon, Topic, from_command_line, memory_of, workbench
 
 MODELS = 200  # simulated stations that the fleet is copied from
 LEARNED = 1000  # steps that they have behind them
@@ -45,7 +45,7 @@ def plant(topic: Topic, state: Path, past: pl.DataFrame, names: list[pl.Series])
     for number, stations in enumerate(names):
         engine = Engine(settings)
         copies = engine.admit([(station, "downlink") for station in stations])
-        for name, stage in engine.stages.items():
+        for name, stage in engine._stages.items():
             for part, array in stage.arrays().items():
                 array[copies] = model.stages[name].arrays()[part][copies % MODELS]
         progress = Progress(Origin(0, len(names)), 0, 0, False, len(names), 0)

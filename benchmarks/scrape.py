@@ -9,14 +9,16 @@ import numpy as np
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 
-from benchmarks.rig import from_command_line
 from gafcast.daemon.engine.engine import Engine
+from gafcast.daemon.engine.observer import Observer, Shard
 from gafcast.daemon.engine.samples import Samples
-from gafcast.daemon.observer import Observer, Shard
-from gafcast.daemon.serving import Monitor, metrics, serve
+from gafcast.daemon.metrics import Monitor
+from gafcast.daemon.metrics import definitions as metrics
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.daemon.settings.serving import ServingSettings
 from gafcast.daemon.simulator import START, STEP, station_name
+from gafcast.daemon.web.server import serve
+from tests.kafka_rig import from_command_line
 
 WINDOW = 32  # no cost here depends on it, and a short one is soon full
 STEPS = 130  # enough for every gauge but drift
@@ -53,7 +55,7 @@ class LineAtATime:
         self._engine = engine
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        keys, card = self._engine.registry.keys, self._engine.scorecard
+        keys, card = self._engine.view.keys, self._engine._pipeline.scorecard
         table = metrics.series_table(card.latest[: len(keys)], card.scores[: len(keys)])
         for column in table.select(metrics.SERIES.values()):
             family = GaugeMetricFamily(column.name, "", labels=metrics.SERIES.labels)

@@ -13,13 +13,13 @@ import numpy as np
 import shap
 
 from benchmarks.networks import barcelona, cut, trained, training_options
-from gafcast.analyzer.attribution import attribute
-from gafcast.analyzer.reference import reference_attributions
+from gafcast.analyzer.explain.attribution import attribute
+from gafcast.analyzer.explain.reference import reference_attributions
 from gafcast.models import load_model
-from gafcast.models.arrays import Floats
-from gafcast.models.recipes import recipe_for
-from gafcast.models.stage import DAY
-from gafcast.models.trained import TrainedModel
+from gafcast.models.runtime.arrays import Floats
+from gafcast.models.runtime.durations import DAY
+from gafcast.models.trained.model import TrainedModel
+from gafcast.models.training.recipes import recipe_for
 
 PERMUTATIONS = 40  # in each of two independent halves, whose distance shows the convergence
 

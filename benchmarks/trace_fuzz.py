@@ -24,8 +24,8 @@ import xlsxwriter
 
 from gafcast import InputError
 from gafcast.daemon.engine.samples import as_datetime
+from gafcast.daemon.inputs.traces import Trace, read_trace
 from gafcast.daemon.settings.traces import TraceSettings
-from gafcast.daemon.traces import Trace, read_trace
 
 Row = tuple[datetime, str, float | None]
 

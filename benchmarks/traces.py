@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from gafcast.daemon.inputs.traces import read_trace
 from gafcast.daemon.settings.traces import TraceSettings
-from gafcast.daemon.traces import read_trace
 
 START, STEP = 1_794_700_080_000, 180_000  # ms
 ISO = "%Y-%m-%dT%H:%M:%SZ"

@@ -4,12 +4,12 @@ numba keys the cache by the source's content and the CPU's type. On another type
 """
 
 from gafcast.daemon.engine.engine import Engine
+from gafcast.daemon.engine.observer import Shard
 from gafcast.daemon.engine.samples import Samples
-from gafcast.daemon.observer import Shard
-from gafcast.daemon.serving import serve
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.daemon.settings.serving import ServingSettings
 from gafcast.daemon.simulator import simulate
+from gafcast.daemon.web.server import serve
 
 
 def main() -> None:

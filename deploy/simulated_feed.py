@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from gafcast.daemon.simulator import STEP, simulate
-from gafcast.models.stage import DAY, HOUR
+from gafcast.models.runtime.durations import DAY, HOUR
 
 STATIONS = 24  # as in inventory.csv
 FIRST_DAYS = 14  # enough for drift to have a baseline

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gafcast.daemon.cli import COMMANDS
-from gafcast.daemon.options import help_of, options_of
+from gafcast.daemon.cli.options import help_of, options_of
 
 PAGE = Path(__file__).with_suffix(".md")
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gafcast.models.arrays import Floats
-from gafcast.models.stage import DAY, WEEK
+from gafcast.models.runtime.arrays import Floats
+from gafcast.models.runtime.durations import DAY, WEEK
 
 if TYPE_CHECKING:
     from river.time_series.base import Forecaster

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gafcast.models.arrays import Bools, Floats, Record, Records, fields
-from gafcast.models.compiled import compiled, subroutine
-from gafcast.models.stage import Stage
+from gafcast.models.runtime.arrays import Bools, Floats, Record, Records, fields
+from gafcast.models.runtime.compiled import compiled, subroutine
+from gafcast.models.runtime.stage import Stage
 
 LEVELS = np.array([0.01, 0.05, 0.15, 0.35, 0.65, 0.85, 0.95, 0.99])
 LOWER, UPPER = 1, 6  # the 90% interval's places in LEVELS

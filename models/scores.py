@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gafcast.models.arrays import Floats, Records, fields
+from gafcast.models.runtime.arrays import Floats, Records, fields
 
 # The quantiles that are scored. With this many, CRPS is within 1% for a normal forecast.
 LEVELS = (0.01, *(round(0.05 * twentieth, 2) for twentieth in range(1, 20)), 0.99)

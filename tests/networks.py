@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from gafcast.models.recipes import recipe_for
-from gafcast.models.training import train
+from gafcast.models.training.recipes import recipe_for
+from gafcast.models.training.trainer import train
 
 WINDOW = 32
 STEP = 180_000

@@ -14,26 +14,29 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gafcast.analyzer.drift import REVIEW
-from gafcast.analyzer.drift.fleet import FleetDrift
-from gafcast.analyzer.explanation import Explanation
-from gafcast.analyzer.notices import Reason
-from gafcast.analyzer.silence import Silence
+from gafcast.analyzer.detect.drift import REVIEW
+from gafcast.analyzer.detect.drift.fleet import FleetDrift
+from gafcast.analyzer.detect.notices import Reason
+from gafcast.analyzer.detect.silence import Silence
+from gafcast.analyzer.explain.explanation import Explanation
 from gafcast.daemon.engine.forecasts import Forecasts
 from gafcast.daemon.engine.incidents import Event, Incidents, Sighting
+from gafcast.daemon.engine.muting import MaintenanceWindow
 from gafcast.daemon.engine.pipeline import Findings, Pipeline, Results
 from gafcast.daemon.engine.registry import Registry
 from gafcast.daemon.engine.remarks import Remarked, on_drift
-from gafcast.daemon.engine.samples import Fate, Samples, SeriesKey
+from gafcast.daemon.engine.samples import Samples, SampleStatus, SeriesKey
 from gafcast.daemon.engine.scorecard import FORECAST
 from gafcast.daemon.engine.summaries import FLEET
+from gafcast.daemon.engine.view import EngineView
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.engine import EngineSettings
-from gafcast.models.arrays import Bools, Ints, Records, stable_order
-from gafcast.models.stage import MINUTE, ROW, Stage
+from gafcast.models.runtime.arrays import Bools, Ints, Records, stable_order
+from gafcast.models.runtime.durations import MINUTE
+from gafcast.models.runtime.stage import ROW, Stage
 
 if TYPE_CHECKING:
-    from gafcast.models.trained import TrainedModel
+    from gafcast.models.trained.model import TrainedModel
 
 DEFAULT_STEP = 3 * MINUTE
 # Rows × window in a block, about: few calls from Python, yet all in cache. With twice as many, a
@@ -45,68 +48,72 @@ Map = Callable[[Callable[[Ints], list[Findings]], Iterable[Ints]], Iterable[list
 
 @dataclass(frozen=True, slots=True)
 class Output:
-    fates: NDArray[np.uint8]  # a `Fate` for each sample
+    statuses: NDArray[np.uint8]  # a `SampleStatus` for each sample
     forecasts: Forecasts
     events: list[Event]  # by time
     evidence: dict[str, Explanation]  # by id, for the incidents that a sample opened
 
 
-class Engine(Pipeline):
+class Engine:
     """Not thread-safe. With `settings.step` set, a series at another cadence is rejected."""
 
     def __init__(self, settings: EngineSettings, model: "TrainedModel | None" = None) -> None:
-        super().__init__(settings)
         self.settings = settings
-        self.registry = Registry()
-        self.silence = Silence()
-        self.fleet = FleetDrift()
-        self.incidents = Incidents()
+        self._registry = Registry()
+        self._silence = Silence()
+        self._fleet = FleetDrift()
+        self._incidents = Incidents()
+        self._pipeline = Pipeline(settings)
+        self.view = EngineView(self._registry, self._pipeline, self._silence, self._incidents)
         self.default_step = milliseconds(settings.step) if settings.step else DEFAULT_STEP
         self.use(model)
 
     @property
-    def stages(self) -> dict[str, Stage]:
-        return super().stages | {"silence": self.silence}
+    def _stages(self) -> dict[str, Stage]:
+        return self._pipeline.stages | {"silence": self._silence}
 
     def step(self, samples: Samples, spread: Map = map, block: int = BLOCK_VALUES) -> Output:
         """Take a batch of any size. A thread pool's `map` spreads its series over cores."""
         admitted = _chosen(samples.series >= 0)
         results, blocks = self._run_blocks(samples, admitted, spread, block)
         told = [
-            (one, self.registry[one.notice.series], why) for b in blocks for one, why in b.notices
+            (one, self._registry[one.notice.series], why) for b in blocks for one, why in b.notices
         ]
 
         series, times = samples.series[admitted], samples.time[admitted]
-        steps, new = self.grid.series["step"][series], results.fates[admitted] == Fate.NEW
-        for notice in self.silence.update(series, times, steps, new):
-            if notice.state == "close" or not self.grid.off_step(notice.series):
-                told.append((Remarked(notice, [], {}), self.registry[notice.series], None))
+        steps, new = (
+            self._pipeline.grid.series["step"][series],
+            results.statuses[admitted] == SampleStatus.NEW,
+        )
+        for notice in self._silence.update(series, times, steps, new):
+            if notice.state == "close" or not self._pipeline.grid.off_step(notice.series):
+                told.append((Remarked(notice, [], {}), self._registry[notice.series], None))
 
         reviews = np.concatenate([np.zeros(0, REVIEW), *(b.reviews for b in blocks)], dtype=REVIEW)
-        self.fleet.add(reviews, self.registry.keys)
-        for kpi, notice in self.fleet.update(self.silence.clock):
+        self._fleet.add(reviews, self._registry.keys)
+        for kpi, notice in self._fleet.update(self._silence.clock):
             told.append((on_drift(notice), (FLEET, kpi), None))
 
         events, evidence = self._record(told, self._sighting([b.standing for b in blocks]))
-        return Output(results.fates, self._forecasts(results), events, evidence)
+        return Output(results.statuses, self._forecasts(results), events, evidence)
 
     def admit(self, keys: Sequence[SeriesKey], steps: Ints | None = None) -> NDArray[np.int32]:
         """Each key's series number, for `Samples`: -1 past `max_series`. Keys may repeat."""
-        numbers = self.registry.numbers
+        numbers = self._registry.numbers
         series = np.array([numbers.get(key, -1) for key in keys], np.int32)
         new = []
         for at in np.flatnonzero(series < 0).tolist():
             if keys[at] not in numbers and len(numbers) < self.settings.max_series:
-                if self.forecaster.model and steps is not None:
-                    self.forecaster.model.check_fits(step=int(steps[at]))
-                self.registry.add(keys[at])
+                if self._pipeline.forecaster.model and steps is not None:
+                    self._pipeline.forecaster.model.check_fits(step=int(steps[at]))
+                self._registry.add(keys[at])
                 new.append(at)
             series[at] = numbers.get(keys[at], -1)
         if new:
-            needed, capacity = len(self.registry.keys), len(self.grid.series)
-            for stage in self.stages.values() if needed > capacity else ():
+            needed, capacity = len(self._registry.keys), len(self._pipeline.grid.series)
+            for stage in self._stages.values() if needed > capacity else ():
                 stage.grow(max(needed, capacity + capacity // 2))
-            self.grid.series["step"][series[new]] = (
+            self._pipeline.grid.series["step"][series[new]] = (
                 self.default_step if steps is None else steps[new]
             )
             self._configure(series[new])
@@ -116,12 +123,14 @@ class Engine(Pipeline):
         """Close these series' incidents, and drop their state."""
         events = []
         for number in series.tolist():
-            events += self.incidents.close_series(self.registry[number], reason, self.silence.clock)
-            self.registry.remove(number)
-        for stage in self.stages.values():
+            events += self._incidents.close_series(
+                self._registry[number], reason, self._silence.clock
+            )
+            self._registry.remove(number)
+        for stage in self._stages.values():
             stage.forget(series)
-        for kpi in self.fleet.keep(kpi for _, kpi in self.registry.numbers):
-            events += self.incidents.close_series((FLEET, kpi), reason, self.silence.clock)
+        for kpi in self._fleet.keep(kpi for _, kpi in self._registry.numbers):
+            events += self._incidents.close_series((FLEET, kpi), reason, self._silence.clock)
         return events
 
     def use(self, model: "TrainedModel | None") -> None:
@@ -130,77 +139,107 @@ class Engine(Pipeline):
             model.check_fits(
                 self.settings.window, self.default_step if self.settings.step else None
             )
-        previous, self.forecaster.model = self._model_digest, model
+        previous, self._pipeline.forecaster.model = self._model_digest, model
         if self._model_digest != previous:
             self._restart_baselines()
+
+    def mute(self, windows: Sequence[MaintenanceWindow]) -> None:
+        """Replace the maintenance windows. The next step applies them."""
+        self._incidents.mute(windows)
+
+    def explain_every(self, steps: int) -> None:
+        """From now on, in place of the setting."""
+        self._pipeline.explain_schedule.every = steps
+
+    def serve_partition(self, number: int) -> None:
+        """Each partition judges the fleet by itself, and needs ids of its own for that."""
+        self._incidents.partition = number
+
+    def explain(self, series: int) -> Explanation | None:
+        """A series' latest forecast, or None if it has had no sample with a value."""
+        return self._pipeline.explain(series)
+
+    def copy(self, source: "Engine", theirs: Ints, ours: Ints) -> None:
+        """Give admitted series the windows of another engine's, and all that those have learned."""
+        for name, stage in self._stages.items():
+            for part, array in stage.arrays().items():
+                array[ours] = source._stages[name].arrays()[part][theirs]
+        self._pipeline.scorecard.latest["series"][ours] = ours
 
     def dump(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """The whole state, as JSON and as views of the live arrays."""
         facts = {
-            "keys": self.registry.keys,
-            "incidents": self.incidents.dump(),
-            "silence": self.silence.scalars(),
-            "fleet": self.fleet.dump(),
+            "keys": self._registry.keys,
+            "incidents": self._incidents.dump(),
+            "silence": self._silence.scalars(),
+            "fleet": self._fleet.dump(),
             "model": self._model_digest,
         }
         arrays = {
-            f"{name}.{part}": array[: len(self.registry.keys)]
-            for name, stage in self.stages.items()
+            f"{name}.{part}": array[: len(self._registry.keys)]
+            for name, stage in self._stages.items()
             for part, array in stage.arrays().items()
         }
         return facts, arrays
 
     def restore(self, facts: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> None:
-        """Take over what `dump` gave, without copying. ValueError if its layout is another."""
-        for name, stage in self.stages.items():
-            for part, own in stage.arrays().items():
-                array = arrays.get(f"{name}.{part}")
-                shape = len(facts["keys"]), *own.shape[1:]
-                if array is None or array.dtype != own.dtype or array.shape != shape:
-                    raise ValueError(f"its {name}.{part} does not fit this engine")
-                setattr(stage, part, array.view(own.dtype))
-        self.registry = Registry([key and (key[0], key[1]) for key in facts["keys"]])
-        self.incidents.restore(facts["incidents"])
-        self.silence.restore_scalars(facts["silence"])
-        self.fleet.restore(facts["fleet"])
-        self._configure(np.fromiter(self.registry.numbers.values(), np.int32))
+        """Take over what `dump` gave, by name. ValueError if any of it has no place here."""
+        unused = dict(arrays)
+        for name, stage in self._stages.items():
+            for part in stage.state:
+                try:
+                    stage.restore(part, unused.pop(f"{name}.{part}", None), len(facts["keys"]))
+                except ValueError as error:
+                    raise ValueError(f"its {name}.{part} {error}") from None
+        if unused:
+            raise ValueError(f"this engine has no place for its {', '.join(unused)}")
+        self._registry.restore([key and (key[0], key[1]) for key in facts["keys"]])
+        self._incidents.restore(facts["incidents"])
+        self._silence.restore_scalars(facts["silence"])
+        self._fleet.restore(facts["fleet"])
+        self._configure(np.fromiter(self._registry.numbers.values(), np.int32))
         if facts["model"] != self._model_digest:
             self._restart_baselines()
 
     @property
     def _model_digest(self) -> str | None:
-        return self.forecaster.model.digest if self.forecaster.model else None
+        return self._pipeline.forecaster.model.digest if self._pipeline.forecaster.model else None
 
     def _restart_baselines(self) -> None:
         """Another model's attributions are neither a shift nor a drift."""
-        self.correlation.forget(np.arange(len(self.registry.keys)))
-        for watcher in (self.shifts, self.drift, self.fleet):
+        self._pipeline.correlation.forget(np.arange(len(self._registry.keys)))
+        for watcher in (self._pipeline.shifts, self._pipeline.drift, self._fleet):
             watcher.restart()
 
     def _configure(self, series: Ints) -> None:
-        keys = [self.registry[number] for number in series.tolist()]
+        keys = [self._registry[number] for number in series.tolist()]
         bad = np.array([self.settings.bad_direction(kpi) for _, kpi in keys], np.str_)
-        self.changes.configure(series, bad != "high", bad != "low")
-        self.incidents.schedule.forget(series)
-        self.rota.enrol(series, [zlib.crc32("/".join(key).encode()) for key in keys])
+        self._pipeline.changes.configure(series, bad != "high", bad != "low")
+        self._incidents.schedule.forget(series)
+        self._pipeline.explain_schedule.set_offset(
+            series, [zlib.crc32("/".join(key).encode()) for key in keys]
+        )
 
     def _run_blocks(
         self, samples: Samples, admitted: Bools | slice, spread: Map, block: int
     ) -> tuple[Results, list[Findings]]:
         count, settings = len(samples.series), self.settings
         results = Results(
-            np.full(count, Fate.TOO_MANY_SERIES, np.uint8),
+            np.full(count, SampleStatus.TOO_MANY_SERIES, np.uint8),
             np.empty(count, FORECAST),
             np.empty((count, settings.horizon)),
             np.empty((count, len(settings.quantiles))),
         )
         size = block // settings.window
-        self.incidents.schedule.make_room(len(self.grid.series))
-        muted = partial(self.incidents.schedule.covers, key_of=self.registry.__getitem__)
+        self._incidents.schedule.make_room(len(self._pipeline.grid.series))
+        muted = partial(self._incidents.schedule.covers, key_of=self._registry.__getitem__)
 
         def run_lane(lane: Ints) -> list[Findings]:
             blocks = np.array_split(lane, max(round(len(lane) / size), 1))
-            return [self.run(samples.take(places), places, results, muted) for places in blocks]
+            return [
+                self._pipeline.run(samples.take(places), places, results, muted)
+                for places in blocks
+            ]
 
         lanes = _lanes(np.arange(count)[admitted], samples.series[admitted], size)
         return results, list(chain.from_iterable(spread(run_lane, lanes)))
@@ -213,7 +252,7 @@ class Engine(Pipeline):
             return rows["series"][order], rows["time"][order]
 
         def first(key: SeriesKey, start: int) -> int | None:
-            (series, times), number = by_series(), self.registry.numbers[key]
+            (series, times), number = by_series(), self._registry.numbers[key]
             own = times[slice(*series.searchsorted(np.array([number, number + 1], series.dtype)))]
             return next(iter(own[own >= start].tolist()), None)
 
@@ -224,30 +263,32 @@ class Engine(Pipeline):
     ) -> tuple[list[Event], dict[str, Explanation]]:
         events, evidence = [], {}
         for (notice, remarks, details), key, explanation in told:
-            if event := self.incidents.record(notice, key, explanation, remarks, details, sighting):
+            if event := self._incidents.record(
+                notice, key, explanation, remarks, details, sighting
+            ):
                 events.append(event)
                 if explanation and event.state == "open":
                     evidence[event.id] = explanation
-        events += self.incidents.review(self._now_of, sighting)
+        events += self._incidents.review(self._now_of, sighting)
         return sorted(events, key=lambda event: (event.time, event.station, event.kpi)), evidence
 
     def _now_of(self, key: SeriesKey) -> int:
-        series = self.registry.numbers.get(key)
+        series = self._registry.numbers.get(key)
         if series is None:
-            return self.silence.clock
-        if self.silence.silent(np.array([series]))[0]:  # its sample of this round may yet come
-            return self.silence.clock - int(self.grid.series["step"][series])
-        return int(self.grid.series["newest"][series])
+            return self._silence.clock
+        if self._silence.silent(np.array([series]))[0]:  # its sample of this round may yet come
+            return self._silence.clock - int(self._pipeline.grid.series["step"][series])
+        return int(self._pipeline.grid.series["newest"][series])
 
     def _forecasts(self, results: Results) -> Forecasts:
-        kept = _chosen(results.fates == Fate.NEW)
+        kept = _chosen(results.statuses == SampleStatus.NEW)
         return Forecasts(
             results.records[kept],
             results.paths[kept],
             results.quantiles[kept],
             self.settings.quantiles,
-            self.registry.names(),
-            self.forecaster.name,
+            self._registry.names(),
+            self._pipeline.forecaster.name,
             self.settings.window,
         )
 

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from gafcast.analyzer.attribution import EXACT, attribute
-from gafcast.analyzer.correlation import correlate
-from gafcast.analyzer.explanation import Explanation
-from gafcast.analyzer.reference import reference_attributions
-from gafcast.models import online
-from gafcast.models.arrays import Bools, Floats, Ints, Record, Records
-from gafcast.models.guard import Trusted
-from gafcast.models.tape import Windows
+from gafcast.analyzer.explain.attribution import EXACT, attribute
+from gafcast.analyzer.explain.correlation import correlate
+from gafcast.analyzer.explain.explanation import Explanation
+from gafcast.analyzer.explain.reference import reference_attributions
+from gafcast.models.online import model as online
+from gafcast.models.online.guard import GuardedWindows
+from gafcast.models.runtime.arrays import Bools, Floats, Ints, Record, Records
+from gafcast.models.runtime.windows import Windows
 
 if TYPE_CHECKING:
-    from gafcast.models.trained import TrainedModel
+    from gafcast.models.trained.model import TrainedModel
 
 ONLINE = "online"
 COMPRESSED, INPUT_UNITS = "asinh(x/s)", "input"  # the spaces that attributions come in
@@ -42,15 +42,15 @@ class Forecaster:
     def name(self) -> str:
         return self.model.name if self.model else ONLINE
 
-    def forecast(self, rows: Records, trusted: Trusted, normal: Bools) -> Prediction:
-        outlooks, paths = self.online.update(rows, trusted, normal)
-        ready = np.flatnonzero(rows["filled"] == trusted.windows.length)
+    def forecast(self, rows: Records, guarded: GuardedWindows, normal: Bools) -> Prediction:
+        outlooks, paths = self.online.update(rows, guarded, normal)
+        ready = np.flatnonzero(rows["filled"] == guarded.windows.length)
         if self.model is None or len(ready) == 0:
             return Prediction(paths, outlooks, ready, None, None)
 
-        windows = trusted.in_input_units()
+        windows = guarded.in_input_units()
         full, horizon = windows.take(ready), paths.shape[1]
-        floors = _floors(trusted.views[ready])[:, None]
+        floors = _floors(guarded.views[ready])[:, None]
         path = self.model.path(full, horizon) if horizon > 1 else self.model.predict(full)[:, None]
         paths[ready] = np.maximum(path, floors)
         quantiles = self.model.quantiles(full, self._levels) if self._levels else None
@@ -58,34 +58,36 @@ class Forecaster:
             quantiles = np.maximum(quantiles, floors)
         return Prediction(paths, outlooks, ready, windows, quantiles)
 
-    def attribute(self, prediction: Prediction, trusted: Trusted, rows: Ints) -> Floats:
+    def attribute(self, prediction: Prediction, guarded: GuardedWindows, rows: Ints) -> Floats:
         """SHAP values for some of the ready rows, [rows, window]."""
         if self.model is None or prediction.windows is None:
-            return online.attribute(prediction.outlooks, trusted, rows, np.float32)
-        levels = _typical_levels(trusted.views[rows])
+            return online.attribute(prediction.outlooks, guarded, rows, np.float32)
+        levels = _typical_levels(guarded.views[rows])
         return attribute(self.model, prediction.windows.take(rows), levels).values
 
     def explain(
-        self, row: Record, window: Floats, trusted: Trusted, outlooks: Records, at: int
+        self, row: Record, window: Floats, guarded: GuardedWindows, outlooks: Records, at: int
     ) -> Explanation:
         """Row `at` in full. A window that is still warming is cut to the slots that it has."""
-        view, outlook, filled = trusted.views[at], outlooks[at], int(row["filled"])
-        read, scale = trusted.windows.one(at)[-filled:], float(view["scale"])
+        view, outlook, filled = guarded.views[at], outlooks[at], int(row["filled"])
+        read, scale = guarded.windows.one(at)[-filled:], float(view["scale"])
         level, ready = _typical_levels(view), filled == len(window)
         window = window[-filled:]
         moved = np.flatnonzero(np.abs(np.arcsinh(window / (scale or 1)) - read) > _ROUNDING)
 
         model = self.model if ready else None
         if model:
-            alone = Trusted(trusted.views[at : at + 1], Windows.of(read[None])).in_input_units()
-            found = attribute(model, alone.tape[None], np.array([level]))
+            alone = GuardedWindows(
+                guarded.views[at : at + 1], Windows.of(read[None])
+            ).in_input_units()
+            found = attribute(model, alone.buffer[None], np.array([level]))
             values, base, method = found.values[0], found.base[0], found.method
             output = forecast = max(found.output[0], _floors(view))
             other = {name: term[0] for name, term in found.other.items()}
             if output != found.output[0]:
                 other["clipping"] = output - found.output[0]
         else:
-            values = online.attribute(outlooks, trusted, np.array([at]))[0, -filled:]
+            values = online.attribute(outlooks, guarded, np.array([at]))[0, -filled:]
             base, method = view["typical"], EXACT
             output, forecast = outlook["output"], outlook["forecast"]
             other = {name: outlook[name] for name in online.TERMS}
@@ -109,16 +111,16 @@ class Forecaster:
             discounted={int(filled - 1 - i): float(scale * np.sinh(read[i])) for i in moved},
         )
 
-    def reference(self, series: int, trusted: Trusted, explanation: Explanation) -> Floats:
+    def reference(self, series: int, guarded: GuardedWindows, explanation: Explanation) -> Floats:
         """The shap library's values for a series' latest forecast, in its explanation's space."""
-        view = trusted.views[0]
+        view = guarded.views[0]
         if self.model and explanation.space == INPUT_UNITS:
-            window = trusted.in_input_units().one(0)
+            window = guarded.in_input_units().one(0)
             return reference_attributions(self.model.predict, window, explanation.baseline)
         time, step = explanation.time - explanation.step, explanation.step
         respond, window = (
             partial(self.online.responses, series, view, time, step),
-            trusted.windows.one(0),
+            guarded.windows.one(0),
         )
         values = reference_attributions(respond, window, np.full_like(window, view["typical"]))
         return values[-len(explanation.window) :]

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gafcast.analyzer.correlation import TOP
+from gafcast.analyzer.explain.correlation import TOP
 from gafcast.daemon.engine.forecaster import COMPRESSED, INPUT_UNITS, ONLINE
-from gafcast.models.arrays import Bools, Floats, Ints, Records
-from gafcast.models.compiled import compiled
+from gafcast.models.runtime.arrays import Bools, Floats, Ints, Records
+from gafcast.models.runtime.compiled import compiled
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gafcast.daemon.engine.samples import Fate, Samples
-from gafcast.models.arrays import Bools, Floats, Ints, Record, Records, fields
-from gafcast.models.compiled import compiled, subroutine
-from gafcast.models.stage import ROW, Stage
-from gafcast.models.tape import NOBODY, START, Windows, blank_tape, switch
+from gafcast.daemon.engine.samples import Samples, SampleStatus
+from gafcast.models.runtime.arrays import Bools, Floats, Ints, Record, Records, fields
+from gafcast.models.runtime.compiled import compiled, subroutine
+from gafcast.models.runtime.stage import ROW, Stage
+from gafcast.models.runtime.windows import NOBODY, START, Windows, blank_buffer, switch
 
 LARGEST_VALUE = 1e30  # leaves room for sums in float32, which networks compute in
 JITTER = 0.25  # of a step: how far two intervals may differ and still be the same cadence
@@ -37,7 +37,7 @@ _SERIES = fields(
 
 
 class Placed(NamedTuple):
-    fates: NDArray[np.uint8]  # one for each sample
+    statuses: NDArray[np.uint8]  # one for each sample
     rows: Records  # one for each sample whose fate is NEW
     windows: Windows
 
@@ -53,12 +53,25 @@ class Grid(Stage):
 
     def place(self, samples: Samples) -> Placed:
         count, window = len(samples.series), self.windows.shape[1]
-        fates, rows = np.empty(count, np.uint8), np.empty(count, ROW)
-        tape = blank_tape(count, window)
+        statuses, rows = np.empty(count, np.uint8), np.empty(count, ROW)
+        buffer = blank_buffer(count, window)
         new = _place(
-            *samples, self.series, self.windows, self.measured, self.enforce_step, tape, fates, rows
+            *samples,
+            self.series,
+            self.windows,
+            self.measured,
+            self.enforce_step,
+            buffer,
+            statuses,
+            rows,
         )
-        return Placed(fates, rows[:new], Windows(tape, rows["start"][:new].copy(), window))
+        return Placed(statuses, rows[:new], Windows(buffer, rows["start"][:new].copy(), window))
+
+    def samples(self, series: int) -> tuple[Ints, Floats]:
+        state = self.series[series]
+        lags = np.arange(state["filled"])[::-1]
+        lags = lags[self.measured[series, (state["head"] - lags) % self.windows.shape[1]]]
+        return state["newest"] - lags * state["step"], self.windows[series, -1 - lags]
 
     def off_step(self, series: int) -> bool:
         """Whether it is being rejected for its cadence."""
@@ -84,8 +97,8 @@ def _place(
     kept: Floats,
     measured: Bools,
     enforce_step: bool,
-    tape: Floats,
-    fates: Ints,
+    buffer: Floats,
+    statuses: Ints,
     rows: Records,
 ) -> int:
     window = kept.shape[1]
@@ -94,34 +107,36 @@ def _place(
         time, value, state = times[i], values[i], states[series[i]]
         _note_cadence(state, time)
         if enforce_step and _convicted(state):
-            fates[i] = Fate.WRONG_STEP
+            statuses[i] = SampleStatus.WRONG_STEP
             continue
         if not abs(value) <= LARGEST_VALUE:
-            fates[i] = Fate.MISSING if np.isnan(value) else Fate.OUT_OF_RANGE
+            statuses[i] = SampleStatus.MISSING if np.isnan(value) else SampleStatus.OUT_OF_RANGE
             continue
         advance = _slots_ahead(state, time, window)
         if advance <= -window:
-            fates[i] = Fate.TOO_LATE
+            statuses[i] = SampleStatus.TOO_LATE
             continue
         if series[i] != current or advance <= 0:
-            end = switch(tape, end, kept, current, series[i])
+            end = switch(buffer, end, kept, current, series[i])
             current = series[i]
         if advance <= 0:
-            fates[i] = _revise(state, measured[current], tape[end - window : end], -advance, value)
+            statuses[i] = _revise(
+                state, measured[current], buffer[end - window : end], -advance, value
+            )
             continue
 
         row = rows[count]
         row.advance = min(advance, 2**31 - 1) if state.filled else 0
         if advance > window:
             _restart(state, measured[current], time, advance)
-            tape[end : end + window] = value
+            buffer[end : end + window] = value
             end += window
             row.fresh = window
         else:
             for slot in range(1, advance + 1):
                 state.head = state.head + 1 if state.head + 1 < window else 0
                 measured[current, state.head] = slot == advance
-                tape[end] = value if slot == advance else tape[end - 1]
+                buffer[end] = value if slot == advance else buffer[end - 1]
                 end += 1
             state.newest += advance * state.step
             state.filled = min(state.filled + advance, window)
@@ -129,9 +144,9 @@ def _place(
         state.revised = state.stranded = 0
         row.series, row.time, row.step, row.value = current, state.newest, state.step, value
         row.filled, row.start = state.filled, end - window
-        fates[i] = Fate.NEW
+        statuses[i] = SampleStatus.NEW
         count += 1
-    switch(tape, end, kept, current, NOBODY)
+    switch(buffer, end, kept, current, NOBODY)
     return count
 
 
@@ -173,15 +188,15 @@ def _restart(state: Record, measured: Bools, time: int, advance: int) -> None:
 
 
 @subroutine
-def _revise(state: Record, measured: Bools, window: Floats, lag: int, value: float) -> Fate:
+def _revise(state: Record, measured: Bools, window: Floats, lag: int, value: float) -> SampleStatus:
     """A sample for a slot already in the window fills a gap, but never replaces a measurement."""
     place = (state.head - lag) % len(window)
     if measured[place]:
-        return Fate.DUPLICATE if window[-1 - lag] == value else Fate.CONFLICT
+        return SampleStatus.DUPLICATE if window[-1 - lag] == value else SampleStatus.CONFLICT
     measured[place] = True
     window[-1 - lag] = value
     state.revised = max(state.revised, lag + 1)
-    return Fate.LATE
+    return SampleStatus.LATE
 
 
 @subroutine

@@ -8,8 +8,8 @@ from typing import Any, Literal, TypeAlias
 import msgspec
 from msgspec.structs import replace
 
-from gafcast.analyzer.explanation import Explanation
-from gafcast.analyzer.notices import Kind, Notice, Reason, Severity, State
+from gafcast.analyzer.detect.notices import Kind, Notice, Reason, Severity, State
+from gafcast.analyzer.explain.explanation import Explanation
 from gafcast.daemon.engine import summaries
 from gafcast.daemon.engine.muting import MaintenanceWindow, Schedule, Span
 from gafcast.daemon.engine.samples import SeriesKey, as_datetime, as_time

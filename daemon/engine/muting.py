@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from gafcast.daemon.engine.samples import SeriesKey
-from gafcast.models.arrays import Bools, Ints, Records, fields
+from gafcast.models.runtime.arrays import Bools, Ints, Records, fields
 
 Span: TypeAlias = tuple[int, int]
 

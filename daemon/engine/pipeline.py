@@ -10,25 +10,25 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from gafcast.analyzer.changes import OUTAGE, SuddenChanges
-from gafcast.analyzer.correlation import Correlation
-from gafcast.analyzer.diagnosis import Diagnosis
-from gafcast.analyzer.drift import Drift
-from gafcast.analyzer.explanation import Explanation
-from gafcast.analyzer.reactions import Reactions, marks_of
-from gafcast.analyzer.risk import Risk
-from gafcast.analyzer.shift import Shifts
+from gafcast.analyzer.detect.changes import OUTAGE, SuddenChanges
+from gafcast.analyzer.detect.drift import Drift
+from gafcast.analyzer.detect.shift import Shifts
+from gafcast.analyzer.diagnose.diagnosis import Diagnosis
+from gafcast.analyzer.diagnose.reactions import Reactions, marks_of
+from gafcast.analyzer.diagnose.risk import Risk
+from gafcast.analyzer.explain.correlation import Correlation
+from gafcast.analyzer.explain.explanation import Explanation
+from gafcast.daemon.engine.explain_schedule import ExplainSchedule
 from gafcast.daemon.engine.forecaster import Forecaster
 from gafcast.daemon.engine.grid import Grid
 from gafcast.daemon.engine.remarks import Remarked, on_block
-from gafcast.daemon.engine.rota import Rota
-from gafcast.daemon.engine.samples import Fate, Samples
+from gafcast.daemon.engine.samples import Samples, SampleStatus
 from gafcast.daemon.engine.scorecard import Scorecard
 from gafcast.daemon.settings.engine import EngineSettings
-from gafcast.models.arrays import Bools, Floats, Ints, Records
-from gafcast.models.guard import Guard
 from gafcast.models.intervals import Intervals
-from gafcast.models.stage import Stage
+from gafcast.models.online.guard import Guard
+from gafcast.models.runtime.arrays import Bools, Floats, Ints, Records
+from gafcast.models.runtime.stage import Stage
 
 Muting: TypeAlias = Callable[[Records], Bools]  # which rows are under maintenance
 
@@ -36,7 +36,7 @@ Muting: TypeAlias = Callable[[Records], Bools]  # which rows are under maintenan
 class Results(NamedTuple):
     """What the blocks of one batch fill in. Each array has a row for each sample."""
 
-    fates: NDArray[np.uint8]
+    statuses: NDArray[np.uint8]
     records: Records
     paths: Floats
     quantiles: Floats
@@ -58,7 +58,7 @@ class Pipeline:
         self.changes = SuddenChanges(settings.warnings_per_week)
         self.guard = Guard(settings.window)
         self.forecaster = Forecaster(None, settings.horizon, settings.quantiles)
-        self.rota = Rota(settings.explain_every)
+        self.explain_schedule = ExplainSchedule(settings.explain_every)
         self.correlation = Correlation(settings.window)
         self.risk = Risk(settings.error_risk)
         self.intervals = Intervals(settings.quantiles)
@@ -76,7 +76,7 @@ class Pipeline:
             "changes": self.changes,
             "guard": self.guard,
             "online": self.forecaster.online,
-            "rota": self.rota,
+            "explain_schedule": self.explain_schedule,
             "correlation": self.correlation,
             "risk": self.risk,
             "intervals": self.intervals,
@@ -89,23 +89,23 @@ class Pipeline:
 
     def run(self, samples: Samples, places: Ints, results: Results, muted: Muting) -> Findings:
         """One block through the whole system. `places` are its samples' rows in `results`."""
-        fates, rows, windows = self.grid.place(samples)
-        results.fates[places] = fates
-        places = places[fates == Fate.NEW]
+        statuses, rows, windows = self.grid.place(samples)
+        results.statuses[places] = statuses
+        places = places[statuses == SampleStatus.NEW]
 
         changes = self.changes.update(rows, muted(rows))
         normal = changes.disturbed != OUTAGE
-        trusted = self.guard.update(rows, windows, normal)
+        guarded = self.guard.update(rows, windows, normal)
 
-        prediction = self.forecaster.forecast(rows, trusted, normal)
+        prediction = self.forecaster.forecast(rows, guarded, normal)
         forecasts = np.ascontiguousarray(prediction.paths[:, 0])
 
-        due = self.rota.due(rows, prediction.ready, changes.notices)
-        attributions = self.forecaster.attribute(prediction, trusted, due)
+        due = self.explain_schedule.due(rows, prediction.ready, changes.notices)
+        attributions = self.forecaster.attribute(prediction, guarded, due)
         readings = self.correlation.update(rows, windows, due, attributions)
 
-        risks = self.risk.update(rows, trusted.views, forecasts, readings, normal)
-        bounds = self.intervals.update(rows, trusted.views, forecasts, risks, normal)
+        risks = self.risk.update(rows, guarded.views, forecasts, readings, normal)
+        bounds = self.intervals.update(rows, guarded.views, forecasts, risks, normal)
         if prediction.quantiles is not None:
             bounds.quantiles[prediction.ready] = prediction.quantiles
 
@@ -124,7 +124,7 @@ class Pipeline:
             at, outlooks = told.notice.row, prediction.outlooks
             if at is None or told.notice.state == "close":
                 return told, None
-            return told, self.forecaster.explain(rows[at], windows.one(at), trusted, outlooks, at)
+            return told, self.forecaster.explain(rows[at], windows.one(at), guarded, outlooks, at)
 
         notices = on_block(changes.notices, reactions, shifts, drifts.notices, readings)
         return Findings(list(map(explained, notices)), drifts.reviews, rows[changes.standing])
@@ -140,5 +140,5 @@ class Pipeline:
             "filled": latest["filled"],
         }
         chosen = np.array([series])
-        trusted, outlooks = self.guard.latest(chosen), self.forecaster.online.outlooks[chosen]
-        return self.forecaster.explain(row, self.grid.windows[series].copy(), trusted, outlooks, 0)
+        guarded, outlooks = self.guard.latest(chosen), self.forecaster.online.outlooks[chosen]
+        return self.forecaster.explain(row, self.grid.windows[series].copy(), guarded, outlooks, 0)

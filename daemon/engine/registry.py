@@ -1,6 +1,7 @@
 """Which series is which: the number that indexes a series' state, and its names."""
 
 from collections.abc import Sequence
+from heapq import heappop, heappush
 
 import polars as pl
 
@@ -8,10 +9,13 @@ from gafcast.daemon.engine.samples import SeriesKey
 
 
 class Registry:
-    def __init__(self, keys: Sequence[SeriesKey | None] = ()) -> None:
+    def __init__(self) -> None:
+        self.restore(())
+
+    def restore(self, keys: Sequence[SeriesKey | None]) -> None:
         self.keys = list(keys)  # None where a series has left; its number is used again
         self.numbers = {key: number for number, key in enumerate(keys) if key is not None}
-        self._vacant = [number for number, key in enumerate(keys) if key is None]
+        self._vacant = [number for number, key in enumerate(keys) if key is None]  # a heap
         self._names: pl.DataFrame | None = None
 
     def __len__(self) -> int:
@@ -27,15 +31,14 @@ class Registry:
         if not self._vacant:
             self._vacant.append(len(self.keys))
             self.keys.append(None)
-        series = self.numbers[key] = self._vacant.pop()
+        series = self.numbers[key] = heappop(self._vacant)  # the lowest, as after a restore
         self.keys[series], self._names = key, None
         return series
 
     def remove(self, series: int) -> None:
         del self.numbers[self[series]]
         self.keys[series], self._names = None, None
-        self._vacant.append(series)
-        self._vacant.sort()  # as after a restore
+        heappush(self._vacant, series)
 
     def names(self) -> pl.DataFrame:
         """`station` and `kpi`, a row for each number. Null where it is vacant."""

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gafcast.analyzer import diagnosis
-from gafcast.analyzer.drift.telling import DriftNotice
-from gafcast.analyzer.notices import Notice
+from gafcast.analyzer.detect.drift.telling import DriftNotice
+from gafcast.analyzer.detect.notices import Notice
+from gafcast.analyzer.diagnose import diagnosis
 from gafcast.daemon.engine.incidents import Detail
-from gafcast.models.arrays import Record, Records
+from gafcast.models.runtime.arrays import Record, Records
 
 _CAUSES = {
     diagnosis.UNLEARNED: "the model had not learned a change like this",

@@ -23,7 +23,7 @@ class Samples(NamedTuple):
         return Samples(self.series[rows], self.time[rows], self.value[rows])
 
 
-class Fate(IntEnum):
+class SampleStatus(IntEnum):
     """The names past `LATE`, in lower case, are the reasons that users see for a reject."""
 
     NEW = 0

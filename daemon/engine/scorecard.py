@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gafcast.analyzer.correlation import READING
-from gafcast.models.arrays import Floats, Ints, Record, Records, fields
-from gafcast.models.compiled import compiled, subroutine
+from gafcast.analyzer.explain.correlation import READING
 from gafcast.models.intervals import Bounds
-from gafcast.models.stage import Stage
+from gafcast.models.runtime.arrays import Floats, Ints, Record, Records, fields
+from gafcast.models.runtime.compiled import compiled, subroutine
+from gafcast.models.runtime.stage import Stage
 
 RECENT_RATE = 1 / 480  # a sample: about a day of 3-minute samples
 

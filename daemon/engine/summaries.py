@@ -5,11 +5,11 @@ from time import gmtime, strftime
 
 import numpy as np
 
-from gafcast.analyzer.explanation import Explanation
-from gafcast.analyzer.notices import Kind, Notice, Reason, Severity
+from gafcast.analyzer.detect.notices import Kind, Notice, Reason, Severity
+from gafcast.analyzer.explain.explanation import Explanation
 from gafcast.analyzer.wording import duration
 from gafcast.daemon.engine.samples import SeriesKey
-from gafcast.models.stage import DAY
+from gafcast.models.runtime.durations import DAY
 
 FLEET = "*"  # the station of an event about the whole fleet
 NAMED_SAMPLES = 3  # as many as a forecast's `top_lags`

@@ -5,7 +5,7 @@ from typing import Any
 from gafcast.daemon.engine.samples import as_datetime
 from gafcast.daemon.evaluation.holdout import HeldOut
 from gafcast.daemon.evaluation.scoring import Evaluation, ModelResult, Result
-from gafcast.models.arrays import Records
+from gafcast.models.runtime.arrays import Records
 from gafcast.models.scores import LEVELS
 
 

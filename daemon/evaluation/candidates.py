@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from gafcast import InputError
 from gafcast.daemon.engine.forecaster import ONLINE
+from gafcast.daemon.inputs.traces import History
+from gafcast.daemon.process.terminal import print_notes, progress
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.candidates import CandidateSettings
 from gafcast.daemon.settings.engine import EngineSettings
-from gafcast.daemon.terminal import print_notes, progress
-from gafcast.daemon.traces import History
 from gafcast.models import load_model
 from gafcast.models.baselines import BASELINES
 from gafcast.models.networks import NETWORKS, require_torch
-from gafcast.models.recipes import recipe_for
+from gafcast.models.training.recipes import recipe_for
 
 if TYPE_CHECKING:
-    from gafcast.models.trained import TrainedModel
+    from gafcast.models.trained.model import TrainedModel
 
 
 class Candidate(NamedTuple):
@@ -90,7 +90,7 @@ def _train(
     noisy = f", with noise of {noise:g}" if noise else ""
     print_notes([f"Training {network} on the first 80%{noisy}. `gafcast train` keeps a model."])
 
-    from gafcast.models.training import train
+    from gafcast.models.training.trainer import train
 
     recipe = recipe_for(network, window=settings.window, noise=noise)
     recipe = replace(recipe, epochs=settings.epochs or recipe.epochs)

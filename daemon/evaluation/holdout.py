@@ -9,13 +9,13 @@ import numpy as np
 from gafcast import InputError
 from gafcast.daemon.engine.grid import LARGEST_VALUE
 from gafcast.daemon.evaluation.candidates import Candidate
-from gafcast.daemon.traces import History
-from gafcast.models.arrays import Bools, Floats, Ints
-from gafcast.models.fingerprint import Fingerprints
-from gafcast.models.recipes import TRAINING_SHARE
+from gafcast.daemon.inputs.traces import History
+from gafcast.models.runtime.arrays import Bools, Floats, Ints
+from gafcast.models.trained.fingerprint import Fingerprints
+from gafcast.models.training.recipes import TRAINING_SHARE
 
 if TYPE_CHECKING:
-    from gafcast.models.trained import TrainedModel
+    from gafcast.models.trained.model import TrainedModel
 
 
 # Why a sample in the last 20% is not scored: its name in JSON, and in a sentence.

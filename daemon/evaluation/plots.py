@@ -6,10 +6,10 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from gafcast.daemon.destinations import writing
 from gafcast.daemon.evaluation.scoring import Evaluation
 from gafcast.daemon.evaluation.stress import Curves
-from gafcast.daemon.terminal import printable
+from gafcast.daemon.process.destinations import writing
+from gafcast.daemon.process.terminal import printable
 from gafcast.models.scores import LEVELS
 
 

@@ -2,9 +2,9 @@
 
 from gafcast.daemon.evaluation.candidates import Candidate, gather, load_files
 from gafcast.daemon.evaluation.holdout import HeldOut, described, hold_out
+from gafcast.daemon.inputs.traces import read_trace
+from gafcast.daemon.process.terminal import explain_first_wait, print_notes
 from gafcast.daemon.settings.candidates import CandidateSettings
-from gafcast.daemon.terminal import explain_first_wait, print_notes
-from gafcast.daemon.traces import read_trace
 
 
 def prepare(

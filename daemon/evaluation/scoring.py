@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gafcast.analyzer.observations import O1, O2, Diagnoses, Run, diagnoses, o1, o2
+from gafcast.analyzer.diagnose.observations import O1, O2, Diagnoses, Run, diagnoses, o1, o2
 from gafcast.daemon.evaluation.candidates import Candidate
 from gafcast.daemon.evaluation.holdout import HeldOut
 from gafcast.daemon.evaluation.serving import serve, served_slots
+from gafcast.daemon.process.terminal import progress
 from gafcast.daemon.settings.evaluate import EvaluateSettings
-from gafcast.daemon.terminal import progress
 from gafcast.daemon.web.comparison import Comparison
-from gafcast.models.arrays import Floats, Records
 from gafcast.models.baselines import BASELINES, LAST_VALUE
+from gafcast.models.runtime.arrays import Floats, Records
 from gafcast.models.scores import SCORES, pooled, relative_error, score
 
 GROUP_SLOTS = 250_000  # served at once: about 100 MB of forecasts, however large the trace

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gafcast.analyzer.observations import sudden_changes
+from gafcast.analyzer.diagnose.observations import sudden_changes
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.evaluation.candidates import Candidate
 from gafcast.daemon.evaluation.holdout import HeldOut
-from gafcast.daemon.traces import History
-from gafcast.models.arrays import Bools, Floats, Ints, Records
+from gafcast.daemon.inputs.traces import History
+from gafcast.models.runtime.arrays import Bools, Floats, Ints, Records
 from gafcast.models.scores import LEVELS, Spread
 
 # Slots before the last 20% at which a trained model takes over from `online`. Its forecasts need
@@ -57,7 +57,7 @@ def serve(
     watched = _watched(held, starts) if explain_every > 1 else np.zeros(len(samples.time), bool)
     outputs = []
     for stretch in np.split(np.arange(len(watched)), np.flatnonzero(np.diff(watched)) + 1):
-        engine.rota.every = 1 if watched[stretch[0]] else explain_every
+        engine.explain_every(1 if watched[stretch[0]] else explain_every)
         for batch in _cut(samples.take(stretch)):
             outputs.append(engine.step(batch).forecasts)
             advance(len(batch.time))

@@ -10,15 +10,15 @@ from gafcast import InputError
 from gafcast.daemon.evaluation.candidates import Candidate
 from gafcast.daemon.evaluation.holdout import HeldOut, filled
 from gafcast.daemon.evaluation.what_if import Case, WhatIf
+from gafcast.daemon.process.terminal import progress
 from gafcast.daemon.settings.stress import StressSettings
-from gafcast.daemon.terminal import progress
-from gafcast.models.arrays import Floats, Ints
 from gafcast.models.robustness import attack
 from gafcast.models.robustness.certificate import certificate
 from gafcast.models.robustness.slopes import network_slopes, online_slopes
+from gafcast.models.runtime.arrays import Floats, Ints
 
 if TYPE_CHECKING:
-    from gafcast.models.trained import TrainedModel
+    from gafcast.models.trained.model import TrainedModel
 
 CLEAN_POINTS = 16  # for each perturbed one: a defence's cost is a few percent, and needs more
 CERTIFIED = 8  # windows whose certificates are averaged
@@ -86,11 +86,14 @@ class Stress:
         """Changes to try, [η, kinds, points, window], and the clean windows with gaps filled."""
         settings, rows = self.settings, np.arange(len(values))
         clean, engine = what_if.run(model, self.perturbed, values, self._ahead)
-        windows = engine.grid.windows[rows]
+        windows = engine.view.windows(rows)
         if model:
             slopes = network_slopes(model, settings.attack_step)
         else:
-            outlooks, views = engine.forecaster.online.outlooks[rows], engine.guard.views[rows]
+            outlooks, views = (
+                engine._pipeline.forecaster.online.outlooks[rows],
+                engine._pipeline.guard.views[rows],
+            )
             slopes = online_slopes(outlooks, views, windows, clean, settings.attack_step)
         movable, clean = np.isfinite(values).astype(float), clean[:, self._steps]
         found = [

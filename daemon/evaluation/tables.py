@@ -8,8 +8,8 @@ from rich.table import Table
 
 from gafcast.analyzer.wording import figure
 from gafcast.daemon.evaluation.scoring import Evaluation, ModelResult, Result
-from gafcast.daemon.terminal import out, printable
-from gafcast.models.arrays import Records
+from gafcast.daemon.process.terminal import out, printable
+from gafcast.models.runtime.arrays import Records
 from gafcast.models.scores import relative_error
 
 HEADINGS = ("", "MAE", "MSE", "RMSE", "CRPS", "MASE", "Of last", "Coverage")

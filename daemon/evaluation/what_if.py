@@ -15,12 +15,12 @@ from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.evaluation.holdout import HeldOut
 from gafcast.daemon.evaluation.serving import NEVER, samples_of
 from gafcast.daemon.settings.engine import EngineSettings
-from gafcast.models.arrays import Bools, Floats, Ints, Records
-from gafcast.models.guard import Guard, Trusted
-from gafcast.models.tape import Windows
+from gafcast.models.online.guard import Guard, GuardedWindows
+from gafcast.models.runtime.arrays import Bools, Floats, Ints, Records
+from gafcast.models.runtime.windows import Windows
 
 if TYPE_CHECKING:
-    from gafcast.models.trained import TrainedModel
+    from gafcast.models.trained.model import TrainedModel
 
 
 class Case(NamedTuple):
@@ -58,11 +58,11 @@ class WhatIf:
         steps, series = self._steps[cases], np.arange(rows, dtype=np.int32)
         times = self._times[cases, None] + np.arange(length) * steps[:, None]
         warming = self._engine(cases)
-        _copy(self._before, cases, warming, series)
+        warming.copy(self._before, cases, series)
         warming.step(Samples(series.repeat(length - 1), times[:, :-1].ravel(), older))
         # A trained model keeps no state, so it need only make the last forecast.
         serving = self._engine(cases, horizon, model)
-        _copy(warming, series, serving, series)
+        serving.copy(warming, series, series)
         output = serving.step(Samples(series, times[:, -1].copy(), newest))
         return output.forecasts.paths, serving
 
@@ -71,13 +71,13 @@ class WhatIf:
         for number, case in cases.items():
             engine.step(samples_of(0, case.series.history, slice(done, case.point - self.window)))
             done = case.point - self.window
-            _copy(engine, np.array([0]), self._before, np.array([number]))
+            self._before.copy(engine, np.array([0]), np.array([number]))
 
     def _engine(self, cases: Ints, horizon: int = 1, model: "TrainedModel | None" = None) -> Engine:
         settings = self.settings.model_copy(update={"horizon": horizon, "explain_every": NEVER})
         engine = Engine(settings, model)
         if not self.guarded:
-            engine.guard = _NoGuard(self.window)
+            engine._pipeline.guard = _NoGuard(self.window)
         keys = [(str(row), self._kpis[case]) for row, case in enumerate(cases.tolist())]
         engine.admit(keys, self._steps[cases])
         return engine
@@ -86,12 +86,12 @@ class WhatIf:
 class _NoGuard(Guard):
     """Compresses values as the guard does, but discounts none."""
 
-    def update(self, rows: Records, measured: Windows, normal: Bools) -> Trusted:
+    def update(self, rows: Records, measured: Windows, normal: Bools) -> GuardedWindows:
         views = super().update(rows, measured, normal).views
         views["reach"] = rows["filled"]
         self.views["reach"][rows["series"]] = rows["filled"]
         scales = np.where(views["scale"] > 0, views["scale"], 1)
-        # Rows that share a stretch of tape and a scale are compressed together.
+        # Rows that share a stretch of the buffer and a scale are compressed together.
         apart = np.diff(measured.starts, prepend=-2) != 1
         new = apart | (np.diff(scales, prepend=0) != 0)
         lengths = np.where(new, measured.length, 1)
@@ -99,13 +99,7 @@ class _NoGuard(Guard):
         places = np.arange(lengths.sum()) + np.repeat(
             measured.starts + measured.length - ends, lengths
         )
-        tape = np.arcsinh(measured.tape[places] / scales.repeat(lengths))
-        return Trusted(
-            views, Windows(tape, (ends - measured.length).astype(np.int32), measured.length)
+        buffer = np.arcsinh(measured.buffer[places] / scales.repeat(lengths))
+        return GuardedWindows(
+            views, Windows(buffer, (ends - measured.length).astype(np.int32), measured.length)
         )
-
-
-def _copy(source: Engine, rows: Ints, target: Engine, places: Ints) -> None:
-    for name, stage in source.stages.items():
-        for part, array in stage.arrays().items():
-            getattr(target.stages[name], part)[places] = array[rows]

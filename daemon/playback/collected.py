@@ -9,13 +9,13 @@ import polars as pl
 
 from gafcast.daemon.engine.engine import Output
 from gafcast.daemon.engine.incidents import Event
+from gafcast.daemon.engine.observer import Observer, Shard
 from gafcast.daemon.engine.samples import Samples
-from gafcast.daemon.observer import Observer, Shard
+from gafcast.daemon.inputs.startup import start_engine
+from gafcast.daemon.inputs.traces import read_trace
 from gafcast.daemon.playback.hindsight import Hindsight, as_text
 from gafcast.daemon.playback.player import Player
 from gafcast.daemon.settings.replay import PlaybackSettings
-from gafcast.daemon.startup import start_engine
-from gafcast.daemon.traces import read_trace
 
 _TIME = pl.Datetime("ms", "UTC")
 _EVENT_TYPES = {"time": _TIME, "since": _TIME} | dict.fromkeys(

@@ -11,8 +11,8 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from gafcast.daemon.engine.engine import Output
+from gafcast.daemon.engine.observer import Observer, Shard
 from gafcast.daemon.engine.samples import Samples
-from gafcast.daemon.observer import Observer, Shard
 from gafcast.daemon.playback.hindsight import as_text
 
 # Names that a spreadsheet would run as a formula, or turn into another number, a date or a truth.

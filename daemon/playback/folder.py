@@ -15,13 +15,13 @@ import polars as pl
 
 from gafcast import InputError
 from gafcast.daemon.engine.engine import Engine
-from gafcast.daemon.observer import Observer
+from gafcast.daemon.engine.observer import Observer
+from gafcast.daemon.inputs.traces import Trace
 from gafcast.daemon.playback.files import EventFile, write_csv, write_parquet
 from gafcast.daemon.playback.hindsight import Hindsight
 from gafcast.daemon.playback.player import Player
+from gafcast.daemon.process.terminal import print_notes, progress
 from gafcast.daemon.settings.replay import OutputSettings
-from gafcast.daemon.terminal import print_notes, progress
-from gafcast.daemon.traces import Trace
 
 EVENTS, SUMMARY, REPORT, OPENMETRICS = "events.jsonl", "summary.json", "report.html", "metrics.om"
 _OUTPUTS = ("forecasts.parquet", "forecasts.csv", EVENTS, SUMMARY, REPORT, OPENMETRICS)
@@ -41,7 +41,7 @@ def play_into_folder(
         hindsight = files.enter_context(Hindsight(write))
         observers = [hindsight, EventFile(files.enter_context((folder / EVENTS).open("wb")))]
         if settings.openmetrics:
-            from gafcast.daemon.serving.openmetrics import OpenMetricsFile
+            from gafcast.daemon.metrics.openmetrics import OpenMetricsFile
 
             observers.append(metrics := OpenMetricsFile(folder / OPENMETRICS, settings))
         if not settings.no_report:

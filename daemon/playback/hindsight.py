@@ -13,10 +13,10 @@ from polars import selectors
 
 from gafcast.daemon.engine.engine import Output
 from gafcast.daemon.engine.forecasts import Forecasts
+from gafcast.daemon.engine.observer import Observer, Shard
 from gafcast.daemon.engine.samples import Samples
-from gafcast.daemon.observer import Observer, Shard
-from gafcast.models.arrays import Bools, Floats, Records
-from gafcast.models.compiled import allocating
+from gafcast.models.runtime.arrays import Bools, Floats, Records
+from gafcast.models.runtime.compiled import allocating
 
 Result = TypeVar("Result")
 _Step = tuple[int, Forecasts]  # with the trace's time after it

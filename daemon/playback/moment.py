@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from gafcast import InputError
-from gafcast.analyzer.correlation import correlate
-from gafcast.analyzer.explanation import Explanation
-from gafcast.analyzer.reference import REFERENCE
+from gafcast.analyzer.explain.correlation import correlate
+from gafcast.analyzer.explain.explanation import Explanation
+from gafcast.analyzer.explain.reference import REFERENCE
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.samples import SeriesKey, as_datetime
-from gafcast.daemon.traces import Trace
-from gafcast.daemon.traces.sorter import joined
-from gafcast.daemon.traces.table import quoted
+from gafcast.daemon.inputs.traces import Trace
+from gafcast.daemon.inputs.traces.sorter import joined
+from gafcast.daemon.inputs.traces.table import quoted
 
 MOST_NAMED = 8  # candidates in a message
 
@@ -45,7 +45,7 @@ def moment_at(trace: Trace, engine: Engine, at: int, reference: bool) -> Moment:
     near = int(np.searchsorted(past.time, last_two[0] - step // 2)) if len(last_two) else 0
     record = None
     for rows, every in ((slice(near), 2**62), (slice(near, None), 1)):
-        engine.rota.every = every
+        engine.explain_every(every)
         if len(forecasts := engine.step(past.take(rows)).forecasts):
             record = forecasts.frame().row(-1, named=True)
 
@@ -65,7 +65,9 @@ def moment_at(trace: Trace, engine: Engine, at: int, reference: bool) -> Moment:
 
 def _by_reference(moment: Moment, engine: Engine) -> Moment:
     ours = moment.explanation
-    values = engine.forecaster.reference(0, engine.guard.latest(np.array([0])), ours)
+    values = engine._pipeline.forecaster.reference(
+        0, engine._pipeline.guard.latest(np.array([0])), ours
+    )
     correlation = ours.correlation
     if correlation is not None:
         correlation = correlate(ours.window[None], values[None])[0]

@@ -11,15 +11,15 @@ import polars as pl
 
 from gafcast import InputError
 from gafcast.daemon.engine.engine import Engine
+from gafcast.daemon.engine.observer import Observer, Shard
 from gafcast.daemon.engine.pipeline import Findings
-from gafcast.daemon.engine.samples import Fate, Samples
-from gafcast.daemon.observer import Observer, Shard
-from gafcast.daemon.pacing import paced
+from gafcast.daemon.engine.samples import Samples, SampleStatus
+from gafcast.daemon.inputs.traces import Trace
+from gafcast.daemon.playback.pacing import paced
 from gafcast.daemon.playback.summary import summarise
-from gafcast.daemon.prefetch import prefetched
+from gafcast.daemon.process.prefetch import prefetched
 from gafcast.daemon.settings.base import spell
-from gafcast.daemon.traces import Trace
-from gafcast.models.arrays import Ints
+from gafcast.models.runtime.arrays import Ints
 
 # A batch holds many steps of each series, so that its state is fetched seldom, yet little memory.
 BATCH_STEPS, BATCH_SAMPLES = 50, (100_000, 200_000)
@@ -32,7 +32,7 @@ class Player:
     def __init__(self, trace: Trace, engine: Engine, observers: Sequence[Observer]) -> None:
         self.trace, self.shard, self.observers = trace, Shard(0, engine), observers
         self._series = engine.admit(trace.keys, trace.steps)
-        self._fates = np.zeros(len(Fate), np.int64)
+        self._statuses = np.zeros(len(SampleStatus), np.int64)
         self._opened: Counter[str] = Counter()
         for observer in observers:
             observer.attach(self.shard)
@@ -51,7 +51,7 @@ class Player:
                         samples, partial(self._spread, pool) if cores > 1 else map, BLOCK_VALUES
                     )
                 self._refuse_another_step()
-                self._fates += np.bincount(output.fates, minlength=len(Fate))
+                self._statuses += np.bincount(output.statuses, minlength=len(SampleStatus))
                 self._opened.update(event.kind for event in output.events if event.state == "open")
                 for observer in self.observers:
                     observer.observe(shard, samples, output)
@@ -72,7 +72,7 @@ class Player:
 
     def _refuse_another_step(self) -> None:
         engine = self.shard.engine
-        if seen := engine.grid.other_step(len(engine.registry)):
+        if seen := engine.view.other_step():
             raise InputError(
                 f"Most series come every {spell(seen)}, but --step is {spell(engine.default_step)}."
                 " Leave it out, and it is read from the data."
@@ -80,4 +80,4 @@ class Player:
 
     def summary(self) -> dict[str, Any]:
         """Of what has been played so far."""
-        return summarise(self.shard.engine, self._fates, self.trace.rejected, self._opened)
+        return summarise(self.shard.engine, self._statuses, self.trace.rejected, self._opened)

@@ -6,9 +6,9 @@ from typing import Any
 from rich.table import Table
 
 from gafcast.daemon.engine.engine import Output
+from gafcast.daemon.engine.observer import Observer, Shard
 from gafcast.daemon.engine.samples import Samples
-from gafcast.daemon.observer import Observer, Shard
-from gafcast.daemon.terminal import out, printable
+from gafcast.daemon.process.terminal import out, printable
 
 MOST_SERIES = 12  # in the closing table; summary.json has them all
 

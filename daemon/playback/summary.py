@@ -7,17 +7,21 @@ from typing import Any
 import polars as pl
 
 from gafcast.daemon.engine.engine import Engine
-from gafcast.daemon.engine.samples import Fate
-from gafcast.models.arrays import Ints
+from gafcast.daemon.engine.samples import SampleStatus
+from gafcast.models.runtime.arrays import Ints
 
 
 def summarise(
-    engine: Engine, fates: Ints, unread: Mapping[str, int], opened: Mapping[str, int]
+    engine: Engine, statuses: Ints, unread: Mapping[str, int], opened: Mapping[str, int]
 ) -> dict[str, Any]:
-    """`fates` counts the samples by `Fate`; `unread` counts values that never became samples."""
-    refused = {fate.name.lower(): int(fates[fate]) for fate in Fate if fate > Fate.LATE}
-    names = engine.registry.names()
-    scores = names.hstack(pl.DataFrame(engine.scorecard.scores[: len(names)]))
+    """`statuses` counts the samples by status; `unread`, the values that never became samples."""
+    refused = {
+        status.name.lower(): int(statuses[status])
+        for status in SampleStatus
+        if status > SampleStatus.LATE
+    }
+    names = engine.view.names()
+    scores = names.hstack(pl.DataFrame(engine.view.scores[: len(names)]))
     error, baseline, scored = pl.col("error"), pl.col("baseline_error"), pl.col("scored")
     accuracy = scores.select(
         "station",
@@ -35,10 +39,10 @@ def summarise(
         coverage=_ratio(pl.col("covered").sum(), scored.sum()),
     )
     return {
-        "samples": int(fates[Fate.NEW] + fates[Fate.LATE]),
+        "samples": int(statuses[SampleStatus.NEW] + statuses[SampleStatus.LATE]),
         "rejected": dict(sorted((Counter(unread) + Counter(refused)).items())),
-        "series": len(engine.registry),
-        "model": engine.forecaster.name,
+        "series": len(engine.view),
+        "model": engine.view.model_name,
         "incidents": dict(sorted(opened.items())),
         "overall": overall.row(0, named=True),
         "accuracy": accuracy.to_dicts(),

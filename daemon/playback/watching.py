@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from time import sleep
 
-from gafcast.daemon.observer import Observer
+from gafcast.daemon.engine.observer import Observer
+from gafcast.daemon.inputs.traces import Trace
+from gafcast.daemon.process.terminal import out
 from gafcast.daemon.settings.serving import ServingSettings
-from gafcast.daemon.terminal import out
-from gafcast.daemon.traces import Trace
 
 
 @contextmanager
@@ -17,7 +17,7 @@ def watched(settings: ServingSettings, wanted: bool, trace: Trace) -> Iterator[l
     if not wanted:
         yield []
         return
-    from gafcast.daemon.serving import serve
+    from gafcast.daemon.web.server import serve
 
     with serve(settings) as monitor:
         monitor.status.ready(True, "replaying")

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from gafcast import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _HEADER, _FACTS = "header.json", "facts.json"
 _LONGEST_DTYPE = 1 << 20  # bytes that describe one array; NumPy's own limit is 10,000

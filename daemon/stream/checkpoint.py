@@ -13,7 +13,7 @@ import msgspec
 
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.forecaster import ONLINE
-from gafcast.daemon.serving.status import Status
+from gafcast.daemon.metrics.status import Status
 from gafcast.daemon.settings.run import StreamSettings
 from gafcast.daemon.state import Header, Snapshot, Source, Store
 from gafcast.daemon.stream.broker import BrokerError, Commit, Reader, Writer
@@ -39,7 +39,7 @@ def tuning_of(settings: StreamSettings) -> dict[str, Any]:
 
 
 def digest_of(engine: Engine) -> str:
-    return engine.forecaster.model.digest if engine.forecaster.model else ONLINE
+    return engine._pipeline.forecaster.model.digest if engine._pipeline.forecaster.model else ONLINE
 
 
 def snapshot_of(
@@ -50,7 +50,7 @@ def snapshot_of(
         source=source,
         partition=number,
         offset=progress.offset,
-        series=len(engine.registry),
+        series=len(engine.view),
         written=time.time(),
         model=digest_of(engine),
         settings=tuning_of(settings),

@@ -2,34 +2,34 @@
 
 import numpy as np
 
-from gafcast.analyzer.silence import SPARE_STEPS
+from gafcast.analyzer.detect.silence import SPARE_STEPS
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.stream.progress import Growth
-from gafcast.models.arrays import Ints
-from gafcast.models.stage import MINUTE
+from gafcast.models.runtime.arrays import Ints
+from gafcast.models.runtime.durations import MINUTE
 
 SETTLING = 15 * MINUTE  # producers learn of new partitions within five minutes, by default
 WATCH_ROUNDS = 10  # samples a series: in so many, each one that is still here has been heard
 
 
 def begin(engine: Engine) -> Growth:
-    return Growth(int(_newest(engine).max(initial=0)) + SETTLING, engine.silence.clock)
+    return Growth(int(_newest(engine).max(initial=0)) + SETTLING, engine.view.clock)
 
 
 def vanished(engine: Engine, growth: Growth, times: Ints, events: list[Event]) -> Ints:
     """The series to close as moved after a step. Their silences are taken out of its `events`."""
-    deliveries, horizon, gone = engine.silence.deliveries, growth.horizon, []
+    deliveries, horizon, gone = engine.view.deliveries, growth.horizon, []
     latest = {(event.station, event.kpi): event for event in events if event.kind == "silent"}
     for key, event in latest.items():
-        series = engine.registry.numbers[key]
+        series = engine.view.numbers[key]
         if event.state == "open" and deliveries["newest"][series] <= horizon:
             events.remove(event)
             gone.append(series)
 
     # When most series leave, the partition's clock stops with them, and none ever falls silent.
     growth.watched += len(times)
-    if len(times) and growth.watched >= WATCH_ROUNDS * len(engine.registry):
+    if len(times) and growth.watched >= WATCH_ROUNDS * len(engine.view):
         front, step, newest = int(np.median(times)), deliveries["step"], deliveries["newest"]
         allowed = SPARE_STEPS * step + 2 * np.maximum(deliveries["normal_gap"], step)
         behind = (newest <= min(growth.mark, horizon)) & (newest + allowed <= front)
@@ -40,10 +40,10 @@ def vanished(engine: Engine, growth: Growth, times: Ints, events: list[Event]) -
 
 def found_elsewhere(engine: Engine, other: Engine) -> Ints:
     """Its series that have gone on in another partition."""
-    here, there = engine.registry.numbers, other.registry.numbers
+    here, there = engine.view.numbers, other.view.numbers
     shared = [(here[key], there[key]) for key in sorted(here.keys() & there.keys())]
     ours, theirs = np.array(shared, np.int64).reshape(-1, 2).T
-    later = other.silence.deliveries["newest"][theirs] > engine.silence.deliveries["newest"][ours]
+    later = other.view.deliveries["newest"][theirs] > engine.view.deliveries["newest"][ours]
     moved: Ints = ours[later]
     return moved
 
@@ -55,6 +55,6 @@ def is_over(engine: Engine, growth: Growth) -> bool:
 
 def _newest(engine: Engine) -> Ints:
     """The latest time of each series that is not silent."""
-    deliveries = engine.silence.deliveries
+    deliveries = engine.view.deliveries
     newest: Ints = deliveries["newest"][(deliveries["step"] > 0) & ~deliveries["silent"]]
     return newest

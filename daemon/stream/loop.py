@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 
 from gafcast.daemon.settings.base import milliseconds
-from gafcast.daemon.stream import growth, pace
+from gafcast.daemon.stream import growth, lag_advisor
 from gafcast.daemon.stream.broker import (
     Access,
     BrokerError,
@@ -15,11 +15,11 @@ from gafcast.daemon.stream.broker import (
     Writer,
 )
 from gafcast.daemon.stream.checkpoint import Checkpoint
-from gafcast.daemon.stream.partition import Partition, Surroundings
+from gafcast.daemon.stream.partition import Partition, Services
 from gafcast.daemon.stream.recovery import Recovery
 from gafcast.daemon.stream.reloads import Reloads
 from gafcast.daemon.stream.signals import Signals
-from gafcast.daemon.stream.trial import Trial
+from gafcast.daemon.stream.step_check import StepCheck
 
 log = logging.getLogger(__name__)
 
@@ -34,20 +34,22 @@ NETWORK_CHUNK_BYTES = 8 << 10  # the same with a network, whose explanations tak
 class Loop:
     def __init__(
         self,
-        around: Surroundings,
+        services: Services,
         access: Access,
         reader: Reader,
         writer: Writer,
         reloads: Reloads,
         signals: Signals,
     ) -> None:
-        self._around, self._status, self._signals = around, around.monitor.status, signals
+        self._services, self._status, self._signals = services, services.monitor.status, signals
         self._reader, self._writer, self._reloads = reader, writer, reloads
-        self._lookout = around.lookout
-        self._checkpoint = Checkpoint(around.settings, writer, around.store, reader, self._status)
-        self._recovery = Recovery(around, reader, reloads.new_engine)
-        self._trial = Trial(access, around.settings, self._checkpoint)
-        self._pace = pace.Pace(milliseconds(around.settings.step))
+        self._topic_watcher = services.topic_watcher
+        self._checkpoint = Checkpoint(
+            services.settings, writer, services.store, reader, self._status
+        )
+        self._recovery = Recovery(services, reader, reloads.new_engine)
+        self._step_check = StepCheck(access, services.settings, self._checkpoint)
+        self._lag_advisor = lag_advisor.LagAdvisor(milliseconds(services.settings.step))
         self._partitions: dict[int, Partition] = {}  # kept through a rebalance: most come back
         self._served: dict[int, float] = {}
         self._rolled_back: set[int] = set()
@@ -81,14 +83,14 @@ class Loop:
     def _turn(self) -> None:
         self._hold(not self._writer.has_room(POLL_SECONDS))
         polled = self._reader.poll(POLL_SECONDS, POLL_RECORDS)
-        if self._lookout.fatal:
-            raise self._lookout.fatal
-        was_holding = self._trial.holding
-        self._trial.hear(polled, self._active)
-        if was_holding and not self._trial.holding:
+        if self._topic_watcher.fatal:
+            raise self._topic_watcher.fatal
+        was_holding = self._step_check.holding
+        self._step_check.hear(polled, self._active)
+        if was_holding and not self._step_check.holding:
             log.info("Forecasts resume, from the samples that were held back.")
             self._rewind()
-        elif not self._trial.holding:
+        elif not self._step_check.holding:
             self._take(polled)
         if time.monotonic() >= self._chores_at:
             self._do_chores()
@@ -111,7 +113,7 @@ class Loop:
                 if time.monotonic() - began > TURN_SECONDS or not self._writer.has_room(1):
                     self._reader.start(number, partition.progress.offset)
                     break
-                with self._pace.working_on(partition):
+                with self._lag_advisor.working_on(partition):
                     partition.take(chunk)
                 self._served[number] = time.monotonic()
 
@@ -124,9 +126,11 @@ class Loop:
             log.info("Partition %d is no longer this daemon's.", number)
             self._drop(number)
         for number in sorted(assigned - self._reader.started):
-            view = self._lookout.look()
-            if self._lookout.problem or number >= view.partitions:
-                raise BrokerError(self._lookout.problem or f"partition {number} is not known yet")
+            view = self._topic_watcher.look()
+            if self._topic_watcher.problem or number >= view.partitions:
+                raise BrokerError(
+                    self._topic_watcher.problem or f"partition {number} is not known yet"
+                )
             if self._signals.stop:
                 return
             self._status.beat()
@@ -136,17 +140,17 @@ class Loop:
             partition = self._partitions[number] = found.partition
             if partition is not kept:
                 if kept:
-                    self._around.monitor.detach(kept.shard)
-                self._around.monitor.attach(partition.shard)
+                    self._services.monitor.detach(kept.shard)
+                self._services.monitor.attach(partition.shard)
                 self._checkpoint.follow(number, found.snapshot)
-            self._trial.begin(partition, view.ends)
+            self._step_check.begin(partition, view.ends)
             partition.reach(partition.progress.offset)
             partition.review()
             self._reader.start(number, partition.progress.offset)
             self._chores_at = 0
 
     def _drop(self, number: int) -> None:
-        self._around.monitor.detach(self._partitions.pop(number).shard)
+        self._services.monitor.detach(self._partitions.pop(number).shard)
 
     def _hold(self, paused: bool) -> None:
         if paused != self._paused:
@@ -157,10 +161,10 @@ class Loop:
             log.warning(message, extra={"kind": message})
 
     def _do_chores(self) -> None:
-        view, lags, unread = self._lookout.view, {}, False
+        view, lags, unread = self._topic_watcher.view, {}, False
         for partition in self._active:
             number, position = partition.number, self._reader.position(partition.number)
-            if not self._trial.holding:
+            if not self._step_check.holding:
                 partition.reach(position)
             partition.see(view)
             end = max(self._reader.highwater(number), *view.ends[number : number + 1], 0)
@@ -170,20 +174,22 @@ class Loop:
         self._report_readiness()
         self._close_moved(lags)
         if self._reader.started == self._reader.assigned:
-            self._trial.review(self._active, unread)
-        if self._around.warm_start:
-            self._around.warm_start.report()
-        series = sum(len(partition.engine.registry) for partition in self._active)
-        self._pace.review(lags, series, self._reloads.model, self._paused or self._trial.holding)
+            self._step_check.review(self._active, unread)
+        if self._services.warm_start:
+            self._services.warm_start.report()
+        series = sum(len(partition.engine.view) for partition in self._active)
+        self._lag_advisor.review(
+            lags, series, self._reloads.model, self._paused or self._step_check.holding
+        )
         self._reload()
 
     def _report_readiness(self) -> None:
         waits = {
-            "Kafka cannot be reached": self._lookout.problem,
+            "Kafka cannot be reached": self._topic_watcher.problem,
             "joining the group": self._reader.assigned is None,
             "loading state": self._reader.started != self._reader.assigned,
             "output is blocked": self._paused,
-            "the samples do not come at --step so far": self._trial.holding,
+            "the samples do not come at --step so far": self._step_check.holding,
             "catching up": any(partition.progress.quiet for partition in self._active),
         }
         why = next((why for why, waiting in waits.items() if waiting), "")

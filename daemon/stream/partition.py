@@ -13,23 +13,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gafcast.analyzer.notices import Reason
+from gafcast.analyzer.detect.notices import Reason
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.incidents import Event
-from gafcast.daemon.engine.samples import Fate, Samples
-from gafcast.daemon.observer import Shard
-from gafcast.daemon.serving import Monitor
+from gafcast.daemon.engine.observer import Shard
+from gafcast.daemon.engine.samples import Samples, SampleStatus
+from gafcast.daemon.metrics import Monitor
 from gafcast.daemon.settings.base import milliseconds, spell
 from gafcast.daemon.settings.run import StreamSettings
 from gafcast.daemon.state import Store
 from gafcast.daemon.stream import growth
 from gafcast.daemon.stream.broker import Record, TopicView
-from gafcast.daemon.stream.lookout import Lookout
 from gafcast.daemon.stream.messages import Decoder, Reject, Row
 from gafcast.daemon.stream.outputs import Outputs
 from gafcast.daemon.stream.progress import Progress
+from gafcast.daemon.stream.topic_watcher import TopicWatcher
 from gafcast.daemon.stream.warm_start import WarmStart
-from gafcast.models.arrays import Ints
+from gafcast.models.runtime.arrays import Ints
 
 log = logging.getLogger(__name__)
 
@@ -39,16 +39,16 @@ SWEEP_ROUNDS, SWEEP_LEAST, SWEEP_MOST = 100, 512, 16_384
 
 # A null and an exact repeat are only counted: nothing is wrong with their records.
 _REPORTED = {
-    Fate.CONFLICT: "the slot already has another value, which stands",
-    Fate.TOO_LATE: "the slot has left the series' window",
-    Fate.WRONG_STEP: "the series does not come at --step",
-    Fate.OUT_OF_RANGE: "the value is infinite, or too large to compute with",
-    Fate.TOO_MANY_SERIES: "the partition already has --max-series series",
+    SampleStatus.CONFLICT: "the slot already has another value, which stands",
+    SampleStatus.TOO_LATE: "the slot has left the series' window",
+    SampleStatus.WRONG_STEP: "the series does not come at --step",
+    SampleStatus.OUT_OF_RANGE: "the value is infinite, or too large to compute with",
+    SampleStatus.TOO_MANY_SERIES: "the partition already has --max-series series",
 }
 
 
 @dataclass(frozen=True, slots=True)
-class Surroundings:
+class Services:
     """What the partitions of one daemon share."""
 
     settings: StreamSettings
@@ -56,19 +56,18 @@ class Surroundings:
     outputs: Outputs
     store: Store
     monitor: Monitor
-    lookout: Lookout
+    topic_watcher: TopicWatcher
     warm_start: WarmStart | None = None
 
 
 class Partition:
-    def __init__(
-        self, number: int, engine: Engine, progress: Progress, around: Surroundings
-    ) -> None:
+    def __init__(self, number: int, engine: Engine, progress: Progress, services: Services) -> None:
         self.number, self.engine, self.progress = number, engine, progress
-        self.shard, engine.incidents.partition = Shard(number, engine), number
+        self.shard = Shard(number, engine)
+        engine.serve_partition(number)
         self.records = self.samples = self.explained = 0  # that this process has taken
-        self._around = around
-        self._horizons = around.store.horizons(number)
+        self._services = services
+        self._horizons = services.store.horizons(number)
         self._taken = 0  # the offset past the records in hand
 
     def take(self, records: Sequence[Record]) -> None:
@@ -105,7 +104,7 @@ class Partition:
             )
             end = max(view.ends[self.number], progress.offset)
             added = range(progress.partitions, view.partitions)
-            offsets = self._around.lookout.date_growth(self.number, added) or [end]
+            offsets = self._services.topic_watcher.date_growth(self.number, added) or [end]
             least = max([progress.offset, *progress.grew_at])
             progress.grew_at += sorted({max(offset, least) for offset in offsets})
             self._pass(self._taken)
@@ -119,7 +118,7 @@ class Partition:
                 events = self.engine.retire(series, reason)
             unknown = {event.id for event in untold}
             events = [event for event in events if event.id not in unknown]
-            self._around.monitor.forget(self.shard, series, events)
+            self._services.monitor.forget(self.shard, series, events)
             self._tell(events)
             log.info("Partition %d: %d series %s.", self.number, len(series), reason)
 
@@ -151,18 +150,18 @@ class Partition:
         progress = self.progress
         held, progress.held, progress.first = progress.held, {}, False
         events = [event for events in held.values() for event in events]
-        self._around.outputs.events(sorted(events, key=lambda event: event.time))
+        self._services.outputs.events(sorted(events, key=lambda event: event.time))
 
     def _process(self, records: Sequence[Record]) -> None:
         if not records:
             return
-        around, progress, status = self._around, self.progress, self._around.monitor.status
+        services, progress, status = self._services, self.progress, self._services.monitor.status
         self._taken = records[-1].offset + 1
         with status.timed("decode"):
             now = int(time.time() * 1000)
-            decoded = around.decoder.decode(records, now, progress.keyed_from, self._horizons)
+            decoded = services.decoder.decode(records, now, progress.keyed_from, self._horizons)
         if new := decoded.horizons.items() - self._horizons.items():
-            around.store.note_horizons(self.number, dict(new))
+            services.store.note_horizons(self.number, dict(new))
         rows, rejects = decoded.rows, decoded.rejects
         for reason, count in Counter(reject.reason for reject in rejects).items():
             status.reject(reason, count)
@@ -176,18 +175,20 @@ class Partition:
             start, progress.sweep_in = start + len(part), progress.sweep_in - len(part)
 
         if rejects and not progress.quiet:
-            around.outputs.rejects(rejects, records)
+            services.outputs.rejects(rejects, records)
             self._log(rejects, records)
         self.records += len(records)
         self.reach(self._taken)
 
     def _step(self, rows: Sequence[Row], rejects: list[Reject]) -> None:
-        around, engine, status = self._around, self.engine, self._around.monitor.status
+        services, engine, status = self._services, self.engine, self._services.monitor.status
         status.beat()  # with a network, one large array can take minutes
         times, keys, values, _ = zip(*rows, strict=True) if rows else ((), (), (), ())
         with status.timed("engine"), self.shard.lock:
             series = engine.admit(keys)
-            inherited = around.warm_start.warm(engine, series, times) if around.warm_start else []
+            inherited = (
+                services.warm_start.warm(engine, series, times) if services.warm_start else []
+            )
             samples = Samples(series, np.array(times, np.int64), np.array(values, np.float64))
             output = engine.step(samples)
         output.events[:0] = inherited
@@ -196,36 +197,38 @@ class Partition:
 
         told = list(output.events)
         moved = self._moved(samples, output.events)
-        around.monitor.observe(self.shard, samples, output)
+        services.monitor.observe(self.shard, samples, output)
         with status.timed("publish"):
             if not self.progress.quiet:
-                around.outputs.forecasts(output.forecasts)
+                services.outputs.forecasts(output.forecasts)
             self._tell(output.events)
         if len(moved):
             kept = {event.id for event in output.events}
             self.retire(moved, "moved", [event for event in told if event.id not in kept])
 
-        for at in np.flatnonzero(output.fates >= Fate.CONFLICT).tolist():
-            fate, (when, key, _, record) = Fate(output.fates[at]), rows[at]
-            rejects.append(Reject(record, fate.name.lower(), _REPORTED[fate], key, when))
+        for at in np.flatnonzero(output.statuses >= SampleStatus.CONFLICT).tolist():
+            sample_status, (when, key, _, record) = SampleStatus(output.statuses[at]), rows[at]
+            rejects.append(
+                Reject(record, sample_status.name.lower(), _REPORTED[sample_status], key, when)
+            )
 
     def _moved(self, samples: Samples, events: list[Event]) -> Ints:
         silences = any(event.kind == "silent" and event.state == "open" for event in events)
         if silences and not self.progress.quiet:  # no alarm on a stale count of partitions
-            self.see(self._around.lookout.look())
+            self.see(self._services.topic_watcher.look())
         if self.progress.growth is None:
             return np.zeros(0, np.int64)
         return growth.vanished(self.engine, self.progress.growth, samples.time, events)
 
     def _sweep(self) -> None:
-        patience = milliseconds(self._around.settings.evict_after)
-        self.retire(self.engine.silence.overdue(patience), "evicted")
-        due = SWEEP_ROUNDS * len(self.engine.registry)
+        patience = milliseconds(self._services.settings.evict_after)
+        self.retire(self.engine.view.silent_for(patience), "evicted")
+        due = SWEEP_ROUNDS * len(self.engine.view)
         self.progress.sweep_in = min(max(due, SWEEP_LEAST), SWEEP_MOST)
 
     def _tell(self, events: Sequence[Event]) -> None:
         if not self.progress.quiet:
-            self._around.outputs.events(events)
+            self._services.outputs.events(events)
             return
         held = self.progress.held
         for event in events:
@@ -237,9 +240,9 @@ class Partition:
     def _log(self, rejects: Sequence[Reject], records: Sequence[Record]) -> None:
         for reason, reject in {reject.reason: reject for reject in reversed(rejects)}.items():
             subject = f" ({' '.join(reject.key)})" if reject.key else ""
-            series = self.engine.registry.numbers.get(reject.key) if reject.key else None
+            series = self.engine.view.numbers.get(reject.key) if reject.key else None
             if reason == "wrong_step" and series is not None:
-                interval = int(self.engine.grid.series["interval"][series])
+                interval = self.engine.view.interval(series)
                 subject += f", with samples {spell(max(interval, 1))} apart"
             log.warning(
                 "Rejected as %s, at partition %d offset %d%s: %s.",

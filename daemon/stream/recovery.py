@@ -11,9 +11,10 @@ from gafcast import InputError
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.state import Header, Snapshot
+from gafcast.daemon.state.migrations import migrated
 from gafcast.daemon.stream.broker import Commit, Reader, TopicView
 from gafcast.daemon.stream.checkpoint import digest_of, tuning_of
-from gafcast.daemon.stream.partition import Partition, Surroundings
+from gafcast.daemon.stream.partition import Partition, Services
 from gafcast.daemon.stream.progress import Note, Origin, Progress
 
 log = logging.getLogger(__name__)
@@ -26,6 +27,7 @@ class Recovered(NamedTuple):
 
 def restore(engine: Engine, snapshot: Snapshot) -> Progress:
     """Raises ValueError if the state does not fit."""
+    snapshot = migrated(snapshot)
     engine.restore(snapshot.facts["engine"], snapshot.arrays)
     return msgspec.convert(snapshot.facts["progress"], Progress)
 
@@ -33,9 +35,9 @@ def restore(engine: Engine, snapshot: Snapshot) -> Progress:
 class Recovery:
     """A request that fails raises `BrokerError`, and the partition is tried again."""
 
-    def __init__(self, around: Surroundings, reader: Reader, engine: Callable[[], Engine]) -> None:
-        self._around, self._reader, self._new_engine = around, reader, engine
-        self._status = around.monitor.status
+    def __init__(self, services: Services, reader: Reader, engine: Callable[[], Engine]) -> None:
+        self._services, self._reader, self._new_engine = services, reader, engine
+        self._status = services.monitor.status
         self._origin: Origin | None = None
 
     def recover(
@@ -48,14 +50,14 @@ class Recovery:
         origin = note.origin if note else self._shared_origin(view)
         # A partition that was added later joins a group that is already under way.
         confirmed = not (note and note.trial) if commit else number >= origin.partitions
-        if note and note.trial not in (None, self._around.store.source.step):
+        if note and note.trial not in (None, self._services.store.source.step):
             commit = None  # it was published at a wrong step, so this is a first start again
-        snapshot = self._around.store.load(number, kept.progress.offset if kept else -1)
+        snapshot = self._services.store.load(number, kept.progress.offset if kept else -1)
         offset = snapshot.header.offset if snapshot else kept.progress.offset if kept else None
 
         reached = max(offset or 0, commit.offset if commit else 0)
         if reached > end:  # its former owner may have gone on since the view was taken
-            end = self._around.lookout.look().ends[number]
+            end = self._services.topic_watcher.look().ends[number]
         if rolled_back or reached > end:
             log.error(
                 "Partition %d has lost records that were already read (it ends at offset %d; "
@@ -63,7 +65,7 @@ class Recovery:
                 *(number, end, reached),
             )
             self._status.discontinuity(number)
-            self._around.store.discard(number)
+            self._services.store.discard(number)
             snapshot = kept = commit = note = offset = None
 
         if snapshot:
@@ -86,12 +88,12 @@ class Recovery:
         return Recovered(partition, snapshot and snapshot.header)
 
     def _resume(self, number: int, snapshot: Snapshot) -> Partition:
-        engine, header, settings = self._new_engine(), snapshot.header, self._around.settings
+        engine, header, settings = self._new_engine(), snapshot.header, self._services.settings
         try:
             progress = restore(engine, snapshot)
         except ValueError as error:
             raise InputError(
-                f"The snapshot of partition {number} in {self._around.store.folder} cannot be "
+                f"The snapshot of partition {number} in {self._services.store.folder} cannot be "
                 f"used: {error}. To start again from the topic, give another --state."
             ) from None
         log.info(
@@ -102,7 +104,7 @@ class Recovery:
         if changed := [name for name in sorted(now) if now[name] != before.get(name, now[name])]:
             options = ", ".join("--" + name.replace("_", "-") for name in changed)
             log.warning("Partition %d keeps its windows, but with another %s.", number, options)
-        return Partition(number, engine, progress, self._around)
+        return Partition(number, engine, progress, self._services)
 
     def _begin(
         self, number: int, start: int, end: int, origin: Origin, commit: Commit | None, now: int
@@ -120,7 +122,7 @@ class Recovery:
         partitions = origin.partitions if number < origin.partitions else now
         keyed_from = 0 if partitions > 1 else None
         progress = Progress(origin, start, end, True, partitions, keyed_from, confirmed=False)
-        return Partition(number, self._new_engine(), progress, self._around)
+        return Partition(number, self._new_engine(), progress, self._services)
 
     def _report_gap(
         self, number: int, start: int, offset: int | None, commit: Commit | None
@@ -148,6 +150,6 @@ class Recovery:
                 self._origin = note.origin
                 break
         if self._origin is None:
-            backlog = milliseconds(self._around.settings.backlog)
+            backlog = milliseconds(self._services.settings.backlog)
             self._origin = Origin(int(time.time() * 1000) - backlog, view.partitions)
         return self._origin

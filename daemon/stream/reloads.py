@@ -9,13 +9,13 @@ from gafcast import InputError
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.forecaster import ONLINE
 from gafcast.daemon.engine.muting import MaintenanceWindow
-from gafcast.daemon.maintenance import read_maintenance
+from gafcast.daemon.inputs.maintenance import read_maintenance
+from gafcast.daemon.inputs.startup import named_model
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.run import StreamSettings
-from gafcast.daemon.startup import named_model
 
 if TYPE_CHECKING:
-    from gafcast.models.trained import TrainedModel
+    from gafcast.models.trained.model import TrainedModel
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ class Reloads:
 
     def new_engine(self) -> Engine:
         engine = Engine(self._settings, self.model)
-        engine.incidents.mute(self.windows)
+        engine.mute(self.windows)
         return engine
 
     def changes(self, forced: bool) -> list[Change] | None:
@@ -94,7 +94,7 @@ class Reloads:
             return []
         self.windows = windows
         log.info("Reloaded %d maintenance windows.", len(windows))
-        return [lambda engine: engine.incidents.mute(windows)]
+        return [lambda engine: engine.mute(windows)]
 
     def _read_model(self) -> "TrainedModel | None":
         if model := named_model(self._settings):

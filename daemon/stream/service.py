@@ -11,21 +11,21 @@ import numpy as np
 from gafcast import InputError
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.samples import Samples
-from gafcast.daemon.memory import collect_steadily
-from gafcast.daemon.serving import serve
+from gafcast.daemon.process.memory import collect_steadily
 from gafcast.daemon.settings.base import milliseconds, spell
 from gafcast.daemon.settings.run import RunSettings, StreamSettings
 from gafcast.daemon.state import Source, Store
 from gafcast.daemon.stream.broker import Access, Cluster, Reader, TopicView, Writer
-from gafcast.daemon.stream.lookout import Lookout
 from gafcast.daemon.stream.loop import Loop
 from gafcast.daemon.stream.messages import REASONS, Decoder
 from gafcast.daemon.stream.outputs import Outputs, output_topics
-from gafcast.daemon.stream.partition import Surroundings
+from gafcast.daemon.stream.partition import Services
 from gafcast.daemon.stream.reloads import Reloads
 from gafcast.daemon.stream.signals import Signals
+from gafcast.daemon.stream.topic_watcher import TopicWatcher
 from gafcast.daemon.stream.warm_start import WarmStart
 from gafcast.daemon.stream.wire import as_messages
+from gafcast.daemon.web.server import serve
 
 log = logging.getLogger(__name__)
 
@@ -53,15 +53,15 @@ def run_daemon(
         warm_start = WarmStart(settings) if settings.history else None
 
         signals.starting = False
-        lookout = stack.enter_context(Lookout(cluster, settings.topic, view))
+        topic_watcher = stack.enter_context(TopicWatcher(cluster, settings.topic, view))
         writer = stack.enter_context(Writer(access))
         log.info("Joining the group %s, to read %s.", settings.group_name, settings.topic)
         reader = stack.enter_context(Reader(access, settings.topic, settings.group_name))
         outputs = Outputs(writer, settings.topic)
-        around = Surroundings(
-            settings, Decoder(settings), outputs, store, monitor, lookout, warm_start
+        services = Services(
+            settings, Decoder(settings), outputs, store, monitor, topic_watcher, warm_start
         )
-        Loop(around, access, reader, writer, reloads, signals).run()
+        Loop(services, access, reader, writer, reloads, signals).run()
     log.info("Stopped.")
 
 

@@ -10,9 +10,9 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from gafcast import InputError
+from gafcast.daemon.inputs.traces.numbers import read_numbers
 from gafcast.daemon.settings.traces import DecimalMark
-from gafcast.daemon.traces.numbers import read_numbers
-from gafcast.models.stage import DAY, HOUR, MINUTE
+from gafcast.models.runtime.durations import DAY, HOUR, MINUTE
 
 MAX_NAME = 256  # characters of a station or a KPI; a 3GPP distinguished name has about 150
 MAX_SPELLING = 64  # characters of a time or a number in quotes

@@ -15,11 +15,11 @@ from gafcast import InputError
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.samples import SeriesKey
+from gafcast.daemon.inputs.traces import Trace, read_trace
 from gafcast.daemon.settings.base import milliseconds, spell
 from gafcast.daemon.settings.run import StreamSettings
-from gafcast.daemon.traces import Trace, read_trace
-from gafcast.models.arrays import Ints
-from gafcast.models.stage import Stage
+from gafcast.models.runtime.arrays import Ints
+from gafcast.models.runtime.stage import Stage
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ class WarmStart:
         for batch in trace.batches():
             engine.step(batch._replace(series=numbers[batch.series]))
         self._incidents: dict[SeriesKey, list[dict[str, dict[str, str]]]] = {}
-        for incident in engine.incidents.dump():
+        for incident in engine._incidents.dump():
             if (event := incident["event"])["kind"] in ("outage", "drop", "surge"):
                 self._incidents.setdefault((event["station"], event["kpi"]), []).append(incident)
         self._span = settings.window * milliseconds(settings.step)
@@ -74,22 +74,24 @@ class WarmStart:
     def warm(self, engine: Engine, series: Ints, times: Sequence[int]) -> list[Event]:
         """Before a step. Returns the incidents that the new series bring with them."""
         rows = np.flatnonzero(series >= 0)
-        rows = rows[engine.silence.deliveries["step"][series[rows]] == 0]
+        rows = rows[engine.view.deliveries["step"][series[rows]] == 0]
         new, firsts = np.unique(series[rows], return_index=True)
         if not len(new):
             return []
-        keys = [engine.registry[number] for number in new.tolist()]
-        sources = np.array([self._engine.registry.numbers.get(key, -1) for key in keys])
+        keys = [engine.view.key(number) for number in new.tolist()]
+        sources = np.array([self._engine.view.numbers.get(key, -1) for key in keys])
         known = sources >= 0
-        left: list[Stage] = [engine.silence]  # the time since the trace ended is no silence
-        if engine.forecaster.model:  # and `online`'s attributions are no baseline for a network's
-            left += [engine.correlation, engine.shifts, engine.drift]
-        for name, stage in engine.stages.items():
+        left: list[Stage] = [engine._silence]  # the time since the trace ended is no silence
+        if (
+            engine._pipeline.forecaster.model
+        ):  # and `online`'s attributions are no baseline for a network's
+            left += [engine._pipeline.correlation, engine._pipeline.shifts, engine._pipeline.drift]
+        for name, stage in engine._stages.items():
             if stage not in left:
                 for part, array in stage.arrays().items():
-                    array[new[known]] = self._engine.stages[name].arrays()[part][sources[known]]
-        engine.scorecard.latest["series"][new] = new
-        gaps = np.array(times)[rows[firsts]] - engine.grid.series["newest"][new]
+                    array[new[known]] = self._engine._stages[name].arrays()[part][sources[known]]
+        engine.view.latest["series"][new] = new
+        gaps = np.array(times)[rows[firsts]] - engine.view.newest[new]
         stale = known & (gaps >= self._span + engine.default_step // 2)  # the window restarts
         self._matched += int((known & ~stale).sum())
         self._stale += int(stale.sum())
@@ -109,7 +111,7 @@ class WarmStart:
                     f"{spell(self._span)} before their first samples."
                 )
             if self._stranger:
-                recorded = " ".join(self._engine.registry[0])
+                recorded = " ".join(self._engine.view.key(0))
                 why += f" It has no {' '.join(self._stranger)!r}; it has, say, {recorded!r}."
             level = logging.INFO if self._matched and not self._stale else logging.WARNING
             log.log(level, "History matched %d of %d live series.%s", self._matched, seen, why)
@@ -118,7 +120,7 @@ class WarmStart:
         incidents = [incident for key in keys for incident in self._incidents.get(key, ())]
         if not incidents:
             return []
-        engine.incidents.restore(engine.incidents.dump() + incidents)
+        engine._incidents.restore(engine._incidents.dump() + incidents)
         ids = {incident["event"]["id"] for incident in incidents}
-        active = engine.incidents.active()
+        active = engine.view.incidents()
         return [replace(event, state="open") for event in active if event.id in ids]

@@ -11,8 +11,8 @@ from multiprocessing.process import BaseProcess
 from threading import Thread
 
 from gafcast import InputError
-from gafcast.daemon.logs import start_logging
-from gafcast.daemon.memory import collect_seldom
+from gafcast.daemon.process.logs import start_logging
+from gafcast.daemon.process.memory import collect_seldom
 from gafcast.daemon.settings.run import RunSettings
 from gafcast.daemon.stream.broker import Access
 from gafcast.daemon.stream.signals import Signals

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from gafcast.daemon.engine.samples import SeriesKey
-from gafcast.daemon.traces import History
+from gafcast.daemon.inputs.traces import History
 from gafcast.daemon.web.encoding import json_part, timeline_part
 from gafcast.daemon.web.html import write_standalone
 from gafcast.daemon.web.timeline import Timeline, forecast_entries, sample_entries
-from gafcast.models.arrays import Records
+from gafcast.models.runtime.arrays import Records
 
 MOST_SERIES = 12  # charted; the scores cover them all
 MOST_FORECASTS = 5000  # charted for each series, the newest: 6 models then fill 12 MB

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from gafcast.analyzer.explanation import Explanation
+from gafcast.analyzer.explain.explanation import Explanation
 from gafcast.daemon.engine.engine import Engine, Output
 from gafcast.daemon.engine.incidents import Event
 
@@ -25,14 +25,18 @@ def opening(engine: Engine, output: Output, event: Event) -> dict[str, Any] | No
         return None
     if explanation := output.evidence.get(event.id):
         return facts_of(explanation)
-    series = engine.registry.numbers.get((event.station, event.kpi))
+    series = engine.view.numbers.get((event.station, event.kpi))
     if series is None:
         return None
-    state = engine.grid.series[series]
-    newest, step, filled = int(state["newest"]), int(state["step"]), int(state["filled"])
+    view = engine.view
+    newest, step, filled = (int(one[series]) for one in (view.newest, view.steps, view.filled))
     if filled == 0 or newest > event.time.timestamp() * 1000:
         return None
-    return {"time": newest + step, "step": step, "window": engine.grid.windows[series, -filled:]}
+    return {
+        "time": newest + step,
+        "step": step,
+        "window": view.windows(np.array([series]))[0, -filled:],
+    }
 
 
 def pack(facts: dict[str, Any]) -> bytes:

@@ -12,7 +12,7 @@ from threading import RLock, Timer
 
 import numpy as np
 
-from gafcast.models.arrays import Floats
+from gafcast.models.runtime.arrays import Floats
 
 LARGEST_SIDE = 512  # cells; a longer window is averaged down, since no screen shows more
 IDLE_SECONDS = 900.0  # before the child gives its 200 MB back: several steps without a viewer

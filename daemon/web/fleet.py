@@ -8,7 +8,7 @@ import polars as pl
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.web.incidents import RANKS
-from gafcast.models.arrays import Ints
+from gafcast.models.runtime.arrays import Ints
 
 SPARK_POINTS = 60  # about two pixels each
 FEWEST_SCORED = 20  # forecasts; a ratio of fewer errors is mostly chance
@@ -26,8 +26,8 @@ def readings(
     engine: Engine, series: Ints | slice = slice(None), recent: bool = True
 ) -> pl.DataFrame:
     """A copy, for which the caller holds the shard's lock. Scores are of a day, or of all time."""
-    names = engine.registry.names()
-    card = engine.scorecard
+    names = engine.view.names()
+    card = engine.view
     latest, scores = card.latest[: len(names)][series], card.scores[: len(names)][series]
     scored = np.where(scores["scored"] >= FEWEST_SCORED, scores["scored"], np.nan)
     prefix = "recent_" if recent else ""
@@ -97,9 +97,9 @@ def sparks(engine: Engine, series: Ints) -> list[list[int | None]]:
     length = engine.settings.window
     starts = np.unique(np.linspace(0, length, SPARK_POINTS, endpoint=False).astype(np.intp))
     sizes = np.diff(starts, append=length)
-    means = np.add.reduceat(engine.grid.windows[series], starts, axis=1) / sizes
+    means = np.add.reduceat(engine.view.windows(series), starts, axis=1) / sizes
     low, high = means.min(1, initial=0, keepdims=True), means.max(1, initial=0, keepdims=True)
     heights = np.round(99 * (means - low) / np.where(high > low, high - low, 1)).astype(int)
-    unfilled = starts + sizes <= length - engine.grid.series["filled"][series, None]
+    unfilled = starts + sizes <= length - engine.view.filled[series, None]
     listed: list[list[int | None]] = np.ma.array(heights, mask=unfilled).tolist()
     return listed

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from gafcast.daemon.destinations import writing
+from gafcast.daemon.process.destinations import writing
 
 STATIC = Path(__file__).with_name("static")
 STYLES = "colours.css", "page.css", "tables.css", "charts.css", "screens.css"  # as they cascade

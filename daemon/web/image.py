@@ -15,13 +15,13 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 
-from gafcast.analyzer.explanation import Explanation
+from gafcast.analyzer.explain.explanation import Explanation
 from gafcast.analyzer.wording import figure
-from gafcast.daemon.destinations import writing
 from gafcast.daemon.engine.samples import SeriesKey, as_datetime
-from gafcast.daemon.terminal import printable
+from gafcast.daemon.process.destinations import writing
+from gafcast.daemon.process.terminal import printable
 from gafcast.daemon.web.html import STATIC
-from gafcast.models.arrays import Floats
+from gafcast.models.runtime.arrays import Floats
 
 LONGEST_NAME = 60  # characters of a series' name that fit the title
 

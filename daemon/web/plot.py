@@ -3,9 +3,9 @@
 from contextlib import closing
 from pathlib import Path
 
-from gafcast.analyzer.explanation import Explanation
-from gafcast.daemon.destinations import PAGES
+from gafcast.analyzer.explain.explanation import Explanation
 from gafcast.daemon.engine.samples import SeriesKey
+from gafcast.daemon.process.destinations import PAGES
 from gafcast.daemon.web.encoding import json_part
 from gafcast.daemon.web.evidence import facts_of
 from gafcast.daemon.web.field import Fields

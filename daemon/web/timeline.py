@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from gafcast.analyzer.correlation import redraw
+from gafcast.analyzer.explain.correlation import redraw
 from gafcast.daemon.engine.engine import Engine, Output
-from gafcast.daemon.engine.samples import Fate, Samples
-from gafcast.models.arrays import Floats, Ints, Records, fields
-from gafcast.models.compiled import compiled
+from gafcast.daemon.engine.samples import Samples, SampleStatus
+from gafcast.models.runtime.arrays import Floats, Ints, Records, fields
+from gafcast.models.runtime.compiled import compiled
 
 # An accepted sample, and the forecast that followed it: NaN if none did, as for a late one.
 ENTRY = fields(
@@ -29,7 +29,7 @@ ENTRY = fields(
 OFFSETS = ("forecast", "lower", "upper")
 LOADINGS = ("cos_loading", "sin_loading")
 
-_NEW, _LATE = int(Fate.NEW), int(Fate.LATE)
+_NEW, _LATE = int(SampleStatus.NEW), int(SampleStatus.LATE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,16 +91,16 @@ def joined(parts: Iterable[Records]) -> Records:
 
 def entries_of(samples: Samples, output: Output) -> Records:
     """One for each accepted sample of a batch, in arrival order."""
-    entries = np.empty(len(output.fates), ENTRY)
-    return entries[: _gather(*samples, output.fates, output.forecasts.records, entries)]
+    entries = np.empty(len(output.statuses), ENTRY)
+    return entries[: _gather(*samples, output.statuses, output.forecasts.records, entries)]
 
 
 def forecast_entries(records: Records) -> Records:
     """One for each of these FORECAST records."""
     count = len(records)
-    entries, fates = np.empty(count, ENTRY), np.full(count, _NEW, np.uint8)
+    entries, statuses = np.empty(count, ENTRY), np.full(count, _NEW, np.uint8)
     no_late_samples = np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0)
-    _gather(*no_late_samples, fates, records, entries)
+    _gather(*no_late_samples, statuses, records, entries)
     return entries
 
 
@@ -115,17 +115,12 @@ def sample_entries(times: Ints, values: Floats) -> Records:
 
 def window_entries(engine: Engine, series: int) -> Records:
     """What the engine itself remembers: the window's samples, and the newest forecast."""
-    grid = engine.grid
-    state = grid.series[series]
-    lags = np.arange(state["filled"])[::-1]
-    lags = lags[grid.measured[series, (state["head"] - lags) % engine.settings.window]]
-    times = state["newest"] - lags * state["step"]
-    entries = sample_entries(times, grid.windows[series, -1 - lags])
+    entries = sample_entries(*engine.view.samples(series))
     entries["series"] = series
-    if len(lags):
+    if len(entries):
         newest = entries[-1]
         for name in OFFSETS:
-            newest[name] = engine.scorecard.latest[name][series] - newest["observed"]
+            newest[name] = engine.view.latest[name][series] - newest["observed"]
     return entries
 
 
@@ -139,12 +134,12 @@ def _without_disowned(entries: Records) -> Records:
 
 @compiled
 def _gather(
-    series: Ints, times: Ints, values: Floats, fates: Ints, records: Records, entries: Records
+    series: Ints, times: Ints, values: Floats, statuses: Ints, records: Records, entries: Records
 ) -> int:
     count = new = 0
-    for i in range(len(fates)):
+    for i in range(len(statuses)):
         entry = entries[count]
-        if fates[i] == _NEW:
+        if statuses[i] == _NEW:
             record = records[new]
             entry.series, entry.time = record.series, record.time - record.step
             entry.observed = value = record.observed
@@ -154,7 +149,7 @@ def _gather(
             entry.sin_loading = record.reading.sin_loading
             new += 1
             count += 1
-        elif fates[i] == _LATE:
+        elif statuses[i] == _LATE:
             entry.series, entry.time, entry.observed = series[i], times[i], values[i]
             entry.forecast = entry.lower = entry.upper = np.nan
             entry.cos_loading = entry.sin_loading = np.nan

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gafcast.models.arrays import Floats
-from gafcast.models.compiled import allocating, vectorised
 from gafcast.models.networks.simd import exp
+from gafcast.models.runtime.arrays import Floats
+from gafcast.models.runtime.compiled import allocating, vectorised
 
 SMALL_HEAD = 4
 

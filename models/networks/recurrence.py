@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gafcast.models.arrays import Floats
-from gafcast.models.compiled import compiled, vectorised
 from gafcast.models.networks.simd import BLOCK, LANES, exp, multiply
+from gafcast.models.runtime.arrays import Floats
+from gafcast.models.runtime.compiled import compiled, vectorised
 
 # Rows that oneDNN's backward pass takes together on AVX2. It rounds those left over differently,
 # which would make a row's SHAP values depend on its place in the batch.

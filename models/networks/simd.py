@@ -8,8 +8,8 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from gafcast.models.arrays import Floats
-from gafcast.models.compiled import compiled, vectorised
+from gafcast.models.runtime.arrays import Floats
+from gafcast.models.runtime.compiled import compiled, vectorised
 
 LANES = 32  # float32 values, or two AVX-512 registers
 BLOCK = 8  # rows of a product; their sums stay in half of those registers

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gafcast.models.arrays import Floats
+from gafcast.models.runtime.arrays import Floats
 
 # (windows, targets) -> the forecasts [rows, steps], and the gradient of ½‖forecast - target‖².
 Slopes: TypeAlias = Callable[[Floats, Floats], tuple[Floats, Floats]]

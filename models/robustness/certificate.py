@@ -11,7 +11,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from gafcast.models.arrays import Floats
+from gafcast.models.runtime.arrays import Floats
 
 DRAWS = 256  # a window: one bound is then within about 5%, and a mean of several closer
 

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gafcast.models import online
-from gafcast.models.arrays import Floats, Records
-from gafcast.models.guard import Trusted
+from gafcast.models.online import model as online
+from gafcast.models.online.guard import GuardedWindows
 from gafcast.models.robustness.attack import Slopes
-from gafcast.models.tape import Windows
+from gafcast.models.runtime.arrays import Floats, Records
+from gafcast.models.runtime.windows import Windows
 
 if TYPE_CHECKING:
-    from gafcast.models.trained import TrainedModel
+    from gafcast.models.trained.model import TrainedModel
 
 ROWS = 16  # in a backward pass: a smoothed transformer then needs a few hundred MB
 
@@ -21,7 +21,7 @@ def network_slopes(model: "TrainedModel", steps: Sequence[int]) -> Slopes:
     """Through the reparameterised sample paths, and the noisy copies, of a model that has them."""
     import torch
 
-    from gafcast.models.trained import one_thread
+    from gafcast.models.trained.model import one_thread
 
     def slopes(windows: Floats, targets: Floats) -> tuple[Floats, Floats]:
         forecasts, gradients = np.empty_like(targets), np.empty_like(windows)
@@ -47,7 +47,7 @@ def online_slopes(
     """
     scale = np.where(views["scale"] > 0, views["scale"], 1)[:, None]
     ones = Windows.of(np.repeat(views["typical"][:, None] + 1, clean.shape[1], 1))
-    weights = online.attribute(outlooks, Trusted(views, ones), np.arange(len(clean)))
+    weights = online.attribute(outlooks, GuardedWindows(views, ones), np.arange(len(clean)))
     chosen = [step - 1 for step in steps]
     weights = _fed_back(weights, max(steps))[:, chosen]  # [rows, steps, window]
     read, outputs = np.arcsinh(clean / scale), np.arcsinh(paths[:, chosen] / scale)

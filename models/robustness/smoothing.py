@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gafcast.models.arrays import Floats
-from gafcast.models.forecaster import Forecaster
-from gafcast.models.trained import TrainedModel
+from gafcast.models.runtime.arrays import Floats
+from gafcast.models.trained.model import TrainedModel
+from gafcast.models.trained.scaled_network import ScaledNetwork
 
 COPIES = 8  # each costs a forecast; mirrored in pairs, so that their noise cancels to first order
 SLICES = 500  # of each copy's distribution, of equal mass: they resolve levels 0.001 to 0.999
@@ -42,8 +42,8 @@ def fixed_noise(window: int) -> Floats:
     return np.concatenate([half, -half])
 
 
-class _Pool(Forecaster):
-    def __init__(self, plain: Forecaster, noise: float, future_noise: float) -> None:
+class _Pool(ScaledNetwork):
+    def __init__(self, plain: ScaledNetwork, noise: float, future_noise: float) -> None:
         torch.nn.Module.__init__(self)  # it has no weights of its own to build
         self.architecture, self.network, self.plain = plain.architecture, plain.network, plain
         self.future_noise = future_noise

@@ -4,8 +4,8 @@ from math import comb
 import numpy as np
 import pytest
 
-from gafcast.analyzer.attribution import ESTIMATED, EXACT, attribute
-from gafcast.analyzer.reference import reference_attributions
+from gafcast.analyzer.explain.attribution import ESTIMATED, EXACT, attribute
+from gafcast.analyzer.explain.reference import reference_attributions
 from gafcast.models.networks import NETWORKS
 from tests.networks import WINDOW, traffic, trained, windows_of
 

@@ -3,9 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gafcast.analyzer.changes import SuddenChanges
-from gafcast.analyzer.changes.episodes import CALM, INCIDENT, OUTAGE
-from gafcast.models.stage import DAY, HOUR, MINUTE, ROW
+from gafcast.analyzer.detect.changes import SuddenChanges
+from gafcast.analyzer.detect.changes.episodes import CALM, INCIDENT, OUTAGE
+from gafcast.models.runtime.durations import DAY, HOUR, MINUTE
+from gafcast.models.runtime.stage import ROW
 
 START = 20_514 * DAY  # a Monday, 00:00 UTC
 STEP = 3 * MINUTE

@@ -7,7 +7,7 @@ from scipy.stats import pearsonr
 
 from gafcast import InputError
 from gafcast.analyzer import correlate
-from gafcast.analyzer.correlation import redraw
+from gafcast.analyzer.explain.correlation import redraw
 from tests.streams import engine_with, feed, traffic
 
 SHAPES = {

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gafcast.analyzer.drift import telling, traits
+from gafcast.analyzer.detect.drift import telling, traits
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.simulator import planted, simulate
-from gafcast.models.stage import DAY, HOUR
+from gafcast.models.runtime.durations import DAY, HOUR
 from tests.networks import trained
 from tests.streams import DAY_STEPS, START, STEP, engine_with, feed, traffic
 
@@ -215,8 +215,8 @@ def test_a_trained_model_drifts_when_the_traffic_does():
 def test_weights_that_cannot_wander_are_judged_more_strictly():
     def score(wanders):
         engine = engine_with(trained("dlinear"), window=32)
-        update = engine.drift.update
-        engine.drift.update = lambda *given, **_: update(*given[:3], wanders=wanders)
+        update = engine._pipeline.drift.update
+        engine._pipeline.drift.update = lambda *given, **_: update(*given[:3], wanders=wanders)
         return feed(engine, smoothed(traffic(CHANGE + 200))).forecasts.records["drift"][-1]
 
     assert score(wanders=False) > score(wanders=True)

@@ -4,11 +4,11 @@ import sys
 import numpy as np
 import pytest
 
-from gafcast.analyzer.drift import REVIEW
-from gafcast.analyzer.drift.fleet import FleetDrift
-from gafcast.analyzer.drift.traits import COUNT, FOCUS, RHYTHM
+from gafcast.analyzer.detect.drift import REVIEW
+from gafcast.analyzer.detect.drift.fleet import FleetDrift
+from gafcast.analyzer.detect.drift.traits import COUNT, FOCUS, RHYTHM
 from gafcast.daemon.engine.samples import Samples
-from gafcast.models.stage import DAY, HOUR
+from gafcast.models.runtime.durations import DAY, HOUR
 from tests.streams import DAY_STEPS, START, STEP, engine_with, traffic
 
 PART = 3 * HOUR

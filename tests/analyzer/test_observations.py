@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import pearsonr
 
-from gafcast.analyzer.diagnosis import ERRATIC, ORDINARY, UNLEARNED
-from gafcast.analyzer.observations import (
+from gafcast.analyzer.diagnose.diagnosis import ERRATIC, ORDINARY, UNLEARNED
+from gafcast.analyzer.diagnose.observations import (
     Run,
     diagnoses,
     factors,

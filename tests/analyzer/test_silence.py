@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gafcast.analyzer.silence import Silence
-from gafcast.models.stage import DAY, HOUR, MINUTE
+from gafcast.analyzer.detect.silence import Silence
+from gafcast.models.runtime.durations import DAY, HOUR, MINUTE
 from tests import streams
 
 START = 20_514 * DAY
@@ -171,9 +171,9 @@ def test_a_redelivered_or_stale_sample_does_not_end_a_silence(slot, value):
     for now in range(500):
         for station in "AB" if now < 400 else "B":
             streams.feed(engine, [5.0], [now], station)
-    (silent,) = engine.incidents.active()
+    (silent,) = engine.view.incidents()
     assert streams.feed(engine, [value], [slot], "A").events == []
-    assert engine.incidents.active() == [silent]
+    assert engine.view.incidents() == [silent]
     assert [event.reason for event in streams.feed(engine, [np.nan], [500], "A").events] == [
         "recovered"
     ]

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gafcast.analyzer.explanation import Explanation
-from gafcast.analyzer.notices import Notice
+from gafcast.analyzer.detect.notices import Notice
+from gafcast.analyzer.explain.explanation import Explanation
 from gafcast.daemon.engine.incidents import Incidents
 from gafcast.daemon.engine.muting import MaintenanceWindow
-from gafcast.models.stage import DAY, HOUR, MINUTE
+from gafcast.models.runtime.durations import DAY, HOUR, MINUTE
 
 START = 20_514 * DAY  # 2026-03-02
 KEY = ("BCN-1/a", "down")

@@ -4,7 +4,7 @@ import pytest
 
 from gafcast import InputError
 from gafcast.daemon.engine.muting import MaintenanceWindow
-from gafcast.daemon.maintenance import read_maintenance
+from gafcast.daemon.inputs.maintenance import read_maintenance
 
 
 def utc(text):

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from gafcast.daemon.cli import COMMANDS
-from gafcast.daemon.commands import replay
+from gafcast.daemon.cli.commands import replay
 from tests.commands import gafcast
 
 

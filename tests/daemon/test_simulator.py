@@ -4,7 +4,7 @@ import pytest
 
 from gafcast import InputError
 from gafcast.daemon.simulator import START, planted, simulate
-from gafcast.models.stage import DAY
+from gafcast.models.runtime.durations import DAY
 
 
 def values(frame, station, start=0, until=2**62):

@@ -8,8 +8,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from benchmarks.rig import until
 from deploy.local_kafka import HOST, free_port
+from tests.kafka_rig import until
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 

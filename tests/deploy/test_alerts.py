@@ -2,8 +2,8 @@ import re
 
 import yaml
 
-from benchmarks.rig import until
 from tests.deploy.programs import DEPLOY, program, run, server
+from tests.kafka_rig import until
 
 FOLDER = DEPLOY / "prometheus"
 (GROUP,) = yaml.safe_load((FOLDER / "gafcast.rules.yml").read_text())["groups"]

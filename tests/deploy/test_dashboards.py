@@ -14,15 +14,15 @@ import polars as pl
 import pytest
 from confluent_kafka import Producer
 
-from benchmarks.rig import QUIET, Daemon, Topic, client_options, until
 from deploy.grafana import generate
 from deploy.local_kafka import HOST
 from gafcast.daemon.simulator import START, simulate
 from gafcast.daemon.stream.outputs import output_topics
-from gafcast.models.stage import DAY
+from gafcast.models.runtime.durations import DAY
 from tests.commands import gafcast
 from tests.deploy.grafana import Viewer, api, load
 from tests.deploy.programs import DEPLOY, program, run, server
+from tests.kafka_rig import QUIET, Daemon, Topic, client_options, until
 
 DARK = 'Sants `L1` (a.b) [2]+\\E",x="y"} $job\n\ufffd'  # in an outage at the end
 QUIET_ONE = "O'Neil <b>&x=1#|/ é, {y}"  # silent at the end

@@ -1,7 +1,7 @@
 import re
 
-from gafcast.daemon.serving import metrics
-from tests.daemon.serving.rig import monitor_with
+from gafcast.daemon.metrics import definitions as metrics
+from tests.daemon.metrics.rig import monitor_with
 from tests.deploy.programs import DEPLOY
 
 

@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from deploy import simulated_feed
-from gafcast.daemon.inventory import read_inventory
-from gafcast.daemon.options import options_of
+from gafcast.daemon.cli.options import options_of
+from gafcast.daemon.inputs.inventory import read_inventory
 from gafcast.daemon.settings.run import RunSettings
 from gafcast.daemon.simulator import station_name
 from tests.deploy.programs import DEPLOY, run

@@ -4,10 +4,10 @@ import torch
 from click.testing import CliRunner
 
 from gafcast.daemon.cli import main
-from gafcast.daemon.misses import unlearned_factors
+from gafcast.daemon.evaluation.misses import unlearned_factors
 from gafcast.models import load_model
-from gafcast.models.augment import OLDEST, SHARE, Augmentation
-from gafcast.models.examples import Batch
+from gafcast.models.training.augment import OLDEST, SHARE, Augmentation
+from gafcast.models.training.examples import Batch
 from tests.networks import START, STEP, WINDOW, series, traffic, trained, windows_of
 
 

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from gafcast import InputError
-from gafcast.models import compiled
-from gafcast.models.tape import copy
+from gafcast.models.runtime import compiled
+from gafcast.models.runtime.windows import copy
 
 LOOP = """
-from models.compiled import compiled
-from models.constant import FACTOR
+from gafcast.models.runtime.compiled import compiled
+from gafcast.models.between import FACTOR
 
 @compiled
 def scaled(value):
@@ -25,8 +25,12 @@ print(scaled(2.0), sum(scaled.stats.cache_hits.values()))
 
 @pytest.fixture
 def run_with(tmp_path):
-    (models := tmp_path / "models").mkdir()
-    shutil.copy(Path(compiled.__file__), models)
+    (models := tmp_path / "gafcast/models").joinpath("runtime").mkdir(parents=True)
+    shutil.copy(Path(compiled.__file__), models / "runtime")
+    (models.parent / "__init__.py").write_text("InputError = ValueError")
+    (models / "between.py").write_text(
+        "from gafcast.models import constant\nFACTOR = constant.FACTOR"
+    )
     (tmp_path / "loop.py").write_text(LOOP)
 
     def run(factor, **options):

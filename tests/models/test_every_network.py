@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from gafcast import InputError
-from gafcast.analyzer.attribution import attribute
+from gafcast.analyzer.explain.attribution import attribute
 from gafcast.models import load_model
 from gafcast.models.networks import NETWORKS
-from gafcast.models.training import train
+from gafcast.models.training.trainer import train
 from tests.networks import STEP, WINDOW, quick, series, traffic, trained, windows_of
 
 WINDOWS, TARGETS = windows_of(traffic(seed=1, length=400))

@@ -12,8 +12,9 @@ from msgspec.structs import replace
 from safetensors.numpy import save_file
 
 from gafcast import InputError
-from gafcast.models import load_model, model_file, networks
-from gafcast.models.model_file import read_model_file, write_model_file
+from gafcast.models import load_model, networks
+from gafcast.models.trained import model_file
+from gafcast.models.trained.model_file import read_model_file, write_model_file
 from tests.networks import traffic, windows_of
 
 # Written by format version 1. Never regenerate them: every later release must read them.
@@ -120,7 +121,8 @@ def test_missing_torch_names_the_extra(monkeypatch):
 
 def test_importing_the_packages_does_not_import_torch():
     code = (
-        "import sys, gafcast.models, gafcast.analyzer.attribution, gafcast.analyzer.reference;"
+        "import sys, gafcast.models, gafcast.analyzer.explain.attribution,"
+        "gafcast.analyzer.explain.reference;"
         "sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

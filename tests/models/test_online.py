@@ -82,5 +82,7 @@ def test_shap_values_add_up_and_match_the_shap_library(count):
     total = found.base + found.attributions.sum() + sum(found.other.values())
     assert total == pytest.approx(found.output, abs=1e-12)
     assert found.scale * np.sinh(found.output) == pytest.approx(forecast)
-    theirs = engine.forecaster.reference(0, engine.guard.latest(np.array([0])), found)
+    theirs = engine._pipeline.forecaster.reference(
+        0, engine._pipeline.guard.latest(np.array([0])), found
+    )
     np.testing.assert_allclose(found.attributions, theirs, atol=1e-10)

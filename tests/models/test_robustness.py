@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 from scipy.stats import wasserstein_distance
 
-from gafcast.analyzer.attribution import attribute
+from gafcast.analyzer.explain.attribution import attribute
 from gafcast.models.robustness import attack
 from gafcast.models.robustness.certificate import certificate
 from gafcast.models.robustness.slopes import network_slopes

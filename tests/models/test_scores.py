@@ -3,8 +3,8 @@ import pytest
 from scipy.stats import norm
 
 from gafcast.models.baselines import BASELINES
+from gafcast.models.runtime.durations import DAY, HOUR
 from gafcast.models.scores import LEVELS, Spread, pinball, pooled, relative_error, score
-from gafcast.models.stage import DAY, HOUR
 from tests.streams import STEP, traffic
 
 PAST = np.array([0.0, 4.0, np.nan, 4.0, 0.0])  # deviation 2; the last value errs by 4

@@ -3,10 +3,10 @@ import pytest
 import torch
 
 from gafcast import InputError
-from gafcast.models.architecture import StandardScaling
-from gafcast.models.examples import Examples
 from gafcast.models.networks import NETWORKS
-from gafcast.models.training import noisy, train
+from gafcast.models.trained.architecture import StandardScaling
+from gafcast.models.training.examples import Examples
+from gafcast.models.training.trainer import noisy, train
 from tests.networks import START, STEP, WINDOW, quick, series, traffic, trained, windows_of
 
 

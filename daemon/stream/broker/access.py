@@ -13,7 +13,7 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 
 from gafcast import InputError
-from gafcast.daemon.logs import redacted
+from gafcast.daemon.process.logs import redacted
 from gafcast.daemon.settings.broker import BrokerSettings
 
 # Where gafcast's defaults differ from kafka-python's. `--kafka-option` overrides these.

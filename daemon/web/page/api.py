@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 import msgspec
 import polars as pl
 
-from gafcast.analyzer.notices import Kind, Severity
+from gafcast.analyzer.detect.notices import Kind, Severity
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.web import fleet
 from gafcast.daemon.web.incidents import gravity

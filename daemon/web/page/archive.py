@@ -39,7 +39,7 @@ _ID = re.compile(r"[0-9a-f]{16}")
 _log = logging.getLogger(__name__)
 
 
-class Dossier(msgspec.Struct, frozen=True):
+class IncidentRecord(msgspec.Struct, frozen=True):
     """What is kept of one incident."""
 
     events: list[Event]
@@ -49,10 +49,10 @@ class Dossier(msgspec.Struct, frozen=True):
     def size(self) -> int:
         return len(self.evidence or b"") + EVENT_BYTES * len(self.events)
 
-    def followed_by(self, later: "Dossier") -> "Dossier":
+    def followed_by(self, later: "IncidentRecord") -> "IncidentRecord":
         """After a crash the same events come again, and are kept once."""
         events = self.events + [event for event in later.events if event not in self.events]
-        return Dossier(abridged(events), self.evidence or later.evidence)
+        return IncidentRecord(abridged(events), self.evidence or later.evidence)
 
 
 class Archive:
@@ -62,7 +62,7 @@ class Archive:
         self.folder = folder
         self.fault: str | None = None  # why nothing is being written
         self.lost = 0  # events for which there was no room to wait
-        self._waiting: dict[str, Dossier] = {}
+        self._waiting: dict[str, IncidentRecord] = {}
         self._waiting_bytes = 0
         self._changed = Condition()
         self._deadline: float | None = None
@@ -72,7 +72,7 @@ class Archive:
         )
         self._writer.start()
 
-    def add(self, dossiers: Iterable[Dossier]) -> None:
+    def add(self, dossiers: Iterable[IncidentRecord]) -> None:
         with self._changed:
             for dossier in dossiers:
                 incident = dossier.events[0].id
@@ -86,7 +86,7 @@ class Archive:
                 self._waiting_bytes += dossier.size()
             self._changed.notify()
 
-    def get(self, incident: str) -> Dossier | None:
+    def get(self, incident: str) -> IncidentRecord | None:
         if not _ID.fullmatch(incident):
             return None
         waiting = self._waiting.get(incident)  # first: it is written before it stops waiting
@@ -131,7 +131,7 @@ class Archive:
             if closing:
                 return
 
-    def _save(self, dossiers: list[Dossier]) -> bool:
+    def _save(self, dossiers: list[IncidentRecord]) -> bool:
         if not dossiers:
             return True
         try:
@@ -150,7 +150,7 @@ class Archive:
         self.fault = None
         return True
 
-    def _write(self, dossier: Dossier) -> None:
+    def _write(self, dossier: IncidentRecord) -> None:
         incident = dossier.events[0].id
         path = self._path(incident)
         stored, draft = _read(path), path.with_name(self._draft)
@@ -180,9 +180,9 @@ class Archive:
                     Path(path).unlink()
 
 
-def _read(path: Path) -> Dossier | None:
+def _read(path: Path) -> IncidentRecord | None:
     try:
-        dossier = msgspec.msgpack.decode(path.read_bytes(), type=Dossier)
+        dossier = msgspec.msgpack.decode(path.read_bytes(), type=IncidentRecord)
     except (OSError, msgspec.DecodeError):
         return None
     return dossier if dossier.version == VERSION and dossier.events else None

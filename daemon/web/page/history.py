@@ -6,11 +6,11 @@ from threading import Lock
 import numpy as np
 
 from gafcast.daemon.engine.incidents import Event
-from gafcast.daemon.observer import Shard
+from gafcast.daemon.engine.observer import Shard
 from gafcast.daemon.web.timeline import ENTRY, window_entries
-from gafcast.models.arrays import Floats, Ints, Records
-from gafcast.models.compiled import compiled
-from gafcast.models.stage import DAY
+from gafcast.models.runtime.arrays import Floats, Ints, Records
+from gafcast.models.runtime.compiled import compiled
+from gafcast.models.runtime.durations import DAY
 
 FEWEST_STEPS = 480  # a series: a day at 3 minutes, and still a full chart at coarser steps
 MOST_STEPS = 2880  # a series: a day at 30 seconds; finer steps get less than a day
@@ -37,14 +37,14 @@ class HistoryRings:
 
     def attach(self, shard: Shard) -> None:
         with self._lock:
-            self._ring_of[shard] = np.full(len(shard.engine.grid.series), _UNSEEN, np.int32)
-            restored = np.flatnonzero(shard.engine.grid.series["filled"])
+            self._ring_of[shard] = np.full(shard.engine.view.capacity, _UNSEEN, np.int32)
+            restored = np.flatnonzero(shard.engine.view.filled)
             self._seed(shard, self._enrol(shard, restored))
-            self._follow(shard, shard.engine.incidents.active())
+            self._follow(shard, shard.engine.view.incidents())
 
     def add(self, shard: Shard, entries: Records, events: list[Event]) -> None:
         with self._lock:
-            rings, needed = self._ring_of[shard], len(shard.engine.grid.series)
+            rings, needed = self._ring_of[shard], shard.engine.view.capacity
             if needed > len(rings):
                 rings = np.pad(rings, (0, needed - len(rings)), constant_values=_UNSEEN)
                 self._ring_of[shard] = rings
@@ -79,11 +79,11 @@ class HistoryRings:
         if not len(series):
             return []
         self._ring_of[shard][series] = _NONE
-        watched = [bool(self._watched(shard.engine.registry[one][0])) for one in series.tolist()]
+        watched = [bool(self._watched(shard.engine.view.key(one)[0])) for one in series.tolist()]
         return self._claim(shard, series, np.where(watched, _WATCHED, _ORDINARY))
 
     def _follow(self, shard: Shard, events: list[Event]) -> None:
-        numbers, claims = shard.engine.registry.numbers, dict[int, float]()
+        numbers, claims = shard.engine.view.numbers, dict[int, float]()
         for event in events:
             series = numbers.get((event.station, event.kpi))
             if series is not None and event.severity in _HEAD_STARTS:
@@ -124,7 +124,7 @@ class HistoryRings:
     def _grow(self, shard: Shard, series: Ints) -> None:
         # Fourfold, since growing copies every ring, and untouched memory costs nothing.
         count = min(max(len(self._holders) + len(series), 4 * len(self._rings)), self._cap)
-        step = int(np.median(shard.engine.grid.series["step"][series]))
+        step = int(np.median(shard.engine.view.steps[series]))
         day = min(max(DAY // step, FEWEST_STEPS), MOST_STEPS) + shard.engine.settings.window
         length = max(day, min(SMALL_FLEET_ENTRIES // count, SMALL_FLEET_STEPS))
         rings, written = np.zeros((count, length), ENTRY), np.zeros(count, np.int64)

@@ -10,7 +10,7 @@ from gafcast.daemon.web.incidents import digest, peak
 MOST_CLOSED = 20_000  # about 20 MB, and half a day of 100,000 series
 
 
-class Ledger:
+class IncidentIndex:
     """Holds each incident's digest."""
 
     def __init__(self) -> None:

@@ -11,14 +11,14 @@ import numpy as np
 import polars as pl
 
 from gafcast.daemon.engine.incidents import Event
-from gafcast.daemon.observer import Shard
-from gafcast.daemon.serving.metrics import MOST_RELATIVE_ERROR
+from gafcast.daemon.engine.observer import Shard
+from gafcast.daemon.metrics.definitions import MOST_RELATIVE_ERROR
 from gafcast.daemon.web import evidence, fleet
 from gafcast.daemon.web.field import Fields
 from gafcast.daemon.web.incidents import digest, gravity
 from gafcast.daemon.web.page.archive import Archive
 from gafcast.daemon.web.page.history import HistoryRings
-from gafcast.daemon.web.page.ledger import Ledger
+from gafcast.daemon.web.page.ledger import IncidentIndex
 from gafcast.daemon.web.timeline import Timeline, window_entries
 
 Answer: TypeAlias = dict[str, Any]
@@ -30,7 +30,7 @@ class LocalApi:
     def __init__(
         self,
         history: HistoryRings,
-        ledger: Ledger,
+        ledger: IncidentIndex,
         archive: Archive,
         fields: Fields,
         inventory: Mapping[str, Mapping[str, str]],
@@ -50,7 +50,7 @@ class LocalApi:
         for shard in self.shards:
             with shard.lock:
                 engine = shard.engine
-                filled, scores = engine.scorecard.latest["filled"], engine.scorecard.scores
+                filled, scores = engine.view.latest["filled"], engine.view.scores
                 ready = float(np.count_nonzero(filled == engine.settings.window))
                 judged = (scores["scored"] >= fleet.FEWEST_SCORED) & (
                     scores["recent_baseline_error"] > 0
@@ -58,10 +58,10 @@ class LocalApi:
                 ratios = scores["recent_error"][judged] / scores["recent_baseline_error"][judged]
                 coverage = scores["recent_coverage"][judged].sum()
                 logs = np.log(ratios.clip(1 / MOST_RELATIVE_ERROR, MOST_RELATIVE_ERROR))
-                totals += len(engine.registry), ready, len(logs), logs.sum(), coverage
+                totals += len(engine.view), ready, len(logs), logs.sum(), coverage
                 if filled.any():
-                    newest.append(int(engine.grid.series["newest"][filled > 0].max()))
-                models.add(engine.forecaster.name)
+                    newest.append(int(engine.view.newest[filled > 0].max()))
+                models.add(engine.view.model_name)
         series, ready, scored, log_ratio, coverage = totals.tolist()
         return {
             "version": self._version,
@@ -135,7 +135,7 @@ class LocalApi:
         tables, shards = [], self.shards
         for place, shard in enumerate(shards):
             with shard.lock:
-                own = (shard.engine.registry.names()["station"] == station).arg_true().to_numpy()
+                own = (shard.engine.view.names()["station"] == station).arg_true().to_numpy()
                 if len(own):
                     tables.append(fleet.readings(shard.engine, own).with_columns(shard=place))
         if not tables:
@@ -151,7 +151,7 @@ class LocalApi:
         shard, series = shards[row.pop("shard")], row.pop("series")
         with shard.lock:
             engine = shard.engine
-            if engine.registry.keys[series] != (station, row["kpi"]):
+            if engine.view.keys[series] != (station, row["kpi"]):
                 return None
             explanation, remembered = engine.explain(series), window_entries(engine, series)
         kept = self._history.read(shard, series)

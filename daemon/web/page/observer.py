@@ -8,19 +8,19 @@ from starlette.routing import Route
 
 from gafcast.daemon.engine.engine import Output
 from gafcast.daemon.engine.incidents import Event
+from gafcast.daemon.engine.observer import Observer, Shard
 from gafcast.daemon.engine.samples import Samples
-from gafcast.daemon.observer import Observer, Shard
 from gafcast.daemon.web import evidence
 from gafcast.daemon.web.field import Fields
 from gafcast.daemon.web.page.api import Api
-from gafcast.daemon.web.page.archive import Archive, Dossier
+from gafcast.daemon.web.page.archive import Archive, IncidentRecord
 from gafcast.daemon.web.page.history import HistoryRings
-from gafcast.daemon.web.page.ledger import MOST_CLOSED, Ledger
+from gafcast.daemon.web.page.ledger import MOST_CLOSED, IncidentIndex
 from gafcast.daemon.web.page.local_api import LocalApi
 from gafcast.daemon.web.page.peers import Peers
 from gafcast.daemon.web.page.routes import routes
 from gafcast.daemon.web.timeline import entries_of
-from gafcast.models.arrays import Ints
+from gafcast.models.runtime.arrays import Ints
 
 
 class Page(Observer):
@@ -43,7 +43,7 @@ class Page(Observer):
             self._scratch = TemporaryDirectory(prefix="gafcast-", ignore_cleanup_errors=True)
             state = Path(self._scratch.name)
         self._history = HistoryRings(history_series, watched)
-        self._ledger = Ledger()
+        self._ledger = IncidentIndex()
         self._archive = Archive(state / "evidence", MOST_CLOSED, self._ledger.recall)
         self._fields = Fields()
         self._local = LocalApi(self._history, self._ledger, self._archive, self._fields, inventory)
@@ -53,7 +53,7 @@ class Page(Observer):
 
     def attach(self, shard: Shard) -> None:
         self._history.attach(shard)
-        self._ledger.add(shard.partition, shard.engine.incidents.active())
+        self._ledger.add(shard.partition, shard.engine.view.incidents())
         self._local.shards = (*self._local.shards, shard)
 
     def observe(self, shard: Shard, samples: Samples, output: Output) -> None:
@@ -65,7 +65,7 @@ class Page(Observer):
     def forget(self, shard: Shard, series: Ints, events: list[Event]) -> None:
         self._history.forget(shard, series)
         self._ledger.add(shard.partition, events)
-        self._archive.add(Dossier([event], None) for event in events)
+        self._archive.add(IncidentRecord([event], None) for event in events)
 
     def detach(self, shard: Shard) -> None:
         self._local.shards = tuple(other for other in self._local.shards if other is not shard)
@@ -79,7 +79,7 @@ class Page(Observer):
             self._scratch.cleanup()
 
 
-def _dossiers(shard: Shard, output: Output) -> Iterator[Dossier]:
+def _dossiers(shard: Shard, output: Output) -> Iterator[IncidentRecord]:
     for event in output.events:
         facts = evidence.opening(shard.engine, output, event)
-        yield Dossier([event], evidence.pack(facts) if facts else None)
+        yield IncidentRecord([event], evidence.pack(facts) if facts else None)

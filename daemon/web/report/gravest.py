@@ -11,7 +11,7 @@ from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.samples import SeriesKey, as_time
 from gafcast.daemon.web import evidence
 from gafcast.daemon.web.incidents import RANKS, abridged, peak
-from gafcast.models.stage import DAY, HOUR, MINUTE, WEEK
+from gafcast.models.runtime.durations import DAY, HOUR, MINUTE, WEEK
 
 MOST_INCIDENTS = 2000  # listed; events.jsonl has them all
 ONSET_BINS = 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, DAY, WEEK, 30 * DAY  # ms, of a bar chart

@@ -7,8 +7,8 @@ from typing import Any
 import polars as pl
 
 from gafcast.daemon.engine.engine import Output
+from gafcast.daemon.engine.observer import Observer, Shard
 from gafcast.daemon.engine.samples import Samples, SeriesKey
-from gafcast.daemon.observer import Observer, Shard
 from gafcast.daemon.web import evidence, fleet
 from gafcast.daemon.web.encoding import explanation_part, json_part, timeline_part
 from gafcast.daemon.web.html import write_standalone
@@ -72,7 +72,7 @@ class Report(Observer):
         charts = self._timelines(incidents, rows, extents, parts)
         index = {
             "version": version("gafcast"),
-            "models": [self._engine.forecaster.name],
+            "models": [self._engine.view.model_name],
             "samples": summary.get("samples"),
             "rejected": summary.get("rejected", {}),
             "series": len(table),
@@ -130,10 +130,10 @@ class Report(Observer):
         parts: dict[str, bytes],
     ) -> dict[str, Any]:
         """Fills the rest of `parts`. Returns the index's lists of (station, KPI, part, whole)."""
-        numbers = self._engine.registry.numbers
+        numbers = self._engine.view.numbers
         ranked = [series for series in rows["series"] if series in recorded][:MOST_CHARTED]
         extents = {series: recorded[series] for series in ranked}
-        keys = {series: self._engine.registry[series] for series in ranked}
+        keys = {series: self._engine.view.key(series) for series in ranked}
         marked = [(numbers[i.key], i.events[-1]) for i in incidents if numbers.get(i.key) in keys]
         room = max(PARTS_BYTES - OUTLINES_BYTES - sum(map(len, parts.values())), 0)
         window, entries = self._engine.settings.window, room // ENTRY_BYTES

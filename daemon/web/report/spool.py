@@ -9,8 +9,8 @@ import numpy as np
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.web.report.spans import Extent, Span
 from gafcast.daemon.web.timeline import ENTRY, Timeline, joined, sample_entries
-from gafcast.models.arrays import Bools, Floats, Ints, Records, fields, stable_order
-from gafcast.models.compiled import allocating, compiled
+from gafcast.models.runtime.arrays import Bools, Floats, Ints, Records, fields, stable_order
+from gafcast.models.runtime.compiled import allocating, compiled
 
 READ_ENTRIES = 100_000  # at a time: 4 MB
 BINS = 700  # of an outline: about two pixels each
@@ -28,14 +28,14 @@ class Spool:
         self._extents = np.zeros(0, _EXTENT)  # by series
 
     def add(self, entries: Records) -> None:
-        if (lacking := len(self._engine.grid.series) - len(self._extents)) > 0:
+        if (lacking := self._engine.view.capacity - len(self._extents)) > 0:
             self._extents = np.r_[self._extents, np.zeros(lacking, _EXTENT)]
         _extend(entries, self._extents)
         self._file.write(entries.data)
 
     def extents(self) -> dict[int, Extent]:
         """Of the series that have any entries."""
-        steps = self._engine.grid.series["step"].tolist()
+        steps = self._engine.view.steps.tolist()
         return {
             series: Extent(first, last, steps[series], entries)
             for series, (first, last, entries) in enumerate(self._extents.tolist())
@@ -59,7 +59,7 @@ class Spool:
 
     def outlines(self, series: list[int]) -> list[Timeline]:
         """Each series' whole span in little room: the lowest and highest sample of each bin."""
-        extents, steps = self._extents[series], self._engine.grid.series["step"][series]
+        extents, steps = self._extents[series], self._engine.view.steps[series]
         halves = np.maximum((extents["last"] - extents["first"]) // (2 * BINS) + 1, steps)
         places = np.full(len(self._extents), _NONE)
         places[series] = np.arange(len(series))

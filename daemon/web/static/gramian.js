@@ -1,4 +1,4 @@
-// The Gramian Angular Field's arithmetic. analyzer/correlation.py derives it.
+// The Gramian Angular Field's arithmetic. analyzer/explain/correlation.py derives it.
 // It is done again here, since a heat map is 300 numbers a step and its loadings are two.
 
 import { extremes, mean } from "./numbers.js";

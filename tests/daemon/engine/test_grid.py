@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gafcast.daemon.engine.grid import ESTABLISHED
-from gafcast.daemon.engine.samples import Fate, Samples
+from gafcast.daemon.engine.samples import Samples, SampleStatus
 from tests.streams import START, STEP, engine_with, feed, traffic
 
 
-def fates(output):
-    return [Fate(fate).name for fate in output.fates]
+def statuses(output):
+    return [SampleStatus(sample_status).name for sample_status in output.statuses]
 
 
 def slots_forecast(output):
@@ -35,22 +35,22 @@ def test_jitter_snaps_to_the_nearest_slot():
 def test_zero_is_a_measurement_and_null_is_a_gap():
     engine = engine_with()
     output = feed(engine, [5, 0, np.nan, 6])
-    assert fates(output) == ["NEW", "NEW", "MISSING", "NEW"]
+    assert statuses(output) == ["NEW", "NEW", "MISSING", "NEW"]
     assert engine.explain(0).window.tolist() == [5, 0, 0, 6]
-    assert engine.scorecard.scores["scored"][0] == 1
+    assert engine.view.scores["scored"][0] == 1
 
 
 def test_the_first_of_a_repeat_stands():
     engine = engine_with()
     output = feed(engine, [1, 2, 2, 9, 1, 3], [0, 1, 1, 1, 0, 2])
-    assert fates(output) == ["NEW", "NEW", "DUPLICATE", "CONFLICT", "DUPLICATE", "NEW"]
+    assert statuses(output) == ["NEW", "NEW", "DUPLICATE", "CONFLICT", "DUPLICATE", "NEW"]
     assert engine.explain(0).window.tolist() == [1, 2, 3]
 
 
 def test_a_late_sample_replaces_the_fill_for_later_forecasts_only():
     engine = engine_with()
     output = feed(engine, [10, 12, 11, 13], [0, 2, 1, 3])
-    assert fates(output) == ["NEW", "NEW", "LATE", "NEW"]
+    assert statuses(output) == ["NEW", "NEW", "LATE", "NEW"]
     assert slots_forecast(output) == [1, 3, 4]
     explanation = engine.explain(0)
     assert explanation.window.tolist() == [10, 11, 12, 13]
@@ -59,40 +59,40 @@ def test_a_late_sample_replaces_the_fill_for_later_forecasts_only():
 
 def test_a_sample_older_than_the_window_is_too_late():
     output = feed(engine_with(window=8), [1] * 5, [0, 5, 10, 3, 2])
-    assert fates(output)[3:] == ["LATE", "TOO_LATE"]
+    assert statuses(output)[3:] == ["LATE", "TOO_LATE"]
 
 
 def test_a_gap_longer_than_the_window_warms_again_but_keeps_what_was_learned():
     engine = engine_with()
     feed(engine, traffic(1000))
-    weights = engine.forecaster.online.series["weights"][0].copy()
+    weights = engine._pipeline.forecaster.online.series["weights"][0].copy()
     assert feed(engine, [900], [1400]).forecasts.frame()["status"].item() == "warming"
     assert engine.explain(0).window.tolist() == [900]
-    assert (engine.forecaster.online.series["weights"][0] == weights).all()
+    assert (engine._pipeline.forecaster.online.series["weights"][0] == weights).all()
 
 
 @pytest.mark.parametrize("before", [0, 20])
 @pytest.mark.parametrize("future", [[10**6], [10**6, 10**6 + 1], [10**6, 10**7]])
 def test_samples_from_the_far_future_do_not_lock_a_series_out(before, future):
     slots = [*range(before), *future, *range(20, 30)]
-    assert fates(feed(engine_with(), np.ones(len(slots)), slots))[-8:] == ["NEW"] * 8
+    assert statuses(feed(engine_with(), np.ones(len(slots)), slots))[-8:] == ["NEW"] * 8
 
 
 @pytest.mark.parametrize("value", [np.inf, -np.inf, 1e300])
 def test_a_value_too_large_to_compute_with_is_rejected(value):
-    assert fates(feed(engine_with(), [1, value, 1])) == ["NEW", "OUT_OF_RANGE", "NEW"]
+    assert statuses(feed(engine_with(), [1, value, 1])) == ["NEW", "OUT_OF_RANGE", "NEW"]
 
 
 @pytest.mark.parametrize("cadence", [1 / 3, 5 / 3, 5])
 def test_another_cadence_is_rejected_when_the_step_is_set(cadence):
     output = feed(engine_with(step="3m"), traffic(50), np.arange(50) * cadence)
-    assert set(fates(output)[4:]) == {"WRONG_STEP"}
+    assert set(statuses(output)[4:]) == {"WRONG_STEP"}
     assert output.events == []
 
 
 def test_a_series_that_returns_to_the_step_is_accepted_again():
     slots = [*range(0, 50, 5), 46, 47]
-    assert fates(feed(engine_with(step="3m"), np.ones(12), slots))[-3:] == [
+    assert statuses(feed(engine_with(step="3m"), np.ones(12), slots))[-3:] == [
         "WRONG_STEP",
         "NEW",
         "NEW",
@@ -101,14 +101,14 @@ def test_a_series_that_returns_to_the_step_is_accepted_again():
 
 def test_a_sparse_series_on_the_step_is_not_taken_for_another_cadence():
     slots = np.flatnonzero(np.random.default_rng(0).random(5000) < 0.3)
-    assert set(fates(feed(engine_with(step="3m"), traffic(len(slots)), slots))) == {"NEW"}
+    assert set(statuses(feed(engine_with(step="3m"), traffic(len(slots)), slots))) == {"NEW"}
 
 
 def test_series_past_the_limit_are_rejected_and_a_retired_one_makes_room():
     engine = engine_with(max_series=1)
     series = engine.admit([("A", "v"), ("B", "v"), ("A", "v")])
     output = engine.step(Samples(series, START + np.arange(3) * STEP, np.ones(3)))
-    assert fates(output) == ["NEW", "TOO_MANY_SERIES", "NEW"]
+    assert statuses(output) == ["NEW", "TOO_MANY_SERIES", "NEW"]
     engine.retire(series[:1], "evicted")
     assert feed(engine, [4], station="B").forecasts.frame()["forecast"].item() == 4
 
@@ -124,7 +124,7 @@ def test_fates_and_windows_match_a_plain_dictionary(moves):
             expected = "NEW"
             window |= dict.fromkeys(range(newest, slot), window[newest])
         elif slot <= newest - 8:
-            if engine.grid.series["filled"][0] < ESTABLISHED:
+            if engine.view.filled[0] < ESTABLISHED:
                 continue  # may disown a jump, which has a test of its own
             expected = "TOO_LATE"
         elif slot in measured:
@@ -134,14 +134,16 @@ def test_fates_and_windows_match_a_plain_dictionary(moves):
         if expected in ("NEW", "LATE"):
             window[slot], newest = value, slot if expected == "NEW" else newest
             measured.add(slot)
-        assert fates(feed(engine, [value], [slot])) == [expected]
-        assert engine.grid.windows[0].tolist() == [window[s] for s in range(newest - 7, newest + 1)]
+        assert statuses(feed(engine, [value], [slot])) == [expected]
+        assert engine._pipeline.grid.windows[0].tolist() == [
+            window[s] for s in range(newest - 7, newest + 1)
+        ]
 
 
 def test_a_first_sample_off_the_series_rhythm_does_not_cost_samples_for_ever():
     slots = np.arange(500) + np.random.default_rng(0).uniform(-0.03, 0.03, 500)
     slots[0] = 0.49
-    assert set(fates(feed(engine_with(), traffic(500), slots))[6:]) == {"NEW"}
+    assert set(statuses(feed(engine_with(), traffic(500), slots))[6:]) == {"NEW"}
 
 
 def test_heavy_jitter_alone_never_moves_the_grid():

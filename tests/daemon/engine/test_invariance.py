@@ -54,7 +54,7 @@ def results(engine, stream, cuts=(), keys=KEYS):
     return (
         pl.concat([output.forecasts.frame() for output in outputs]),
         sorted(events, key=lambda event: (event.station, event.kpi, event.time, event.id)),
-        np.concatenate([output.fates for output in outputs]).tolist(),
+        np.concatenate([output.statuses for output in outputs]).tolist(),
     )
 
 

@@ -18,7 +18,7 @@ NIGHTS = [(FIRST + day * DAY_STEPS, UNTIL + day * DAY_STEPS) for day in range(2)
 
 def muted_engine(spans):
     engine = engine_with(window=16)
-    engine.incidents.mute(
+    engine.mute(
         [
             MaintenanceWindow("A", START + first * STEP, START + until * STEP)
             for first, until in spans
@@ -79,7 +79,7 @@ def test_a_series_does_not_inherit_the_windows_of_the_one_whose_number_it_takes(
     engine.retire(np.array([0]), "evicted")
     sleeps = [(FIRST + day * DAY_STEPS, UNTIL + day * DAY_STEPS) for day in range(4)]
     events = feed(engine, failed(0, *sleeps), station="B").events
-    assert engine.registry.numbers == {("B", "value"): 0}
+    assert engine.view.numbers == {("B", "value"): 0}
     assert sum((event.kind, event.state) == ("outage", "open") for event in events) == 2
 
 
@@ -90,7 +90,7 @@ def test_a_silence_that_ends_with_its_window_opens_nothing():
         for number in series[: 4 if 100 <= slot < 140 else 5]:
             sample = np.array([number]), np.array([START + slot * STEP]), np.ones(1)
             events += engine.step(Samples(*sample)).events
-        assert engine.silence.silent(series)[4] or not 135 <= slot < 140
+        assert engine._silence.silent(series)[4] or not 135 <= slot < 140
     assert events == []
 
 
@@ -99,7 +99,7 @@ def test_an_event_is_the_same_bytes_after_a_restart():
     values = failed(0.4, (FIRST, UNTIL))
     values[FIRST + 15 :] *= 0.3
     feed(engine, values[:UNTIL])
-    restored.incidents.restore(json.loads(json.dumps(engine.incidents.dump())))
-    before, after = (msgspec.json.encode(each.incidents.active()) for each in (engine, restored))
+    restored._incidents.restore(json.loads(json.dumps(engine._incidents.dump())))
+    before, after = (msgspec.json.encode(each.view.incidents()) for each in (engine, restored))
     assert re.search(rb'"steps_to_follow":\d+,', before)
     assert before == after

@@ -3,8 +3,8 @@ import pytest
 
 from gafcast.daemon.evaluation.holdout import hold_out
 from gafcast.daemon.evaluation.what_if import Case, WhatIf
+from gafcast.daemon.inputs.traces import History
 from gafcast.daemon.settings.engine import EngineSettings
-from gafcast.daemon.traces import History
 from gafcast.models import load_model
 from gafcast.models.robustness.slopes import online_slopes
 from tests.commands import gafcast
@@ -42,15 +42,15 @@ def test_without_the_guard_a_model_reads_the_raw_window():
     values[[845, 858]] = np.nan, 90_000
     what_if, windows = what_if_on(values, guarded=False)
     paths, engine = what_if.run(model, np.arange(3), windows, 1)
-    assert engine.grid.windows[1].max() == 90_000
-    assert paths[:, 0] == pytest.approx(model.predict(engine.grid.windows[:3]))
+    assert engine._pipeline.grid.windows[1].max() == 90_000
+    assert paths[:, 0] == pytest.approx(model.predict(engine._pipeline.grid.windows[:3]))
 
 
 @pytest.mark.parametrize("step", [1, 4])
 def test_onlines_slopes_predict_what_the_engine_then_does(step):
     what_if, windows = what_if_on(VALUES, guarded=False)
     clean, engine = what_if.run(None, np.arange(3), windows, step)
-    state = engine.forecaster.online.outlooks[:3], engine.guard.views[:3]
+    state = engine._pipeline.forecaster.online.outlooks[:3], engine._pipeline.guard.views[:3]
     changed = windows * np.linspace(1, 1.05, WINDOW)
     forecasts, gradient = online_slopes(*state, windows, clean, [step])(changed, clean[:, -1:])
     moved = forecasts[:, 0] - clean[:, -1]

@@ -1,6 +1,7 @@
 """Writes a snapshot that later releases must open: `python -m tests.daemon.state.golden`.
 
-Run it once for each format version, and never again once that version is released.
+Run it once for each format version, and never again once that version is released. The series
+have run for two weeks, so that every stage has learned something, and several are in trouble.
 """
 
 import json
@@ -14,37 +15,49 @@ from gafcast.daemon.settings.run import StreamSettings
 from gafcast.daemon.state import Source
 from gafcast.daemon.state.snapshot import FORMAT_VERSION, write_snapshot
 from gafcast.daemon.stream.checkpoint import snapshot_of
-from gafcast.daemon.stream.progress import Growth, Origin, Progress
-from tests.streams import START, STEP, traffic
+from gafcast.daemon.stream.progress import Origin, Progress
+from tests.streams import DAY_STEPS, START, STEP, traffic
 
-SETTINGS = StreamSettings.of(kafka="127.0.0.1:9092", topic="samples", window=32)
-SOURCE = Source("cluster", "samples", "topic-id", "gafcast.samples", 32, "3m")
-KEYS = [("steady", "value"), ("failed", "value")]
-SAVED = 600  # slots before the snapshot; the second series is then in an outage
+SETTINGS = StreamSettings.of(kafka="127.0.0.1:9092", topic="samples", window=64, explain_every=3)
+SOURCE = Source("cluster", "samples", "topic-id", "gafcast.samples", 64, "3m")
+STATIONS = "steady", "failed", "dropped", "silent", "fails later", "stops later", "drifts later"
+SAVED, LATER = 14 * DAY_STEPS + 1, 200  # slots before the snapshot, and after it
 
 
 def play(engine, first, values):
-    """`values` is [slots, series]."""
-    series = np.tile(engine.admit(KEYS), len(values))
-    times = np.repeat(START + (first + np.arange(len(values))) * STEP, len(KEYS))
-    return engine.step(Samples(series, times, np.ravel(values)))
+    """`values` is [slots, stations], with NaN where nothing is sent."""
+    slots, stations = np.nonzero(~np.isnan(values))
+    series = engine.admit([(name, "value") for name in STATIONS])[stations]
+    return engine.step(Samples(series, START + (first + slots) * STEP, values[slots, stations]))
+
+
+def planted():
+    values = {name: traffic(SAVED + LATER, seed).round(1) for seed, name in enumerate(STATIONS)}
+    values["failed"][SAVED - 10 : SAVED + 10] = 0
+    values["dropped"][SAVED - 4 : SAVED + 12] *= 0.25
+    values["silent"][SAVED - 30 : SAVED + 10] = np.nan
+    values["fails later"][SAVED + 3 : SAVED + 15] *= 0.25
+    values["stops later"][SAVED:] = np.nan
+    values["drifts later"][SAVED - 60 :] = np.repeat(values["drifts later"][SAVED - 60 :: 10], 10)
+    return np.column_stack(list(values.values()))
 
 
 def write(folder):
-    values = np.column_stack([traffic(SAVED + 20, seed) for seed in range(len(KEYS))])
-    values[SAVED - 10 : SAVED, 1] = 0
-    engine = Engine(SETTINGS)
-    play(engine, 0, values[:SAVED])
-    (outage,) = (event for event in engine.incidents.active() if event.kind == "outage")
-    offset = SAVED * len(KEYS)
-    held, growth = {outage.id: [outage]}, Growth(START + STEP, START)
-    progress = Progress(Origin(START, 1), offset, offset + 1, True, 2, 5, 7, held, growth, [9], 1)
+    engine, values = Engine(SETTINGS), planted()
+    latest = {event.id: event for event in play(engine, 0, values[:SAVED]).events}
+    still_open = [event for event in latest.values() if event.state != "close"]
+    held = {event.id: [event] for event in still_open}
+    progress = Progress(Origin(START, 1), 47_000, 47_001, True, 1, None, held=held)
     folder.mkdir(exist_ok=True)
-    with (folder / "0.snapshot").open("wb") as file:
+    with (folder / "mature.snapshot").open("wb") as file:
         write_snapshot(file, snapshot_of(0, engine, progress, SOURCE, SETTINGS))
-    forecasts = play(engine, SAVED, values[SAVED:]).forecasts.records["forecast"]
-    sequel = {"values": values[SAVED:].tolist(), "forecasts": forecasts.tolist(), "id": outage.id}
-    (folder / "sequel.json").write_text(json.dumps(sequel))
+    records = play(engine, SAVED, values[SAVED:]).forecasts.records
+    sequel = {
+        "values": np.where(np.isnan(values), None, values.round(1))[SAVED:].tolist(),
+        "open": {f"{event.station} {event.kind}": event.id for event in still_open},
+        **{name: records[name][:120].round(1).tolist() for name in ("forecast", "lower", "upper")},
+    }
+    (folder / "mature.json").write_text(json.dumps(sequel))
 
 
 if __name__ == "__main__":

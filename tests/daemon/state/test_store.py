@@ -128,7 +128,7 @@ def test_a_later_format_asks_for_an_upgrade_and_is_not_taken_for_damage(store):
     store.save(snapshot(1))
     (path,) = files(store)
     with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("header.json", json.dumps({"version": 2}))
+        archive.writestr("header.json", json.dumps({"version": 99}))
     with pytest.raises(InputError, match="Upgrade gafcast"):
         store.load(0)
     assert files(store) == [path]

@@ -12,11 +12,11 @@ from contextlib import ExitStack
 import pytest
 from confluent_kafka import Producer
 
-from benchmarks.rig import QUIET, Topic
 from deploy.local_kafka import VERSION, LocalKafka, UnavailableError, jars
-from gafcast.daemon.stream import checkpoint, lookout, loop
+from gafcast.daemon.stream import checkpoint, loop, topic_watcher
 from gafcast.daemon.stream.outputs import output_topics
 from tests.daemon.stream.daemons import Broker, Running
+from tests.kafka_rig import QUIET, Topic
 
 USED = pytest.StashKey[str]()
 
@@ -95,7 +95,7 @@ def run(broker, new_topic, state, caplog, monkeypatch):
     monkeypatch.setattr(checkpoint, "COMMIT_SECONDS", 0.1)
     monkeypatch.setattr(loop, "CHORE_SECONDS", 0.1)
     monkeypatch.setattr(loop, "POLL_SECONDS", 0.1)
-    monkeypatch.setattr(lookout, "PERIOD", 0.3)
+    monkeypatch.setattr(topic_watcher, "PERIOD", 0.3)
     with ExitStack() as stack:
         yield lambda topic, **options: stack.enter_context(
             Running(topic, broker, **{"state": state, **options})

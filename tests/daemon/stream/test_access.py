@@ -9,7 +9,7 @@ import pytest
 
 from deploy.local_kafka import free_port
 from gafcast import InputError
-from gafcast.daemon import logs
+from gafcast.daemon.process import logs
 from gafcast.daemon.settings.broker import BrokerSettings
 from gafcast.daemon.stream.broker import Access
 from tests.commands import gafcast
@@ -104,7 +104,7 @@ def test_a_log_line_is_one_line_with_no_secret(as_json):
 
 def test_the_clients_remarks_on_its_event_loop_stay_out_of_the_log():
     script = """
-from gafcast.daemon.logs import start_logging
+from gafcast.daemon.process.logs import start_logging
 from kafka.consumer import fetcher
 from kafka.net import selector
 start_logging("text", "info", [], None)

@@ -18,7 +18,6 @@ from kafka.producer.sender import Sender
 from msgspec.structs import replace
 
 from benchmarks import chaos
-from benchmarks.rig import until
 from gafcast import InputError
 from gafcast.daemon.state import Store
 from gafcast.daemon.state.snapshot import read_snapshot
@@ -34,6 +33,7 @@ from tests.daemon.stream.daemons import (
     undisturbed,
     with_outage,
 )
+from tests.kafka_rig import until
 
 STATIONS = [f"S{number}" for number in range(8)]
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.rig import BRISK, Daemon, Topic, client_options, until
 from deploy.local_kafka import HOST, LocalKafka, free_port
 from tests.commands import gafcast
 from tests.daemon.stream.daemons import distinct, fleet, undisturbed
+from tests.kafka_rig import BRISK, Daemon, Topic, client_options, until
 
 PASSWORD = "correct-horse-battery"
 

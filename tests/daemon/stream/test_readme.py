@@ -1,6 +1,6 @@
-from benchmarks.rig import Daemon
 from gafcast.daemon.simulator import simulate
 from tests.commands import gafcast
+from tests.kafka_rig import Daemon
 from tests.manual import readme_commands
 
 

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from gafcast.daemon.engine.samples import as_datetime
-from gafcast.daemon.stream import loop, pace
+from gafcast.daemon.stream import lag_advisor, loop
 from gafcast.daemon.stream.wire import as_messages
 from tests.daemon.stream.daemons import START, fleet, story, undisturbed, with_outage
 from tests.networks import WINDOW, trained
@@ -74,7 +74,7 @@ def test_a_daemon_that_falls_behind_says_so(topic, run, monkeypatch, caplog):
         return as_messages(frame)
 
     monkeypatch.setattr("gafcast.daemon.stream.outputs.as_messages", slowly)
-    monkeypatch.setattr(pace, "PERIOD", 0.5)
+    monkeypatch.setattr(lag_advisor, "PERIOD", 0.5)
     monkeypatch.setattr(loop, "TURN_SECONDS", 0.2)
     monkeypatch.setattr(loop, "CHUNK_BYTES", 300)
     stations = [f"S{number}" for number in range(100)]  # at a step of 1s, twice what it handles
@@ -92,8 +92,10 @@ def test_a_daemon_that_falls_behind_says_so(topic, run, monkeypatch, caplog):
 def test_the_k_that_is_named_fits_and_the_one_below_does_not(every):
     rate, forecast, explanation = 500, 0.0004, 0.011
     explained = 3000 // every
-    work = pace.Work(3000 * forecast + explained * explanation, 3000, 3000, explained)
-    named = int(re.search(r"--explain-every (\d+) would", pace.advice(work, rate, explanation))[1])
+    work = lag_advisor.Work(3000 * forecast + explained * explanation, 3000, 3000, explained)
+    named = int(
+        re.search(r"--explain-every (\d+) would", lag_advisor.advice(work, rate, explanation))[1]
+    )
     loads = [rate * (forecast + explanation / k) for k in (named - 1, named)]
-    assert loads[0] > pace.FITS - 1e-9
-    assert loads[1] <= pace.FITS + 1e-9
+    assert loads[0] > lag_advisor.FITS - 1e-9
+    assert loads[1] <= lag_advisor.FITS + 1e-9

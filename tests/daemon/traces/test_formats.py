@@ -14,9 +14,9 @@ import xlsxwriter
 
 from benchmarks.trace_fuzz import try_one
 from gafcast import InputError
+from gafcast.daemon.inputs.traces import frames, read_table
+from gafcast.daemon.inputs.traces.panics import without_printed_panic
 from gafcast.daemon.simulator import simulate
-from gafcast.daemon.traces import frames, read_table
-from gafcast.daemon.traces.panics import without_printed_panic
 
 FORMS = Path(__file__).parent / "forms"
 CLEAN = FORMS / "clean.csv"
@@ -210,7 +210,7 @@ def test_a_folder_skips_what_is_no_trace_and_keeps_namesakes_apart(read, tmp_pat
 def test_standard_input_is_read_without_the_heavy_libraries():
     script = (
         "import sys; from gafcast.daemon.settings.traces import TraceSettings as S;"
-        "from gafcast.daemon.traces import read_trace; print(read_trace(['-'], S()).keys,"
+        "from gafcast.daemon.inputs.traces import read_trace; print(read_trace(['-'], S()).keys,"
         "{'fastexcel', 'charset_normalizer', 'pandas'} & set(sys.modules))"
     )
     done = subprocess.run(

@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from gafcast import InputError
+from gafcast.daemon.inputs.traces import parse_time
 from gafcast.daemon.settings.traces import TraceSettings
-from gafcast.daemon.traces import parse_time
 
 EVENING = int(datetime(2026, 10, 24, 23, tzinfo=UTC).timestamp() * 1000)
 MADRID = TraceSettings(timezone="europe/madrid")

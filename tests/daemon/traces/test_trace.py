@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from gafcast import InputError
 from gafcast.daemon.engine.samples import Samples
-from gafcast.daemon.traces import sorter
+from gafcast.daemon.inputs.traces import sorter
 
 START, STEP = 1_792_882_800_000, 180_000
 

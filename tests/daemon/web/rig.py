@@ -14,8 +14,8 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
+from gafcast.daemon.engine.observer import Shard
 from gafcast.daemon.engine.samples import Samples
-from gafcast.daemon.observer import Shard
 from tests.streams import START, STEP, engine_with, traffic
 
 WINDOW = 48
@@ -49,7 +49,7 @@ class Stream:
         return output
 
     def retire(self, station):
-        series = np.array([self.engine.registry.numbers[station, "value"]])
+        series = np.array([self.engine.view.numbers[station, "value"]])
         events = self.engine.retire(series, "evicted")
         for observer in self.observers:
             observer.forget(self.shard, series, events)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from gafcast.daemon.traces import History
+from gafcast.daemon.inputs.traces import History
 from gafcast.daemon.web.comparison import Comparison
 from gafcast.daemon.web.page import Page
 from gafcast.daemon.web.plot import plot_explanation

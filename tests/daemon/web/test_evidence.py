@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from gafcast.daemon.web.page import Page, archive
-from gafcast.daemon.web.page.archive import Archive, Dossier
+from gafcast.daemon.web.page.archive import Archive, IncidentRecord
 from tests.daemon.web.rig import WINDOW, Stream, with_outage
 from tests.streams import traffic
 
@@ -29,7 +29,10 @@ def event():
 
 
 def dossiers(event, numbers):
-    return [Dossier([msgspec.structs.replace(event, id=f"{n:016x}")], b"x" * 1000) for n in numbers]
+    return [
+        IncidentRecord([msgspec.structs.replace(event, id=f"{n:016x}")], b"x" * 1000)
+        for n in numbers
+    ]
 
 
 def test_what_paged_at_night_is_read_after_a_restart(tmp_path, site):

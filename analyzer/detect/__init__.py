@@ -1,0 +1,1 @@
+"""The detectors: sudden changes, silence, and the correlation's shifts and drift."""

@@ -1,0 +1,107 @@
+"""How a drift is told: which traits moved, in words fit for a ticket."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from gafcast.analyzer.detect.drift.traits import (
+    FOCUS,
+    HOURLY,
+    JITTER,
+    LEAD,
+    PART_UNIT,
+    STRENGTH,
+    TRAITS,
+    ZIGZAG,
+    counted,
+)
+from gafcast.analyzer.detect.notices import Notice
+from gafcast.analyzer.wording import figure
+from gafcast.models.runtime.arrays import Floats, Record
+
+OPENED, RECOVERED, SETTLED, RESTARTED = range(4)  # what became of an incident
+
+
+@dataclass(frozen=True, slots=True)
+class DriftNotice(Notice):
+    """`expected` and `observed` are those of the `trait` that moved most."""
+
+    trait: str | None = None
+    score: float | None = None
+
+
+def tell(
+    move: int, decider: Record, row: int | None, since: int, review: Record | None, limits: Floats
+) -> DriftNotice:
+    """`decider` has the notice's series and time."""
+    usual = today = name = score = None
+    finding = "the model or its settings changed" if move == RESTARTED else "too little was seen"
+    if review is not None:
+        sizes = np.abs(counted(review["departures"])) / limits
+        first, second = np.argsort(-sizes)[:2].tolist()
+        name, score = TRAITS[first], float(np.linalg.norm(sizes))
+        usual, today = (_plain(first, float(review[of][first])) for of in ("usual", "today"))
+        finding = ", and ".join(
+            moved(trait, review["usual"][trait], review["today"][trait])
+            for trait in ([first, second] if 2 * sizes[second] > sizes[first] else [first])
+        )
+    if move == RECOVERED:
+        finding = "the model reads the traffic as it did before"
+    elif move != OPENED:
+        finding += "; a new baseline is being learned"
+    return DriftNotice(
+        series=int(decider["series"]),
+        row=row,
+        kind="drift",
+        state="open" if move == OPENED else "close",
+        severity="warning",
+        time=int(decider["time"]),
+        since=since,
+        expected=usual,
+        observed=today,
+        finding=finding,
+        reason=None if move == OPENED else "recovered" if move == RECOVERED else "new_normal",
+        trait=name,
+        score=score,
+    )
+
+
+def _plain(trait: int, value: float) -> float:
+    """A trait's figure as users see it."""
+    if trait == JITTER:
+        return value**2
+    return math.exp(value) if trait in (STRENGTH, FOCUS) else value
+
+
+def moved(trait: int, usual: float, today: float) -> str:
+    """A clause for an event's summary."""
+    before, now = _plain(trait, usual), _plain(trait, today)
+    way = "up" if now > before else "down"
+    share, since = f"{max(now, 0):.0%}", f"{way} from {max(before, 0):.0%}"
+    if trait == STRENGTH:
+        return f"the correlation's strength is now {now:.2g}, {way} from {before:.2g}"
+    if trait == FOCUS:
+        return f"the forecast now rests on {_samples(now)} samples, {way} from {_samples(before)}"
+    if trait == LEAD:
+        return f"the newest sample now matters most in {share} of the forecasts, {since}"
+    if trait == JITTER:
+        ratio = now / max(before, PART_UNIT**2)
+        return f"the newest sample's effect on the forecast is {_unsteadiness(ratio)} usual"
+    if trait == ZIGZAG:
+        course = "zigzags more" if now > before else "zigzags less"
+        return f"what drives the forecast {course}: {share} of its movement is soon undone, {since}"
+    if trait == HOURLY:
+        left = now / max(before, PART_UNIT)
+        return f"the pattern that repeats each hour has faded to {left:.0%} of its usual strength"
+    return f"what drives the forecast matches its usual daily cycle by only {share}, {since}"
+
+
+def _unsteadiness(ratio: float) -> str:
+    if ratio >= 2:
+        return f"{ratio:.1f} times as jumpy as"
+    return f"{abs(ratio - 1):.0%} {'more' if ratio > 1 else 'less'} jumpy than"
+
+
+def _samples(focus: float) -> str:
+    return figure(round(focus, 1 if focus < 10 else 0))

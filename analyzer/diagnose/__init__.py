@@ -1,0 +1,1 @@
+"""Why a forecast missed, and how the model followed a change."""

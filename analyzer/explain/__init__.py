@@ -1,0 +1,1 @@
+"""SHAP values, and their correlation with the window's Gramian Angular Field."""

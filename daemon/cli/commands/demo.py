@@ -1,0 +1,27 @@
+import sys
+
+from gafcast.daemon.inputs.startup import start_engine
+from gafcast.daemon.inputs.traces import read_trace
+from gafcast.daemon.playback.folder import play_into_folder
+from gafcast.daemon.playback.printing import EventPrinter, print_summary
+from gafcast.daemon.playback.watching import watched
+from gafcast.daemon.process.terminal import explain_first_wait, out
+from gafcast.daemon.settings.demo import DemoSettings
+from gafcast.daemon.settings.traces import TraceSettings
+from gafcast.daemon.simulator import simulate
+
+
+def main(settings: DemoSettings) -> None:
+    explain_first_wait()
+    engine = start_engine(settings)
+    out.print(
+        f"Simulating {settings.stations:,} stations for {settings.days:g} days, "
+        f"with --warnings-per-week {settings.warnings_per_week:g}."
+    )
+    fleet = simulate(settings.stations, settings.days, settings.seed, step=engine.default_step)
+    trace = read_trace(fleet, TraceSettings.of())
+    with watched(settings, sys.stdout.isatty(), trace) as watchers:
+        summary = play_into_folder(trace, engine, settings, [*watchers, EventPrinter()])
+        fleet.write_parquet(settings.out / "simulated.parquet")  # to try the other commands on
+        out.print()
+        print_summary(summary, settings.out)

@@ -1,0 +1,112 @@
+"""All that may be read of an engine. Another thread holds the shard's lock while it reads."""
+
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from gafcast.analyzer.detect.silence import Silence
+from gafcast.daemon.engine.incidents import Event, Incidents
+from gafcast.daemon.engine.pipeline import Pipeline
+from gafcast.daemon.engine.registry import Registry
+from gafcast.daemon.engine.samples import SeriesKey
+from gafcast.models.runtime.arrays import Bools, Floats, Ints, Records
+
+
+class EngineView:
+    """Arrays are indexed by series. They are the engine's own, so copy what you keep."""
+
+    def __init__(
+        self, registry: Registry, pipeline: Pipeline, silence: Silence, incidents: Incidents
+    ) -> None:
+        self._registry, self._pipeline = registry, pipeline
+        self._silence, self._incidents = silence, incidents
+
+    def __len__(self) -> int:
+        return len(self._registry)
+
+    def key(self, series: int) -> SeriesKey:
+        return self._registry[series]
+
+    @property
+    def keys(self) -> Sequence[SeriesKey | None]:
+        """By series. None where one has left."""
+        return self._registry.keys
+
+    @property
+    def numbers(self) -> Mapping[SeriesKey, int]:
+        return self._registry.numbers
+
+    def names(self) -> pl.DataFrame:
+        """`station` and `kpi`, a row for each of `keys`."""
+        return self._registry.names()
+
+    @property
+    def capacity(self) -> int:
+        """The length of every array here, which may pass that of `keys`."""
+        return len(self._pipeline.grid.series)
+
+    @property
+    def model_name(self) -> str:
+        return self._pipeline.forecaster.name
+
+    @property
+    def steps(self) -> Ints:
+        return self._pipeline.grid.series["step"]
+
+    @property
+    def newest(self) -> Ints:
+        """The time of each window's newest slot."""
+        return self._pipeline.grid.series["newest"]
+
+    @property
+    def filled(self) -> Ints:
+        """The slots that each window has so far."""
+        return self._pipeline.grid.series["filled"]
+
+    def windows(self, series: Ints) -> Floats:
+        """Copies, oldest first. A gap repeats the value before it."""
+        return self._pipeline.grid.windows[series]
+
+    def samples(self, series: int) -> tuple[Ints, Floats]:
+        """The times and values that a window holds, without its gaps."""
+        return self._pipeline.grid.samples(series)
+
+    def interval(self, series: int) -> int:
+        """Between its latest two samples."""
+        return int(self._pipeline.grid.series["interval"][series])
+
+    def other_step(self) -> int | None:
+        """The step of most series, if they are being rejected for it."""
+        return self._pipeline.grid.other_step(len(self))
+
+    @property
+    def latest(self) -> Records:
+        """Each series' latest forecast, of `FORECAST`."""
+        return self._pipeline.scorecard.latest
+
+    @property
+    def scores(self) -> Records:
+        """Each series' accuracy, of `SCORE`."""
+        return self._pipeline.scorecard.scores
+
+    @property
+    def clock(self) -> int:
+        """The time that most series have reached; 0 before the first sample."""
+        return self._silence.clock
+
+    @property
+    def deliveries(self) -> Records:
+        """How each series has been arriving, of `DELIVERY`."""
+        return self._silence.deliveries
+
+    @property
+    def silent(self) -> Bools:
+        return self._silence.deliveries["silent"]
+
+    def silent_for(self, duration: int) -> Ints:
+        """The series that have been silent for longer than this."""
+        return self._silence.overdue(duration)
+
+    def incidents(self) -> list[Event]:
+        """The latest event of each open incident that is not muted."""
+        return self._incidents.active()

@@ -1,0 +1,1 @@
+"""Everything that is read: traces, messages, the inventory and maintenance windows."""

@@ -1,0 +1,43 @@
+"""Rows that are there for people: blanks, units, totals, footers, and the header once more."""
+
+import numpy as np
+import polars as pl
+
+from gafcast import InputError
+from gafcast.daemon.inputs.traces import names
+from gafcast.daemon.inputs.traces.layout import Layout
+from gafcast.daemon.inputs.traces.table import Rows, simplified, trimmed
+from gafcast.models.runtime.arrays import Bools, Ints
+
+_NUMBER = r"^[-+]?[\d.,]*\d[\d.,\s]*([eE][-+]?\d+)?%?$"
+
+
+def find_furniture(rows: Rows, timeless: Ints, layout: Layout) -> tuple[Ints, Ints]:
+    """Among the rows with no time: the places of all furniture, and of the headers."""
+    if not timeless.size:
+        return timeless, timeless
+    cells = rows.cells[timeless]
+    text = pl.DataFrame(list(map(trimmed, cells)))
+    unread = cells.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
+    furniture = _is_furniture(text, layout) & ~(unread & rows.broken[timeless])
+    return timeless[furniture], timeless[_headers(text, rows.lines[timeless], layout)]
+
+
+def _is_furniture(text: pl.DataFrame, layout: Layout) -> Bools:
+    time, values = pl.col(layout.timing.date), pl.col(list(layout.values.values()))
+    totals = pl.any_horizontal(pl.all().str.contains(names.TOTAL))
+    total = time.str.contains(names.TOTAL) | (totals & time.str.contains(r"^\W*$"))
+    worded = ~time.str.contains(r"^\d") & ~pl.any_horizontal(values.str.contains(_NUMBER))
+    return text.select(total | worded).to_series().to_numpy()
+
+
+def _headers(text: pl.DataFrame, lines: Ints, layout: Layout) -> Ints:
+    """Files joined end to end repeat the header. If it differs, the columns below have moved."""
+    used = [*layout.timing.columns, *layout.stations, *layout.values.values()]
+    names_time = pl.any_horizontal(pl.all().str.to_lowercase() == used[0].lower())
+    places = np.flatnonzero(text.select(names_time).to_series().to_numpy())
+    for place in places.tolist():
+        row = text.row(place, named=True)
+        if any(simplified(row[name]) not in simplified(name) for name in used):
+            raise InputError(f"line {lines[place]} starts a table with other columns; split it")
+    return places

@@ -1,0 +1,162 @@
+"""JSON: one message a line, one array of messages, or a Prometheus response."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, cast
+
+import numpy as np
+import polars as pl
+
+from gafcast import InputError
+from gafcast.daemon.inputs.traces.prometheus import is_range_result, range_frame
+from gafcast.daemon.inputs.traces.table import EmptyError, NoTableError, Rows, Table, flattened
+from gafcast.daemon.inputs.traces.text import MAX_LINE_BYTES, count_of, joined
+
+_DEPTH = 8  # levels of nesting that become columns
+_SAMPLED_LINES = 300  # read to learn the fields: this many from the top, as many from further on
+_OPENING = re.compile(rb'(?m)^[ \t]*(\{\s*"|\[\s*\{|\[\s*\]\s*$)')
+_REMARK = re.compile(rb"(?m)^[ \t]*(//|#|```).*")
+
+Record = dict[str, Any]
+
+
+def is_json(first: bytes) -> bool:
+    """Whether an object opens at the top, perhaps below a comment or a torn line."""
+    opening = _OPENING.search(first, 0, 4096)
+    return opening is not None and first[: opening.start()].strip().count(b"\n") < 2
+
+
+def json_table(first: bytes, blocks: Callable[[], Iterator[bytes]]) -> Table:
+    """`first` is the first of `blocks`."""
+    lines = first.split(b"\n", _SAMPLED_LINES)[:-1]
+    top = [_messages(line) for line in lines if line.strip() and not _REMARK.match(line)]
+    whole = sum(map(bool, top))
+    if whole < 2 and (len(top) == 1 or not whole or first.lstrip().startswith(b"[")):
+        return _document(blocks())
+    records = [record for messages in top for record in messages]
+    if is_range_result(records):
+        return _range_table([r for line in _joined(blocks()).split(b"\n") for r in _messages(line)])
+    for start in range(0, len(first), max(len(first) // _SAMPLED_LINES, 4096)):
+        start = first.find(b"\n", start) + 1
+        records += _messages(first[start : first.find(b"\n", start)])
+    schema = _schema(records)
+
+    def parts() -> Iterator[Rows]:
+        line = 1
+        for block in blocks():
+            count = count_of("\n", block)
+            yield _rows(block, count, schema, line)
+            line += count
+
+    return Table(parts)
+
+
+def _document(blocks: Iterable[bytes]) -> Table:
+    try:
+        found = json.loads(_REMARK.sub(b"", _joined(blocks)).decode(errors="replace"))
+    except json.JSONDecodeError as error:
+        raise InputError(f"is not valid JSON: {error}") from None
+    except (ValueError, RecursionError):
+        raise InputError("is JSON that nests too deeply, or has an endless number") from None
+    if isinstance(found, dict) and found.get("status") == "error":
+        raise InputError(f"holds a failed query: {found.get('error')!r:.200}")
+    records = _unwrapped(found)
+    if not records:
+        raise EmptyError("is empty")
+    if is_range_result(records):
+        return _range_table(records)
+    rows = _record_rows(list(enumerate(records, 1)), _schema(records))
+    return Table(lambda: iter([rows]), unit="record")
+
+
+def _range_table(results: list[Any]) -> Table:
+    rows = Rows.whole(range_frame(results))
+    return Table(lambda: iter([rows]), unit="sample")
+
+
+def _joined(blocks: Iterable[bytes]) -> bytes:
+    return joined(blocks, MAX_LINE_BYTES, "split this JSON document, or write one message a line")
+
+
+def _unwrapped(found: Any) -> list[Any]:
+    """The records of a document, which an API may have wrapped in an envelope."""
+    if not isinstance(found, dict):
+        return found if isinstance(found, list) else []
+    data = found.get("data")
+    inner = data if isinstance(data, dict) and "result" in data else found
+    lists = [v for v in inner.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+    return lists[0] if len(lists) == 1 else [] if inner is data else [found]
+
+
+def _messages(line: bytes) -> list[Record]:
+    try:
+        found = json.loads(line.decode(errors="replace").rstrip().removesuffix(","))
+    except (ValueError, RecursionError):
+        return []
+    messages = found if isinstance(found, list) else [found]
+    return messages if all(isinstance(message, dict) for message in messages) else []
+
+
+def _schema(records: list[Any], depth: int = 0) -> dict[str, Any]:
+    """Every field as text, so that one odd message cannot change how the others are read."""
+    values: dict[str, list[Any]] = {}
+    for record in records:
+        for name, value in record.items() if isinstance(record, dict) else ():
+            values.setdefault(name, []).append(value)
+    if "value" in values and not depth:
+        values.setdefault("kpi", [])  # optional, so it may first appear anywhere
+    schema = {}
+    for name, seen in values.items():
+        nested = depth < _DEPTH and sum(isinstance(value, dict) for value in seen) * 2 > len(seen)
+        inner = _schema(seen, depth + 1) if nested else None
+        if name.isprintable():
+            schema[name] = pl.Struct(inner) if inner else pl.String
+    if not schema and not depth:
+        raise NoTableError("holds no JSON objects with fields")
+    return schema
+
+
+def _rows(block: bytes, count: int, schema: dict[str, Any], line: int) -> Rows:
+    try:
+        cells = pl.read_ndjson(block, schema=schema)
+        if cells.height == count:
+            return Rows.whole(flattened(cells), line)
+    except pl.exceptions.PolarsError:
+        pass  # polars stops at a bad line, or at an array of messages
+    numbered = [
+        (place, message)
+        for place, text in enumerate(block.split(b"\n"), line)
+        if text.strip() not in (b"", b"[", b"]", b"[]") and not _REMARK.match(text)
+        for message in cast(list[Any], _messages(text)) or [None]
+    ]
+    return _record_rows(numbered, schema)
+
+
+def _record_rows(numbered: list[tuple[int, Any]], schema: dict[str, Any]) -> Rows:
+    records = [record for _, record in numbered]
+    return Rows(
+        flattened(pl.DataFrame(list(_columns(records, schema)))),
+        np.array([place for place, _ in numbered], np.int64),
+        np.array([not isinstance(record, dict) for record in records], bool),
+        "it is not a JSON message",
+    )
+
+
+def _columns(records: list[Any], schema: dict[str, Any], prefix: str = "") -> Iterator[pl.Series]:
+    for name, kind in schema.items():
+        values = [record.get(name) if isinstance(record, dict) else None for record in records]
+        if isinstance(kind, pl.Struct):
+            yield from _columns(values, dict(kind.to_schema()), f"{prefix}{name}.")
+        else:
+            yield pl.Series(prefix + name, list(map(_text, values)), pl.String)
+
+
+def _text(value: Any) -> str | None:
+    if isinstance(value, str):
+        return value if value.isascii() else value.encode(errors="replace").decode()
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")  # as polars writes it
+    if isinstance(value, list | dict):
+        return "[...]"
+    return None if value is None else str(value).lower()

@@ -1,0 +1,70 @@
+"""Reads a column that gives each row's time zone, or its offset from UTC."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, timedelta, timezone, tzinfo
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+
+from gafcast.daemon.inputs.traces import names
+from gafcast.daemon.inputs.traces.clock import instants
+from gafcast.daemon.inputs.traces.table import distinct, simplified, tidied
+from gafcast.daemon.inputs.traces.times import NO_TIME, ZONES, Times
+from gafcast.models.runtime.arrays import Bools, Ints
+
+_OFFSET = re.compile(r"(?:UTC|GMT)? ?([-+]?)(\d\d?(?=:)|(?<=[-+])[01]\d):?([0-5]\d)(?::00)?")
+_AMOUNT = re.compile(r"(?:UTC|GMT)? ?([-+]?\d{1,5}(?:\.\d+)?) ?H?")
+# What is a zone under any heading. WEST and EST may be regions, and 1 may be anything.
+_PLAINLY = r"^((UTC|GMT).*|[-+]\d\d:\d\d|[CE]ES?T|[PM][SD]T|EDT|[A-Z][a-z]+/[A-Z].+)$"
+_LARGEST = 14 * 3600  # s: no zone is further from UTC
+
+
+def find_zone(sample: pl.DataFrame, free: list[str], texts: list[str]) -> str | None:
+    """By its heading, or as a column that holds nothing but zones."""
+    for name in dict.fromkeys(names.suited(free, names.ZONE) + texts):
+        cells = tidied(sample[name].unique())
+        cells = cells.filter((cells != "") & (cells != name))
+        rank = names.rank(name, names.ZONE)
+        plain = cells.str.contains(_PLAINLY + r"|^[-+][01]\d[034][05]$" * (rank == 1)).any()
+        if (rank == 0 and len(cells)) or (plain and all(_zone(cell, name) for cell in cells)):
+            return name
+    return None
+
+
+def zoned_instants(
+    times: Times, column: pl.Series, otherwise: tzinfo | None
+) -> tuple[Ints, Ints, Bools]:
+    """As `instants`, each local time in its row's zone; and the rows whose zone is unknown."""
+    first, second = times.time.copy(), times.time.copy()
+    local = times.local & (times.time != NO_TIME)
+    if not local.any():
+        return first, second, local
+    firsts, places = distinct(column)
+    numbered: dict[tzinfo | None, int] = {None: 0}
+    zones = (_zone(text, column.name) or otherwise for text in tidied(column.gather(firsts)))
+    numbers = np.array([numbered.setdefault(zone, len(numbered)) for zone in zones])[places]
+    for zone, number in numbered.items():
+        if zone and (own := local & (numbers == number)).any():
+            first[own], second[own] = instants(Times(times.time[own], local[own], None), zone)
+    return first, second, local & (numbers == 0)
+
+
+def _zone(text: str, heading: str) -> tzinfo | None:
+    upper = text.upper().replace("\u2212", "-")
+    if upper in ZONES:
+        seconds = ZONES[upper] * 3600.0
+    elif offset := _OFFSET.fullmatch(upper):
+        seconds = (int(offset[2]) * 3600 + int(offset[3]) * 60) * (-1 if offset[1] == "-" else 1)
+    elif amount := _AMOUNT.fullmatch(upper.replace(",", ".")):
+        # A bare 300 may be minutes or 03:00, so minutes need a heading that says so.
+        number, minutes = float(amount[1]), "min" in simplified(heading)
+        seconds = number * (60 if minutes else 1 if abs(number) >= 3600 else 3600)
+    else:
+        with suppress(KeyError, ValueError, OSError):
+            return ZoneInfo(text) if "/" in text else None
+        return None
+    if abs(seconds) > _LARGEST or seconds % 900:
+        return None
+    return timezone(timedelta(seconds=seconds)) if seconds else UTC

@@ -1,0 +1,1 @@
+"""What the process itself needs: terminal, log, memory, threads and output files."""

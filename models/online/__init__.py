@@ -1,0 +1,1 @@
+"""The `online` model, its glitch guard and its seasonality."""

@@ -1,0 +1,265 @@
+"""The glitch guard: the window as the models read it.
+
+Values are compressed to `asinh(x / scale)`, which is log-like and admits zero and negatives. A
+lone implausible sample is pulled towards the running level until the next one confirms it.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gafcast.models.runtime.arrays import Bools, Floats, Ints, Record, Records, fields
+from gafcast.models.runtime.compiled import allocating, compiled, subroutine
+from gafcast.models.runtime.durations import DAY
+from gafcast.models.runtime.stage import Stage
+from gafcast.models.runtime.windows import NOBODY, START, Windows, blank_buffer, switch
+
+# A noise is the mean absolute distance of the series' samples from their running level.
+IMPLAUSIBLE = 6.0  # noises; real traffic passes it about once in 300 samples
+PULLED_TO = 3.0  # noises; nearer costs accuracy on bursty series, farther lets glitches in
+AGREEMENT = 3.0  # noises between two samples that stand at the same new level
+LEAST_JUMP = 1e-3  # about 0.1%: a flat series has no noise, yet not every change is a glitch
+LONGEST_BURST = 6  # samples; out on one side for this long is a new level, however ragged
+LONGEST_GAP = 5  # slots after which the running level is stale, and the limit widens with the gap
+NOVICE = 10  # first samples, until there is a noise to judge by
+WILD = 100.0  # times the level: the limit until then
+SECOND_OPINION = 3  # non-zero samples, at which the first is checked against the others
+RUNNING_RATE = 0.4  # a sample: the best fixed smoothing for traffic
+NOISE_RATE = 0.03  # a sample: follows the day's cycle of noise, not one burst
+TYPICAL_SPAN = 2 * DAY  # averages the daily cycle out of the typical level
+TYPICAL_RATE = 0.02  # a sample, at most: for steps so long that the span holds only a few
+
+# Typical magnitude over scale. Traffic is multiplicative; a signed series is left nearly linear.
+MAGNITUDE, SIGNED_MAGNITUDE = 4.0, 0.5
+RESCALE_BEYOND = 1.5  # times off that ratio; rescaling rewrites the window, so it is kept rare
+LEAST_SCALE = 1e-100  # so that x / scale never overflows
+
+# What the models need to know beside a row's window. Levels are compressed.
+VIEW = fields(
+    scale="f8",  # 0 while every sample has been 0
+    typical="f8",  # the slow level that explanations take as their baseline
+    measured="f8",  # the newest sample before any discount
+    noise="f8",
+    reach="i8",  # newest slots that stand at the present level; older ones describe another
+    rescaled="?",
+    signed="?",  # the series has been negative
+)
+
+_SERIES = fields(
+    running="f8",
+    former="f8",  # the running level before the latest step
+    jump="f8",  # the previous sample's distance from the running level
+    magnitude="f8",  # mean of the compressed non-zero samples' sizes
+    count="i8",
+    nonzero="i8",
+    since_step="i4",  # counts down the slots in which a return to `former` is plausible
+    out="i4",  # implausible samples in a row: positive above the level, negative below
+)
+
+
+class GuardedWindows(NamedTuple):
+    views: Records
+    windows: Windows  # compressed
+
+    def in_input_units(self) -> Windows:
+        buffer, starts, length = self.windows
+        return Windows(_expand(buffer, starts, length, self.views), starts, length)
+
+
+class Guard(Stage):
+    state = ("series", "views", "windows")
+
+    def __init__(self, window: int) -> None:
+        self.series = np.zeros(0, _SERIES)
+        self.views = np.zeros(0, VIEW)
+        self.windows = np.zeros((0, window))
+
+    def update(self, rows: Records, measured: Windows, normal: Bools) -> GuardedWindows:
+        """Rows that are not `normal`, such as an outage's, teach it nothing."""
+        views, starts = np.empty(len(rows), VIEW), np.empty(len(rows), np.int32)
+        buffer = blank_buffer(len(rows), measured.length)
+        _guard(
+            rows,
+            measured.buffer,
+            normal,
+            self.series,
+            self.views,
+            self.windows,
+            buffer,
+            starts,
+            views,
+        )
+        return GuardedWindows(views, Windows(buffer, starts, measured.length))
+
+    def latest(self, series: Ints) -> GuardedWindows:
+        return GuardedWindows(self.views[series], Windows.of(self.windows[series]))
+
+
+@compiled
+def _guard(
+    rows: Records,
+    measured: Floats,
+    normal: Bools,
+    states: Records,
+    latest: Records,
+    kept: Floats,
+    buffer: Floats,
+    starts: Ints,
+    views: Records,
+) -> None:
+    length = kept.shape[1]
+    current, end = NOBODY, int(START)
+    for i in range(len(rows)):
+        row = rows[i]
+        state, view = states[row.series], latest[row.series]
+        view.signed |= row.value < 0
+        newest = row.start + length - 1
+        misled = state.nonzero == SECOND_OPINION - 1 and _disown_start(state, view, row.value)
+        scale = _fitting_scale(state, view, row.value)
+        view.rescaled = scale != view.scale
+        edits_past = view.rescaled or state.out != 0 or row.fresh > row.advance
+        if row.series != current or edits_past:
+            end = switch(buffer, end, kept, current, row.series)
+            current = row.series
+        if view.rescaled:
+            _rescale(state, view, buffer[end - length : end], scale)
+
+        view.measured = _compress(row.value, scale)
+        trusted, confirms = _judge(state, view, row, length)
+        if normal[i] and (row.value != 0 or measured[newest - 1] != 0):  # a sleep has no noise
+            _learn_noise(state, view)
+        _follow(state, view, row, trusted, normal[i])
+
+        restarts = row.filled == 1 or misled
+        gap = length - 1 if restarts else row.advance - 1
+        for _ in range(gap):
+            buffer[end] = trusted if restarts else buffer[end - 1]
+            end += 1
+        buffer[end] = trusted
+        end += 1
+        if (confirms or row.fresh > row.advance) and not restarts:
+            for lag in range(1, min(max(row.fresh, gap + 2), length)):
+                buffer[end - 1 - lag] = _compress(measured[newest - lag], scale)
+        starts[i], views[i] = end - length, view
+    switch(buffer, end, kept, current, NOBODY)
+
+
+@subroutine
+def _judge(state: Record, view: Record, row: Record, length: int) -> tuple[float, bool]:
+    """The value to trust for the new sample, and whether it confirms the one before."""
+    value, noise = view.measured, view.noise
+    jump = value - state.running
+    limit = math.log(WILD) if state.count < NOVICE else IMPLAUSIBLE * noise + LEAST_JUMP
+    stale = row.filled == 1 or row.advance > LONGEST_GAP or state.count == 0
+    if stale:
+        limit *= math.sqrt(max(min(row.advance, length) / LONGEST_GAP, 1.0))
+        state.out = 0
+    view.reach = 1 if stale else min(view.reach + row.advance, length)
+    state.since_step = max(state.since_step - row.advance, 0)
+    if abs(jump) <= limit or state.count == 0:
+        state.running, state.out = value if stale else state.running, 0
+        return value, False
+
+    side = 1 if jump > 0 else -1
+    confirms = state.out * side > 0
+    state.out = state.out + side if confirms else side
+    near = AGREEMENT * noise + LEAST_JUMP
+    if confirms:
+        steps = abs(jump - state.jump) <= near or abs(state.out) >= LONGEST_BURST
+    else:
+        steps = state.since_step > 0 and abs(value - state.former) <= near
+    if steps:
+        state.former, state.running, state.out = state.running, value, 0
+        state.since_step, view.reach = length, 1 + row.advance * confirms
+    return (value if confirms or steps else state.running + side * PULLED_TO * noise), confirms
+
+
+@subroutine
+def _learn_noise(state: Record, view: Record) -> None:
+    jump = view.measured - state.running
+    if view.reach <= 2 and jump == 0:  # the level was just set to this sample
+        return
+    limit = IMPLAUSIBLE * view.noise + LEAST_JUMP
+    # One glitch must not inflate the noise, yet a flat series that turns noisy must be believed.
+    repeated = abs(state.jump) > limit and abs(jump) > limit
+    size = abs(jump) if state.count < NOVICE and state.out == 0 else min(abs(jump), limit)
+    size = max(size, min(abs(jump), abs(state.jump)) / IMPLAUSIBLE) if repeated else size
+    view.noise += max(NOISE_RATE, 1 / max(state.count, 1)) * (size - view.noise)
+
+
+@subroutine
+def _follow(state: Record, view: Record, row: Record, trusted: float, normal: bool) -> None:
+    state.jump = view.measured - state.running
+    if state.out == 0:
+        state.running += RUNNING_RATE * state.jump
+    if not normal:
+        return
+    state.count += 1
+    rate = min(row.step / TYPICAL_SPAN, TYPICAL_RATE)
+    view.typical += max(rate, 1 / state.count) * (trusted - view.typical)
+    if view.measured != 0:
+        state.nonzero += 1
+        size = abs(trusted if trusted != 0 else view.measured)
+        state.magnitude += max(rate, 1 / state.nonzero) * (size - state.magnitude)
+
+
+@subroutine
+def _disown_start(state: Record, view: Record, value: float) -> bool:
+    """Start afresh if two samples agree that the first, which set the scale, was a glitch."""
+    previous = view.scale * math.sinh(view.measured)
+    if not 0 < abs(value) < view.scale / WILD or not abs(previous) < view.scale / WILD:
+        return False
+    state.count = state.nonzero = 0
+    view.scale = view.noise = 0.0
+    return True
+
+
+_FITTING = tuple(
+    (math.asinh(ratio / RESCALE_BEYOND), math.asinh(ratio * RESCALE_BEYOND))
+    for ratio in (MAGNITUDE, SIGNED_MAGNITUDE)
+)
+
+
+@subroutine
+def _fitting_scale(state: Record, view: Record, value: float) -> float:
+    """Tied to the series' own size, so that a change of units changes nothing."""
+    ratio = SIGNED_MAGNITUDE if view.signed else MAGNITUDE
+    scale: float = view.scale
+    if scale == 0:
+        return abs(value) / ratio if abs(value) > LEAST_SCALE else 0.0
+    least, most = _FITTING[1] if view.signed else _FITTING[0]
+    if state.nonzero == 0 or least <= state.magnitude <= most:
+        return scale
+    return max(scale * math.sinh(state.magnitude) / ratio, LEAST_SCALE)
+
+
+@subroutine
+def _rescale(state: Record, view: Record, window: Floats, scale: float) -> None:
+    old = view.scale
+    for i in range(len(window)):
+        window[i] = _compress(old * math.sinh(window[i]), scale)
+    running = _compress(old * math.sinh(state.running), scale)
+    view.noise = _compress(old * math.sinh(state.running + view.noise), scale) - running
+    state.running = running
+    state.former = _compress(old * math.sinh(state.former), scale)
+    state.magnitude = _compress(old * math.sinh(state.magnitude), scale)
+    view.typical = _compress(old * math.sinh(view.typical), scale)
+    view.scale = scale
+
+
+@subroutine
+def _compress(value: float, scale: float) -> float:
+    return math.asinh(value / scale) if scale > 0 else 0.0
+
+
+@allocating
+def _expand(buffer: Floats, starts: Ints, length: int, views: Records) -> Floats:
+    """Overlapping windows share a scale, so each stretch of the buffer is expanded once."""
+    expanded = np.empty(starts[-1] + length if len(starts) else length)
+    done = 0
+    for i in range(len(starts)):
+        for place in range(max(done, starts[i]), starts[i] + length):
+            expanded[place] = views[i].scale * math.sinh(buffer[place])
+        done = starts[i] + length
+    return expanded

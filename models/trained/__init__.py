@@ -1,0 +1,1 @@
+"""A trained network in service, and its file."""

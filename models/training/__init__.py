@@ -1,0 +1,1 @@
+"""Trains a network: examples, recipes and the training loop."""
