@@ -19,6 +19,7 @@ from gafcast.analyzer.detect.drift.fleet import FleetDrift
 from gafcast.analyzer.detect.notices import Reason
 from gafcast.analyzer.detect.silence import Silence
 from gafcast.analyzer.explain.explanation import Explanation
+from gafcast.analyzer.problems.records import Inventory
 from gafcast.daemon.engine.forecasts import Forecasts
 from gafcast.daemon.engine.incidents import Event, Incidents, Sighting
 from gafcast.daemon.engine.muting import MaintenanceWindow
@@ -146,6 +147,10 @@ class Engine:
     def mute(self, windows: Sequence[MaintenanceWindow]) -> None:
         """Replace the maintenance windows. The next step applies them."""
         self._incidents.mute(windows)
+
+    def use_inventory(self, inventory: Inventory) -> None:
+        """Replace the stations' labels. Events carry them from now on."""
+        self._incidents.inventory = inventory
 
     def explain_every(self, steps: int) -> None:
         """From now on, in place of the setting."""

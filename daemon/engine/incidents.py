@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from gafcast.analyzer.detect.notices import Kind, Notice, Reason, Severity, State
 from gafcast.analyzer.explain.explanation import Explanation
+from gafcast.analyzer.problems.records import Inventory
 from gafcast.daemon.engine import summaries
 from gafcast.daemon.engine.muting import MaintenanceWindow, Schedule, Span
 from gafcast.daemon.engine.samples import SeriesKey, as_datetime, as_time
@@ -46,6 +47,7 @@ class Event(msgspec.Struct, frozen=True, kw_only=True):
     observed: float | None = None
     summary: str
     details: dict[str, Detail] = {}
+    labels: Mapping[str, str] = {}  # the station's, from the inventory
 
 
 class _Incident(msgspec.Struct):
@@ -66,6 +68,7 @@ def _at_once(key: SeriesKey, time: int) -> int:
 class Incidents:
     def __init__(self) -> None:
         self.partition = 0  # each judges the fleet by itself, often at the same moment
+        self.inventory: Inventory = {}
         self._open: dict[_Place, _Incident] = {}
         self.schedule = Schedule()
         self._watched: dict[_Place, list[Span]] = {}  # open, and with a window still to apply
@@ -113,6 +116,7 @@ class Incidents:
             observed=notice.observed,
             summary=summaries.summary(notice, key, explanation, remarks, was),
             details=dict(details),
+            labels=self.inventory.get(key[0], {}),
         )
         if incident is None:
             incident = self._open[place] = _Incident(event, notice.time, False, False)

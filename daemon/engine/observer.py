@@ -1,8 +1,10 @@
 """How files, metrics and the page follow an engine without the engine knowing of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from threading import Lock
 
+from gafcast.analyzer.problems.records import Inventory, ProblemUpdate
 from gafcast.daemon.engine.engine import Engine, Output
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.samples import Samples
@@ -35,3 +37,18 @@ class Observer:
 
     def detach(self, shard: Shard) -> None:
         """The shard has moved to another daemon, or the run is over."""
+
+    def attach_problems(self, active: Sequence[ProblemUpdate]) -> None:
+        """The network stage now runs here, with these problems open. A replay always has it."""
+
+    def observe_problems(self, updates: Sequence[ProblemUpdate], events: Sequence[Event]) -> None:
+        """Problems opened, changed or closed, in order of time.
+
+        `events` are those that no one shard can judge, such as the drift of the whole fleet.
+        """
+
+    def detach_problems(self) -> None:
+        """The network stage has moved to another daemon, or the run is over."""
+
+    def use_inventory(self, inventory: Inventory) -> None:
+        """The inventory has been reloaded."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from gafcast.analyzer.detect.silence import Silence
+from gafcast.analyzer.problems.records import Inventory
 from gafcast.daemon.engine.incidents import Event, Incidents
 from gafcast.daemon.engine.pipeline import Pipeline
 from gafcast.daemon.engine.registry import Registry
@@ -44,6 +45,10 @@ class EngineView:
     def capacity(self) -> int:
         """The length of every array here, which may pass that of `keys`."""
         return len(self._pipeline.grid.series)
+
+    @property
+    def inventory(self) -> Inventory:
+        return self._incidents.inventory
 
     @property
     def model_name(self) -> str:

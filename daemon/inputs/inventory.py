@@ -3,15 +3,12 @@
 import os
 import re
 import unicodedata
-from collections.abc import Mapping
-from typing import TypeAlias
 
 from gafcast import InputError
+from gafcast.analyzer.problems.records import Inventory
 from gafcast.daemon.inputs.traces import Rows, names, read_table
 from gafcast.daemon.inputs.traces.formats import blamed_on
 from gafcast.daemon.inputs.traces.table import listed, quoted
-
-Inventory: TypeAlias = Mapping[str, Mapping[str, str]]  # station -> label -> value, never empty
 
 MAX_STATIONS = 2_000_000  # twice the default limit on series
 MAX_LABELS = 40  # Mimir and Cortex drop series with many more

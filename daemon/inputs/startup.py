@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.forecaster import ONLINE
+from gafcast.daemon.inputs.inventory import read_inventory
 from gafcast.daemon.inputs.maintenance import read_maintenance
 from gafcast.daemon.process.terminal import print_notes
 from gafcast.daemon.settings.engine import EngineSettings
@@ -32,6 +33,8 @@ def smoothed(model: "TrainedModel | None", sigma: float) -> "TrainedModel | None
 
 def start_engine(settings: EngineSettings, timezone: str = "UTC") -> Engine:
     engine = Engine(settings, named_model(settings))
+    if settings.inventory:
+        engine.use_inventory(read_inventory(settings.inventory))
     if settings.maintenance:
         engine.mute(read_maintenance(settings.maintenance, timezone))
     return engine

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from gafcast.analyzer.problems.records import Inventory
 from gafcast.daemon.engine import summaries
 from gafcast.daemon.engine.incidents import Event
-from gafcast.daemon.inputs.inventory import Inventory
 from gafcast.daemon.metrics.exposition import Metric
 from gafcast.models.runtime.arrays import Records
 

@@ -8,11 +8,11 @@ from typing import get_args
 import numpy as np
 
 from gafcast.analyzer.detect.notices import Kind
+from gafcast.analyzer.problems.records import Inventory, ProblemUpdate
 from gafcast.daemon.engine.engine import Engine, Output
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.observer import Observer, Shard
 from gafcast.daemon.engine.samples import Samples, SampleStatus
-from gafcast.daemon.inputs.inventory import Inventory
 from gafcast.daemon.metrics import definitions as metrics
 from gafcast.daemon.metrics.scrape import counts, scrape
 from gafcast.daemon.metrics.selection import watcher
@@ -67,6 +67,20 @@ class Monitor(Observer):
         self._boards = {p: board for p, board in self._boards.items() if p != shard.partition}
         self.status.revoked(shard.partition)
         self._page.detach(shard)
+
+    def attach_problems(self, active: Sequence[ProblemUpdate]) -> None:
+        self._page.attach_problems(active)
+
+    def observe_problems(self, updates: Sequence[ProblemUpdate], events: Sequence[Event]) -> None:
+        self._count_events(events)
+        self._page.observe_problems(updates, events)
+
+    def detach_problems(self) -> None:
+        self._page.detach_problems()
+
+    def use_inventory(self, inventory: Inventory) -> None:
+        self._inventory = inventory
+        self._page.use_inventory(inventory)
 
     def exposition(self, asked_at: str | None = None) -> bytes:
         """The text of /metrics. `asked_at` is the URL by which the scraper knows this daemon."""

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gafcast.analyzer.problems.records import Inventory
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.summaries import FLEET
-from gafcast.daemon.inputs.inventory import Inventory
 from gafcast.daemon.metrics import definitions as metrics
 from gafcast.daemon.metrics import selection
 from gafcast.daemon.metrics.definitions import Group

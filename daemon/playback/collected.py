@@ -38,9 +38,13 @@ class _EventList(Observer):
 
     def frame(self) -> pl.DataFrame:
         """`details` differ from event to event, so they become columns of their own."""
-        names = [name for name in Event.__struct_fields__ if name != "details"]
+        names = [name for name in Event.__struct_fields__ if name not in ("details", "labels")]
         schema = {name: _EVENT_TYPES.get(name, pl.String()) for name in names}
         fixed = pl.DataFrame([msgspec.structs.asdict(event) for event in self.events], schema)
+        if any(labels := [event.labels for event in self.events]):
+            fixed = fixed.with_columns(
+                labels=pl.DataFrame(labels, infer_schema_length=None).to_struct()
+            )
         details = [event.details for event in self.events]
         return (
             fixed.hstack(pl.DataFrame(details, infer_schema_length=None)) if any(details) else fixed

@@ -27,7 +27,15 @@ class GridSettings(Settings):
     )
 
 
-class EngineSettings(GridSettings):
+class InventorySettings(Settings):
+    inventory: Path | None = Field(
+        None,
+        description="A table that gives stations labels, such as site and region. "
+        "Problems are grouped by them.",
+    )
+
+
+class EngineSettings(InventorySettings, GridSettings):
     model: str = Field("online", description="'online', or the path of a trained model.")
     smoothing: float = Field(
         0.0,

@@ -1,15 +1,15 @@
 """Settings for /metrics and the page."""
 
-from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
-from gafcast.daemon.settings.base import Repeats, Settings
+from gafcast.daemon.settings.base import Repeats
+from gafcast.daemon.settings.engine import InventorySettings
 
 
-class ServingSettings(Settings):
+class ServingSettings(InventorySettings):
     listen: str = Field("127.0.0.1:9480", description="HOST:PORT for /metrics and the page.")
     public_url: str | None = Field(
         None,
@@ -27,9 +27,6 @@ class ServingSettings(Settings):
     )
     peer: Annotated[tuple[str, ...], Repeats] = Field(
         (), description="The page of a daemon on another host, to look for stations there too."
-    )
-    inventory: Path | None = Field(
-        None, description="A table that gives stations labels, such as site and region."
     )
 
     @field_validator("listen")
