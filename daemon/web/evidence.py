@@ -7,28 +7,28 @@ import msgspec
 import numpy as np
 
 from gafcast.analyzer.explain.explanation import Explanation
-from gafcast.daemon.engine.engine import Engine, Output
+from gafcast.daemon.engine.engine import Output
 from gafcast.daemon.engine.incidents import Event
+from gafcast.daemon.engine.view import EngineView
 
 _ARRAYS = {"window": "<f8", "attributions": "<f4", "correlation": "<f4"}
 
 
-def facts_of(explanation: Explanation) -> dict[str, Any]:
+def explanation_fields(explanation: Explanation) -> dict[str, Any]:
     """As the API gives it, but with arrays. The baseline is flat, so it is one number."""
     facts = {field.name: getattr(explanation, field.name) for field in fields(explanation)}
     return facts | {"baseline": float(explanation.baseline[0])}
 
 
-def opening(engine: Engine, output: Output, event: Event) -> dict[str, Any] | None:
+def opening(view: EngineView, output: Output, event: Event) -> dict[str, Any] | None:
     """The evidence, if this event opens an incident. Of a silence there is only the last window."""
     if event.state != "open":
         return None
     if explanation := output.evidence.get(event.id):
-        return facts_of(explanation)
-    series = engine.view.numbers.get((event.station, event.kpi))
+        return explanation_fields(explanation)
+    series = view.numbers.get((event.station, event.kpi))
     if series is None:
         return None
-    view = engine.view
     newest, step, filled = (int(one[series]) for one in (view.newest, view.steps, view.filled))
     if filled == 0 or newest > event.time.timestamp() * 1000:
         return None

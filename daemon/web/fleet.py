@@ -22,7 +22,7 @@ ORDERS = {
 _LATEST = ("observed", "expected", "expected_lower", "expected_upper", "forecast", "lower", "upper")
 
 
-def readings(
+def series_table(
     engine: Engine, series: Ints | slice = slice(None), recent: bool = True
 ) -> pl.DataFrame:
     """A copy, for which the caller holds the shard's lock. Scores are of a day, or of all time."""
@@ -64,7 +64,7 @@ def readings(
 
 
 def with_incidents(table: pl.DataFrame, events: Iterable[Event]) -> pl.DataFrame:
-    """Adds each series' gravest open incident, and how many it has had of warning or worse."""
+    """Adds each series' worst open incident, and how many it has had of warning or worse."""
     events = list(events)
     listed = pl.DataFrame(
         {
@@ -79,9 +79,9 @@ def with_incidents(table: pl.DataFrame, events: Iterable[Event]) -> pl.DataFrame
         | {"open": pl.Boolean()},
     ).with_columns(rank=pl.col("severity").replace_strict(RANKS, return_dtype=pl.Int64))
     key = "station", "kpi"
-    gravest = listed.filter("open").drop("open").sort("rank").unique(key, keep="last")
+    worst = listed.filter("open").drop("open").sort("rank").unique(key, keep="last")
     counts = listed.filter(pl.col("rank") > RANKS["info"]).group_by(key).len("incidents")
-    joined = table.join(gravest, key, "left").join(counts, key, "left")
+    joined = table.join(worst, key, "left").join(counts, key, "left")
     return joined.with_columns(pl.col("rank", "incidents").fill_null(0))
 
 

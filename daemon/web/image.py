@@ -20,6 +20,7 @@ from gafcast.analyzer.wording import figure
 from gafcast.daemon.engine.samples import SeriesKey, as_datetime
 from gafcast.daemon.process.destinations import writing
 from gafcast.daemon.process.terminal import printable
+from gafcast.daemon.web.field import field_of
 from gafcast.daemon.web.html import STATIC
 from gafcast.models.runtime.arrays import Floats
 
@@ -48,7 +49,7 @@ _STYLE = {
 }
 
 
-def save_image(explanation: Explanation, key: SeriesKey, field: Floats | None, path: Path) -> None:
+def save_image(explanation: Explanation, key: SeriesKey, path: Path) -> None:
     steps = np.arange(-len(explanation.window), 1)
     # The window's, then the forecast's.
     times = date2num((explanation.time + explanation.step * steps).astype("datetime64[ms]"))
@@ -61,7 +62,7 @@ def save_image(explanation: Explanation, key: SeriesKey, field: Floats | None, p
         _window(axes["w"], explanation, times)
         _attributions(axes["s"], explanation, times[:-1])
         _correlation(axes["c"], explanation, times[:-1])
-        _field(axes["f"], field, times[:-1])
+        _field(axes["f"], field_of(explanation.window), times[:-1])
         for panel in axes["w"], axes["s"], axes["c"]:
             margin = max(times[1] - times[0], 0.012 * (times[-1] - times[0]))
             panel.set_xlim(times[0] - margin, times[-1] + margin)

@@ -11,8 +11,8 @@ RANKS = {"info": 1, "warning": 2, "critical": 3}
 MOST_EVENTS = 50  # kept of an incident; one that keeps changing would grow without end
 
 
-def gravity(incident: Event) -> tuple[bool, int, datetime]:
-    """Sorts digests so that the one to look at first comes last."""
+def priority(incident: Event) -> tuple[bool, int, datetime]:
+    """Sorts overviews so that the one to look at first comes last."""
     return incident.state != "close", RANKS[incident.severity], incident.since
 
 
@@ -21,7 +21,7 @@ def peak(events: Iterable[Event]) -> Event:
     return max(events, key=lambda event: RANKS[event.severity])
 
 
-def digest(events: Sequence[Event]) -> Event:
+def overview(events: Sequence[Event]) -> Event:
     """An incident as one event: how it stands if open, and otherwise its peak and how it ended.
 
     A closing event alone would not do, since its figures are those of the recovery.
@@ -32,6 +32,6 @@ def digest(events: Sequence[Event]) -> Event:
     return replace(peak(events), state=latest.state, reason=latest.reason, time=latest.time)
 
 
-def abridged(events: list[Event]) -> list[Event]:
+def trimmed(events: list[Event]) -> list[Event]:
     """The first event, and the latest others."""
     return events[:1] + events[1:][1 - MOST_EVENTS :]

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from gafcast.analyzer.explain.correlation import redraw
-from gafcast.daemon.engine.engine import Engine, Output
+from gafcast.daemon.engine.engine import Output
 from gafcast.daemon.engine.samples import Samples, SampleStatus
+from gafcast.daemon.engine.view import EngineView
 from gafcast.models.runtime.arrays import Floats, Ints, Records, fields
 from gafcast.models.runtime.compiled import compiled
 
@@ -50,7 +51,7 @@ class Timeline:
             slots = newest + (times - newest + step // 2) // step * step
             columns = slots[is_late], entries["observed"][is_late], newest[is_late]
             late += zip(*(column.tolist() for column in columns), strict=True)
-            kept = _without_disowned(entries.compress(~is_late))  # a mask is slower on records
+            kept = _without_wrong_clocks(entries.compress(~is_late))  # a mask is slower on records
             if len(kept):  # a window that begins before the stretch cannot be redrawn
                 unknown = kept["time"] < kept["time"][0] + (window - 1) * step
                 for name in LOADINGS:
@@ -113,18 +114,18 @@ def sample_entries(times: Ints, values: Floats) -> Records:
     return entries
 
 
-def window_entries(engine: Engine, series: int) -> Records:
+def window_entries(view: EngineView, series: int) -> Records:
     """What the engine itself remembers: the window's samples, and the newest forecast."""
-    entries = sample_entries(*engine.view.samples(series))
+    entries = sample_entries(*view.samples(series))
     entries["series"] = series
     if len(entries):
         newest = entries[-1]
         for name in OFFSETS:
-            newest[name] = engine.view.latest[name][series] - newest["observed"]
+            newest[name] = view.latest[name][series] - newest["observed"]
     return entries
 
 
-def _without_disowned(entries: Records) -> Records:
+def _without_wrong_clocks(entries: Records) -> Records:
     """Leaves out samples from a wrong clock: those that the series later went back behind."""
     times = entries["time"]
     kept = np.ones(len(times), np.bool_)

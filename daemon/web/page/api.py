@@ -11,15 +11,14 @@ import polars as pl
 from gafcast.analyzer.detect.notices import Kind, Severity
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.web import fleet
-from gafcast.daemon.web.incidents import gravity
+from gafcast.daemon.web.field import field_of
+from gafcast.daemon.web.incidents import priority
 from gafcast.daemon.web.page.local_api import Answer, LocalApi
 from gafcast.daemon.web.page.peers import Replies
 
 MOST_ROWS = 1000  # in one answer; past that, search
-PATIENCE_SECONDS = 2.0  # for a peer: a healthy one answers in a tenth of it
-FIELD_SECONDS = 30.0  # for a peer's field, since its first one starts pyts
 
-Ask: TypeAlias = Callable[[float], Replies]  # puts the same question to the peers, for so long
+Ask: TypeAlias = Callable[[], Replies]  # puts the same question to the peers
 
 
 class Query(msgspec.Struct):
@@ -62,7 +61,7 @@ class Api:
         self._local = local
 
     def status(self, query: Query, ask: Ask) -> Answer:
-        own, replies = self._local.status(), ask(PATIENCE_SECONDS)
+        own, replies = self._local.status(), ask()
         answers = own, *replies.answers.values()
         counts = "series", "ready", "scored", "evidence_lost"
         whole = own | {name: sum(answer[name] for answer in answers) for name in counts}
@@ -80,7 +79,7 @@ class Api:
 
     def fleet(self, query: FleetQuery, ask: Ask) -> Answer:
         own = self._local.fleet(query.q.lower().split(), query.sort, query.limit)
-        answer = _joined(own, ask(PATIENCE_SECONDS))
+        answer = _joined(own, ask())
         if len(rows := answer["rows"]) > len(own["rows"]):
             columns = "station", "kpi", *fleet.ORDERS[query.sort]
             keys = pl.DataFrame({name: [row[name] for row in rows] for name in columns})
@@ -91,33 +90,40 @@ class Api:
     def events(self, query: EventsQuery, ask: Ask) -> Answer:
         filters = {name: value for name, value in msgspec.structs.asdict(query).items() if value}
         own = self._local.events(query.q.lower().split(), filters, query.limit)
-        answer = _joined(own, ask(PATIENCE_SECONDS))
+        answer = _joined(own, ask())
         # Workers that share a state folder have recalled the same closed incidents.
         events = {event.id: event for event in msgspec.convert(answer["rows"], list[Event])}
         return answer | {
             "total": answer["total"] - len(answer["rows"]) + len(events),
-            "rows": sorted(events.values(), key=gravity, reverse=True)[: query.limit],
+            "rows": sorted(events.values(), key=priority, reverse=True)[: query.limit],
         }
 
     def event(self, query: EventQuery, ask: Ask) -> Answer:
-        return self._local.event(query.id) or _elsewhere(query, ask(PATIENCE_SECONDS))
+        return self._local.event(query.id) or _elsewhere(query, ask())
 
     def event_field(self, query: EventQuery, ask: Ask) -> Answer:
         found = self._local.event(query.id)
-        return self._local.field(found) if found else _elsewhere(query, ask(FIELD_SECONDS))
+        return _field(found) if found else _elsewhere(query, ask())
 
     def series(self, query: SeriesQuery, ask: Ask) -> Answer:
         if found := self._local.series(query.station, query.kpi):
             return found | {"timeline": found["timeline"].columns()}
-        return _elsewhere(query, ask(PATIENCE_SECONDS))
+        return _elsewhere(query, ask())
 
     def correlation(self, query: SeriesQuery, ask: Ask) -> Answer:
         found = self._local.correlation(query.station, query.kpi)
-        return found or _elsewhere(query, ask(PATIENCE_SECONDS))
+        return found or _elsewhere(query, ask())
 
     def series_field(self, query: SeriesQuery, ask: Ask) -> Answer:
         found = self._local.series(query.station, query.kpi)
-        return self._local.field(found) if found else _elsewhere(query, ask(FIELD_SECONDS))
+        return _field(found) if found else _elsewhere(query, ask())
+
+
+def _field(found: Answer) -> Answer:
+    """Of the explanation in a series' or an event's answer."""
+    explanation = found["explanation"] or {}
+    cells = field_of(explanation["window"]) if explanation else None
+    return {"time": explanation.get("time"), "field": None if cells is None else cells.round(2)}
 
 
 def _elsewhere(query: Query, replies: Replies) -> Answer:

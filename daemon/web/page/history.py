@@ -17,10 +17,10 @@ MOST_STEPS = 2880  # a series: a day at 30 seconds; finer steps get less than a 
 SMALL_FLEET_ENTRIES = 1_000_000  # 40 MB, which a small fleet may spend on looking further back
 SMALL_FLEET_STEPS = 14_400  # a series: 30 days at 3 minutes, about 2 MB of JSON
 
-# Past the cap, the strongest claims hold the rings. An incident's claim is its time in seconds,
-# and for a critical one a day more, so that a day of warnings cannot push it out.
+# Past the cap, the highest priorities hold the rings. An incident's priority is its time in
+# seconds, and for a critical one a day more, so that a day of warnings cannot push it out.
 _VACANT, _ORDINARY, _WATCHED = -np.inf, -1e18, np.inf
-_HEAD_STARTS = {"warning": 0, "critical": DAY // 1000}
+_BONUS_SECONDS = {"warning": 0, "critical": DAY // 1000}
 
 _UNSEEN, _NONE = -2, -1  # in place of a series' ring
 
@@ -32,14 +32,14 @@ class HistoryRings:
         self._ring_of: dict[Shard, Ints] = {}  # by series
         self._rings = np.zeros((0, 1), ENTRY)
         self._written = np.zeros(0, np.int64)  # entries, ever; this and the next two are by ring
-        self._claims = np.zeros(0)
+        self._priorities = np.zeros(0)
         self._holders: dict[int, tuple[Shard, int]] = {}
 
     def attach(self, shard: Shard) -> None:
         with self._lock:
             self._ring_of[shard] = np.full(shard.engine.view.capacity, _UNSEEN, np.int32)
             restored = np.flatnonzero(shard.engine.view.filled)
-            self._seed(shard, self._enrol(shard, restored))
+            self._seed(shard, self._register(shard, restored))
             self._follow(shard, shard.engine.view.incidents())
 
     def add(self, shard: Shard, entries: Records, events: list[Event]) -> None:
@@ -50,10 +50,10 @@ class HistoryRings:
                 self._ring_of[shard] = rings
             series = entries["series"]
             held = rings[series]
-            self._enrol(shard, np.unique(series[held == _UNSEEN]))
+            self._register(shard, np.unique(series[held == _UNSEEN]))
             _append(entries, rings, self._rings, self._written)
             if len(self._holders) < self._cap:  # others have left
-                self._seed(shard, self._enrol(shard, np.unique(series[held == _NONE])))
+                self._seed(shard, self._register(shard, np.unique(series[held == _NONE])))
             self._follow(shard, events)
 
     def forget(self, shard: Shard, series: Ints) -> None:
@@ -75,50 +75,54 @@ class HistoryRings:
                 return None
             return self._unrolled(rings[series])
 
-    def _enrol(self, shard: Shard, series: Ints) -> list[int]:
+    def _register(self, shard: Shard, series: Ints) -> list[int]:
         if not len(series):
             return []
         self._ring_of[shard][series] = _NONE
         watched = [bool(self._watched(shard.engine.view.key(one)[0])) for one in series.tolist()]
-        return self._claim(shard, series, np.where(watched, _WATCHED, _ORDINARY))
+        return self._compete(shard, series, np.where(watched, _WATCHED, _ORDINARY))
 
     def _follow(self, shard: Shard, events: list[Event]) -> None:
-        numbers, claims = shard.engine.view.numbers, dict[int, float]()
+        numbers, priorities = shard.engine.view.numbers, dict[int, float]()
         for event in events:
             series = numbers.get((event.station, event.kpi))
-            if series is not None and event.severity in _HEAD_STARTS:
-                claim = event.time.timestamp() + _HEAD_STARTS[event.severity]
-                claims[series] = max(claim, claims.get(series, claim))
-        if claims:
-            won = self._claim(shard, np.array(list(claims)), np.array(list(claims.values())))
+            if series is not None and event.severity in _BONUS_SECONDS:
+                priority = event.time.timestamp() + _BONUS_SECONDS[event.severity]
+                priorities[series] = max(priority, priorities.get(series, priority))
+        if priorities:
+            won = self._compete(
+                shard, np.array(list(priorities)), np.array(list(priorities.values()))
+            )
             self._seed(shard, won)
 
-    def _claim(self, shard: Shard, series: Ints, claims: Floats) -> list[int]:
+    def _compete(self, shard: Shard, series: Ints, priorities: Floats) -> list[int]:
         """Returns the series that won a ring, which is then empty."""
         ring_of = self._ring_of[shard]
         held = ring_of[series] >= 0
-        np.maximum.at(self._claims, ring_of[series[held]], claims[held])
-        strongest = np.flatnonzero(~held)[np.argsort(-claims[~held], kind="stable")][: self._cap]
+        np.maximum.at(self._priorities, ring_of[series[held]], priorities[held])
+        strongest = np.flatnonzero(~held)[np.argsort(-priorities[~held], kind="stable")][
+            : self._cap
+        ]
         if not len(strongest):
             return []
-        series, claims = series[strongest], claims[strongest]
+        series, priorities = series[strongest], priorities[strongest]
         if len(self._rings) < min(len(self._holders) + len(series), self._cap):
             self._grow(shard, series)
-        rings = np.argsort(self._claims, kind="stable")[: len(series)]
-        won = claims > self._claims[rings]
+        rings = np.argsort(self._priorities, kind="stable")[: len(series)]
+        won = priorities > self._priorities[rings]
         series, rings = series[won], rings[won]
         for ring, winner in zip(rings.tolist(), series.tolist(), strict=True):
             if loser := self._holders.get(ring):
                 self._ring_of[loser[0]][loser[1]] = _NONE
             self._holders[ring] = shard, winner
-        ring_of[series], self._claims[rings], self._written[rings] = rings, claims[won], 0
+        ring_of[series], self._priorities[rings], self._written[rings] = rings, priorities[won], 0
         winners: list[int] = series.tolist()
         return winners
 
     def _seed(self, shard: Shard, series: list[int]) -> None:
         """A series with a past begins with its window, which the heat map's first columns need."""
         for one in series:
-            entries = window_entries(shard.engine, one)
+            entries = window_entries(shard.engine.view, one)
             _append(entries, self._ring_of[shard], self._rings, self._written)
 
     def _grow(self, shard: Shard, series: Ints) -> None:
@@ -131,12 +135,14 @@ class HistoryRings:
         for ring in self._holders:
             entries = self._unrolled(ring)[-length:]
             rings[ring, : len(entries)], written[ring] = entries, len(entries)
-        self._claims = np.pad(self._claims, (0, count - len(self._claims)), constant_values=_VACANT)
+        self._priorities = np.pad(
+            self._priorities, (0, count - len(self._priorities)), constant_values=_VACANT
+        )
         self._rings, self._written = rings, written
 
     def _vacate(self, rings: Ints) -> None:
         for ring in rings[rings >= 0].tolist():
-            self._claims[ring] = _VACANT
+            self._priorities[ring] = _VACANT
             del self._holders[ring]
 
     def _unrolled(self, ring: int) -> Records:

@@ -14,11 +14,10 @@ from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.observer import Shard
 from gafcast.daemon.metrics.definitions import MOST_RELATIVE_ERROR
 from gafcast.daemon.web import evidence, fleet
-from gafcast.daemon.web.field import Fields
-from gafcast.daemon.web.incidents import digest, gravity
+from gafcast.daemon.web.incidents import overview, priority
 from gafcast.daemon.web.page.archive import Archive
 from gafcast.daemon.web.page.history import HistoryRings
-from gafcast.daemon.web.page.ledger import IncidentIndex
+from gafcast.daemon.web.page.incident_index import IncidentIndex
 from gafcast.daemon.web.timeline import Timeline, window_entries
 
 Answer: TypeAlias = dict[str, Any]
@@ -30,14 +29,13 @@ class LocalApi:
     def __init__(
         self,
         history: HistoryRings,
-        ledger: IncidentIndex,
+        index: IncidentIndex,
         archive: Archive,
-        fields: Fields,
         inventory: Mapping[str, Mapping[str, str]],
     ) -> None:
         self.shards: tuple[Shard, ...] = ()  # replaced whole, so that readers need no lock
-        self._history, self._ledger, self._archive = history, ledger, archive
-        self._fields, self._inventory = fields, inventory
+        self._history, self._index, self._archive = history, index, archive
+        self._inventory = inventory
         self._searched_labels = pl.DataFrame(
             [list(inventory), [" ".join(labels.values()) for labels in inventory.values()]],
             {"station": pl.String, "labels": pl.String},
@@ -72,7 +70,7 @@ class LocalApi:
             "scored": int(scored),
             "error_ratio": math.exp(log_ratio / scored) if scored else None,
             "coverage": coverage / scored if scored else None,
-            "open": Counter(event.severity for event in self._ledger.open()),
+            "open": Counter(event.severity for event in self._index.open()),
             "evidence_fault": self._archive.fault,
             "evidence_lost": self._archive.lost,
         }
@@ -81,7 +79,7 @@ class LocalApi:
         shards, tables = self.shards, []
         for place, shard in enumerate(shards):
             with shard.lock:
-                tables.append(fleet.readings(shard.engine).with_columns(shard=place))
+                tables.append(fleet.series_table(shard.engine).with_columns(shard=place))
         if not tables:
             return {"total": 0, "rows": []}
         table = pl.concat(tables)
@@ -91,7 +89,7 @@ class LocalApi:
             table = (
                 table.join(self._searched_labels, "station", "left").filter(*matches).drop("labels")
             )
-        table = fleet.with_incidents(table, self._ledger.open() + self._ledger.closed())
+        table = fleet.with_incidents(table, self._index.open() + self._index.closed())
         rows = fleet.first(table, order, count).to_dicts()
         for place in {row["shard"] for row in rows}:
             own = [row for row in rows if row["shard"] == place]
@@ -106,25 +104,25 @@ class LocalApi:
 
     def events(self, words: list[str], filters: Mapping[str, str], count: int) -> Answer:
         state = filters.get("state")
-        events = [] if state == "closed" else self._ledger.open()
-        events += [] if state == "open" else self._ledger.closed()
+        events = [] if state == "closed" else self._index.open()
+        events += [] if state == "open" else self._index.closed()
         for name in ("kind", "severity", "station"):
             if name in filters:
                 events = [event for event in events if getattr(event, name) == filters[name]]
         for word in words:
             events = [event for event in events if word in self._text(event)]
-        return {"total": len(events), "rows": heapq.nlargest(count, events, gravity)}
+        return {"total": len(events), "rows": heapq.nlargest(count, events, priority)}
 
     def event(self, incident: str) -> Answer | None:
-        dossier, latest = self._archive.get(incident), self._ledger.find(incident)
-        events = list(dossier.events) if dossier else []
+        record, latest = self._archive.get(incident), self._index.find(incident)
+        events = list(record.events) if record else []
         if latest and not (events and events[-1].time >= latest.time):  # its file is behind or lost
             events.append(latest)
         if not events:
             return None
-        facts = evidence.unpack(dossier.evidence) if dossier and dossier.evidence else None
+        facts = evidence.unpack(record.evidence) if record and record.evidence else None
         return {
-            "incident": digest(events),
+            "incident": overview(events),
             "events": events,
             "labels": self._labels_of(events[0].station),
             "explanation": facts,
@@ -137,10 +135,10 @@ class LocalApi:
             with shard.lock:
                 own = (shard.engine.view.names()["station"] == station).arg_true().to_numpy()
                 if len(own):
-                    tables.append(fleet.readings(shard.engine, own).with_columns(shard=place))
+                    tables.append(fleet.series_table(shard.engine, own).with_columns(shard=place))
         if not tables:
             return None
-        events = [e for e in self._ledger.open() + self._ledger.closed() if e.station == station]
+        events = [e for e in self._index.open() + self._index.closed() if e.station == station]
         table = fleet.with_incidents(pl.concat(tables), events)
         # After a repartition, a series' old self lingers in another shard for a while.
         table = table.sort("time").unique("kpi", keep="last")
@@ -153,7 +151,7 @@ class LocalApi:
             engine = shard.engine
             if engine.view.keys[series] != (station, row["kpi"]):
                 return None
-            explanation, remembered = engine.explain(series), window_entries(engine, series)
+            explanation, remembered = engine.explain(series), window_entries(engine.view, series)
         kept = self._history.read(shard, series)
         entries = kept if kept is not None and len(kept) >= len(remembered) else remembered
         incidents = (event for event in events if event.kpi == row["kpi"])
@@ -163,8 +161,8 @@ class LocalApi:
             "labels": self._labels_of(station),
             "history": kept is not None,
             "timeline": Timeline.of([entries], row["step"] or 1, engine.settings.window),
-            "incidents": sorted(incidents, key=gravity, reverse=True),
-            "explanation": explanation and evidence.facts_of(explanation),
+            "incidents": sorted(incidents, key=priority, reverse=True),
+            "explanation": explanation and evidence.explanation_fields(explanation),
         }
 
     def correlation(self, station: str, kpi: str | None) -> Answer | None:
@@ -178,12 +176,6 @@ class LocalApi:
             "time": timeline.entries["time"][rows] + timeline.step,
             "correlation": timeline.correlation(rows).astype(np.float64).round(4),
         }
-
-    def field(self, found: Answer) -> Answer:
-        """Of the explanation in a series' or an event's answer."""
-        explanation = found["explanation"] or {}
-        cells = self._fields.of(explanation["window"]) if explanation else None
-        return {"time": explanation.get("time"), "field": None if cells is None else cells.round(2)}
 
     def _labels_of(self, station: str) -> dict[str, str]:
         return dict(self._inventory.get(station, {}))

@@ -11,11 +11,10 @@ from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.observer import Observer, Shard
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.web import evidence
-from gafcast.daemon.web.field import Fields
 from gafcast.daemon.web.page.api import Api
 from gafcast.daemon.web.page.archive import Archive, IncidentRecord
 from gafcast.daemon.web.page.history import HistoryRings
-from gafcast.daemon.web.page.ledger import MOST_CLOSED, IncidentIndex
+from gafcast.daemon.web.page.incident_index import MOST_CLOSED, IncidentIndex
 from gafcast.daemon.web.page.local_api import LocalApi
 from gafcast.daemon.web.page.peers import Peers
 from gafcast.daemon.web.page.routes import routes
@@ -43,43 +42,41 @@ class Page(Observer):
             self._scratch = TemporaryDirectory(prefix="gafcast-", ignore_cleanup_errors=True)
             state = Path(self._scratch.name)
         self._history = HistoryRings(history_series, watched)
-        self._ledger = IncidentIndex()
-        self._archive = Archive(state / "evidence", MOST_CLOSED, self._ledger.recall)
-        self._fields = Fields()
-        self._local = LocalApi(self._history, self._ledger, self._archive, self._fields, inventory)
+        self._index = IncidentIndex()
+        self._archive = Archive(state / "evidence", MOST_CLOSED, self._index.recall)
+        self._local = LocalApi(self._history, self._index, self._archive, inventory)
 
     def routes(self) -> list[Route]:
         return routes(Api(self._local), self._peers)
 
     def attach(self, shard: Shard) -> None:
         self._history.attach(shard)
-        self._ledger.add(shard.partition, shard.engine.view.incidents())
+        self._index.add(shard.partition, shard.engine.view.incidents())
         self._local.shards = (*self._local.shards, shard)
 
     def observe(self, shard: Shard, samples: Samples, output: Output) -> None:
         self._history.add(shard, entries_of(samples, output), output.events)
         if output.events:
-            self._ledger.add(shard.partition, output.events)
-            self._archive.add(_dossiers(shard, output))
+            self._index.add(shard.partition, output.events)
+            self._archive.add(_records(shard, output))
 
     def forget(self, shard: Shard, series: Ints, events: list[Event]) -> None:
         self._history.forget(shard, series)
-        self._ledger.add(shard.partition, events)
+        self._index.add(shard.partition, events)
         self._archive.add(IncidentRecord([event], None) for event in events)
 
     def detach(self, shard: Shard) -> None:
         self._local.shards = tuple(other for other in self._local.shards if other is not shard)
         self._history.detach(shard)
-        self._ledger.detach(shard.partition)
+        self._index.detach(shard.partition)
 
     def close(self) -> None:
-        self._fields.close()
-        self._archive.close(save=self._scratch is None)
+        self._archive.close()
         if self._scratch:
             self._scratch.cleanup()
 
 
-def _dossiers(shard: Shard, output: Output) -> Iterator[IncidentRecord]:
+def _records(shard: Shard, output: Output) -> Iterator[IncidentRecord]:
     for event in output.events:
-        facts = evidence.opening(shard.engine, output, event)
+        facts = evidence.opening(shard.engine.view, output, event)
         yield IncidentRecord([event], evidence.pack(facts) if facts else None)

@@ -13,6 +13,7 @@ import msgspec
 from gafcast import InputError
 
 WORKER_HEADER = "Gafcast-Worker"
+TIMEOUT_SECONDS = 2.0  # a healthy worker answers in a tenth of it
 LARGEST_ANSWER = 32 * 2**20  # bytes; several times the largest that a worker gives
 
 
@@ -37,13 +38,13 @@ class Peers:
         self._opener.add_handler(HTTPHandler())
         self._opener.add_handler(HTTPSHandler())
 
-    def ask(self, path: str, query: Mapping[str, str], seconds: float) -> Replies:
+    def ask(self, path: str, query: Mapping[str, str]) -> Replies:
         replies = Replies({}, [])
         if not self._urls:
             return replies
         question = f"{path}?{urlencode({**query, 'local': 'true'})}"
         with ThreadPoolExecutor(len(self._urls)) as pool:
-            calls = {url: pool.submit(self._get, url + question, seconds) for url in self._urls}
+            calls = {url: pool.submit(self._get, url + question) for url in self._urls}
         seen = {self.token}
         for url, call in calls.items():
             try:
@@ -56,8 +57,8 @@ class Peers:
             seen.add(worker)
         return replies
 
-    def _get(self, url: str, seconds: float) -> tuple[str, dict[str, Any] | None]:
-        with self._opener.open(url, timeout=seconds) as response:
+    def _get(self, url: str) -> tuple[str, dict[str, Any] | None]:
+        with self._opener.open(url, timeout=TIMEOUT_SECONDS) as response:
             worker = response.headers[WORKER_HEADER]
             if worker is None or response.status not in (200, 404):
                 raise HTTPException("not a worker's answer")

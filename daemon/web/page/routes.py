@@ -64,14 +64,11 @@ def routes(api: Api, peers: Peers) -> list[Route]:
             except msgspec.ValidationError as error:
                 return reply({"error": str(error)}, 400)
 
-            def ask(seconds: float) -> Replies:
+            def ask() -> Replies:
                 there = path.format(id=quote(request.path_params.get("id", ""), safe=""))
-                return Replies({}, []) if query.local else peers.ask(there, given, seconds)
+                return Replies({}, []) if query.local else peers.ask(there, given)
 
-            try:
-                content = answer(query, ask)
-            except OSError as error:  # pyts' process would not start, or was killed
-                return reply({"error": f"The field cannot be drawn: {error}."}, 503)
+            content = answer(query, ask)
             return reply(content, 404 if "error" in content else 200)
 
         return Route(path, respond)

@@ -12,10 +12,10 @@ from gafcast.daemon.engine.samples import Samples, SeriesKey
 from gafcast.daemon.web import evidence, fleet
 from gafcast.daemon.web.encoding import explanation_part, json_part, timeline_part
 from gafcast.daemon.web.html import write_standalone
-from gafcast.daemon.web.incidents import digest
-from gafcast.daemon.web.report.gravest import GravestIncidents, Incident
+from gafcast.daemon.web.incidents import overview
+from gafcast.daemon.web.report.entry_file import EntryFile
 from gafcast.daemon.web.report.spans import Extent, choose
-from gafcast.daemon.web.report.spool import Spool
+from gafcast.daemon.web.report.top_incidents import Incident, TopIncidents
 from gafcast.daemon.web.timeline import Timeline, entries_of
 
 # With plotly's 5 MB and base64's extra third, the file stays under 15 MB, which mail still carries.
@@ -39,24 +39,24 @@ class Report(Observer):
 
     def attach(self, shard: Shard) -> None:
         self._engine = shard.engine
-        self._spool = Spool(self._path.parent, shard.engine)
-        self._incidents = GravestIncidents(self._path.parent)
+        self._entries = EntryFile(self._path.parent, shard.engine.view)
+        self._incidents = TopIncidents(self._path.parent)
 
     def observe(self, shard: Shard, samples: Samples, output: Output) -> None:
-        self._spool.add(entries_of(samples, output))
+        self._entries.add(entries_of(samples, output))
         for event in output.events:
-            self._incidents.add(event, evidence.opening(shard.engine, output, event))
+            self._incidents.add(event, evidence.opening(shard.engine.view, output, event))
 
     def close(self, summary: dict[str, Any]) -> None:
         """Write the file. `summary` is the content of summary.json."""
         try:
             write_standalone(self._path, "gafcast report", "main-report.js", self._parts(summary))
         finally:
-            self._spool.close()
+            self._entries.close()
             self._incidents.close()
 
     def _parts(self, summary: dict[str, Any]) -> dict[str, bytes]:
-        extents = self._spool.extents()
+        extents = self._entries.extents()
         first = min((extent.first for extent in extents.values()), default=None)
         newest = max((extent.last for extent in extents.values()), default=None)
         incidents = self._incidents.finish(newest)
@@ -64,7 +64,7 @@ class Report(Observer):
         rows = table.head(MOST_ROWS)
         parts = {
             "incidents": json_part(
-                [{"incident": digest(i.events), "events": i.events} for i in incidents]
+                [{"incident": overview(i.events), "events": i.events} for i in incidents]
             ),
             "fleet": json_part(self._columns(rows)),
         }
@@ -87,8 +87,8 @@ class Report(Observer):
         return parts | {"index": json_part(index | charts)}
 
     def _table(self, incidents: list[Incident]) -> pl.DataFrame:
-        """Worst first: by a series' gravest incident, then by its error."""
-        table = fleet.readings(self._engine, recent=False)
+        """Worst first: by a series' worst incident, then by its error."""
+        table = fleet.series_table(self._engine, recent=False)
         table = fleet.with_incidents(table, (i.events[-1] for i in self._incidents.open.values()))
         places: dict[SeriesKey, int] = {}
         for place, incident in enumerate(incidents):
@@ -113,7 +113,9 @@ class Report(Observer):
             if room < (1 - NEWEST_SHARE) * EXPLANATION_BYTES:
                 break
             if explanation := self._engine.explain(series):
-                part = parts[f"newest-{place}"] = explanation_part(evidence.facts_of(explanation))
+                part = parts[f"newest-{place}"] = explanation_part(
+                    evidence.explanation_fields(explanation)
+                )
                 room -= len(part)
         for incident in incidents:
             if incident.evidence and room > 0:
@@ -139,7 +141,7 @@ class Report(Observer):
         window, entries = self._engine.settings.window, room // ENTRY_BYTES
 
         while True:
-            found = self._spool.read(choose(extents, marked, entries, window))
+            found = self._entries.read(choose(extents, marked, entries, window))
             packed = [
                 timeline_part(Timeline.of(stretches, extents[series].step, window))
                 for series, stretches in found.items()
@@ -156,7 +158,7 @@ class Report(Observer):
             charted[series] = *keys[series], name, count == extents[series].entries
         glance = {numbers[key]: charted.get(numbers[key]) for key in _highlights([*keys.values()])}
         cut = [series for series, chart in glance.items() if not (chart and chart[-1])]
-        for place, outline in enumerate(self._spool.outlines(cut)):
+        for place, outline in enumerate(self._entries.outlines(cut)):
             parts[name := f"outline-{place}"] = timeline_part(outline)
             glance[cut[place]] = *keys[cut[place]], name, False
         return {"charted": list(charted.values()), "highlights": list(glance.values())}

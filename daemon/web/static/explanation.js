@@ -12,8 +12,9 @@ import {
   valueAxis,
   valueRange,
 } from "./chart.js";
-import { card, el, empty, fill } from "./dom.js";
+import { card, el, empty } from "./dom.js";
 import { DAY, capital, clock, figure, percent, signed, stamp, when } from "./format.js";
+import { field } from "./gramian.js";
 import { extremes, sum } from "./numbers.js";
 import { colour, colourScale } from "./theme.js";
 
@@ -42,8 +43,8 @@ const FIELD_READING =
 
 const timesOf = ({ time, step, window }) => window.map((_, i) => time - (window.length - i) * step);
 
-/** Two cards. `field` is a promise of the field's cells, or of null for a flat window. */
-export function explanationCards(title, explanation, field) {
+/** Two cards: the window with its SHAP values, and its field. */
+export function explanationCards(title, explanation) {
   const explained = Boolean(explanation.attributions);
   const keys = [
     ["actual", "Window"],
@@ -63,16 +64,12 @@ export function explanationCards(title, explanation, field) {
         ]
       : el("p.reading", NO_FORECAST),
   );
-  const holder = el("div.field-holder", empty("Drawing the field…"));
-  field.then(
-    (cells) =>
-      fill(
-        holder,
-        cells
-          ? chart("field", "The Gramian Angular Field", () => fieldFigure(explanation, cells))
-          : empty("The window is flat, so it has no field."),
-      ),
-    (error) => fill(holder, empty(error.message)),
+  const cells = field(explanation.window);
+  const holder = el(
+    "div.field-holder",
+    cells
+      ? chart("field", "The Gramian Angular Field", () => fieldFigure(explanation, cells))
+      : empty("The window is flat, so it has no field."),
   );
   return el(
     "div.explanation",

@@ -39,7 +39,7 @@ export function redraw(window, cosLoading, sinLoading) {
 
 const LARGEST_SIDE = 512; // cells, as in field.py
 
-/** The field as pyts gives it, for files that have no server to ask. Null for a flat window. */
+/** The whole field, oldest sample first. Null for a flat window. */
 export function field(window) {
   const side = Math.min(window.length, LARGEST_SIDE);
   const bound = (i) => Math.floor((i * window.length) / side);

@@ -5,7 +5,7 @@ import { NONE, capital, change, duration, figure, when } from "./format.js";
 import { href } from "./links.js";
 import { known } from "./numbers.js";
 
-export const SEVERITIES = ["critical", "warning", "info"]; // gravest first
+export const SEVERITIES = ["critical", "warning", "info"]; // worst first
 export const FLEET = "*"; // the station of an incident about the whole fleet
 
 export const isOpen = (event) => event.state !== "close";
@@ -17,7 +17,7 @@ export const lasted = (event, now) => ended(event, now) - began(event);
 export const outcome = (event) => (isOpen(event) ? "Open" : capital(event.reason));
 export const severityBadge = ({ severity }) => el(`span.badge.${severity}`, capital(severity));
 
-/** Of a series: its gravest open incident, or else its status. */
+/** Of a series: its worst open incident, or else its status. */
 export function stateBadge({ incident, kind, severity, status }) {
   if (incident)
     return el(

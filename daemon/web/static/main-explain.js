@@ -4,7 +4,6 @@ import { el, fill } from "./dom.js";
 import { explanationCards } from "./explanation.js";
 import { when } from "./format.js";
 import { bar, main } from "./frame.js";
-import { field } from "./gramian.js";
 import { jsonPart } from "./parts.js";
 
 const { station, kpi, explanation } = await jsonPart("index");
@@ -12,9 +11,5 @@ bar(null, el("span.pulse", "One forecast, explained"));
 fill(
   main,
   el("div.heading", el("h1", station, " ", el("span", kpi))),
-  explanationCards(
-    `Why this forecast for ${when(explanation.time)} UTC`,
-    explanation,
-    Promise.resolve(field(explanation.window)),
-  ),
+  explanationCards(`Why this forecast for ${when(explanation.time)} UTC`, explanation),
 );

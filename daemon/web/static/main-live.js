@@ -62,8 +62,4 @@ start({
       "This series is past the cap on history, so only its window and newest forecast are shown.";
     return { ...found, notice, timeline: new Timeline(found.timeline) };
   },
-  async field({ event, ...series }) {
-    const path = event ? `events/${encodeURIComponent(event)}` : "series";
-    return (await get(`${path}/field`, series)).field;
-  },
 });

@@ -1,7 +1,6 @@
 // A replay's report: the live page's views, fed by the parts of the file itself.
 
 import { count, date, plural } from "./format.js";
-import { field } from "./gramian.js";
 import { isOpen } from "./incidents.js";
 import { sum } from "./numbers.js";
 import { jsonPart, timelinePart } from "./parts.js";
@@ -33,7 +32,7 @@ function leftOut() {
   const explained = document.querySelectorAll("script[id^=part-evidence]").length;
   const cuts = [
     total > incidents.length &&
-      `lists the gravest ${count(incidents.length)} of ${count(total)} incidents`,
+      `lists the worst ${count(incidents.length)} of ${count(total)} incidents`,
     explained < index.evidenced && `explains ${count(explained)} of ${count(total)} incidents`,
     rows.length < index.series &&
       `lists the worst ${count(rows.length)} of ${count(index.series)} series`,
@@ -108,7 +107,6 @@ start({
       explanation: await jsonPart(`newest-${latest.place}`),
     };
   },
-  field: async (_, { window }) => field(window),
   highlights: () =>
     Promise.all(
       index.highlights.map(async ([station, kpi, part, whole]) => ({

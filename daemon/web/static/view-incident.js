@@ -119,7 +119,6 @@ export async function incidentView(source, { event: id }) {
         ? `Why this forecast for ${when(explanation.time)}, as the incident opened`
         : "The last window before it",
       explanation,
-      source.field({ event: id }, explanation),
     );
   const missing =
     !explanation &&

@@ -57,7 +57,7 @@ const banner = (event) =>
     el("strong", "See why ›"),
   );
 
-/** A source gives a series' incidents gravest first. */
+/** A source gives a series' incidents worst first. */
 function incidentsCard({ latest: { station, kpi }, incidents }, now) {
   const list = href({ view: "incidents", q: `${station} ${kpi}` });
   const all =
@@ -106,14 +106,9 @@ export async function stationView(source, { station, kpi, at }) {
 
   function showExplanation({ explanation }) {
     if (!explanation || explanation.time === explainedTime) return;
-    const field = source.field({ station, kpi }, explanation);
-    const draw = () => {
-      const title = `Why this forecast for ${when(explanation.time)}`;
-      fill(explained, explanationCards(title, explanation, field));
-      sweep();
-    };
-    if (explainedTime === undefined) draw();
-    else field.then(draw, draw); // the old cards stay until the new ones are complete
+    const title = `Why this forecast for ${when(explanation.time)}`;
+    fill(explained, explanationCards(title, explanation));
+    sweep();
     explainedTime = explanation.time;
   }
 

@@ -15,8 +15,7 @@ from tests.daemon.web.rig import MARKUP, WINDOW, Stream, served, with_outage
 from tests.streams import DAY_STEPS, START, STEP, traffic
 
 SETTLED = """() => document.querySelector('.card, .failure')
-    && !document.querySelector('[aria-busy], .chart:not([data-drawn])')
-    && !document.body.innerText.includes('Drawing the field')"""
+    && !document.querySelector('[aria-busy], .chart:not([data-drawn])')"""
 
 
 def settled(tab, selector=".card"):
@@ -114,8 +113,8 @@ def test_the_charts_show_the_engines_figures_at_their_own_times(tab, fleet, wher
     # No error is known on either side of 402, so a line alone would not show it.
     assert drawn(tab, ".timeline", "data[3].marker.size.at(-2)") > 0
 
-    by_pyts = api.get("api/series/field", params=query).json()["field"]
-    np.testing.assert_allclose(drawn(tab, ".field", "data[0].z"), by_pyts, atol=0.006)
+    field = api.get("api/series/field", params=query).json()["field"]
+    np.testing.assert_allclose(drawn(tab, ".field", "data[0].z"), field, atol=0.006)
 
 
 @pytest.mark.parametrize("where", ["live", "report"])

@@ -1,5 +1,6 @@
 import errno
 import os
+import shutil
 import time
 from pathlib import Path
 from threading import Event
@@ -28,7 +29,7 @@ def event():
     return stream.opened("outage")
 
 
-def dossiers(event, numbers):
+def records(event, numbers):
     return [
         IncidentRecord([msgspec.structs.replace(event, id=f"{n:016x}")], b"x" * 1000)
         for n in numbers
@@ -98,15 +99,43 @@ def test_a_stuck_then_full_disk_stops_nothing_and_is_caught_up_with(tmp_path, si
 def test_a_storm_past_the_room_to_wait_is_counted(tmp_path, event, monkeypatch):
     monkeypatch.setattr(archive, "WAITING_BYTES", 20_000)
     store = Archive(tmp_path, 0, list)
-    store.add(dossiers(event, range(25)))
+    store.add(records(event, range(25)))
     store.close()
     assert (len(list(tmp_path.glob("*/*"))), store.lost) == (10, 15)
+
+
+def test_a_stop_in_a_storm_saves_all_however_slow_the_files_are(tmp_path, event, monkeypatch):
+    monkeypatch.setattr(archive, "BATCH", 10)
+    store = Archive(tmp_path, 0, list)
+    with store._changed:  # so that the writer has had no turn before the stop
+        store.add(records(event, range(200)))
+        store._closing = True
+    store.close()
+    assert len(list(tmp_path.glob("??/*"))) == 10
+
+    recalled = []
+    later = Archive(tmp_path, 1000, recalled.extend)
+    soon(lambda: not list(tmp_path.glob("batches/*")))
+    later.close()
+    assert len(recalled) == len(list(tmp_path.glob("??/*"))) == 200
+    assert later.get(f"{199:016x}") == records(event, [199])[0]
+
+
+def test_evidence_that_the_first_release_wrote_opens(tmp_path, site):
+    (written,) = Path(__file__).with_name("evidence_1").iterdir()
+    folder = tmp_path / "evidence" / written.name[:2]
+    folder.mkdir(parents=True)
+    shutil.copyfile(written, folder / written.name)
+    found = site(tmp_path)[1].get(f"api/events/{written.name}").json()
+    assert (found["incident"]["kind"], found["incident"]["reason"]) == ("outage", "recovered")
+    assert len(found["explanation"]["attributions"]) == WINDOW
+    assert found["explanation"]["window"][-1] == 0
 
 
 def test_files_past_seven_days_or_the_quota_go_oldest_first(tmp_path, event, monkeypatch):
     monkeypatch.setattr(archive, "FOLDERS", 1)
     store = Archive(tmp_path, 0, list)
-    store.add(dossiers(event, range(4)))
+    store.add(records(event, range(4)))
     store.close()
     for path, days in zip(sorted(tmp_path.glob("*/*")), (7.1, 6.9, 2, 1), strict=True):
         os.utime(path, (time.time() - days * 86_400,) * 2)

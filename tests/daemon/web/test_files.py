@@ -7,13 +7,13 @@ from PIL import Image
 
 from gafcast import InputError
 from gafcast.daemon.web.plot import plot_explanation
-from gafcast.daemon.web.report import Report, gravest, observer
+from gafcast.daemon.web.report import Report, observer, top_incidents
 from gafcast.daemon.web.report.spans import Extent, choose
 from tests.daemon.web.rig import MARKUP, WINDOW, Stream, parts_of, read, with_outage
 from tests.streams import STEP, traffic
 
 
-def test_a_short_replay_is_reported_whole_with_the_gravest_incident_first(tmp_path):
+def test_a_short_replay_is_reported_whole_with_the_worst_incident_first(tmp_path):
     writer = Report(tmp_path / "report.html")
     stream = Stream(writer)
     fleet = {"A": traffic(400, 1), "B": with_outage(start=200, until=260), "C": traffic(400, 2)}
@@ -39,7 +39,7 @@ def test_a_short_replay_is_reported_whole_with_the_gravest_incident_first(tmp_pa
 def test_a_long_replay_keeps_to_its_size_and_spends_it_on_the_incidents(tmp_path, monkeypatch):
     monkeypatch.setattr(observer, "PARTS_BYTES", 120_000)
     monkeypatch.setattr(observer, "EXPLANATION_BYTES", 5000)
-    monkeypatch.setattr(gravest, "MOST_INCIDENTS", 3)
+    monkeypatch.setattr(top_incidents, "MOST_INCIDENTS", 3)
     writer = Report(tmp_path / "report.html")
     stream = Stream(writer)
     fleet = {str(n): with_outage(6000, 1000, 1030 + n, n) for n in range(8)}
@@ -49,7 +49,7 @@ def test_a_long_replay_keeps_to_its_size_and_spends_it_on_the_incidents(tmp_path
     parts = parts_of(tmp_path / "report.html")
     index = read(parts.pop("index"))
     assert sum(map(len, parts.values())) <= 120_000
-    assert [story["incident"]["station"] for story in read(parts["incidents"])] == ["7", "6", "5"]
+    assert [one["incident"]["station"] for one in read(parts["incidents"])] == ["7", "6", "5"]
     assert [(chart[0], chart[-1]) for chart in index["charted"][:3]] == [(n, False) for n in "765"]
     assert [station for station, *_ in index["highlights"]][:3] == list("765")
     assert read(parts["outline-0"])["step"] * read(parts["outline-0"])["count"] >= 5990 * STEP

@@ -6,7 +6,7 @@ from tempfile import TemporaryFile
 
 import numpy as np
 
-from gafcast.daemon.engine.engine import Engine
+from gafcast.daemon.engine.view import EngineView
 from gafcast.daemon.web.report.spans import Extent, Span
 from gafcast.daemon.web.timeline import ENTRY, Timeline, joined, sample_entries
 from gafcast.models.runtime.arrays import Bools, Floats, Ints, Records, fields, stable_order
@@ -19,23 +19,23 @@ _EXTENT = fields(first="i8", last="i8", entries="i8")
 _NONE = -1
 
 
-class Spool:
+class EntryFile:
     """For a replay alone, which retires no series and so gives no number to two."""
 
-    def __init__(self, folder: Path, engine: Engine) -> None:
+    def __init__(self, folder: Path, view: EngineView) -> None:
         self._file = TemporaryFile(dir=folder)  # noqa: SIM115  (not in /tmp, which may be memory)
-        self._engine = engine
+        self._view = view
         self._extents = np.zeros(0, _EXTENT)  # by series
 
     def add(self, entries: Records) -> None:
-        if (lacking := self._engine.view.capacity - len(self._extents)) > 0:
+        if (lacking := self._view.capacity - len(self._extents)) > 0:
             self._extents = np.r_[self._extents, np.zeros(lacking, _EXTENT)]
         _extend(entries, self._extents)
         self._file.write(entries.data)
 
     def extents(self) -> dict[int, Extent]:
         """Of the series that have any entries."""
-        steps = self._engine.view.steps.tolist()
+        steps = self._view.steps.tolist()
         return {
             series: Extent(first, last, steps[series], entries)
             for series, (first, last, entries) in enumerate(self._extents.tolist())
@@ -59,7 +59,7 @@ class Spool:
 
     def outlines(self, series: list[int]) -> list[Timeline]:
         """Each series' whole span in little room: the lowest and highest sample of each bin."""
-        extents, steps = self._extents[series], self._engine.view.steps[series]
+        extents, steps = self._extents[series], self._view.steps[series]
         halves = np.maximum((extents["last"] - extents["first"]) // (2 * BINS) + 1, steps)
         places = np.full(len(self._extents), _NONE)
         places[series] = np.arange(len(series))

@@ -10,7 +10,7 @@ from typing import Any
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.samples import SeriesKey, as_time
 from gafcast.daemon.web import evidence
-from gafcast.daemon.web.incidents import RANKS, abridged, peak
+from gafcast.daemon.web.incidents import RANKS, peak, trimmed
 from gafcast.models.runtime.durations import DAY, HOUR, MINUTE, WEEK
 
 MOST_INCIDENTS = 2000  # listed; events.jsonl has them all
@@ -38,19 +38,19 @@ class Incident:
         return RANKS[event.severity], lasted * min(abs(size) / max(1 + size, 1), 1)
 
 
-class GravestIncidents:
+class TopIncidents:
     """Their evidence waits in a file in `folder`. The counts are complete after `finish`."""
 
     def __init__(self, folder: Path) -> None:
         self.open: dict[str, Incident] = {}
         self.counts: Counter[SeriesKey] = Counter()  # of incidents of warning or worse
-        self._closed: list[Incident] = []  # the gravest so far
+        self._closed: list[Incident] = []  # the worst so far
         self._onsets: Counter[tuple[int, str]] = Counter()  # of all incidents, by bin and severity
         self._evidence = TemporaryFile(dir=folder)  # noqa: SIM115
 
     def add(self, event: Event, facts: dict[str, Any] | None) -> None:
         incident = self.open.setdefault(event.id, Incident([]))
-        incident.events = abridged([*incident.events, event])
+        incident.events = trimmed([*incident.events, event])
         if facts:
             incident.evidence = self._evidence.tell(), self._evidence.write(evidence.pack(facts))
         if event.state == "close":
@@ -60,7 +60,7 @@ class GravestIncidents:
                 self._closed = heapq.nlargest(MOST_INCIDENTS, self._closed, Incident.weight)
 
     def finish(self, newest: int | None) -> list[Incident]:
-        """Those to list, gravest first. `newest` is the time of the replay's last sample."""
+        """Those to list, worst first. `newest` is the time of the replay's last sample."""
         for incident in self.open.values():
             incident.until = newest
             self._count(incident)

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from threading import Lock
 
 from gafcast.daemon.engine.incidents import Event
-from gafcast.daemon.web.incidents import digest, peak
+from gafcast.daemon.web.incidents import overview, peak
 
 MOST_CLOSED = 20_000  # about 20 MB, and half a day of 100,000 series
 
 
 class IncidentIndex:
-    """Holds each incident's digest."""
+    """Holds each incident's overview."""
 
     def __init__(self) -> None:
         self._lock = Lock()
@@ -22,19 +22,19 @@ class IncidentIndex:
         with self._lock:
             still_open = self._open.setdefault(partition, {})
             for event in events:
-                story = *still_open.pop(event.id, ()), event
+                events_so_far = *still_open.pop(event.id, ()), event
                 if event.state == "close":
-                    self._closed[event.id] = digest(story)
+                    self._closed[event.id] = overview(events_so_far)
                 else:
                     self._closed.pop(event.id, None)  # the stream is being read again
-                    still_open[event.id] = peak(story), event
+                    still_open[event.id] = peak(events_so_far), event
             self._trim()
 
-    def recall(self, digests: list[Event]) -> None:
+    def recall(self, overviews: list[Event]) -> None:
         """Add what closed before this start, oldest first. Engines know what is still open."""
         with self._lock:
             known = set(self._closed).union(*self._open.values())
-            earlier = ((e.id, e) for e in digests if e.state == "close" and e.id not in known)
+            earlier = ((e.id, e) for e in overviews if e.state == "close" and e.id not in known)
             self._closed = OrderedDict([*earlier, *self._closed.items()])
             self._trim()
 
@@ -44,7 +44,7 @@ class IncidentIndex:
 
     def open(self) -> list[Event]:
         with self._lock:
-            return [latest for book in self._open.values() for _, latest in book.values()]
+            return [latest for incidents in self._open.values() for _, latest in incidents.values()]
 
     def closed(self) -> list[Event]:
         with self._lock:
@@ -52,7 +52,9 @@ class IncidentIndex:
 
     def find(self, incident: str) -> Event | None:
         with self._lock:
-            found = (book[incident][1] for book in self._open.values() if incident in book)
+            found = (
+                incidents[incident][1] for incidents in self._open.values() if incident in incidents
+            )
             return next(found, self._closed.get(incident))
 
     def _trim(self) -> None:
