@@ -1,5 +1,6 @@
 """Names for the arrays that pass between stages."""
 
+import os
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,10 +14,28 @@ Bools: TypeAlias = NDArray[np.bool_]
 Records: TypeAlias = NDArray[Any]
 Record: TypeAlias = Any
 
+_INTERPRETED = os.environ.get("NUMBA_DISABLE_JIT", "0") != "0"
+
+
+class _Attributes(np.void):  # type: ignore[misc]
+    """A record as loops see it when they run as Python: fields are attributes, and 64 bits wide."""
+
+    def __getattribute__(self, name: str) -> Any:
+        if name not in super().__getattribute__("dtype").names:
+            return super().__getattribute__(name)
+        value = self[name]
+        if isinstance(value, np.integer):
+            return np.int64(value)
+        return np.float64(value) if isinstance(value, np.floating) else value
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self[name] = value
+
 
 def fields(**types: Any) -> np.dtype[np.void]:
     """A record type from named fields: `fields(level="f8", profile=("f4", 96))`."""
-    return np.dtype(list(types.items()), align=True)
+    layout = np.dtype(list(types.items()), align=True)
+    return np.dtype((_Attributes, layout)) if _INTERPRETED else layout
 
 
 def stable_order(keys: Ints) -> Ints:

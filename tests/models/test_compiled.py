@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 from gafcast import InputError
-from gafcast.models.runtime import compiled
+from gafcast.models.runtime import code_cache, compiled
 from gafcast.models.runtime.windows import copy
 
 LOOP = """
@@ -26,7 +27,8 @@ print(scaled(2.0), sum(scaled.stats.cache_hits.values()))
 @pytest.fixture
 def run_with(tmp_path):
     (models := tmp_path / "gafcast/models").joinpath("runtime").mkdir(parents=True)
-    shutil.copy(Path(compiled.__file__), models / "runtime")
+    for module in (compiled, code_cache):
+        shutil.copy(Path(module.__file__), models / "runtime")
     (models.parent / "__init__.py").write_text("InputError = ValueError")
     (models / "between.py").write_text(
         "from gafcast.models import constant\nFACTOR = constant.FACTOR"
@@ -36,7 +38,8 @@ def run_with(tmp_path):
     def run(factor, **options):
         (models / "constant.py").write_text(f"FACTOR = {factor}")
         command = [sys.executable, "-B", "loop.py"]
-        return subprocess.check_output(command, cwd=tmp_path, text=True, **options).split()
+        options |= {"cwd": tmp_path, "env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}}
+        return subprocess.check_output(command, text=True, **options).split()
 
     return run
 
