@@ -6,9 +6,9 @@ import unicodedata
 
 from gafcast import InputError
 from gafcast.analyzer.problems.records import Inventory
+from gafcast.daemon.inputs.parse.cells import listed, quoted
 from gafcast.daemon.inputs.traces import Rows, names, read_table
 from gafcast.daemon.inputs.traces.formats import blamed_on
-from gafcast.daemon.inputs.traces.table import listed, quoted
 
 MAX_STATIONS = 2_000_000  # twice the default limit on series
 MAX_LABELS = 40  # Mimir and Cortex drop series with many more

@@ -8,11 +8,12 @@ import polars as pl
 
 from gafcast import InputError
 from gafcast.daemon.engine.muting import MaintenanceWindow
+from gafcast.daemon.inputs.parse.cells import AmbiguousError, listed, quoted
+from gafcast.daemon.inputs.parse.localize import as_headed, instants
+from gafcast.daemon.inputs.parse.times import NO_TIME, parse_times
 from gafcast.daemon.inputs.traces import Rows, names, read_table
-from gafcast.daemon.inputs.traces.clock import as_headed, instants
 from gafcast.daemon.inputs.traces.formats import blamed_on
-from gafcast.daemon.inputs.traces.table import AmbiguousError, EmptyError, listed, quoted
-from gafcast.daemon.inputs.traces.times import NO_TIME, read_times
+from gafcast.daemon.inputs.traces.table import EmptyError
 from gafcast.daemon.inputs.traces.timing import find_timing
 from gafcast.models.runtime.arrays import Ints
 
@@ -87,7 +88,7 @@ def _bounds(rows: Rows, starts: list[str], untils: list[str], zone: ZoneInfo) ->
     both = pl.concat([_times(rows.cells, starts), _times(rows.cells, untils)])
     count = len(rows.lines)
     try:
-        times = as_headed(read_times(both, None), starts + untils, zone)
+        times = as_headed(parse_times(both, None), starts + untils, zone)
     except AmbiguousError as error:
         at, problem = error.row, f"could be day first or month first; write it as {_EXAMPLE}"
     else:

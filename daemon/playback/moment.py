@@ -12,9 +12,9 @@ from gafcast.analyzer.explain.explanation import Explanation
 from gafcast.analyzer.explain.reference import REFERENCE
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.samples import SeriesKey, as_datetime
+from gafcast.daemon.inputs.parse.cells import quoted
 from gafcast.daemon.inputs.traces import Trace
 from gafcast.daemon.inputs.traces.sorter import joined
-from gafcast.daemon.inputs.traces.table import quoted
 
 MOST_NAMED = 8  # candidates in a message
 

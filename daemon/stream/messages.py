@@ -11,16 +11,16 @@ import msgspec
 import numpy as np
 
 from gafcast.daemon.engine.samples import SeriesKey
-from gafcast.daemon.settings.base import milliseconds
-from gafcast.daemon.settings.run import StreamSettings
-from gafcast.daemon.stream.broker import Record
-from gafcast.daemon.stream.values import (
+from gafcast.daemon.inputs.parse.values import (
     CLOCK_SLACK,
     UnreadableError,
     read_name,
     read_time,
     read_value,
 )
+from gafcast.daemon.settings.base import milliseconds
+from gafcast.daemon.settings.run import StreamSettings
+from gafcast.daemon.stream.broker import Record
 
 MAX_BYTES = 4 << 20  # of a message: four times what a broker takes by default
 MAX_DEPTH = 32  # of nested objects and arrays

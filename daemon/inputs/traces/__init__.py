@@ -10,7 +10,7 @@
     survey      each series' step, and the times that repeat
 """
 
-from gafcast.daemon.inputs.traces.clock import parse_time
+from gafcast.daemon.inputs.parse.localize import parse_time
 from gafcast.daemon.inputs.traces.formats import read_table
 from gafcast.daemon.inputs.traces.history import History
 from gafcast.daemon.inputs.traces.reader import read_trace

@@ -11,15 +11,21 @@ from numpy.typing import NDArray
 
 from gafcast import InputError
 from gafcast.daemon.engine.samples import Samples
-from gafcast.daemon.inputs.traces.clock import as_headed, instants, parse_time, settle_repeated_hour
+from gafcast.daemon.inputs.parse.cells import MAX_NAME, quoted
+from gafcast.daemon.inputs.parse.localize import (
+    as_headed,
+    instants,
+    parse_time,
+    settle_repeated_hour,
+)
+from gafcast.daemon.inputs.parse.times import NO_TIME, Times
 from gafcast.daemon.inputs.traces.furniture import find_furniture
 from gafcast.daemon.inputs.traces.layout import Layout
 from gafcast.daemon.inputs.traces.sections import Sections
-from gafcast.daemon.inputs.traces.series import LONG_NAME, MAX_NAME, NO_STATION, SeriesNumbers
+from gafcast.daemon.inputs.traces.series import LONG_NAME, NO_STATION, SeriesNumbers
 from gafcast.daemon.inputs.traces.sorter import Sorter
 from gafcast.daemon.inputs.traces.spellings import Spellings
-from gafcast.daemon.inputs.traces.table import Rows, quoted
-from gafcast.daemon.inputs.traces.times import NO_TIME, Times
+from gafcast.daemon.inputs.traces.table import Rows
 from gafcast.daemon.inputs.traces.zones import zoned_instants
 from gafcast.daemon.settings.traces import TraceSettings
 from gafcast.models.runtime.arrays import Bools, Ints

@@ -5,10 +5,10 @@ from zoneinfo import ZoneInfo
 
 from gafcast import InputError
 from gafcast.daemon.engine.samples import as_datetime
-from gafcast.daemon.inputs.traces.clock import offsets_around
+from gafcast.daemon.inputs.parse.cells import listed, quoted
+from gafcast.daemon.inputs.parse.localize import offsets_around
 from gafcast.daemon.inputs.traces.layout import Layout
 from gafcast.daemon.inputs.traces.survey import Survey
-from gafcast.daemon.inputs.traces.table import listed, quoted
 from gafcast.daemon.inputs.traces.trace import Trace
 from gafcast.daemon.settings.traces import TraceSettings
 from gafcast.models.runtime.durations import HOUR

@@ -12,19 +12,13 @@ import numpy as np
 import polars as pl
 
 from gafcast import InputError
+from gafcast.daemon.inputs.parse.cells import simplified, tidied
 from gafcast.daemon.inputs.traces import text
 from gafcast.daemon.inputs.traces.delimited import delimited_table
 from gafcast.daemon.inputs.traces.frames import parquet_table
 from gafcast.daemon.inputs.traces.records import is_json, json_table
 from gafcast.daemon.inputs.traces.sources import Source, find_sources
-from gafcast.daemon.inputs.traces.table import (
-    EmptyError,
-    NoTableError,
-    Rows,
-    Table,
-    simplified,
-    tidied,
-)
+from gafcast.daemon.inputs.traces.table import EmptyError, NoTableError, Rows, Table
 
 _MAX_WHOLE_BYTES = 1 << 30  # of a workbook, or of Parquet from a pipe: these are read at once
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")

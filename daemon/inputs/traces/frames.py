@@ -9,8 +9,9 @@ from urllib.parse import unquote
 import polars as pl
 
 from gafcast import InputError
+from gafcast.daemon.inputs.parse.cells import categories
 from gafcast.daemon.inputs.traces.panics import without_printed_panic
-from gafcast.daemon.inputs.traces.table import Rows, Table, categories, column_names, flattened
+from gafcast.daemon.inputs.traces.table import Rows, Table, column_names, flattened
 from gafcast.daemon.process.prefetch import prefetched
 
 PART_CELLS = 3 << 20  # about 50 MB, and more than a usual row group

@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 
 from gafcast import InputError
+from gafcast.daemon.inputs.parse.cells import simplified, trimmed
 from gafcast.daemon.inputs.traces import names
 from gafcast.daemon.inputs.traces.layout import Layout
-from gafcast.daemon.inputs.traces.table import Rows, simplified, trimmed
+from gafcast.daemon.inputs.traces.table import Rows
 from gafcast.models.runtime.arrays import Bools, Ints
 
 _NUMBER = r"^[-+]?[\d.,]*\d[\d.,\s]*([eE][-+]?\d+)?%?$"

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from gafcast.daemon.inputs.traces.table import EmptyError, column_names, simplified
+from gafcast.daemon.inputs.parse.cells import simplified
+from gafcast.daemon.inputs.traces.table import EmptyError, column_names
 
 TOP_ROWS = 200  # rows searched; the longest preambles, which list the query's cells, are shorter
 _LEFT_COLUMNS = 30  # enough to tell names from data, however wide the table

@@ -8,17 +8,10 @@ import numpy as np
 import polars as pl
 
 from gafcast import InputError
+from gafcast.daemon.inputs.parse.cells import as_text, listed, quoted, simplified
+from gafcast.daemon.inputs.parse.numbers import numeric_share
 from gafcast.daemon.inputs.traces import names
-from gafcast.daemon.inputs.traces.numbers import numeric_share
-from gafcast.daemon.inputs.traces.table import (
-    NoTableError,
-    as_text,
-    listed,
-    quoted,
-    sampled_rows,
-    share_like,
-    simplified,
-)
+from gafcast.daemon.inputs.traces.table import NoTableError, sampled_rows, share_like
 from gafcast.daemon.inputs.traces.timing import Timing, find_timing
 from gafcast.daemon.inputs.traces.zones import find_zone
 from gafcast.daemon.settings.fields import kpi_and_field

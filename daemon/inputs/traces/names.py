@@ -2,7 +2,7 @@
 
 import re
 
-from gafcast.daemon.inputs.traces.table import simplified
+from gafcast.daemon.inputs.parse.cells import simplified
 
 # Each role's patterns come best first.
 TIME = (

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gafcast import InputError
+from gafcast.daemon.inputs.parse.cells import listed, quoted, simplified
 from gafcast.daemon.inputs.traces import names
 from gafcast.daemon.inputs.traces.collector import Collector, Tally
 from gafcast.daemon.inputs.traces.conflicts import conflict_notes, refuse_repeated_hour
@@ -20,15 +21,7 @@ from gafcast.daemon.inputs.traces.layout import Layout, find_layout
 from gafcast.daemon.inputs.traces.sources import Source, find_sources
 from gafcast.daemon.inputs.traces.spellings import Spellings
 from gafcast.daemon.inputs.traces.survey import survey
-from gafcast.daemon.inputs.traces.table import (
-    EmptyError,
-    NoTableError,
-    Rows,
-    Table,
-    listed,
-    quoted,
-    simplified,
-)
+from gafcast.daemon.inputs.traces.table import EmptyError, NoTableError, Rows, Table
 from gafcast.daemon.inputs.traces.trace import MOST_NOTES, Trace
 from gafcast.daemon.process.prefetch import prefetched
 from gafcast.daemon.settings.base import milliseconds

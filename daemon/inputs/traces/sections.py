@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from gafcast import InputError
+from gafcast.daemon.inputs.parse.cells import quoted
 from gafcast.daemon.inputs.traces import names
 from gafcast.daemon.inputs.traces.header import TOP_ROWS, title_lines
-from gafcast.daemon.inputs.traces.table import Rows, quoted
+from gafcast.daemon.inputs.traces.table import Rows
 from gafcast.models.runtime.arrays import Bools, Ints
 
 _LABELLED = re.compile(r"\W*(?:(\w[\w ]{0,30}?) ?[:=\t]\s*([^\t,;]+).*|(\w[\w ]{0,30}) (\S+))")

@@ -6,11 +6,10 @@ from numpy.typing import NDArray
 
 from gafcast import InputError
 from gafcast.daemon.engine.samples import SeriesKey
+from gafcast.daemon.inputs.parse.cells import MAX_NAME, distinct, tidied
 from gafcast.daemon.inputs.traces import names
 from gafcast.daemon.inputs.traces.layout import Layout
-from gafcast.daemon.inputs.traces.table import distinct, tidied
 
-MAX_NAME = 256  # characters of a station's or a KPI's name
 MAX_SERIES = 5_000_000  # past this, the station column is surely a row number
 
 NO_STATION, LONG_NAME = -1, -2  # in place of a series' number

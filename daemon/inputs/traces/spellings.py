@@ -7,10 +7,11 @@ from typing import Any
 import polars as pl
 
 from gafcast import InputError
+from gafcast.daemon.inputs.parse.cells import AmbiguousError
+from gafcast.daemon.inputs.parse.numbers import Numbers, parse_numbers
+from gafcast.daemon.inputs.parse.times import Times, parse_times
 from gafcast.daemon.inputs.traces.layout import Layout
-from gafcast.daemon.inputs.traces.numbers import Numbers, read_numbers
-from gafcast.daemon.inputs.traces.table import AmbiguousError, Rows, Table
-from gafcast.daemon.inputs.traces.times import Times, read_times
+from gafcast.daemon.inputs.traces.table import Rows, Table
 from gafcast.daemon.settings.traces import DateOrder, DecimalMark, TraceSettings
 
 
@@ -37,14 +38,14 @@ class Spellings:
     def times(self, rows: Rows) -> Times:
         column = self._layout.timing.of(rows.cells)
         try:
-            times = read_times(column, self._order)
+            times = parse_times(column, self._order)
         except AmbiguousError as error:
             order = self._shown(
-                "order", lambda c: read_times(self._layout.timing.of(c), None).order
+                "order", lambda c: parse_times(self._layout.timing.of(c), None).order
             )
             if not order:
                 raise self._located(error, rows) from None
-            times = read_times(column, order)
+            times = parse_times(column, order)
         self._order = times.order
         return times
 
@@ -56,11 +57,11 @@ class Spellings:
         else:
             cells = pl.concat(column.cast(pl.String) for column in columns)
         try:
-            numbers = read_numbers(cells, self._mark)
+            numbers = parse_numbers(cells, self._mark)
         except AmbiguousError as error:
             if not (mark := self._likely_mark(cells) or self._shown("mark", self._shown_mark)):
                 raise self._located(error, rows) from None
-            numbers = read_numbers(cells, None, mark)
+            numbers = parse_numbers(cells, None, mark)
         self._mark = numbers.mark
         shape = len(columns), -1
         values, bad = numbers.values.reshape(shape), numbers.bad.reshape(shape)
@@ -79,7 +80,7 @@ class Spellings:
         layout = self._layout
         others = cells.drop(*layout.timing.columns, *layout.stations, *layout.spare)
         text = pl.concat(column.cast(pl.String) for column in others)
-        return read_numbers(text, None).mark
+        return parse_numbers(text, None).mark
 
     def _shown(self, what: str, find: Callable[[pl.DataFrame], str | None]) -> Any:
         if what not in self._agreed:

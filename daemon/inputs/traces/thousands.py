@@ -11,8 +11,9 @@ import numpy as np
 import polars as pl
 
 from gafcast import InputError
+from gafcast.daemon.inputs.parse.cells import quoted, trimmed
 from gafcast.daemon.inputs.traces import names
-from gafcast.daemon.inputs.traces.table import Rows, quoted, sampled_rows, trimmed
+from gafcast.daemon.inputs.traces.table import Rows, sampled_rows
 from gafcast.daemon.inputs.traces.text import bare_lines, count_of
 from gafcast.models.runtime.arrays import Ints
 

@@ -7,16 +7,10 @@ import numpy as np
 import polars as pl
 
 from gafcast import InputError
+from gafcast.daemon.inputs.parse.cells import AmbiguousError, listed, quoted, trimmed
+from gafcast.daemon.inputs.parse.times import NO_TIME, parse_times
 from gafcast.daemon.inputs.traces import names
-from gafcast.daemon.inputs.traces.table import (
-    AmbiguousError,
-    NoTableError,
-    listed,
-    quoted,
-    share_like,
-    trimmed,
-)
-from gafcast.daemon.inputs.traces.times import NO_TIME, read_times
+from gafcast.daemon.inputs.traces.table import NoTableError, share_like
 from gafcast.models.runtime.durations import DAY
 
 # A spreadsheet gives a time of day the date on which its calendar starts.
@@ -172,14 +166,14 @@ def _counts_days(column: pl.Series) -> bool:
 def _holds_times(column: pl.Series) -> bool:
     try:
         dated = column.filter(trimmed(column).str.contains(_DATED))
-        return bool((read_times(dated, None).time != NO_TIME).mean() >= 0.5)
+        return bool((parse_times(dated, None).time != NO_TIME).mean() >= 0.5)
     except AmbiguousError:
         return True
 
 
 def _holds_dates_only(column: pl.Series) -> bool:
     try:
-        time = read_times(column, None).time
+        time = parse_times(column, None).time
     except AmbiguousError:
         return not trimmed(column).str.contains(r"[1-9]\d?:\d\d|:\d?[1-9]").any()
     return not np.any(time[time != NO_TIME] % DAY)

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gafcast.daemon.engine.samples import Samples, SeriesKey
+from gafcast.daemon.inputs.parse.cells import quoted
 from gafcast.daemon.inputs.traces.history import History, on_grid, without_strays
 from gafcast.daemon.inputs.traces.sorter import Sorter, joined
-from gafcast.daemon.inputs.traces.table import quoted
 
 MOST_NOTES = 30  # a screenful
 

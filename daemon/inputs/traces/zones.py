@@ -8,10 +8,10 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
+from gafcast.daemon.inputs.parse.cells import distinct, simplified, tidied
+from gafcast.daemon.inputs.parse.localize import instants
+from gafcast.daemon.inputs.parse.times import NO_TIME, ZONES, Times
 from gafcast.daemon.inputs.traces import names
-from gafcast.daemon.inputs.traces.clock import instants
-from gafcast.daemon.inputs.traces.table import distinct, simplified, tidied
-from gafcast.daemon.inputs.traces.times import NO_TIME, ZONES, Times
 from gafcast.models.runtime.arrays import Bools, Ints
 
 _OFFSET = re.compile(r"(?:UTC|GMT)? ?([-+]?)(\d\d?(?=:)|(?<=[-+])[01]\d):?([0-5]\d)(?::00)?")

@@ -9,8 +9,8 @@ import polars as pl
 
 from gafcast import InputError
 from gafcast.daemon.engine.samples import as_datetime
-from gafcast.daemon.inputs.traces.table import distinct, quoted
-from gafcast.daemon.inputs.traces.times import NO_TIME, Times, read_times
+from gafcast.daemon.inputs.parse.cells import distinct, quoted
+from gafcast.daemon.inputs.parse.times import NO_TIME, Times, parse_times
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.traces import TraceSettings
 from gafcast.models.runtime.arrays import Ints
@@ -24,7 +24,9 @@ _HEADED_ZONE = re.compile(r"(?i)(?<![a-z])(?:utc|gmt)(?![a-z]) ?(?:([-+])(\d\d?)
 def parse_time(text: str, settings: TraceSettings, option: str) -> int:
     """One time as a user typed it, in ms since the epoch. `option` names it in a message."""
     try:
-        times = read_times(pl.Series([text.encode(errors="replace").decode()]), settings.date_order)
+        times = parse_times(
+            pl.Series([text.encode(errors="replace").decode()]), settings.date_order
+        )
     except InputError as error:
         raise InputError(f"{option}: {error}, or write it as 2026-11-03 08:15") from None
     (first,), (second,) = instants(times, settings.zone)

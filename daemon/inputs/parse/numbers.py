@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gafcast.daemon.inputs.traces.table import AmbiguousError, quoted, tidied
+from gafcast.daemon.inputs.parse.cells import AmbiguousError, quoted, tidied
 from gafcast.daemon.settings.traces import DecimalMark
 from gafcast.models.runtime.arrays import Bools
 
@@ -33,7 +33,7 @@ class Numbers(NamedTuple):
     mark: DecimalMark | None  # as given, or as the cells show
 
 
-def read_numbers(
+def parse_numbers(
     column: pl.Series, mark: DecimalMark | None, otherwise: DecimalMark | None = None
 ) -> Numbers:
     """Only cells such as 1.234 depend on `mark`. The other cells settle it, or `otherwise`."""
@@ -44,16 +44,16 @@ def read_numbers(
     if mark is None and plain.null_count() == text.null_count():
         mark = _shown_mark(text.head(1000))
     if mark != "point":
-        return _read_spelled(text, mark, otherwise)
+        return _parse_spelled(text, mark, otherwise)
     values, bad = plain.to_numpy(), np.zeros(len(text), bool)
     if plain.null_count() > text.null_count():
         odd = (plain.is_null() & text.is_not_null()).arg_true()
         values, places = values.copy(), odd.to_numpy()
-        values[places], bad[places], _ = _read_spelled(text.gather(odd), mark, None)
+        values[places], bad[places], _ = _parse_spelled(text.gather(odd), mark, None)
     return Numbers(values, bad, mark)
 
 
-def _read_spelled(
+def _parse_spelled(
     cells: pl.Series, mark: DecimalMark | None, otherwise: DecimalMark | None
 ) -> Numbers:
     text = tidied(cells).str.strip_suffix("%").str.strip_chars_end().str.replace("−", "-")
@@ -90,6 +90,6 @@ def numeric_share(column: pl.Series) -> float | None:
     """Of the cells that are not missing, how many are numbers. None if all are missing."""
     if column.dtype == pl.Boolean or column.dtype.is_temporal():
         return 0.0
-    values, bad, _ = read_numbers(column, "point")
+    values, bad, _ = parse_numbers(column, "point")
     numbers = int((~np.isnan(values)).sum())
     return numbers / (numbers + int(bad.sum())) if numbers or bad.any() else None

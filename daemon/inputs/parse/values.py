@@ -1,26 +1,34 @@
-"""Reads one JSON value as a name, a time or a number."""
+"""Reads one value of a message as a name, a time or a number, by the rules for a column."""
 
 import math
 import re
 import unicodedata
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 import polars as pl
 
 from gafcast import InputError
-from gafcast.daemon.inputs.traces.numbers import read_numbers
-from gafcast.daemon.settings.traces import DecimalMark
+from gafcast.daemon.engine.samples import as_time
+from gafcast.daemon.inputs.parse.cells import MAX_NAME
+from gafcast.daemon.inputs.parse.localize import offsets_around
+from gafcast.daemon.inputs.parse.numbers import parse_numbers
+from gafcast.daemon.inputs.parse.times import (
+    EARLIEST,
+    EPOCH_UNITS,
+    LATEST,
+    ORDERS,
+    days_by_order,
+    split_time,
+)
+from gafcast.daemon.settings.traces import DateOrder, DecimalMark
 from gafcast.models.runtime.durations import DAY, HOUR, MINUTE
 
-MAX_NAME = 256  # characters of a station or a KPI; a 3GPP distinguished name has about 150
 MAX_SPELLING = 64  # characters of a time or a number in quotes
-EARLIEST, LATEST = -25_567 * DAY, 84_006 * DAY  # the years 1900 and 2200
 LEAST_COUNT = 10**8  # seconds, in 1973; 20261103 is the digits of a date
 CLOCK_SLACK = 10 * MINUTE  # between two hosts' clocks, and far more than NTP leaves
 
-_EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
 _COUNT = re.compile(r"[0-9]{9,}(\.[0-9]*)?")
 _COMPACT = re.compile(r"(19|20)[0-9]{10}([0-9]{2})?")  # 202611030815 is no count of milliseconds
 
@@ -51,10 +59,10 @@ def read_name(given: object, role: str) -> str:
     return unicodedata.normalize("NFC", given.strip())
 
 
-def read_time(given: object, zone: ZoneInfo, stamped: int) -> int:
+def read_time(given: object, zone: ZoneInfo, stamped: int, order: DateOrder | None = None) -> int:
     """In ms since the epoch. The record's timestamp tells the two passes of a repeated hour."""
     if type(given) is str and len(given) <= MAX_SPELLING:
-        first, second = _spelled_time(given, zone)
+        first, second = _spelled_time(given, zone, order)
         if first == second:
             return first
         for time in (first, second):
@@ -87,31 +95,43 @@ def read_value(given: object, mark: DecimalMark | None) -> float:
 
 
 @lru_cache(4096)  # a step's stations share their time
-def _spelled_time(text: str, zone: ZoneInfo) -> tuple[int, int]:
+def _spelled_time(text: str, zone: ZoneInfo, order: DateOrder | None) -> tuple[int, int]:
     """The instant, or both of them in an hour that repeats."""
     text = text.strip().upper()
     if _COUNT.fullmatch(text) and not _COMPACT.fullmatch(text):
         time = _counted_time(float(text))
         return time, time
-    try:
-        if text.isdigit() and len(text) != len("20261103"):
-            raise ValueError
-        moment = datetime.fromisoformat(text)
-        moments = (moment.replace(tzinfo=moment.tzinfo or zone, fold=fold) for fold in (0, 1))
-        first, second = ((each - _EPOCH) // _MILLISECOND for each in moments)
-    except (ValueError, OverflowError):
-        raise _no_time() from None
-    if first > second:
-        raise UnreadableError("bad_time", f"the clocks of {zone.key} skip that time")
-    if not EARLIEST <= first < LATEST:
+    if text.isdigit() and len(text) != len("20261103"):
         raise _no_time()
-    return first, second
+    shown, local = _shown_time(text, order)
+    if not EARLIEST <= shown < LATEST:
+        raise _no_time()
+    before, after = offsets_around(int(shown), zone) if local else (0, 0)
+    if before < after:
+        raise UnreadableError("bad_time", f"the clocks of {zone.key} skip that time")
+    return int(shown) - before, int(shown) - after
+
+
+def _shown_time(text: str, order: DateOrder | None) -> tuple[float, bool]:
+    """In ms or NaN, and whether that is on the wall clock."""
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        date, time, local = split_time(text)
+        days = days_by_order(date)
+        # 24/10/2026 shows its order, but the same feed would be rejected from the 1st to the 12th.
+        plain = len(date[0]) == 4 or not "".join(date).isdigit()
+        if not order and not plain and not math.isnan(time):
+            raise UnreadableError("bad_time", "the date needs --date-order") from None
+        return days[ORDERS.index(order or "ymd")] * DAY + time, local
+    local = moment.tzinfo is None
+    return as_time(moment.replace(tzinfo=UTC) if local else moment), local
 
 
 def _counted_time(count: float) -> int:
     """From the epoch, in whichever of s, ms, µs and ns gives a year before 2200."""
     if count >= LEAST_COUNT:
-        for milliseconds in (1000, 1, 1e-3, 1e-6):
+        for milliseconds in EPOCH_UNITS:
             if count < LATEST / milliseconds:
                 time = round(count * milliseconds)
                 if milliseconds == 1000 or time > 11_000 * DAY:  # before 2000 it is a date too
@@ -124,7 +144,7 @@ def _counted_time(count: float) -> int:
 def _spelled_value(text: str, mark: DecimalMark | None) -> float | None:
     """Vendors' marks for a missing value, and numbers such as 1 234,5."""
     try:
-        numbers = read_numbers(pl.Series([text.encode(errors="replace").decode()]), mark)
+        numbers = parse_numbers(pl.Series([text.encode(errors="replace").decode()]), mark)
     except InputError:
         return None
     return None if numbers.bad[0] else float(numbers.values[0])
