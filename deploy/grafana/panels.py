@@ -9,6 +9,8 @@ from grafana_foundation_sdk.models import dashboard as models
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
 SOURCE = models.DataSourceRef(type_val="prometheus", uid="${datasource}")
+# Without it, Grafana opens on the source whose name sorts first.
+_DEFAULT_SOURCE = models.VariableOption(selected=True, text="default", value="default")
 BLUE, GREEN, GREY, ORANGE, PURPLE, RED = "blue", "green", "#8e8e9e", "orange", "purple", "red"
 _CARRIED = "${datasource:queryparam}&${job:queryparam}"  # from one dashboard to the next
 _TARGET_LABELS = ("job", "instance")  # from Prometheus's own configuration, not from a feed
@@ -68,7 +70,10 @@ def board(name: str, description: str, since: str) -> dashboard.Dashboard:
         .tooltip(models.DashboardCursorSync.CROSSHAIR)
         .links(links)
         .with_variable(
-            dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus")
+            dashboard.DatasourceVariable("datasource")
+            .label("Data source")
+            .type("prometheus")
+            .current(_DEFAULT_SOURCE)
         )
         .with_variable(any_of("job", "Job", "gafcast_stations"))
     )

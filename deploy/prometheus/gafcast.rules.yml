@@ -36,13 +36,23 @@ groups:
 
       # ---- What the alerts share ----
 
+      # The inventory's labels. Where a target has a `region` or `site` of its own and is scraped
+      # without honor_labels, Prometheus renames the inventory's to `exported_*`.
+      - record: gafcast:station
+        expr: |
+          topk by (job, station) (1, max by (job, station, region, site) (
+            label_replace(
+              label_replace(gafcast_station_info, "region", "$1", "exported_region", "(.+)"),
+              "site", "$1", "exported_site", "(.+)"
+            )
+          ))
+
       # Without `instance`, so that an incident stays one alert when its partition moves.
-      # To route on more of the inventory's labels, add them to group_left.
+      # To route on more of the inventory's labels, add them here and above.
       - record: gafcast:incident
         expr: |
           max by (job, station, kpi, kind, severity) (gafcast_event_active{severity!="info"})
-            * on (job, station) group_left (region, site)
-              topk by (job, station) (1, gafcast_station_info)
+            * on (job, station) group_left (region, site) gafcast:station
           or on (job, station, kpi, kind, severity)
             max by (job, station, kpi, kind, severity) (gafcast_event_active{severity!="info"})
 

@@ -28,6 +28,24 @@ tests:
               runbook: docs/runbooks.md#gafcastcriticalincident
       - { alertname: GafcastCriticalIncident, eval_time: 17m }
 
+  - name: The inventory's region and site win over those of the daemon's host
+    interval: 1m
+    input_series:
+      - series: 'gafcast_event_active{job="gafcast",instance="a",region="dc-1",site="rack-4",station="A",kpi="up",kind="outage",severity="critical"}'
+        values: 1x5
+      - series: 'gafcast_station_info{job="gafcast",instance="a",region="dc-1",site="rack-4",station="A",exported_region="north",exported_site="s1"}'
+        values: 1x5
+    alert_rule_test:
+      - alertname: GafcastCriticalIncident
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels:
+              { job: gafcast, station: A, kpi: up, kind: outage, severity: critical, site: s1, region: north }
+            exp_annotations:
+              summary: "A: outage in up"
+              page: ""
+              runbook: docs/runbooks.md#gafcastcriticalincident
+
   - name: An incident stays one alert while its partition moves, and links to the new owner
     interval: 1m
     input_series:

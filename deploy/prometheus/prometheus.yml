@@ -12,5 +12,6 @@ alerting:
 
 scrape_configs:
   - job_name: gafcast
+    honor_labels: true # or a target's own `region` would replace the inventory's
     static_configs:
       - targets: [gafcast:9480]

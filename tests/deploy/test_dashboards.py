@@ -12,6 +12,7 @@ from urllib.parse import parse_qs, urlsplit
 import httpx
 import polars as pl
 import pytest
+import yaml
 from confluent_kafka import Producer
 
 from deploy.grafana import generate
@@ -68,10 +69,9 @@ def live(fleet, tmp_path_factory):
             daemon.until(lambda: daemon.metric("gafcast_last_snapshot_timestamp_seconds"), "state")
             rules = (DEPLOY / "prometheus/gafcast.rules.yml").read_text()
             (folder / "rules.yml").write_text(rules.replace("interval: 1m", "interval: 1s"))
-            job = {
-                "job_name": "gafcast",
-                "static_configs": [{"targets": [f"{HOST}:{daemon.port}"]}],
-            }
+            shipped = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())
+            target = {"targets": [f"{HOST}:{daemon.port}"], "labels": {"region": "dc-1"}}
+            job = shipped["scrape_configs"][0] | {"static_configs": [target]}
             config = {"global": {"scrape_interval": "1s"}, "rule_files": ["rules.yml"]}
             (folder / "config.yml").write_text(json.dumps(config | {"scrape_configs": [job]}))
             flags = "--config.file=config.yml", "--storage.tsdb.path=data"
@@ -140,6 +140,8 @@ def test_panels_fill_the_grid_and_all_use_the_chosen_data_source(name):
     assert len({panel["id"] for panel in panels}) == len(panels)
     users = [user for p in panels if p["type"] != "row" for user in (p, *p["targets"])]
     assert {user["datasource"]["uid"] for user in users} == {"${datasource}"}
+    current = load(name)["templating"]["list"][0]["current"]
+    assert (current["text"], current["value"]) == ("default", "default")
 
 
 def test_promtool_finds_no_fault_in_the_daemons_metrics(live):
