@@ -1,5 +1,6 @@
 """Figures and durations as a ticket gives them."""
 
+import math
 from itertools import pairwise
 
 _PREFIXES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"))
@@ -13,6 +14,11 @@ def figure(value: float) -> str:
         if size <= abs(rounded) < 1000 * size:
             return f"{rounded / size:.3g}{prefix}"
     return f"{rounded:.3g}"
+
+
+def detail(value: float) -> float | None:
+    """For an event's `details`, which are JSON and so have no NaN."""
+    return round(value, 4) if math.isfinite(value) else None
 
 
 def duration(milliseconds: int) -> str:

@@ -1,4 +1,4 @@
-"""How the diagnosis names planted causes, with and without the correlation.
+"""How the diagnosis names planted causes.
 
 python -m benchmarks.diagnosis --data DIR
 """
@@ -16,7 +16,7 @@ APART, LENGTH = 700, 30  # samples between planted stretches, and in each
 
 
 def counts(trace: Trace, erratic: bool) -> Floats:
-    """Large errors that were named rightly, and all of them; with the correlation, and without."""
+    """Large errors that were named rightly, and all of them."""
     random = np.random.default_rng(0)
     places = np.arange(2 * APART, len(trace.values) - LENGTH, APART)[:, None] + np.arange(LENGTH)
     values = trace.values.copy()
@@ -26,17 +26,16 @@ def counts(trace: Trace, erratic: bool) -> Floats:
         values[places] *= random.choice([0.2, 5], (len(places), 1))
     served = Run.of(run([trace._replace(values=values)]).forecasts.records)
     slots = (trace.times[places if erratic else places[:, :3]] - trace.times[0]) // trace.step
-    blind = served._replace(shift=np.full_like(served.shift, np.nan))
-    found = (verdicts(each)[slots] for each in (served, blind))
+    found = verdicts(served)[slots]
     right = ERRATIC if erratic else UNLEARNED
-    return np.array([[(each == right).sum(), (each != ORDINARY).sum()] for each in found])
+    return np.array([(found == right).sum(), (found != ORDINARY).sum()])
 
 
 def main() -> None:
-    row = table("Named rightly (without the correlation)", "Steps: unlearned", "Noise: erratic")
+    row = table("Named rightly", "Steps: unlearned", "Noise: erratic")
     for name, traces in groups(options(__doc__).parse_args().data).items():
         totals = (sum(counts(trace, erratic) for trace in traces) for erratic in (False, True))
-        row(name, *("{:.0%} ({:.0%})".format(*(total[:, 0] / total[:, 1])) for total in totals))
+        row(name, *(f"{right / large:.0%}" for right, large in totals))
 
 
 if __name__ == "__main__":

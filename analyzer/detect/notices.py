@@ -1,12 +1,14 @@
 """What a detector tells the engine when an incident opens, changes or closes."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 Kind: TypeAlias = Literal["outage", "drop", "surge", "silent", "shift", "drift"]
 State: TypeAlias = Literal["open", "update", "close"]
 Severity: TypeAlias = Literal["info", "warning", "critical"]
 Reason: TypeAlias = Literal["recovered", "new_normal", "muted", "moved", "evicted"]
+Detail: TypeAlias = int | float | str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,3 +26,5 @@ class Notice:
     observed: float | None
     finding: str  # what was seen against what was expected: a clause for the event's summary
     reason: Reason | None = None
+    remarks: tuple[str, ...] = ()  # further sentences for the summary
+    details: Mapping[str, Detail] = field(default_factory=dict)

@@ -1,8 +1,8 @@
 """Why an error was large: the model met something it had not learned, or the data was erratic.
 
 The two causes are the AIChronoLens papers'. The rule is gafcast's own. A large error is *erratic*
-if the next sample takes it back, or if the errors and the correlation were already unsettled enough
-to account for it. Otherwise it is *unlearned*: a steady model met a change that held.
+if the next sample takes it back, or if the errors before it were already large enough to account
+for it. Otherwise it is *unlearned*: a steady model met a change that held.
 """
 
 import math
@@ -19,7 +19,7 @@ TAKEN_BACK = 3  # this sample shows that the error before it was erratic after a
 NAMES = {UNLEARNED: "unlearned", ERRATIC: "erratic"}
 
 LARGE = 4.0  # usual errors; real traffic passes it once or twice in 100 samples
-UNSETTLED = 1.25  # times the usual errors and shifts, in the steps that led up to it
+UNSETTLED = 1.25  # times the usual error, in the steps that led up to it
 ACCOUNTS_FOR = 6.0  # usual errors for each unit of that unrest; an outage is beyond any noise
 HELD = 0.5  # of the error, still there at the next sample
 USUAL_RATE, RECENT_RATE = 1 / 500, 1 / 10  # a sample: about a day, and half an hour
@@ -34,10 +34,7 @@ _SERIES = fields(
     miss="f4",  # that error, or 0
     usual_error="f4",
     recent_error="f4",
-    usual_shift="f4",  # of square roots, which tame its long tail
-    recent_shift="f4",
     errors="i4",
-    shifts="i4",
     verdict="u1",
 )
 
@@ -48,53 +45,49 @@ class Diagnosis(Stage):
     def __init__(self) -> None:
         self.series = np.zeros(0, _SERIES)
 
-    def update(self, rows: Records, forecasts: Floats, readings: Records) -> NDArray[np.uint8]:
+    def update(self, rows: Records, forecasts: Floats) -> NDArray[np.uint8]:
         """A verdict on each row's sample, against the forecast that followed the one before."""
         verdicts = np.zeros(len(rows), np.uint8)
-        _diagnose(rows, forecasts, readings, self.series, verdicts)
+        _diagnose(rows, forecasts, self.series, verdicts)
         return verdicts
 
 
 @compiled
-def _diagnose(
-    rows: Records, forecasts: Floats, readings: Records, states: Records, verdicts: Records
-) -> None:
+def _diagnose(rows: Records, forecasts: Floats, states: Records, verdicts: Records) -> None:
     for i in range(len(rows)):
         row = rows[i]
-        own = states[row.series]
+        state = states[row.series]
         if row.advance != 1:
-            own.miss = 0
-        elif row.value != 0 or own.forecast != 0:  # a sleep or an outage has no errors to learn
-            verdicts[i] = _judge(own, row.value)
-        own.forecast = forecasts[i]
-        if readings[i].shift >= 0:
-            own.shifts = min(own.shifts + 1, 1_000_000)
-            root = math.sqrt(readings[i].shift)
-            own.usual_shift += max(USUAL_RATE, 1 / own.shifts) * (root - own.usual_shift)
-            own.recent_shift += RECENT_RATE * (root - own.recent_shift)
+            state.miss = 0
+        elif row.value != 0 or state.forecast != 0:  # a sleep or an outage has no errors to learn
+            verdicts[i] = _judge(state, row.value)
+        state.forecast = forecasts[i]
 
 
 @subroutine
-def _judge(own: Record, value: float) -> int:
-    own.errors = min(own.errors + 1, 1_000_000)
-    rate = max(USUAL_RATE, 1 / own.errors)
-    own.magnitude += rate * (max(abs(value), abs(own.forecast)) - own.magnitude)
-    error, usual = _relative(value, own.forecast, own.magnitude), max(own.usual_error, LEAST_ERROR)
+def _judge(state: Record, value: float) -> int:
+    state.errors = min(state.errors + 1, 1_000_000)
+    rate = max(USUAL_RATE, 1 / state.errors)
+    state.magnitude += rate * (max(abs(value), abs(state.forecast)) - state.magnitude)
+    error, usual = (
+        _relative(value, state.forecast, state.magnitude),
+        max(state.usual_error, LEAST_ERROR),
+    )
     size, verdict = abs(error) / usual, ORDINARY
 
-    if own.miss and _relative(value, own.missed, own.magnitude) / own.miss < HELD:
+    if state.miss and _relative(value, state.missed, state.magnitude) / state.miss < HELD:
         verdict = TAKEN_BACK
-    elif size > LARGE and own.errors > FIRST_JUDGED:
-        if error * own.miss <= 0:  # errors that follow on the same side share the first one's cause
-            shifting = own.recent_shift / own.usual_shift if own.usual_shift > 0 else 1.0
-            unrest = math.sqrt(shifting * own.recent_error / usual)
-            own.verdict = ERRATIC if unrest > max(UNSETTLED, size / ACCOUNTS_FOR) else UNLEARNED
-        verdict = own.verdict
-    own.miss, own.missed = error if verdict in (UNLEARNED, ERRATIC) else 0, own.forecast
+    elif size > LARGE and state.errors > FIRST_JUDGED:
+        # Errors that follow on the same side share the first one's cause.
+        if error * state.miss <= 0:
+            unrest = math.sqrt(state.recent_error / usual)
+            state.verdict = ERRATIC if unrest > max(UNSETTLED, size / ACCOUNTS_FOR) else UNLEARNED
+        verdict = state.verdict
+    state.miss, state.missed = error if verdict in (UNLEARNED, ERRATIC) else 0, state.forecast
 
-    counted = abs(error) if own.errors <= FIRST_JUDGED else min(size, ACCOUNTS_FOR) * usual
-    own.usual_error += rate * (counted - own.usual_error)
-    own.recent_error += RECENT_RATE * (counted - own.recent_error)
+    counted = abs(error) if state.errors <= FIRST_JUDGED else min(size, ACCOUNTS_FOR) * usual
+    state.usual_error += rate * (counted - state.usual_error)
+    state.recent_error += RECENT_RATE * (counted - state.recent_error)
     return verdict
 
 

@@ -110,10 +110,10 @@ def diagnoses(runs: Sequence[Run]) -> Diagnoses:
 
 def verdicts(run: Run) -> NDArray[np.uint8]:
     """ORDINARY, UNLEARNED or ERRATIC for each slot's sample, against the forecast for it."""
-    rows, forecasts, readings = _staged(run)
+    rows, forecasts, _ = _staged(run)
     stage, found = Diagnosis(), np.zeros(len(run.observed), np.uint8)
     stage.grow(1)
-    found[rows["time"]] = stage.update(rows, forecasts, readings)
+    found[rows["time"]] = stage.update(rows, forecasts)
     taken_back = np.flatnonzero(found == TAKEN_BACK)
     found[taken_back - 1], found[taken_back] = ERRATIC, ORDINARY
     return found

@@ -82,56 +82,56 @@ def _react(
     told = 0
     for i in range(len(rows)):
         row = rows[i]
-        own = states[row.series]
-        _remember(own, row, forecasts[i], readings[i], verdicts[i])
-        if own.reaction.steps and not own.reaction.followed:
-            _follow(own, own.newest, row.advance)
+        state = states[row.series]
+        _remember(state, row, forecasts[i], readings[i], verdicts[i])
+        if state.reaction.steps and not state.reaction.followed:
+            _follow(state, state.newest, row.advance)
         while told < len(marks) and marks[told].row == i:
             if marks[told].opens:
-                _begin(own, marks[told], round((row.time - marks[told].since) / row.step))
-            reactions[told] = own.reaction
+                _begin(state, marks[told], round((row.time - marks[told].since) / row.step))
+            reactions[told] = state.reaction
             told += 1
 
 
 @subroutine
-def _remember(own: Record, row: Record, forecast: float, reading: Record, verdict: int) -> None:
-    reaction, last = own.reaction, own.newest
+def _remember(state: Record, row: Record, forecast: float, reading: Record, verdict: int) -> None:
+    reaction, last = state.reaction, state.newest
     if reading.explained or row.filled == 1:
         reaction.strength, reaction.focus = reading.strength, reading.focus
     at = (last + 1) % RECALLED
     for _ in range(min(row.advance, RECALLED) - 1):  # a gap repeats the slot before it
-        own.forecasts[at], own.verdicts[at] = own.forecasts[last], ORDINARY
-        own.strengths[at], own.focuses[at] = own.strengths[last], own.focuses[last]
+        state.forecasts[at], state.verdicts[at] = state.forecasts[last], ORDINARY
+        state.strengths[at], state.focuses[at] = state.strengths[last], state.focuses[last]
         at = (at + 1) % RECALLED
     if verdict == TAKEN_BACK:
-        own.verdicts[last], verdict = ERRATIC, ORDINARY
-    own.forecasts[at], own.verdicts[at], own.newest = forecast, verdict, at
-    own.strengths[at], own.focuses[at] = reaction.strength, reaction.focus
+        state.verdicts[last], verdict = ERRATIC, ORDINARY
+    state.forecasts[at], state.verdicts[at], state.newest = forecast, verdict, at
+    state.strengths[at], state.focuses[at] = reaction.strength, reaction.focus
 
 
 @subroutine
-def _begin(own: Record, mark: Record, age: int) -> None:
+def _begin(state: Record, mark: Record, age: int) -> None:
     """Catch up on the `age` slots since the change's first sample."""
-    reaction = own.reaction
+    reaction = state.reaction
     reaction.old, reaction.new = mark.old, mark.new
     reaction.steps, reaction.diagnosis, reaction.followed = 0, ORDINARY, False
     if not 0 <= age < RECALLED - 1 or mark.old == mark.new:
         return
-    before = (own.newest + RECALLED - age - 1) % RECALLED
-    reaction.strength_before, reaction.focus_before = own.strengths[before], own.focuses[before]
+    before = (state.newest + RECALLED - age - 1) % RECALLED
+    reaction.strength_before, reaction.focus_before = state.strengths[before], state.focuses[before]
     for later in range(1, age + 2):
         at = (before + later) % RECALLED
-        reaction.diagnosis = reaction.diagnosis or own.verdicts[at]
+        reaction.diagnosis = reaction.diagnosis or state.verdicts[at]
         if not reaction.followed:
-            _follow(own, at, 1)
+            _follow(state, at, 1)
 
 
 @subroutine
-def _follow(own: Record, at: int, slots: int) -> None:
-    reaction = own.reaction
+def _follow(state: Record, at: int, slots: int) -> None:
+    reaction = state.reaction
     reaction.steps = min(reaction.steps + slots, 1_000_000)
-    reaction.strength_after, reaction.focus_after = own.strengths[at], own.focuses[at]
+    reaction.strength_after, reaction.focus_after = state.strengths[at], state.focuses[at]
     way = reaction.new - reaction.old
-    reaction.followed = (own.forecasts[at] - reaction.old) * math.copysign(
+    reaction.followed = (state.forecasts[at] - reaction.old) * math.copysign(
         1, way
     ) >= FOLLOWED * abs(way)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from gafcast.analyzer.detect.drift import REVIEW
 from gafcast.analyzer.detect.drift.fleet import FleetDrift
-from gafcast.analyzer.detect.notices import Reason
+from gafcast.analyzer.detect.notices import Notice, Reason
 from gafcast.analyzer.detect.silence import Silence
 from gafcast.analyzer.explain.explanation import Explanation
 from gafcast.analyzer.problems.records import Inventory
@@ -25,7 +25,6 @@ from gafcast.daemon.engine.incidents import Event, Incidents, Sighting
 from gafcast.daemon.engine.muting import MaintenanceWindow
 from gafcast.daemon.engine.pipeline import Findings, Pipeline, Results
 from gafcast.daemon.engine.registry import Registry
-from gafcast.daemon.engine.remarks import Remarked, on_drift
 from gafcast.daemon.engine.samples import Samples, SampleStatus, SeriesKey
 from gafcast.daemon.engine.scorecard import FORECAST
 from gafcast.daemon.engine.summaries import FLEET
@@ -77,9 +76,7 @@ class Engine:
         """Take a batch of any size. A thread pool's `map` spreads its series over cores."""
         admitted = _chosen(samples.series >= 0)
         results, blocks = self._run_blocks(samples, admitted, spread, block)
-        told = [
-            (one, self._registry[one.notice.series], why) for b in blocks for one, why in b.notices
-        ]
+        told = [(one, self._registry[one.series], why) for b in blocks for one, why in b.notices]
 
         series, times = samples.series[admitted], samples.time[admitted]
         steps, new = (
@@ -88,12 +85,12 @@ class Engine:
         )
         for notice in self._silence.update(series, times, steps, new):
             if notice.state == "close" or not self._pipeline.grid.off_step(notice.series):
-                told.append((Remarked(notice, [], {}), self._registry[notice.series], None))
+                told.append((notice, self._registry[notice.series], None))
 
         reviews = np.concatenate([np.zeros(0, REVIEW), *(b.reviews for b in blocks)], dtype=REVIEW)
         self._fleet.add(reviews, self._registry.keys)
         for kpi, notice in self._fleet.update(self._silence.clock):
-            told.append((on_drift(notice), (FLEET, kpi), None))
+            told.append((notice, (FLEET, kpi), None))
 
         events, evidence = self._record(told, self._sighting([b.standing for b in blocks]))
         return Output(results.statuses, self._forecasts(results), events, evidence)
@@ -264,13 +261,11 @@ class Engine:
         return first
 
     def _record(
-        self, told: Iterable[tuple[Remarked, SeriesKey, Explanation | None]], sighting: Sighting
+        self, told: Iterable[tuple[Notice, SeriesKey, Explanation | None]], sighting: Sighting
     ) -> tuple[list[Event], dict[str, Explanation]]:
         events, evidence = [], {}
-        for (notice, remarks, details), key, explanation in told:
-            if event := self._incidents.record(
-                notice, key, explanation, remarks, details, sighting
-            ):
+        for notice, key, explanation in told:
+            if event := self._incidents.record(notice, key, explanation, sighting):
                 events.append(event)
                 if explanation and event.state == "open":
                     evidence[event.id] = explanation

@@ -8,14 +8,13 @@ from typing import Any, Literal, TypeAlias
 import msgspec
 from msgspec.structs import replace
 
-from gafcast.analyzer.detect.notices import Kind, Notice, Reason, Severity, State
+from gafcast.analyzer.detect.notices import Detail, Kind, Notice, Reason, Severity, State
 from gafcast.analyzer.explain.explanation import Explanation
 from gafcast.analyzer.problems.records import Inventory
 from gafcast.daemon.engine import summaries
 from gafcast.daemon.engine.muting import MaintenanceWindow, Schedule, Span
 from gafcast.daemon.engine.samples import SeriesKey, as_datetime, as_time
 
-Detail: TypeAlias = int | float | str | None
 # The time of a series' first sample, from a given time on, that shows its traffic incident.
 Sighting: TypeAlias = Callable[[SeriesKey, int], int | None]
 
@@ -79,8 +78,6 @@ class Incidents:
         notice: Notice,
         key: SeriesKey,
         explanation: Explanation | None,
-        remarks: Sequence[str] = (),
-        details: Mapping[str, Detail] = {},
         sighting: Sighting = _at_once,
     ) -> Event | None:
         """The notice's event, or None if it is muted.
@@ -114,8 +111,8 @@ class Incidents:
             size=_size(notice) if direction else None,
             expected=notice.expected,
             observed=notice.observed,
-            summary=summaries.summary(notice, key, explanation, remarks, was),
-            details=dict(details),
+            summary=summaries.summary(notice, key, explanation, was),
+            details=dict(notice.details),
             labels=self.inventory.get(key[0], {}),
         )
         if incident is None:

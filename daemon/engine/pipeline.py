@@ -12,16 +12,17 @@ from numpy.typing import NDArray
 
 from gafcast.analyzer.detect.changes import OUTAGE, SuddenChanges
 from gafcast.analyzer.detect.drift import Drift
+from gafcast.analyzer.detect.notices import Notice
 from gafcast.analyzer.detect.shift import Shifts
 from gafcast.analyzer.diagnose.diagnosis import Diagnosis
 from gafcast.analyzer.diagnose.reactions import Reactions, marks_of
+from gafcast.analyzer.diagnose.remarks import with_reaction
 from gafcast.analyzer.diagnose.risk import Risk
 from gafcast.analyzer.explain.correlation import Correlation
 from gafcast.analyzer.explain.explanation import Explanation
 from gafcast.daemon.engine.explain_schedule import ExplainSchedule
 from gafcast.daemon.engine.forecaster import Forecaster
 from gafcast.daemon.engine.grid import Grid
-from gafcast.daemon.engine.remarks import Remarked, on_block
 from gafcast.daemon.engine.samples import Samples, SampleStatus
 from gafcast.daemon.engine.scorecard import Scorecard
 from gafcast.daemon.settings.engine import EngineSettings
@@ -45,7 +46,7 @@ class Results(NamedTuple):
 class Findings(NamedTuple):
     """What a block leaves for the parts of the engine that look across series."""
 
-    notices: list[tuple[Remarked, Explanation | None]]
+    notices: list[tuple[Notice, Explanation | None]]
     reviews: Records  # of each series' drift
     standing: Records  # the rows that show a traffic incident
 
@@ -109,24 +110,25 @@ class Pipeline:
         if prediction.quantiles is not None:
             bounds.quantiles[prediction.ready] = prediction.quantiles
 
-        verdicts = self.diagnosis.update(rows, forecasts, readings)
+        verdicts = self.diagnosis.update(rows, forecasts)
         marks = marks_of(changes.notices)
         reactions = self.reactions.update(rows, forecasts, readings, verdicts, marks)
         shifts = self.shifts.update(rows, readings)
         drifts = self.drift.update(rows, readings, changes, wanders=self.forecaster.model is None)
 
         self.scorecard.update(
-            rows, forecasts, bounds, readings, drifts.scores, places, results.records
+            rows, forecasts, bounds, readings, changes.norms, drifts.scores, places, results.records
         )
         results.paths[places], results.quantiles[places] = prediction.paths, bounds.quantiles
 
-        def explained(told: Remarked) -> tuple[Remarked, Explanation | None]:
-            at, outlooks = told.notice.row, prediction.outlooks
-            if at is None or told.notice.state == "close":
-                return told, None
-            return told, self.forecaster.explain(rows[at], windows.one(at), guarded, outlooks, at)
+        def explained(notice: Notice) -> tuple[Notice, Explanation | None]:
+            at, outlooks = notice.row, prediction.outlooks
+            if at is None or notice.state == "close":
+                return notice, None
+            return notice, self.forecaster.explain(rows[at], windows.one(at), guarded, outlooks, at)
 
-        notices = on_block(changes.notices, reactions, shifts, drifts.notices, readings)
+        notices = [*map(with_reaction, changes.notices, reactions), *shifts, *drifts.notices]
+        notices.sort(key=lambda notice: notice.row or 0)  # an order that no cut into blocks changes
         return Findings(list(map(explained, notices)), drifts.reviews, rows[changes.standing])
 
     def explain(self, series: int) -> Explanation | None:

@@ -21,6 +21,9 @@ FORECAST = fields(
     expected="f8",  # what had been forecast for `observed`; NaN after a gap
     expected_lower="f8",
     expected_upper="f8",
+    usual="f8",  # what a healthy series would have shown for `observed`; it follows no incident
+    residual="f4",  # the signed distance of `observed` from it, in noises
+    noise="f4",  # relative: `observed` over `usual` is about exp(residual * noise)
     reading=READING,
     drift="f4",
     series="i4",
@@ -54,12 +57,13 @@ class Scorecard(Stage):
         forecasts: Floats,
         bounds: Bounds,
         readings: Records,
+        norms: Records,
         drift: Floats,
         places: Ints,
         out: Records,
     ) -> None:
         """Write each row's forecast to its place in `out`."""
-        columns = forecasts, bounds.lower, bounds.upper, readings, drift
+        columns = forecasts, bounds.lower, bounds.upper, readings, norms, drift
         _update(rows, *columns, self.latest, self.scores, places, out)
 
 
@@ -70,6 +74,7 @@ def _update(
     lower: Floats,
     upper: Floats,
     readings: Records,
+    norms: Records,
     drift: Floats,
     latest: Records,
     scores: Records,
@@ -89,6 +94,8 @@ def _update(
         record.time, record.step, record.observed = row.time + row.step, row.step, row.value
         record.forecast, record.lower, record.upper = forecasts[i], lower[i], upper[i]
         record.series, record.filled, record.drift = row.series, row.filled, drift[i]
+        norm = norms[i]
+        record.usual, record.residual, record.noise = norm.usual, norm.residual, norm.noise
         if readings[i].explained or row.filled == 1:
             record.reading = readings[i]
         out[places[i]] = record

@@ -1,6 +1,5 @@
 """An event's summary: a few sentences that can be pasted into a ticket."""
 
-from collections.abc import Sequence
 from time import gmtime, strftime
 
 import numpy as np
@@ -41,7 +40,6 @@ def summary(
     notice: Notice,
     key: SeriesKey,
     explanation: Explanation | None,
-    remarks: Sequence[str],
     was: Severity | None = None,
 ) -> str:
     subject = _subject(notice.kind, key, notice.since)
@@ -52,7 +50,7 @@ def summary(
     sentences = [f"{subject}: {notice.finding}"]
     if explanation is not None and (support := _support(explanation)):
         sentences.append(support)
-    sentences += (remark[0].upper() + remark[1:] for remark in remarks if remark)
+    sentences += (remark[0].upper() + remark[1:] for remark in notice.remarks)
     return " ".join(sentence.rstrip(".") + "." for sentence in sentences)
 
 

@@ -131,7 +131,7 @@ class TestLevels:
     def test_the_way_back_closes_the_incident_and_opens_no_other(self, factor, kind):
         values = traffic(5)
         values[at(3, 7) : at(3, 9)] *= factor
-        disturbed, (opened, closed), _ = detector().update(rows_of(values))
+        disturbed, (opened, closed), *_ = detector().update(rows_of(values))
         assert (opened.kind, opened.row, closed.reason) == (kind, at(3, 7) + 1, "recovered")
         assert closed.row == at(3, 9) + 2
         assert np.flatnonzero(disturbed == INCIDENT).tolist() == list(range(opened.row, closed.row))
@@ -199,7 +199,7 @@ class TestLevels:
     def test_a_harmless_move_and_its_way_back_raise_nothing(self, bad, factor, hours):
         values = traffic(8)
         values[at(3, 10) : at(3, 10 + hours)] *= factor
-        disturbed, found, _ = detector(bad=bad).update(rows_of(values))
+        disturbed, found, *_ = detector(bad=bad).update(rows_of(values))
         assert found == []
         assert (disturbed == CALM).all()
 
@@ -256,7 +256,7 @@ class TestZeros:
         values, first, end = traffic(6), at(4, 11.5), at(4, 18)
         expected = values[first]
         values[first:end] = 0
-        disturbed, (opened, closed), _ = detector().update(rows_of(values))
+        disturbed, (opened, closed), *_ = detector().update(rows_of(values))
         assert (opened.kind, opened.severity, opened.row) == ("outage", "critical", first + 1)
         assert opened.since == START + first * STEP
         assert opened.expected == pytest.approx(expected, rel=0.15)
@@ -343,7 +343,7 @@ class TestZeros:
         ]
 
     def test_a_cell_that_sleeps_warns_on_its_first_night_only(self):
-        disturbed, found, _ = detector().update(rows_of(asleep(traffic(20), range(20))))
+        disturbed, found, *_ = detector().update(rows_of(asleep(traffic(20), range(20))))
         assert [(n.state, n.severity) for n in found] == [("open", "warning"), ("close", "warning")]
         assert (disturbed[PER_DAY:] == CALM).all()
 
@@ -418,7 +418,7 @@ def plain(found):
 @given(eventful(), eventful(), st.lists(st.integers(0, 3000), max_size=20))
 def test_neither_blocks_nor_other_series_change_the_result(values, others, cuts):
     alone, together = detector(), detector(2)
-    disturbed, expected, _ = alone.update(rows_of(values))
+    disturbed, expected, *_ = alone.update(rows_of(values))
     rows = np.concatenate([rows_of(values, series=1), rows_of(others)])
     rows = rows[np.argsort(rows["time"], kind="stable")]
     results = [together.update(block) for block in np.split(rows, sorted(cuts))]

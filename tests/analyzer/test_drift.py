@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gafcast.analyzer.detect.drift import telling, traits
+from gafcast.analyzer.detect.drift import findings, traits
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.simulator import planted, simulate
 from gafcast.models.runtime.durations import DAY, HOUR
@@ -113,7 +113,7 @@ def test_a_closer_match_to_what_is_usual_does_not_count():
     ],
 )
 def test_each_trait_is_told_in_plain_words(trait, usual, today, clause):
-    assert clause in telling.moved(trait, usual, today)
+    assert clause in findings.moved(trait, usual, today)
 
 
 @pytest.mark.parametrize("every", [1, 5])

@@ -17,11 +17,11 @@ from tests.streams import engine_with, feed, traffic
 AT = 1500
 
 
-def run_of(values, last=1, shift=0.01):
+def run_of(values, last=1):
     """The forecast is the mean of the `last` samples."""
     forecast = np.convolve(values, np.ones(last) / last)[: len(values)]
     slots = np.arange(len(values))
-    return Run(values, forecast, slots / 10_000, slots + 1.0, np.broadcast_to(shift, len(values)))
+    return Run(values, forecast, slots / 10_000, slots + 1.0, np.full(len(values), 0.01))
 
 
 def stepped(factor=0.2, samples=None):
@@ -68,11 +68,11 @@ def test_a_spike_is_one_erratic_error():
     assert verdicts(run_of(stepped(5, 1)))[AT : AT + 2].tolist() == [ERRATIC, ORDINARY]
 
 
-def test_the_same_error_is_erratic_if_the_correlation_was_already_unsettled():
-    values, shift = stepped(1.3), np.full(AT + 200, 0.01)
-    assert verdicts(run_of(values, shift=shift))[AT] == UNLEARNED
-    shift[AT - 20 : AT] = 0.3
-    assert verdicts(run_of(values, shift=shift))[AT] == ERRATIC
+def test_the_same_error_is_erratic_if_the_errors_before_it_were_already_large():
+    values = stepped(1.3)
+    assert verdicts(run_of(values))[AT] == UNLEARNED
+    values[AT - 22 : AT - 2] *= np.resize([0.95, 1.05], 20)
+    assert verdicts(run_of(values))[AT] == ERRATIC
 
 
 def test_nothing_is_scored_across_a_gap():

@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 
 from tests.networks import trained
 from tests.streams import DAY_STEPS, START, STEP, engine_with, feed, traffic
@@ -27,6 +28,17 @@ def test_a_sudden_change_of_shape_is_one_incident_that_never_pages():
     assert opened.observed > 2 * opened.expected
     assert (closed.id, closed.reason) == (opened.id, "recovered")
     assert opened.severity == closed.severity == "info"
+
+
+def test_it_opens_where_a_plain_running_mean_passes_its_usual_daily_peak_by_half():
+    output = feed(engine_with(), hunting(AT + 300, 20))
+    readings = output.forecasts.records["reading"]
+    moves = np.abs(np.diff(readings["top_attributions"].sum(1), prepend=np.nan))
+    weighted = np.sqrt(readings["shift"] * moves)
+    slots = np.flatnonzero(np.isfinite(weighted))
+    unrest = pl.Series(np.r_[0, weighted[slots]]).ewm_mean(alpha=0.15, adjust=False).to_numpy()[1:]
+    usual_peak = unrest[: 5 * DAY_STEPS].reshape(5, -1).max(1).mean()
+    assert slot_of(shifts(output)[0].time) == slots[np.argmax(unrest > 1.5 * usual_peak)]
 
 
 def test_shifts_are_rare_in_steady_traffic():

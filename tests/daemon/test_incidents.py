@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -76,7 +77,8 @@ def test_the_summary_reads_as_a_ticket():
         time, 3 * MINUTE, "online", "", flat, flat, 1, "", 1, 1, attributions, {}, None, {}
     )
     drop = notice(1, kind="drop", seen=30)
-    event = Incidents().record(drop, KEY, explanation, ["the data is erratic"], {"focus": 2.0})
+    drop = replace(drop, remarks=("the data is erratic",), details={"focus": 2.0})
+    event = Incidents().record(drop, KEY, explanation)
     assert event.summary == (
         "Drop at BCN-1/a (down) since 2026-03-02 01:00 UTC: saw little. The forecast for 01:03 "
         "rested most on the samples of 01:00 (60%), 00:57 (30%) and 00:51 (10%). "

@@ -10,31 +10,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gafcast.analyzer.detect.changes import episodes, levels, zeros
-from gafcast.analyzer.detect.changes.episodes import OUTAGE, Turn
-from gafcast.analyzer.detect.notices import Kind, Notice, Reason, State
+from gafcast.analyzer.detect.changes.episodes import OUTAGE, NoticeFields
+from gafcast.analyzer.detect.lifecycle import OUTCOMES, Transition
+from gafcast.analyzer.detect.notices import Kind, Notice
 from gafcast.analyzer.wording import figure
-from gafcast.models.runtime.arrays import Bools, Ints, Records
+from gafcast.models.runtime.arrays import Bools, Ints, Records, fields
 from gafcast.models.runtime.stage import Stage
 
-__all__ = ["OUTAGE", "Changes", "SuddenChanges"]
+__all__ = ["NORM", "OUTAGE", "Changes", "SuddenChanges"]
 
 _KINDS: dict[int, Kind] = {
     episodes.ZERO: "outage",
     episodes.DROP: "drop",
     episodes.SURGE: "surge",
 }
-_MOVES: dict[int, tuple[State, Reason | None]] = {
-    episodes.OPENED: ("open", None),
-    episodes.CHANGED: ("update", None),
-    episodes.RECOVERED: ("close", "recovered"),
-    episodes.SETTLED: ("close", "new_normal"),
-}
+
+# How a sample stands against what a healthy series would show.
+NORM = fields(
+    usual="f8",  # in the input's units; it does not follow an incident
+    residual="f4",  # the sample's signed distance from it, in noises; NaN until known
+    noise="f4",  # so that the sample over `usual` is about exp(residual * noise)
+)
 
 
 class Changes(NamedTuple):
     disturbed: NDArray[np.uint8]  # for each row: CALM, INCIDENT or OUTAGE
     notices: list[Notice]
     standing: Bools  # for each row: whether it shows its incident, and is not on the way back
+    norms: Records  # for each row
 
 
 class SuddenChanges(Stage):
@@ -59,16 +62,24 @@ class SuddenChanges(Stage):
         readings = np.empty(len(rows), levels.READING)
         levels.read_levels(self.levels, rows, meanings, readings)
         disturbed, standing = np.empty(len(rows), np.uint8), np.empty(len(rows), np.bool_)
-        turns = episodes.follow(
-            self.episodes, rows, meanings, readings, self.warnings_per_week, disturbed, standing
+        norms = np.empty(len(rows), NORM)
+        transitions = episodes.follow(
+            self.episodes,
+            rows,
+            meanings,
+            readings,
+            self.warnings_per_week,
+            disturbed,
+            standing,
+            norms,
         )
-        notices = [_notice(rows, meanings, readings, turn) for turn in turns]
-        return Changes(disturbed, notices, standing)
+        notices = [_notice(rows, meanings, readings, found) for found in transitions]
+        return Changes(disturbed, notices, standing, norms)
 
 
-def _notice(rows: Records, meanings: Records, readings: Records, turn: Turn) -> Notice:
-    row, move, kind, critical, since, expected, observed = turn
-    state, reason = _MOVES[move]
+def _notice(rows: Records, meanings: Records, readings: Records, found: NoticeFields) -> Notice:
+    row, move, kind, critical, since, expected, observed = found
+    state, reason = OUTCOMES[move]
     # Levels ride the profile, which carries a zero a little to either side.
     if rows["value"][row] == 0 and abs(observed) < readings["unit"][row]:
         observed = 0.0
@@ -94,11 +105,11 @@ def _notice(rows: Records, meanings: Records, readings: Records, turn: Turn) -> 
 
 def _finding(move: int, kind: int, expected: float, observed: float) -> str:
     seen, usual = figure(observed), figure(expected)
-    if move == episodes.RECOVERED and kind == episodes.SURGE and observed == 0 < expected:
+    if move == Transition.RECOVERED and kind == episodes.SURGE and observed == 0 < expected:
         return f"it fell to 0, where about {usual} was expected"
-    if move == episodes.RECOVERED:
+    if move == Transition.RECOVERED:
         return f"back at {seen}, where about {usual} was expected"
-    if move == episodes.SETTLED:
+    if move == Transition.SETTLED:
         return f"it has not recovered, and stays near {seen} in place of {usual}"
     finding = f"saw {seen} where about {usual} was expected"
     if expected <= 0 or observed <= 0:

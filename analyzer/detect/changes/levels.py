@@ -26,7 +26,7 @@ TRUST = (0.0, 0.0, 0.4, 0.55, 0.7, 0.85, 1.0)  # by samples compared: most burst
 EDGE_SHARE = 0.5  # of a change must be a real move at its first sample, and still hold at its last
 LAPSE = 0.25  # one sample may show less than this share of it; with more, it is only spikes
 RAMP = 0.2  # a sample's weight in the ramp, which does not count as such a move
-TETHER = 6.0  # noises that a slower level may trail a faster one, so a new level is soon adopted
+MAX_LAG = 6.0  # noises that a slower level may trail a faster one, so a new level is soon adopted
 ADOPTION = 40  # samples for which the usual level then hurries, to close the gap
 
 # A slide has no edge, and the usual level follows it. So it is measured from a slower level.
@@ -91,7 +91,7 @@ READING = fields(
     changed="f4",  # the level since then
     expected="f4",
     noise="f4",
-    tide="f4",  # how far the profile moved since the previous row
+    seasonal_delta="f4",  # how far the profile moved since the previous row
     anchored="f4",  # the level of the last few days at this time of day
     astray="i1",  # the side on which this sample is far from that, and from any time of day
     known="?",  # whether the profile has seen this time of day
@@ -102,168 +102,180 @@ READING = fields(
 def read_levels(levels: Records, rows: Records, meanings: Records, readings: Records) -> None:
     """Withheld rows, such as an outage's, get an expectation and teach nothing."""
     for index, row in enumerate(rows):
-        own, reading = levels[row.series], readings[index]
-        if meanings[index].reborn:
-            _restart(own)
-        visit, slot, known, place = profile.locate(own, row)
-        tide = _ride(own, place, known, meanings[index].withheld)
-        reading.tide, reading.known, reading.score, reading.since = tide, known, 0, row.time
+        state, reading = levels[row.series], readings[index]
+        if meanings[index].entered_service:
+            _restart(state)
+        visit, slot, known, place = profile.locate(state, row)
+        seasonal_delta = _ride(state, place, known, meanings[index].withheld)
+        reading.seasonal_delta, reading.known, reading.score, reading.since = (
+            seasonal_delta,
+            known,
+            0,
+            row.time,
+        )
         if meanings[index].withheld:
-            reading.unit, reading.typical, reading.expected = own.unit, own.typical, own.medium
-            reading.level, reading.changed, reading.noise = 0, 0, max(own.noise, QUIETEST)
+            reading.unit, reading.typical, reading.expected = (
+                state.unit,
+                state.typical,
+                state.medium,
+            )
+            reading.level, reading.changed, reading.noise = 0, 0, max(state.noise, QUIETEST)
+            reading.anchored = state.place + state.anchor if known else state.medium
             continue
 
-        own.count = min(own.count + 1, 1 << 30)
-        units.choose(own, row.value)
-        if own.count <= SEED:
-            units.seed(own, row.value)
-        level = units.level_of(row.value, own.unit) if row.value else 0.0
-        if own.count > SEED and row.time - own.time > LONG_GAP * row.step:
-            _resume(own, level, known)
-        own.time = row.time
-        usual = own.place + own.offset if known else own.medium
-        expected = usual + FAST_SHARE * (own.fast - usual) + MEDIUM_SHARE * (own.medium - usual)
-        noise = _noise(own, own.profile_noise[slot] if known else own.noise)
-        reading.unit, reading.typical, reading.noise = own.unit, own.typical, noise
+        state.count = min(state.count + 1, 1 << 30)
+        units.choose(state, row.value)
+        if state.count <= SEED:
+            units.seed(state, row.value)
+        level = units.level_of(row.value, state.unit) if row.value else 0.0
+        if state.count > SEED and row.time - state.time > LONG_GAP * row.step:
+            _resume(state, level, known)
+        state.time = row.time
+        usual = state.place + state.offset if known else state.medium
+        expected = usual + FAST_SHARE * (state.fast - usual) + MEDIUM_SHARE * (state.medium - usual)
+        noise = _noise(state, state.profile_noise[slot] if known else state.noise)
+        reading.unit, reading.typical, reading.noise = state.unit, state.typical, noise
         reading.level, reading.changed, reading.expected = level, level, expected
-        reading.anchored = own.place + own.anchor if known else level
-        reading.astray = profile.astray(own, level) if abs(level - reading.anchored) > FAR else 0
-        if own.count <= SEED:
+        reading.anchored = state.place + state.anchor if known else level
+        reading.astray = profile.astray(state, level) if abs(level - reading.anchored) > FAR else 0
+        if state.count <= SEED:
             continue
 
-        guarded = _guard(own, level, noise)
-        _remember(own, row.time, reading, guarded, own.fast - tide)
-        if own.unsettled:
-            own.unsettled -= 1
-        elif own.count > WARM_UP:
-            _compare(own, reading)
-        error = _learn_levels(own, guarded, known, noise)
-        profile.learn(own, row.step, visit, guarded, error)
-        own.anchor += min(row.step * (1 / ANCHOR_MEMORY), MEDIUM) * (own.offset - own.anchor)
+        guarded = _guard(state, level, noise)
+        _remember(state, row.time, reading, guarded, state.fast - seasonal_delta)
+        if state.unsettled:
+            state.unsettled -= 1
+        elif state.count > WARM_UP:
+            _compare(state, reading)
+        error = _learn_levels(state, guarded, known, noise)
+        profile.learn(state, row.step, visit, guarded, error)
+        state.anchor += min(row.step * (1 / ANCHOR_MEMORY), MEDIUM) * (state.offset - state.anchor)
 
 
 @subroutine
-def _restart(own: Record) -> None:
-    own.count = own.held = own.placed = 0
-    own.unit = own.typical = own.crossings = own.offset = own.anchor = own.ramp = 0
-    own.visit_samples[0] = own.visit_samples[1] = 0
+def _restart(state: Record) -> None:
+    state.count = state.held = state.placed = 0
+    state.unit = state.typical = state.crossings = state.offset = state.anchor = state.ramp = 0
+    state.visit_samples[0] = state.visit_samples[1] = 0
     for slot in range(BINS):
-        own.cycles[slot] = 0
+        state.cycles[slot] = 0
 
 
 @subroutine
-def _ride(own: Record, place: float, known: bool, withheld: bool) -> float:
+def _ride(state: Record, place: float, known: bool, withheld: bool) -> float:
     """Move the levels as the profile has moved, and return by how much."""
-    tide = np.float32(place - own.place if known and own.placed else 0.0)
+    seasonal_delta = np.float32(place - state.place if known and state.placed else 0.0)
     if known or not withheld:
-        own.place, own.placed = place, known
-    own.fast += tide
-    own.medium += tide
+        state.place, state.placed = place, known
+    state.fast += seasonal_delta
+    state.medium += seasonal_delta
     for lag in range(SPAN):
-        own.levels[lag] += tide
-        own.expected[lag] += tide
-    return float(tide)
+        state.levels[lag] += seasonal_delta
+        state.expected[lag] += seasonal_delta
+    return float(seasonal_delta)
 
 
 @subroutine
-def _resume(own: Record, level: float, known: bool) -> None:
+def _resume(state: Record, level: float, known: bool) -> None:
     """Start from the usual level, with more doubt, or from this sample where there is none."""
-    own.fast = own.medium = own.place + own.offset if known else level
-    own.local_noise = 3 * own.noise
-    own.held = own.stray = own.ramp = 0
-    own.unsettled = 0 if known else 2 * SPAN
+    state.fast = state.medium = state.place + state.offset if known else level
+    state.local_noise = 3 * state.noise
+    state.held = state.stray = state.ramp = 0
+    state.unsettled = 0 if known else 2 * SPAN
 
 
 @subroutine
-def _noise(own: Record, at_this_time: float) -> float:
+def _noise(state: Record, at_this_time: float) -> float:
     """Mostly the series' own, as the two local measures are rough; never far under either."""
-    blend = own.noise + LOCAL_SHARE * (own.local_noise + at_this_time - 2 * own.noise)
-    least = max(SCATTER_FLOOR * own.scatter, QUIETEST)
-    return float(max(blend, LOCAL_FLOOR * at_this_time, LOCAL_FLOOR * own.local_noise, least))
+    blend = state.noise + LOCAL_SHARE * (state.local_noise + at_this_time - 2 * state.noise)
+    least = max(SCATTER_FLOOR * state.scatter, QUIETEST)
+    return float(max(blend, LOCAL_FLOOR * at_this_time, LOCAL_FLOOR * state.local_noise, least))
 
 
 @subroutine
-def _guard(own: Record, level: float, noise: float) -> float:
+def _guard(state: Record, level: float, noise: float) -> float:
     """Pull in a sample that is far out, unless the one before was too."""
     reach = 2 * CLIP * noise
-    side = (level > own.fast + reach) - (level < own.fast - reach)
-    lone = side != 0 and side != own.stray
-    own.stray = side
-    return float(own.fast + side * reach / 2) if lone else level
+    side = int(level > state.fast + reach) - int(level < state.fast - reach)
+    lone = side != 0 and side != state.stray
+    state.stray = side
+    return float(state.fast + side * reach / 2) if lone else level
 
 
 @subroutine
-def _remember(own: Record, time: int, reading: Record, guarded: float, before: float) -> None:
+def _remember(state: Record, time: int, reading: Record, guarded: float, before: float) -> None:
     for lag in range(SPAN - 1, 0, -1):
-        own.expected[lag], own.before[lag] = own.expected[lag - 1], own.before[lag - 1]
-        own.edges[lag], own.noises[lag] = own.edges[lag - 1], own.noises[lag - 1]
-        own.levels[lag], own.times[lag] = own.levels[lag - 1], own.times[lag - 1]
-    own.expected[0], own.before[0] = reading.expected, before
-    own.edges[0], own.noises[0] = reading.level - before - own.ramp, reading.noise
-    own.ramp += RAMP * (guarded - before - own.ramp)
-    own.levels[0], own.times[0] = reading.level, time
-    own.held = min(own.held + 1, SPAN)
+        state.expected[lag], state.before[lag] = state.expected[lag - 1], state.before[lag - 1]
+        state.edges[lag], state.noises[lag] = state.edges[lag - 1], state.noises[lag - 1]
+        state.levels[lag], state.times[lag] = state.levels[lag - 1], state.times[lag - 1]
+    state.expected[0], state.before[0] = reading.expected, before
+    state.edges[0], state.noises[0] = reading.level - before - state.ramp, reading.noise
+    state.ramp += RAMP * (guarded - before - state.ramp)
+    state.levels[0], state.times[0] = reading.level, time
+    state.held = min(state.held + 1, SPAN)
 
 
 @subroutine
-def _compare(own: Record, reading: Record) -> None:
+def _compare(state: Record, reading: Record) -> None:
     """The strongest change that began with one of the last samples."""
-    newest = own.levels[0]
+    newest = state.levels[0]
     total = highest = lowest = newest
     best = 0.0
-    for lag in range(1, own.held):
-        first, expected = own.levels[lag], own.expected[lag]
+    for lag in range(1, state.held):
+        first, expected = state.levels[lag], state.expected[lag]
         total, highest, lowest = total + first, max(highest, first), min(lowest, first)
         side = 1.0 if newest > expected else -1.0
         # Without its most extreme sample, so that a lone glitch counts for nothing.
         changed = (total - (highest if side > 0 else lowest)) / lag
         # Only failing to follow the profile is no change: that is a weekend, or a holiday.
-        edge = min(side * own.edges[lag], side * (newest - own.before[lag]))
+        edge = min(side * state.edges[lag], side * (newest - state.before[lag]))
         size = TRUST[lag + 1] * min(side * (changed - expected), edge / EDGE_SHARE)
-        if size > best * own.noises[lag]:
-            if lag > 2 and _lapses(own, lag, expected + LAPSE * (changed - expected), side) > 1:
+        if size > best * state.noises[lag]:
+            if lag > 2 and _lapses(state, lag, expected + LAPSE * (changed - expected), side) > 1:
                 continue
-            best, reading.noise = size / own.noises[lag], own.noises[lag]
-            reading.score, reading.since = side * best, own.times[lag]
+            best, reading.noise = size / state.noises[lag], state.noises[lag]
+            reading.score, reading.since = side * best, state.times[lag]
             reading.changed, reading.expected = changed, expected
 
 
 @subroutine
-def _lapses(own: Record, oldest: int, line: float, side: float) -> int:
+def _lapses(state: Record, oldest: int, line: float, side: float) -> int:
     count = 0
     for lag in range(1, oldest):
-        count += side * (own.levels[lag] - line) < 0
+        count += side * (state.levels[lag] - line) < 0
     return count
 
 
 @subroutine
-def _learn_levels(own: Record, guarded: float, known: bool, noise: float) -> float:
+def _learn_levels(state: Record, guarded: float, known: bool, noise: float) -> float:
     """Returns the error of the longest comparison, which is what noise means here."""
-    total = highest = lowest = own.levels[0]
-    for lag in range(1, own.held):
-        level = own.levels[lag]
+    total = highest = lowest = state.levels[0]
+    for lag in range(1, state.held):
+        level = state.levels[lag]
         total, highest, lowest = total + level, max(highest, level), min(lowest, level)
-    error = own.noise
-    if own.held > 2:
-        error = abs((total - highest - lowest) / (own.held - 2) - own.expected[own.held - 1])
-    if own.count > WARM_UP:
+    error = state.noise
+    if state.held > 2:
+        error = abs((total - highest - lowest) / (state.held - 2) - state.expected[state.held - 1])
+    if state.count > WARM_UP:
         error = min(error, CLIP * noise)
-    weight = 1 / min(own.count, NOISE_SAMPLES)
+    weight = 1 / min(state.count, NOISE_SAMPLES)
     error = max(error, QUIETEST / 2)
-    if own.held > 1:
-        move = min(abs(own.levels[0] - own.levels[1]), LARGEST_MOVE)
-        pace = max(weight, LOCAL) if own.adopting else weight  # a new level has its own noise
-        own.scatter += pace * (max(move, QUIETEST) - own.scatter)
-    own.noise += weight * (error - own.noise)
-    own.local_noise += max(weight, LOCAL) * (error - own.local_noise)
+    if state.held > 1:
+        move = min(abs(state.levels[0] - state.levels[1]), LARGEST_MOVE)
+        pace = max(weight, LOCAL) if state.adopting else weight  # a new level has its own noise
+        state.scatter += pace * (max(move, QUIETEST) - state.scatter)
+    state.noise += weight * (error - state.noise)
+    state.local_noise += max(weight, LOCAL) * (error - state.local_noise)
 
-    own.fast += FAST * (guarded - own.fast)
-    reach = TETHER * noise
-    medium = own.medium + max(weight, MEDIUM) * (guarded - own.medium)
-    own.medium = min(max(medium, own.fast - reach), own.fast + reach)
+    state.fast += FAST * (guarded - state.fast)
+    reach = MAX_LAG * noise
+    medium = state.medium + max(weight, MEDIUM) * (guarded - state.medium)
+    state.medium = min(max(medium, state.fast - reach), state.fast + reach)
     if known:
-        target = own.medium - own.place
-        own.adopting = ADOPTION if abs(target - own.offset) > reach else max(own.adopting - 1, 0)
-        offset = own.offset + (MEDIUM if own.adopting else SLOW) * (target - own.offset)
-        own.offset = min(max(offset, target - reach), target + reach)
+        target = state.medium - state.place
+        state.adopting = (
+            ADOPTION if abs(target - state.offset) > reach else max(state.adopting - 1, 0)
+        )
+        offset = state.offset + (MEDIUM if state.adopting else SLOW) * (target - state.offset)
+        state.offset = min(max(offset, target - reach), target + reach)
     return float(error)

@@ -30,37 +30,37 @@ EAGER, EAGERNESS = 3.0, 0.4  # warnings a week past which both give way, and the
 
 
 @subroutine
-def follow_peaks(own: Record, up: int, score: float) -> None:
-    if score > max(own.peak[up], LOWEST_PEAK):
-        own.peak[up], own.peak_age[up] = score, 0
+def follow_peaks(state: Record, up: int, score: float) -> None:
+    if score > max(state.peak[up], LOWEST_PEAK):
+        state.peak[up], state.peak_age[up] = score, 0
     for side in range(2):
-        if own.peak[side]:
-            own.peak_age[side] += 1
-            if own.peak_age[side] > PEAK_APART:
-                count_peak(own, side, min(own.peak[side], PEAK_CAP * own.limits[side]))
+        if state.peak[side]:
+            state.peak_age[side] += 1
+            if state.peak_age[side] > PEAK_APART:
+                count_peak(state, side, min(state.peak[side], PEAK_CAP * state.limits[side]))
 
 
 @subroutine
-def count_peak(own: Record, side: int, peak: float) -> None:
+def count_peak(state: Record, side: int, peak: float) -> None:
     slot = int(np.log(peak / LOWEST_PEAK) / np.log(PEAK_RATIO))
-    own.peaks[side, min(slot, PEAK_BINS - 1)] += 1
-    own.peak[side] = 0
+    state.peaks[side, min(slot, PEAK_BINS - 1)] += 1
+    state.peak[side] = 0
 
 
 @subroutine
-def calibrate(own: Record, warnings_per_week: float, step: int) -> None:
-    own.countdown = RECALIBRATE
-    own.exposure += RECALIBRATE * step
-    if own.exposure > max(PEAK_MEMORY, 2000 * step):
-        own.exposure *= 0.9
+def calibrate(state: Record, warnings_per_week: float, step: int) -> None:
+    state.countdown = RECALIBRATE
+    state.exposure += RECALIBRATE * step
+    if state.exposure > max(PEAK_MEMORY, 2000 * step):
+        state.exposure *= 0.9
         for slot in range(PEAK_BINS):  # `*=` on the array takes a second to compile
-            own.peaks[0, slot] *= np.float32(0.9)
-            own.peaks[1, slot] *= np.float32(0.9)
-    rate = warnings_per_week / (2 if own.low_is_bad and own.high_is_bad else 1)
-    own.floor = min((EAGER / warnings_per_week) ** EAGERNESS, 1.0)
-    caution = 1 + YOUTH / (2 * YOUTH + own.exposure / step)
+            state.peaks[0, slot] *= np.float32(0.9)
+            state.peaks[1, slot] *= np.float32(0.9)
+    rate = warnings_per_week / (2 if state.low_is_bad and state.high_is_bad else 1)
+    state.floor = min((EAGER / warnings_per_week) ** EAGERNESS, 1.0)
+    caution = 1 + YOUTH / (2 * YOUTH + state.exposure / step)
     for side in range(2):
-        own.limits[side] = caution * _limit(own.peaks[side], rate * own.exposure / WEEK)
+        state.limits[side] = caution * _limit(state.peaks[side], rate * state.exposure / WEEK)
 
 
 @subroutine

@@ -14,53 +14,53 @@ UNSEEN = 1.0  # in level, beyond the whole profile: a weekend at the night's lev
 
 
 @subroutine
-def locate(own: Record, row: Record) -> tuple[int, int, bool, float]:
+def locate(state: Record, row: Record) -> tuple[int, int, bool, float]:
     """The row's bin, counted from the epoch and within the cycle, and the profile there."""
     period, bins = _cycle(row.step)
     position = (np.floor(row.time / row.step) + 0.5) * (row.step * bins / period)
     visit = int(np.floor(position))
     slot = visit % bins
-    if bins < 4 or own.cycles[slot] == 0:
+    if bins < 4 or state.cycles[slot] == 0:
         return visit, slot, False, 0.0
     lean = position - visit - 0.5
     beside = (slot + 1 if slot + 1 < bins else 0) if lean > 0 else (slot or bins) - 1
-    if own.cycles[beside] == 0:
+    if state.cycles[beside] == 0:
         beside = slot
-    here = own.profile[slot]
-    return visit, slot, True, here + abs(lean) * (own.profile[beside] - here)
+    here = state.profile[slot]
+    return visit, slot, True, here + abs(lean) * (state.profile[beside] - here)
 
 
 @subroutine
-def learn(own: Record, step: int, visit: int, level: float, error: float) -> None:
-    if visit != own.visit[0]:
-        if own.visit_samples[1]:
-            slot = own.visit[1] % _cycle(step)[1]
-            own.cycles[slot] = min(own.cycles[slot] + 1, CYCLES)
-            surprise = own.visit_level[1] - own.profile[slot]
-            if own.cycles[slot] > 2:
-                reach = CLIP * max(own.noise, own.profile_noise[slot])
+def learn(state: Record, step: int, visit: int, level: float, error: float) -> None:
+    if visit != state.visit[0]:
+        if state.visit_samples[1]:
+            slot = state.visit[1] % _cycle(step)[1]
+            state.cycles[slot] = min(state.cycles[slot] + 1, CYCLES)
+            surprise = state.visit_level[1] - state.profile[slot]
+            if state.cycles[slot] > 2:
+                reach = CLIP * max(state.noise, state.profile_noise[slot])
                 surprise = min(max(surprise, -reach), reach)
-            weight = 1 / own.cycles[slot]
-            own.profile[slot] += weight * surprise
-            own.profile_noise[slot] += weight * (own.visit_noise[1] - own.profile_noise[slot])
-        own.visit[1], own.visit_samples[1] = own.visit[0], own.visit_samples[0]
-        own.visit_level[1], own.visit_noise[1] = own.visit_level[0], own.visit_noise[0]
-        own.visit[0], own.visit_samples[0] = visit, 0
-    own.visit_samples[0] += 1
-    weight = 1 / own.visit_samples[0]
-    own.visit_level[0] += weight * (level - own.offset - own.visit_level[0])
-    own.visit_noise[0] += weight * (error - own.visit_noise[0])
+            weight = 1 / state.cycles[slot]
+            state.profile[slot] += weight * surprise
+            state.profile_noise[slot] += weight * (state.visit_noise[1] - state.profile_noise[slot])
+        state.visit[1], state.visit_samples[1] = state.visit[0], state.visit_samples[0]
+        state.visit_level[1], state.visit_noise[1] = state.visit_level[0], state.visit_noise[0]
+        state.visit[0], state.visit_samples[0] = visit, 0
+    state.visit_samples[0] += 1
+    weight = 1 / state.visit_samples[0]
+    state.visit_level[0] += weight * (level - state.offset - state.visit_level[0])
+    state.visit_noise[0] += weight * (error - state.visit_noise[0])
 
 
 @subroutine
-def astray(own: Record, level: float) -> int:
+def astray(state: Record, level: float) -> int:
     """1 if the level is above every time of day, -1 if below, and otherwise 0."""
     above = below = True
     for slot in range(BINS):
-        if own.cycles[slot]:
-            beyond = level - own.profile[slot] - own.anchor
+        if state.cycles[slot]:
+            beyond = level - state.profile[slot] - state.anchor
             above, below = above and beyond > UNSEEN, below and beyond < -UNSEEN
-    return above - below
+    return int(above) - int(below)
 
 
 @subroutine

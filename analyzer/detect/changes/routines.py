@@ -14,20 +14,20 @@ ROUTINE_GROWTH = 1.5  # a change more than this many times the earlier ones is a
 
 
 @subroutine
-def recurs(own: Record, size: float) -> bool:
+def recurs(state: Record, size: float) -> bool:
     """Whether earlier days had a change like this one."""
     days = 0  # a bit for each
     for at in range(EARLIER):
-        day, into = divmod(own.since - own.earlier_times[at] + LEEWAY, DAY)
+        day, into = divmod(state.incident.since - state.earlier_times[at] + LEEWAY, DAY)
         if 1 <= day <= ROUTINE_DAYS and into <= 2 * LEEWAY:
-            days |= (own.earlier_sizes[at] / size * ROUTINE_GROWTH >= 1) << day
+            days |= (state.earlier_sizes[at] / size * ROUTINE_GROWTH >= 1) << day
     several = days & (days - 1) != 0
-    return bool(several or (days != 0 and own.exposure < 2 * DAY))
+    return bool(several or (days != 0 and state.exposure < 2 * DAY))
 
 
 @subroutine
-def remember(own: Record, size: float) -> None:
+def remember(state: Record, size: float) -> None:
     for at in range(EARLIER - 1, 0, -1):
-        own.earlier_times[at] = own.earlier_times[at - 1]
-        own.earlier_sizes[at] = own.earlier_sizes[at - 1]
-    own.earlier_times[0], own.earlier_sizes[0] = own.since, size
+        state.earlier_times[at] = state.earlier_times[at - 1]
+        state.earlier_sizes[at] = state.earlier_sizes[at - 1]
+    state.earlier_times[0], state.earlier_sizes[0] = state.incident.since, size

@@ -14,31 +14,35 @@ GRAVE_SAMPLES, GRAVE_TIME = 5, 2 * HOUR  # and holds for either
 
 
 @subroutine
-def is_grave(own: Record, up: int, level: float, value: float, reading: Record) -> bool:
+def is_critical(state: Record, up: int, level: float, value: float, reading: Record) -> bool:
     """Whether the value is worth a page, where this level was expected."""
-    if own.exposure <= DAY:  # on the first day, it may yet prove routine
+    if state.exposure <= DAY:  # on the first day, it may yet prove routine
         return False
     expected = value_of(level, reading.unit)
     if up:  # more traffic wakes nobody; more of a KPI that is bad only when high does
-        typical = reading.typical if own.values else 0.0  # if only faults have set it, it is none
-        large = not own.low_is_bad and value > GRAVE * max(expected, typical)
+        typical = reading.typical if state.values else 0.0  # if only faults have set it, it is none
+        large = not state.low_is_bad and value > GRAVE * max(expected, typical)
     else:
         # A crowd that goes home leaves a tenth too, but that is the level of the days before.
         lost = not reading.known or reading.level < reading.anchored - GRAVE_LOSS
-        large = own.low_is_bad and lost and 0 < value < expected / GRAVE
-    far = abs(reading.level - level) > GRAVE_LIMITS * own.limits[up] * reading.noise
+        large = state.low_is_bad and lost and 0 < value < expected / GRAVE
+    far = abs(reading.level - level) > GRAVE_LIMITS * state.limits[up] * reading.noise
     return bool(large and far)
 
 
 @subroutine
-def is_gravely_astray(own: Record, value: float, reading: Record) -> bool:
-    if not (reading.astray and own.steady and own.exposure > 2 * DAY):
+def is_critically_astray(state: Record, value: float, reading: Record) -> bool:
+    if not (reading.astray and state.steady and state.exposure > 2 * DAY):
         return False
-    return is_grave(own, int(reading.astray > 0), np.float64(reading.anchored), value, reading)
+    return is_critical(state, int(reading.astray > 0), np.float64(reading.anchored), value, reading)
 
 
 @subroutine
-def holds(own: Record, grave: bool, step: int) -> bool:
+def holds(state: Record, critical_samples: bool, step: int) -> bool:
     """Count this sample, and say whether it has now been grave for long enough."""
-    own.grave = min(own.grave + 1, GRAVE_SAMPLES) if grave else 0
-    return bool(own.grave == GRAVE_SAMPLES or own.grave * step >= GRAVE_TIME)
+    state.critical_samples = (
+        min(state.critical_samples + 1, GRAVE_SAMPLES) if critical_samples else 0
+    )
+    return bool(
+        state.critical_samples == GRAVE_SAMPLES or state.critical_samples * step >= GRAVE_TIME
+    )

@@ -29,48 +29,50 @@ def value_of(level: float, unit: float) -> float:
 
 
 @subroutine
-def choose(own: Record, value: float) -> None:
+def choose(state: Record, value: float) -> None:
     """Far below the values of a series that keeps its sign, and near those of one that does not."""
-    sign = (value > 0) - (value < 0)
-    crossed = own.count > 1 and sign != own.sign
-    if crossed or own.crossings > 1e-6:
-        own.crossings += (crossed - own.crossings) / min(own.count, MEMORY)
-    own.sign = sign
+    sign = int(value > 0) - int(value < 0)
+    crossed = state.count > 1 and sign != state.sign
+    if crossed or state.crossings > 1e-6:
+        state.crossings += (crossed - state.crossings) / min(state.count, MEMORY)
+    state.sign = sign
     if value == 0:
         return
-    if own.typical == 0:
-        own.typical = max(abs(value), TINY)
+    if state.typical == 0:
+        state.typical = max(abs(value), TINY)
     # A median by small steps towards each value: no glitch can drag it.
-    stride = 1.002 if own.count > MEMORY else 1 + 2 / own.count**0.75
-    own.typical = max(own.typical * (stride if abs(value) > own.typical else 1 / stride), TINY)
-    unit = _unit(own)
-    if own.unit == 0:
-        own.unit = unit
-    elif not own.unit / 3 < unit < 3 * own.unit:
-        _change_unit(own, unit)
+    stride = 1.002 if state.count > MEMORY else 1 + 2 / state.count**0.75
+    state.typical = max(
+        state.typical * (stride if abs(value) > state.typical else 1 / stride), TINY
+    )
+    unit = _unit(state)
+    if state.unit == 0:
+        state.unit = unit
+    elif not state.unit / 3 < unit < 3 * state.unit:
+        _change_unit(state, unit)
 
 
 @subroutine
-def _unit(own: Record) -> float:
-    return float(own.typical * min(LOG_UNIT + own.crossings / LINEAR_CROSSINGS, 1.0))
+def _unit(state: Record) -> float:
+    return float(state.typical * min(LOG_UNIT + state.crossings / LINEAR_CROSSINGS, 1.0))
 
 
 @subroutine
-def _change_unit(own: Record, unit: float) -> None:
+def _change_unit(state: Record, unit: float) -> None:
     """Restate every stored level. Rare: the unit changes only when it is three times off."""
-    ratio = own.unit / unit
-    for ring in (own.levels, own.expected, own.before):
+    ratio = state.unit / unit
+    for ring in (state.levels, state.expected, state.before):
         for lag in range(len(ring)):
             ring[lag] = _restated(ring[lag], ratio)
-    for slot in range(len(own.profile)):
-        own.profile[slot] = _restated(own.profile[slot] + own.offset, ratio)
+    for slot in range(len(state.profile)):
+        state.profile[slot] = _restated(state.profile[slot] + state.offset, ratio)
     for back in range(2):
-        own.visit_level[back] = _restated(own.visit_level[back] + own.offset, ratio)
-    anchored = _restated(own.place + own.anchor, ratio)
-    own.place = _restated(own.place + own.offset, ratio)
-    own.anchor = anchored - own.place
-    own.fast, own.medium = _restated(own.fast, ratio), _restated(own.medium, ratio)
-    own.offset, own.unit = 0, unit
+        state.visit_level[back] = _restated(state.visit_level[back] + state.offset, ratio)
+    anchored = _restated(state.place + state.anchor, ratio)
+    state.place = _restated(state.place + state.offset, ratio)
+    state.anchor = anchored - state.place
+    state.fast, state.medium = _restated(state.fast, ratio), _restated(state.medium, ratio)
+    state.offset, state.unit = 0, unit
 
 
 @subroutine
@@ -79,20 +81,20 @@ def _restated(level: float, ratio: float) -> float:
 
 
 @subroutine
-def seed(own: Record, value: float) -> None:
+def seed(state: Record, value: float) -> None:
     """Take one of a series' first values, and start its levels from their median."""
-    own.seed[own.count - 1] = value
-    if own.count < SEED or own.unit == 0:
-        own.fast = own.medium = level_of(value, own.unit) if value else 0.0
+    state.seed[state.count - 1] = value
+    if state.count < SEED or state.unit == 0:
+        state.fast = state.medium = level_of(value, state.unit) if value else 0.0
         return
-    centre = _median(own.seed)
+    centre = _median(state.seed)
     for at in range(SEED):
-        own.seed[at] = abs(own.seed[at] - centre)
-    spread = _median(own.seed)
-    own.typical = max(abs(centre), spread, TINY) if centre or spread else own.typical
-    own.unit = _unit(own)
-    own.fast = own.medium = level_of(centre, own.unit)
-    own.noise = own.local_noise = level_of(abs(centre) + spread, own.unit) - abs(own.fast)
+        state.seed[at] = abs(state.seed[at] - centre)
+    spread = _median(state.seed)
+    state.typical = max(abs(centre), spread, TINY) if centre or spread else state.typical
+    state.unit = _unit(state)
+    state.fast = state.medium = level_of(centre, state.unit)
+    state.noise = state.local_noise = level_of(abs(centre) + spread, state.unit) - abs(state.fast)
 
 
 @subroutine

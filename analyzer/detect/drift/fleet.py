@@ -11,27 +11,16 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from gafcast.analyzer.detect.drift import BACK, REVIEW, SETTLE_DAYS
-from gafcast.analyzer.detect.drift.telling import (
-    OPENED,
-    RECOVERED,
-    RESTARTED,
-    SETTLED,
-    DriftNotice,
-    tell,
-)
+from gafcast.analyzer.detect import lifecycle, tuning
+from gafcast.analyzer.detect.drift import REVIEW
+from gafcast.analyzer.detect.drift.findings import drift_notice
 from gafcast.analyzer.detect.drift.traits import COUNT, PARTS, counted
+from gafcast.analyzer.detect.lifecycle import Incident, Transition
+from gafcast.analyzer.detect.notices import Notice
 from gafcast.models.runtime.arrays import Floats, Records
 
-LEAST_SERIES = 20  # of a KPI; the mean of fewer is little steadier than one series
-MOST_COUNTED = 5.0  # spreads, so that a few drifting series are not the fleet
-MATERIAL = 1.2  # spreads of the mean departure; twenty unrelated series stay under it
-FIRST_MATERIAL = 3.0  # until an earlier week has shown what the fleet's shared weekend does
-WEEK_PARTS, NEAR = 7 * PARTS, 3  # parts between the same times of two weeks, give or take
-KEPT = 28 * PARTS  # inputs: four weeks
-RECENT = 2 * PARTS  # inputs, within which a change is news
-GAIN = 4.0  # ADWIN's bound has a term in its input's units; at this scale its variance term decides
-CONFIDENCE = 0.1  # ADWIN's delta; its bound is loose, and MATERIAL keeps the alarms rare
+WEEK_PARTS = 7 * PARTS
+KEPT, RECENT = tuning.FLEET_MEMORY_DAYS * PARTS, tuning.FLEET_NEWS_DAYS * PARTS  # inputs
 
 _FIELDS = ("departures", "today", "usual")
 _FIXED = 2**20  # sums are whole numbers of 1 / _FIXED, so that their order cannot matter
@@ -50,10 +39,9 @@ class _Track(msgspec.Struct):
     inputs: list[list[float]] = []
     parts: list[int] = []  # the inputs' times, in spans: a part with too few series gives none
     judged: int = 0  # the time of the latest tally that was used
-    since: int = 0
-    opened: int | None = None
+    incident: Incident = msgspec.field(default_factory=Incident)
+    opened: int = 0  # when that incident did
     span: int = 0
-    calm: int = 0
     restarting: bool = False
 
 
@@ -65,7 +53,9 @@ class FleetDrift:
         """`keys` has each series' station and KPI."""
         kpis = [keys[series][1] for series in reviews["series"].tolist()]
         columns = np.hstack([reviews[name] for name in _FIELDS])
-        columns[:, :COUNT].clip(-MOST_COUNTED, MOST_COUNTED, out=columns[:, :COUNT])
+        columns[:, :COUNT].clip(
+            -tuning.FLEET_MOST_COUNTED, tuning.FLEET_MOST_COUNTED, out=columns[:, :COUNT]
+        )
         fixed = (columns * _FIXED).astype(np.int64)
         groups = defaultdict(list)
         for at, group in enumerate(zip(kpis, reviews["time"].tolist(), strict=True)):
@@ -78,7 +68,7 @@ class FleetDrift:
                 tally.series += len(members)
                 tally.sums = (fixed[members].sum(0) + tally.sums).tolist()
 
-    def update(self, clock: int) -> list[tuple[str, DriftNotice]]:
+    def update(self, clock: int) -> list[tuple[str, Notice]]:
         """Judge the parts that the fleet's clock has left behind. Gives notices with their KPIs."""
         return [(kpi, n) for kpi, track in self._tracks.items() for n in _advance(track, clock)]
 
@@ -86,7 +76,7 @@ class FleetDrift:
         """The next update closes the incidents."""
         for track in self._tracks.values():
             track.tallies, track.inputs, track.parts = {}, [], []
-            track.restarting = track.opened is not None
+            track.restarting = lifecycle.is_open(track.incident)
 
     def keep(self, kpis: Iterable[str]) -> list[str]:
         """Forget all other KPIs, and name them."""
@@ -102,70 +92,78 @@ class FleetDrift:
         self._tracks = msgspec.convert(dumped, dict[str, _Track], str_keys=True)
 
 
-def _advance(track: _Track, clock: int) -> list[DriftNotice]:
-    notices = [_tell(track, RESTARTED, clock, None)] if track.restarting else []
+def _advance(track: _Track, clock: int) -> list[Notice]:
+    notices, incident = [], track.incident
+    if track.restarting:
+        notices.append(_notice(track, lifecycle.end(incident, Transition.RESTARTED), clock, None))
     for time, tally in sorted(track.tallies.items()):
         due = time + tally.span // 2  # time for each series' next sample to end its part
         if due > clock:
             continue
         del track.tallies[time]
-        if tally.series >= LEAST_SERIES:
+        if tally.series >= tuning.FLEET_LEAST_SERIES:
             review = np.zeros((), REVIEW)
             means = np.reshape(tally.sums, (len(_FIELDS), COUNT)) / (_FIXED * tally.series)
             review["departures"], review["today"], review["usual"] = means
             track.judged, track.span = time, tally.span
-            if (move := _decide(track, counted(means[0]))) is not None:
-                notices.append(_tell(track, move, due, review))
+            if (transition := _decide(track, counted(means[0]))) != Transition.NONE:
+                notices.append(_notice(track, transition, due, review))
     # Its series may all have gone to learn new baselines, and give no more reviews.
-    if track.opened is not None and clock >= (end := _settles(track) + PARTS * track.span):
-        notices.append(_tell(track, SETTLED, end, None))
+    if lifecycle.is_open(incident) and clock >= (end := _settles(track) + PARTS * track.span):
+        notices.append(_notice(track, lifecycle.end(incident, Transition.SETTLED), end, None))
     return notices
 
 
-def _decide(track: _Track, departures: Floats) -> int | None:
+def _decide(track: _Track, departures: Floats) -> Transition:
     track.inputs = [*track.inputs[1 - KEPT :], departures.tolist()]
     track.parts = [*track.parts[1 - KEPT :], track.judged // track.span]
     largest = np.abs(departures).max()
-    calm = largest < BACK * MATERIAL
-    if track.opened is not None:
-        track.calm = track.calm + 1 if calm else 0
-        if track.calm >= PARTS // 2:
-            return RECOVERED
-        return SETTLED if track.judged >= _settles(track) else None
+    calm = largest < tuning.DRIFT_CALM * tuning.FLEET_LIMIT
+    if lifecycle.is_open(track.incident):
+        return lifecycle.advance(track.incident, calm, PARTS // 2, track.judged >= _settles(track))
     if calm or len(track.inputs) == 1:
-        track.since = track.judged - track.span
-    track.since = max(track.since, track.judged - RECENT * track.span)
-    if largest < MATERIAL:
-        return None
+        track.incident.since = track.judged - track.span
+    track.incident.since = max(track.incident.since, track.judged - RECENT * track.span)
+    if largest < tuning.FLEET_LIMIT:
+        return Transition.NONE
     inputs = np.array(track.inputs)
     # Series share their weekends, so what happened a week ago too is no drift.
-    ages = track.parts[-1] - np.array(track.parts) + NEAR
-    earlier_weeks = inputs[(ages >= WEEK_PARTS) & (ages % WEEK_PARTS <= 2 * NEAR)]
+    ages = track.parts[-1] - np.array(track.parts) + tuning.FLEET_WEEK_SLACK
+    earlier_weeks = inputs[
+        (ages >= WEEK_PARTS) & (ages % WEEK_PARTS <= 2 * tuning.FLEET_WEEK_SLACK)
+    ]
     familiar = np.vstack([np.zeros(COUNT), earlier_weeks])
     beyond = np.maximum(departures - familiar.max(0), familiar.min(0) - departures)
-    moved = beyond >= (MATERIAL if len(earlier_weeks) > NEAR else FIRST_MATERIAL)
-    return OPENED if any(_changed(column) for column in inputs.T[moved]) else None
+    moved = beyond >= (
+        tuning.FLEET_LIMIT
+        if len(earlier_weeks) > tuning.FLEET_WEEK_SLACK
+        else tuning.FLEET_FIRST_LIMIT
+    )
+    if not any(_changed(column) for column in inputs.T[moved]):
+        return Transition.NONE
+    track.opened = track.judged
+    return lifecycle.begin(track.incident)
 
 
 def _changed(inputs: Floats) -> bool:
     """Whether ADWIN finds a recent change."""
     from river.drift import ADWIN  # a second to import, which a steady fleet never pays
 
-    detector = ADWIN(CONFIDENCE, clock=1, max_buckets=16, min_window_length=2)
+    detector = ADWIN(tuning.ADWIN_DELTA, clock=1, max_buckets=16, min_window_length=2)
     found = []
     for value in inputs.tolist():
-        detector.update(GAIN * value)
+        detector.update(tuning.ADWIN_GAIN * value)
         found.append(detector.drift_detected)
     return any(found[-RECENT:])
 
 
 def _settles(track: _Track) -> int:
-    return (track.opened or 0) + SETTLE_DAYS * PARTS * track.span
+    return track.opened + tuning.DRIFT_SETTLE_DAYS * PARTS * track.span
 
 
-def _tell(track: _Track, move: int, time: int, review: Records | None) -> DriftNotice:
-    track.opened, track.calm, track.restarting = track.judged if move == OPENED else None, 0, False
-    if move == SETTLED:
+def _notice(track: _Track, transition: int, time: int, review: Records | None) -> Notice:
+    track.restarting = False
+    if transition == Transition.SETTLED:
         track.inputs, track.parts = [], []
-    decider, limits = {"series": -1, "time": time}, np.full(COUNT, MATERIAL)
-    return tell(move, decider, None, track.since, review, limits)
+    decider, limits = {"series": -1, "time": time}, np.full(COUNT, tuning.FLEET_LIMIT)
+    return drift_notice(transition, decider, None, track.incident.since, review, limits)

@@ -93,11 +93,11 @@ def add(days: Record, reading: Record, time: int, spacing: int, new_level: bool)
 
     # Among near-equal weights a leading one is often negative. The leading attributions then
     # disagree, and R gives the direction. But R is blind to a new level, which the lean must see.
-    own, leading = pull(reading), reading.top_attributions
+    pulled, leading = pull(reading), reading.top_attributions
     disagree = leading[0] * leading[1] < 0 or leading[0] * leading[2] < 0
     by_chance = reading.focus > DIFFUSE and disagree and not new_level
-    days.sums[PULL] += np.copysign(own, reading.newest) if by_chance else own
-    days.size += abs(own)
+    days.sums[PULL] += np.copysign(pulled, reading.newest) if by_chance else pulled
+    days.size += abs(pulled)
     days.steps += 1
     if days.steps % _FACTORS == 0:
         _take_logarithms(days)
@@ -171,8 +171,8 @@ def measure(days: Record, traits: Floats) -> float:
     apart, total = 0.0, known * (0.25 * np.float64(days.usual_size)) ** 2
     for part in range(PARTS):
         if days.seen[part] > 1:
-            own, expected = days.pulls[part] - today, days.usual_pulls[part] - usual
-            apart, total = apart + (own - expected) ** 2, total + own**2 + expected**2
+            pulled, expected = days.pulls[part] - today, days.usual_pulls[part] - usual
+            apart, total = apart + (pulled - expected) ** 2, total + pulled**2 + expected**2
     traits[RHYTHM] = 1 - apart / total
     return float(abs(today - usual) / days.usual_size)
 

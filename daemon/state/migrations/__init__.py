@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from gafcast.daemon.state.migrations import engine_1
+from gafcast.daemon.state.migrations import detect_1, engine_1
 from gafcast.daemon.state.migrations.saved import SavedState
 from gafcast.daemon.state.snapshot import FORMAT_VERSION, Snapshot
 
@@ -16,6 +16,7 @@ from gafcast.daemon.state.snapshot import FORMAT_VERSION, Snapshot
 STEPS: dict[int, list[Callable[[SavedState], None]]] = {
     1: [
         engine_1.migrate,
+        detect_1.migrate,
     ],
 }
 

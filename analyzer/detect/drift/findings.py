@@ -1,7 +1,6 @@
 """How a drift is told: which traits moved, in words fit for a ticket."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,54 +15,54 @@ from gafcast.analyzer.detect.drift.traits import (
     ZIGZAG,
     counted,
 )
+from gafcast.analyzer.detect.lifecycle import OUTCOMES, Transition
 from gafcast.analyzer.detect.notices import Notice
-from gafcast.analyzer.wording import figure
+from gafcast.analyzer.wording import detail, figure
 from gafcast.models.runtime.arrays import Floats, Record
 
-OPENED, RECOVERED, SETTLED, RESTARTED = range(4)  # what became of an incident
 
-
-@dataclass(frozen=True, slots=True)
-class DriftNotice(Notice):
-    """`expected` and `observed` are those of the `trait` that moved most."""
-
-    trait: str | None = None
-    score: float | None = None
-
-
-def tell(
-    move: int, decider: Record, row: int | None, since: int, review: Record | None, limits: Floats
-) -> DriftNotice:
-    """`decider` has the notice's series and time."""
+def drift_notice(
+    transition: int,
+    decider: Record,
+    row: int | None,
+    since: int,
+    review: Record | None,
+    limits: Floats,
+) -> Notice:
+    """`decider` has the notice's series and time. Its figures are of the trait that moved most."""
     usual = today = name = score = None
-    finding = "the model or its settings changed" if move == RESTARTED else "too little was seen"
+    finding = (
+        "the model or its settings changed"
+        if transition == Transition.RESTARTED
+        else "too little was seen"
+    )
     if review is not None:
         sizes = np.abs(counted(review["departures"])) / limits
         first, second = np.argsort(-sizes)[:2].tolist()
-        name, score = TRAITS[first], float(np.linalg.norm(sizes))
+        name, score = TRAITS[first], detail(float(np.linalg.norm(sizes)))
         usual, today = (_plain(first, float(review[of][first])) for of in ("usual", "today"))
         finding = ", and ".join(
             moved(trait, review["usual"][trait], review["today"][trait])
             for trait in ([first, second] if 2 * sizes[second] > sizes[first] else [first])
         )
-    if move == RECOVERED:
+    if transition == Transition.RECOVERED:
         finding = "the model reads the traffic as it did before"
-    elif move != OPENED:
+    elif transition != Transition.OPENED:
         finding += "; a new baseline is being learned"
-    return DriftNotice(
+    state, reason = OUTCOMES[transition]
+    return Notice(
         series=int(decider["series"]),
         row=row,
         kind="drift",
-        state="open" if move == OPENED else "close",
+        state=state,
         severity="warning",
         time=int(decider["time"]),
         since=since,
         expected=usual,
         observed=today,
         finding=finding,
-        reason=None if move == OPENED else "recovered" if move == RECOVERED else "new_normal",
-        trait=name,
-        score=score,
+        reason=reason,
+        details={"trait": name, "score": score},
     )
 
 
