@@ -142,6 +142,11 @@ class Incidents:
         """The latest event of each open incident that is not muted."""
         return [incident.event for incident in self._open.values() if not incident.muted]
 
+    def muted(self) -> list[Event]:
+        """The latest event of each open incident that maintenance hides."""
+        hidden = (incident.event for incident in self._open.values() if incident.muted)
+        return [event for event in hidden if event.state != "close"]
+
     def close_series(self, key: SeriesKey, reason: Reason, time: int) -> list[Event]:
         events: list[Event] = []
         for family in dict.fromkeys(_FAMILIES.values()):

@@ -115,3 +115,7 @@ class EngineView:
     def incidents(self) -> list[Event]:
         """The latest event of each open incident that is not muted."""
         return self._incidents.active()
+
+    def muted_incidents(self) -> list[Event]:
+        """The same for those that maintenance hides."""
+        return self._incidents.muted()
