@@ -1,24 +1,60 @@
 """Which fields hold the time, station and values, in a trace and in a Kafka message alike."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal, TypeAlias
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import Field, field_validator
+from pydantic import Field, SecretStr, field_validator
 
 from gafcast.daemon.settings.base import Repeats, Settings
 
+InputFormat: TypeAlias = Literal[
+    "json", "telegraf", "influx", "otlp", "gnmic", "prometheus", "collectd", "ves", "3gpp", "avro"
+]
+
 
 class FieldSettings(Settings):
+    input_format: InputFormat | None = Field(
+        None, description="The format of messages. By default each one's shape or framing says."
+    )
+    schema_registry: SecretStr | None = Field(
+        None, description="For Avro, the registry's URL, with USER:PASSWORD@ if it needs a login."
+    )
+    schema_registry_ca: Path | None = Field(
+        None, description="PEM certificates that vouch for the registry. By default, the system's."
+    )
     time_field: str | None = Field(None, description="The field that holds the time.")
     station_field: Annotated[tuple[str, ...], Repeats] = Field(
         (), description="The field that names the station. Repeat it to join several with '/'."
     )
     value_field: Annotated[tuple[str, ...], Repeats] = Field(
-        (), description="A field that holds a KPI; KPI=FIELD renames it. Repeat it for several."
+        (),
+        description="A KPI's field, or a pattern such as pm.*; KPI=FIELD renames it. Repeatable.",
     )
     timezone: str = Field(
         "UTC", description="The zone of times that state none, such as Europe/Madrid."
     )
+
+    @field_validator("input_format", mode="before")
+    @classmethod
+    def _any_case_of_format(cls, given: object) -> object:
+        return given.lower() if isinstance(given, str) else given
+
+    @field_validator("schema_registry")
+    @classmethod
+    def _web_address(cls, given: SecretStr | None) -> SecretStr | None:
+        try:
+            url = urlsplit(given.get_secret_value() if given else "http://host")
+            # An @ past the host is that of a password with a slash, which must not be shown.
+            sound = (
+                url.hostname and url.port != 0 and "@" not in url.path + url.query + url.fragment
+            )
+        except ValueError:
+            sound = False
+        if not sound or url.scheme not in ("http", "https"):
+            raise ValueError("expected a URL such as https://registry:8081, percent-encoded")
+        return given
 
     @field_validator("timezone")
     @classmethod

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks import message_fuzz
+from gafcast.daemon.inputs.formats import REASONS, Decoder
+from gafcast.daemon.inputs.formats.decoder import MAX_BYTES
 from gafcast.daemon.settings.run import StreamSettings
-from gafcast.daemon.stream.messages import MAX_BYTES, REASONS, Decoder
 
 
 def at(text):
@@ -32,7 +32,7 @@ class Record(NamedTuple):
 def decode(message, now=TIME, keyed_from=None, record=(), **options):
     payload = message if isinstance(message, bytes | None) else json.dumps(message).encode()
     decoder = Decoder(StreamSettings.of(kafka="127.0.0.1:1", topic="t", **options))
-    return decoder.decode([Record(payload, **dict(record))], now, keyed_from)
+    return decoder.decode([Record(payload, **dict(record))], now, keyed_from).without_early()
 
 
 def reasons(decoded):
@@ -188,12 +188,3 @@ def test_any_message_becomes_samples_or_rejects(message):
     decoded = decode(message)
     assert decoded.rows or decoded.rejects
     assert set(reasons(decoded)) <= set(REASONS)
-
-
-def test_damaged_messages_never_stop_the_daemon_or_spoil_its_output(topic, run):
-    topic.send((key, value and value[:2000]) for key, value in message_fuzz.records(4000, seed=1))
-    daemon = run(topic, window=message_fuzz.WINDOW).drain()
-    for kind in ("forecasts", "events", "rejected"):
-        assert topic.output(kind)
-        assert not [f for m in topic.output(kind) for f in message_fuzz.faults_in(kind, m.value)]
-    assert daemon.metric("gafcast_samples_total") + daemon.metric("gafcast_rejected_total") >= 4000

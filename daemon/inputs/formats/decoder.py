@@ -1,0 +1,192 @@
+"""Turns messages into samples. What cannot be read becomes a reject, never an exception."""
+
+import logging
+import math
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any, Protocol
+
+from gafcast.daemon.inputs.formats.decoded import Decoded, Group, Reject
+from gafcast.daemon.inputs.formats.fields import Fields, Picked
+from gafcast.daemon.inputs.formats.point import Point, Points
+from gafcast.daemon.inputs.formats.reader import Reader
+from gafcast.daemon.inputs.parse.times import LATEST
+from gafcast.daemon.inputs.parse.values import CLOCK_SLACK, UnreadableError, read_time, read_value
+from gafcast.daemon.settings.base import milliseconds
+from gafcast.daemon.settings.traces import TraceSettings
+
+log = logging.getLogger(__name__)
+
+MAX_BYTES = 4 << 20  # of a message: four times what a broker takes by default
+MAX_VALUES = 2_000_000  # of a message, however it is packed: 100,000 cells with 20 KPIs
+FUTURE_STEPS = 2  # that a sample may be ahead of its record's timestamp
+
+_NUMBERS = frozenset((int, float))
+_NO_KEY = "a topic with several partitions needs a key for each station, or else --rekey"
+
+
+class Message(Protocol):
+    @property
+    def offset(self) -> int: ...
+    @property
+    def timestamp(self) -> int: ...  # ms since the epoch, or -1
+    @property
+    def key(self) -> bytes | None: ...
+    @property
+    def value(self) -> bytes | None: ...
+
+
+class Decoder:
+    def __init__(self, settings: TraceSettings) -> None:
+        self._fields, self.reader = Fields(settings), Reader(settings)
+        self._zone, self._order, self._mark = settings.zone, settings.date_order, settings.decimal
+        self._lead = FUTURE_STEPS * milliseconds(settings.step) if settings.step else 0
+        self._reported: set[str] = set()
+
+    @property
+    def named(self) -> Mapping[str, str]:
+        """Each field that the options name, and its option."""
+        return self._fields.named
+
+    @property
+    def unmatched(self) -> Mapping[str, str]:
+        """Those of `named` that have been looked for, and that no message has had so far."""
+        return self._fields.unmatched if self._fields.used else {}
+
+    def decode(
+        self,
+        records: Sequence[Message],
+        now: int,
+        keyed_from: int | None = None,
+        horizons: Mapping[int, int] = {},
+    ) -> Decoded:
+        """Records need a key from the offset `keyed_from` on.
+
+        A collector with a wrong clock stamps its records wrongly too, so `now` also limits their
+        times, except at the offsets that `horizons` gives the limit of an earlier reading.
+        Raises `RegistryDownError`, after which the same records can be decoded again.
+        """
+        decoded, horizon = Decoded(), now + max(self._lead, CLOCK_SLACK)
+        read, groups = self.reader.read, decoded.groups
+        for at, record in enumerate(records):
+            limit = horizons.get(record.offset, horizon) if horizons else horizon
+            first, payload = len(groups), record.value
+            try:
+                if payload is None:
+                    raise UnreadableError("tombstone", "the record has no value")
+                if len(payload) > MAX_BYTES:
+                    raise UnreadableError("too_large", f"the message is over {MAX_BYTES >> 20} MiB")
+                points = read(payload)
+                if not record.key and keyed_from is not None and record.offset >= keyed_from:
+                    raise UnreadableError("no_key", _NO_KEY)
+                self._add_all(points, record, at, limit, decoded)
+            except UnreadableError as error:
+                decoded.rejects.append(Reject(at, error.reason, error.detail))
+            if len(groups) > first + 1:
+                decoded.sort_from(first)
+        return decoded
+
+    def report_unmatched(self) -> None:
+        """Logs each field once that no message has had, and once more if it then turns up."""
+        for field in self._reported - self.unmatched.keys():
+            log.info("The field %s has now turned up.", field)
+        for field, option in self.unmatched.items():
+            if field not in self._reported:
+                log.warning("No message so far has the field %s, which %s names.", field, option)
+        self._reported = set(self.unmatched)
+
+    def add(
+        self, point: Point, record: Message | None, at: int, horizon: float, out: Decoded
+    ) -> None:
+        """Raises `UnreadableError` if none of the point can be used. A file's have no record."""
+        fields = self._fields
+        picked = fields.pick(point, record.key if record else None)
+        if picked is None:
+            return
+        given, stamped = picked.time, record.timestamp if record else 0
+        stamped = min(max(stamped, 0), LATEST)  # a producer may write any number
+        if given is not None:
+            if type(given) is datetime:  # one of Avro's logical types
+                given = given.isoformat()
+            time = read_time(given, self._zone, stamped, self._order) - point.period
+        elif stamped > 0:
+            time = stamped
+        else:
+            raise UnreadableError("bad_time", "the message has no time; see --time-field")
+
+        early = ""
+        if stamped > 0 and time > stamped + self._lead:
+            early = f"the time is over {FUTURE_STEPS} steps after the record's timestamp"
+        elif time > horizon and record:
+            early = "the time and the record's timestamp are both ahead of this host's clock"
+            out.horizons[record.offset] = int(horizon)
+
+        kpis, values = picked.kpis, picked.values
+        try:
+            if point.format != "json":  # its specification spells numbers as Python does
+                out.numbers.fromlist(list(map(float, values)))
+            elif _NUMBERS.issuperset(map(type, values)):
+                out.numbers.fromlist(values)
+            else:
+                raise ValueError
+        except (ValueError, TypeError, OverflowError):
+            kpis = self._add_one_by_one(point, picked, time, at, out)
+        if kpis:
+            out.groups.append(
+                Group(time, picked.station, kpis, point.cumulative, at, stamped, early)
+            )
+
+    def _add_all(
+        self, points: Points, record: Message, at: int, horizon: int, out: Decoded
+    ) -> None:
+        room, point = MAX_VALUES, None
+        for point in points:
+            try:
+                if isinstance(point, UnreadableError):
+                    raise point
+                room -= len(point.values)
+                if room >= 0:
+                    self.add(point, record, at, horizon, out)
+            except UnreadableError as error:
+                out.rejects.append(Reject(at, error.reason, error.detail))
+            if room < 0:
+                raise UnreadableError("too_large", f"the message has over {MAX_VALUES:,} values")
+        if type(point) is Point:
+            out.formats[point.format] += 1
+
+    def _add_one_by_one(
+        self, point: Point, picked: Picked, time: int, at: int, out: Decoded
+    ) -> tuple[str, ...]:
+        """Returns the KPIs that had a number or a gap."""
+        kept = []
+        for kpi, given in zip(picked.kpis, picked.values, strict=True):
+            try:
+                value = self._number(given, point, kpi in picked.optional)
+            except UnreadableError as error:
+                key = picked.station, kpi
+                out.rejects.append(Reject(at, error.reason, error.detail, key, time))
+                continue
+            if value is not None:
+                kept.append(kpi)
+                out.numbers.append(value)
+        return picked.kpis if len(kept) == len(picked.kpis) else tuple(kept)
+
+    def _number(self, given: Any, point: Point, optional: bool) -> float | None:
+        """None for what is plainly no number, in a field that nobody said would hold one."""
+        if type(given) is list and len(given) == 1 and not optional:
+            (given,) = given
+        if given is None:
+            return math.nan
+        plain = point.format == "json"
+        if not plain or type(given) not in (str, bool):
+            try:
+                return float(given)
+            except (ValueError, TypeError, OverflowError):
+                if optional and point.has_text:
+                    return None
+        try:
+            return read_value(given, self._mark if plain else "point")
+        except UnreadableError:
+            if optional and not (type(given) is str and given[:1].isdigit()):
+                return None
+            raise

@@ -1,0 +1,30 @@
+"""InfluxDB's line protocol, which is what Telegraf writes to Kafka by default."""
+
+import re
+
+from line_protocol_parser import LineFormatError, parse_line
+
+from gafcast.daemon.inputs.formats.point import Point, Points, malformed
+
+# Past any comments: a measurement and its tags, a space, and the start of a field.
+_OPENING = re.compile(
+    rb'(?:\s*+#[^\n]*+)*+\s*+[^\s,"{\[<](?:[^\s\\]|\\.)*+ ++(?:[^\s,=\\]|\\.)++=[-+.\d"tTfF]'
+)
+
+
+def matches(payload: bytes) -> bool:
+    return _OPENING.match(payload) is not None
+
+
+def read(payload: bytes) -> Points:
+    for line in payload.split(b"\n"):
+        try:
+            found = parse_line(line) if (line := line.strip()) else None
+        except (LineFormatError, UnicodeError):
+            yield malformed("a line is not InfluxDB line protocol in UTF-8")
+            continue
+        if found:  # not a comment
+            fields = found["fields"]
+            names, values = tuple(fields), [*fields.values()]
+            time, name, tags = found["time"], found["measurement"], found["tags"]
+            yield Point("influx", time, names, values, name, tags, has_text=True)

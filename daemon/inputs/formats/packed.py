@@ -1,0 +1,55 @@
+"""Messages that are gzip or zip files, as measurement files are when they are sent whole."""
+
+import gzip
+import zipfile
+import zlib
+from collections.abc import Iterator
+from io import BytesIO
+
+from gafcast.daemon.inputs.formats.point import malformed
+from gafcast.daemon.inputs.parse.values import UnreadableError
+
+MAX_UNPACKED = 64 << 20  # bytes of one message; measurement files shrink about twentyfold
+MAX_LAYERS = 2  # a zip of gzipped files
+GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
+
+_BOUNDED = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # the others unpack all that they are given
+_DAMAGE = (OSError, EOFError, ValueError, RuntimeError, zlib.error, zipfile.BadZipFile)
+
+
+def matches(payload: bytes) -> bool:
+    return payload.startswith((GZIP, ZIP))
+
+
+def contents(payload: bytes) -> list[bytes]:
+    found, room = [payload], MAX_UNPACKED
+    try:
+        for _ in range(MAX_LAYERS):
+            layer, found = found, []
+            for each in layer:
+                if not matches(each):
+                    found.append(each)
+                    continue
+                for member in _members(each):
+                    found.append(member.read(room + 1))
+                    room -= len(found[-1])
+                    if room < 0:
+                        limit = f"{MAX_UNPACKED >> 20} MiB"
+                        raise UnreadableError("too_large", f"the message unpacks to over {limit}")
+    except _DAMAGE:
+        raise malformed("the gzip or zip file is damaged, cut off or encrypted") from None
+    if not found or any(map(matches, found)):
+        raise malformed("the archive is empty, or packed more than twice")
+    return found
+
+
+def _members(payload: bytes) -> Iterator[gzip.GzipFile | zipfile.ZipExtFile]:
+    if payload.startswith(GZIP):
+        yield gzip.GzipFile(fileobj=BytesIO(payload))
+        return
+    archive = zipfile.ZipFile(BytesIO(payload))
+    for member in archive.infolist():
+        if member.compress_type not in _BOUNDED:
+            raise malformed("the zip file is packed by a method other than deflate")
+        if member.file_size and not member.filename.startswith(("__MACOSX", ".")):
+            yield archive.open(member)  # type: ignore[misc]

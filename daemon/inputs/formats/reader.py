@@ -1,0 +1,164 @@
+"""Tells a message's format from its framing and its shape, and reads its points."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from io import BytesIO
+from typing import Any, Protocol
+
+import msgspec
+
+from gafcast.daemon.inputs.formats import (
+    collectd,
+    gnmic,
+    influx,
+    otlp,
+    packed,
+    plain,
+    prometheus,
+    telegraf,
+    ves,
+    xml_3gpp,
+)
+from gafcast.daemon.inputs.formats.point import VALUE, Points, malformed
+from gafcast.daemon.inputs.formats.registry import Registry
+from gafcast.daemon.inputs.parse.values import UnreadableError
+from gafcast.daemon.settings.traces import TraceSettings
+
+FRAME = 5  # bytes that Confluent's serializers put first: a zero, then the schema's id
+BATCH = "metrics"  # the array that holds a batch, as in Telegraf's
+MAX_SHARED = 32  # fields beside a batch's array that its items share
+
+
+class Shape(Protocol):
+    """A format that is JSON."""
+
+    def matches(self, message: dict[str, Any]) -> bool: ...
+    def read(self, message: dict[str, Any]) -> Points: ...
+
+
+SHAPES: dict[str, Shape] = {
+    "telegraf": telegraf,
+    "prometheus": prometheus,
+    "gnmic": gnmic,
+    "otlp": otlp,
+    "ves": ves,
+    "collectd": collectd,
+}
+# Every message of those shapes has one of these, so a plain one is known at a glance.
+_TELLING = frozenset(
+    {"fields", "labels", "tags", "subscription-name", "resourceMetrics", "dsnames"}
+    | {"event", "eventList", "commonEventHeader"}
+)
+_NOT_JSON = ("influx", "3gpp")
+
+_parse = msgspec.json.Decoder().decode
+_parse_lines = msgspec.json.Decoder().decode_lines
+
+
+class Reader:
+    def __init__(self, settings: TraceSettings) -> None:
+        self._format = settings.input_format
+        self._arrays = plain.array_paths(list(settings.kpi_fields.values()))
+        self._opens_batches = not any(
+            field.startswith((f"{BATCH}.", f"{BATCH}[")) for field in settings.kpi_fields.values()
+        )
+        self._registry: Registry | None = None
+        if settings.schema_registry:
+            from gafcast.daemon.inputs.formats import avro
+
+            self._registry, self._read_avro = (
+                Registry(settings, avro.parse_schema),
+                avro.read_record,
+            )
+
+    def read(self, payload: bytes) -> Points:
+        """It may raise `UnreadableError` at once, or when some points have been taken."""
+        if payload[:1] == b"{":
+            return self.read_value(parse_json(payload))
+        if packed.matches(payload):
+            return (point for each in packed.contents(payload) for point in self.read(each))
+        if payload[:1] == b"\0" and len(payload) > FRAME:
+            return self.read_value(self._framed(payload))
+        expected = self._format
+        if expected in (None, "influx") and (expected or influx.matches(payload)):
+            return influx.read(payload)
+        if expected in (None, "3gpp") and (expected or xml_3gpp.matches(payload)):
+            return xml_3gpp.read(BytesIO(payload))
+        try:
+            return self.read_value(parse_json(payload))
+        except UnreadableError:
+            if expected == "otlp" or (expected is None and otlp.is_protobuf(payload)):
+                return otlp.read_protobuf(payload)
+            raise
+
+    def read_value(self, message: Any) -> Points:
+        """Of parsed JSON, or an Avro record."""
+        if type(message) is not dict:
+            return self._items(message or [{}] if type(message) is list else [message], {})
+        if BATCH in message and self.is_batch(message):
+            shared = {name: field for name, field in message.items() if name != BATCH}
+            return self._items(message[BATCH], shared if len(shared) <= MAX_SHARED else {})
+        return self.shape_of(message)(message)
+
+    def is_batch(self, message: dict[str, Any]) -> bool:
+        return self._opens_batches and type(message.get(BATCH)) is list and VALUE not in message
+
+    def shape_of(self, message: dict[str, Any]) -> Callable[[dict[str, Any]], Points]:
+        expected = self._format
+        if "station" not in message and expected != "json":
+            if expected in SHAPES:
+                return SHAPES[expected].read
+            if expected in _NOT_JSON:
+                raise malformed(f"the message is JSON, but --input-format is {expected}")
+            if not _TELLING.isdisjoint(message):
+                for shape in SHAPES.values():
+                    if shape.matches(message):
+                        return shape.read
+        if self._arrays and plain.array_at(message, self._arrays):
+            return self._unnest
+        return plain.read
+
+    def _unnest(self, message: dict[str, Any]) -> Points:
+        for each in plain.unnested(message, self._arrays):
+            yield from plain.read(each)
+
+    def _items(self, items: list[Any], shared: dict[str, Any]) -> Points:
+        for item in items:
+            try:
+                if type(item) is not dict:
+                    raise UnreadableError(
+                        "not_an_object", "expected an object, or an array of them"
+                    )
+                item = shared | item if shared else item
+                yield from self.shape_of(item)(item)
+            except UnreadableError as error:
+                yield error
+
+    def _framed(self, payload: bytes) -> Any:
+        if self._format != "avro" and payload[FRAME : FRAME + 1] in b"{[":
+            with suppress(UnreadableError):  # an Avro record can begin with any byte
+                return parse_json(payload[FRAME:])
+        if self._registry is None:
+            raise UnreadableError("no_schema", "the message may be Avro; give --schema-registry")
+        schema = self._registry.schema(int.from_bytes(payload[1:FRAME]))
+        return self._read_avro(payload, FRAME, schema)
+
+
+def parse_json(payload: bytes) -> Any:
+    """Several messages, one a line, are an array of them."""
+    try:
+        try:
+            return _parse(payload)
+        except ValueError:
+            pass
+        with suppress(ValueError):  # Python's encoder writes NaN, and .NET's a byte order mark
+            return json.loads(payload.decode("utf-8-sig"))
+        with suppress(ValueError):
+            if lines := _parse_lines(payload):
+                return [item for line in lines for item in (line if type(line) is list else [line])]
+    except RecursionError:
+        raise UnreadableError("too_deep", "the message nests too deeply") from None
+    raise UnreadableError(
+        "bad_json", "the message is not JSON in UTF-8, nor in another known format"
+    )
