@@ -10,6 +10,8 @@ import fastavro
 from gafcast.daemon.inputs.formats.point import malformed
 from gafcast.daemon.inputs.parse.values import UnreadableError
 
+CONTAINER = b"Obj\x01"  # how a file begins
+
 
 def parse_schema(texts: list[str]) -> Any:
     """The last text is the schema, and may use the names that the others define."""

@@ -1,5 +1,6 @@
 """OpenTelemetry metrics: an `ExportMetricsServiceRequest`, in Protobuf or in its JSON form."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,8 @@ CUMULATIVE = (2, "AGGREGATION_TEMPORALITY_CUMULATIVE")
 NO_RECORDED_VALUE = 1  # a flag of a data point
 MAX_ATTRIBUTES = 128  # of a resource or a data point, as in OpenTelemetry's own SDKs
 DISTRIBUTIONS = ("histogram", "exponential_histogram", "summary")  # read as a count and a sum
+
+_OPENING = re.compile(rb"\n[\x80-\xff]{0,4}[\x00-\x7f][\n\x12]")  # a length, and a field in it
 
 
 class _Struct(msgspec.Struct, rename="camel", gc=False):
@@ -87,8 +90,8 @@ def read(message: dict[str, Any]) -> Points:
 
 
 def is_protobuf(payload: bytes) -> bool:
-    """Whether it opens with a request's only field."""
-    return payload[:1] == b"\n"
+    """A request's first byte is a line feed, but text has no byte that begins a list of metrics."""
+    return _OPENING.match(payload) is not None and b"\x12" in payload
 
 
 def read_protobuf(payload: bytes) -> Points:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from gafcast.daemon.inputs.formats.paths import dotted
-from gafcast.daemon.inputs.formats.point import VALUE, Point, Points
+from gafcast.daemon.inputs.formats.point import VALUE, Point
 from gafcast.daemon.inputs.parse.values import UnreadableError
 
 MAX_COPIED = 20_000_000  # fields, in all the copies that one array of objects makes of its message
@@ -18,7 +18,7 @@ _STANDARD = (  # as `feed` and `--rekey` write them
 Keys = tuple[str, ...]
 
 
-def read(message: dict[str, Any]) -> Points:
+def read(message: dict[str, Any]) -> Sequence[Point]:
     time, station = message.get("time"), message.get("station")
     if VALUE in message:
         kpi = message.get("kpi")

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import msgspec
 
 from gafcast.daemon.inputs.formats import (
+    avro,
     collectd,
     gnmic,
     influx,
@@ -63,14 +64,7 @@ class Reader:
         self._opens_batches = not any(
             field.startswith((f"{BATCH}.", f"{BATCH}[")) for field in settings.kpi_fields.values()
         )
-        self._registry: Registry | None = None
-        if settings.schema_registry:
-            from gafcast.daemon.inputs.formats import avro
-
-            self._registry, self._read_avro = (
-                Registry(settings, avro.parse_schema),
-                avro.read_record,
-            )
+        self._registry = Registry(settings, avro.parse_schema) if settings.schema_registry else None
 
     def read(self, payload: bytes) -> Points:
         """It may raise `UnreadableError` at once, or when some points have been taken."""
@@ -78,6 +72,8 @@ class Reader:
             return self.read_value(parse_json(payload))
         if packed.matches(payload):
             return (point for each in packed.contents(payload) for point in self.read(each))
+        if payload.startswith(avro.CONTAINER):
+            raise malformed("an Avro file is read as a trace; in a topic, send framed records")
         if payload[:1] == b"\0" and len(payload) > FRAME:
             return self.read_value(self._framed(payload))
         expected = self._format
@@ -95,26 +91,21 @@ class Reader:
     def read_value(self, message: Any) -> Points:
         """Of parsed JSON, or an Avro record."""
         if type(message) is not dict:
-            return self._items(message or [{}] if type(message) is list else [message], {})
-        if BATCH in message and self.is_batch(message):
+            return self._items(message or [{}] if type(message) is list else [message])
+        if type(message.get(BATCH)) is list and self._opens_batches and VALUE not in message:
             shared = {name: field for name, field in message.items() if name != BATCH}
             return self._items(message[BATCH], shared if len(shared) <= MAX_SHARED else {})
-        return self.shape_of(message)(message)
+        return self._shape_of(message)(message)
 
-    def is_batch(self, message: dict[str, Any]) -> bool:
-        return self._opens_batches and type(message.get(BATCH)) is list and VALUE not in message
-
-    def shape_of(self, message: dict[str, Any]) -> Callable[[dict[str, Any]], Points]:
+    def _shape_of(self, message: dict[str, Any]) -> Callable[[dict[str, Any]], Points]:
         expected = self._format
         if "station" not in message and expected != "json":
             if expected in SHAPES:
                 return SHAPES[expected].read
             if expected in _NOT_JSON:
                 raise malformed(f"the message is JSON, but --input-format is {expected}")
-            if not _TELLING.isdisjoint(message):
-                for shape in SHAPES.values():
-                    if shape.matches(message):
-                        return shape.read
+            if name := named_shape(message):
+                return SHAPES[name].read
         if self._arrays and plain.array_at(message, self._arrays):
             return self._unnest
         return plain.read
@@ -123,15 +114,18 @@ class Reader:
         for each in plain.unnested(message, self._arrays):
             yield from plain.read(each)
 
-    def _items(self, items: list[Any], shared: dict[str, Any]) -> Points:
+    def _items(self, items: list[Any], shared: dict[str, Any] | None = None) -> Points:
+        """An array's; or a batch's, which has `shared` fields and holds no other batch."""
         for item in items:
             try:
                 if type(item) is not dict:
                     raise UnreadableError(
                         "not_an_object", "expected an object, or an array of them"
                     )
-                item = shared | item if shared else item
-                yield from self.shape_of(item)(item)
+                if shared is None:
+                    yield from self.read_value(item)
+                else:
+                    yield from self._shape_of(item := shared | item)(item)
             except UnreadableError as error:
                 yield error
 
@@ -142,7 +136,15 @@ class Reader:
         if self._registry is None:
             raise UnreadableError("no_schema", "the message may be Avro; give --schema-registry")
         schema = self._registry.schema(int.from_bytes(payload[1:FRAME]))
-        return self._read_avro(payload, FRAME, schema)
+        return avro.read_record(payload, FRAME, schema)
+
+
+def named_shape(message: dict[str, Any]) -> str | None:
+    if "station" not in message and not _TELLING.isdisjoint(message):
+        for name, shape in SHAPES.items():
+            if shape.matches(message):
+                return name
+    return None
 
 
 def parse_json(payload: bytes) -> Any:

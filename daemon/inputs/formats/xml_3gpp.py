@@ -22,7 +22,7 @@ from gafcast.daemon.settings.base import milliseconds
 PIECE = 1 << 16  # characters parsed at once
 MAX_UNREAD = 4 << 20  # characters with no whole object in them; 20,000 counters take a quarter
 
-_ROOTS = ("measCollecFile", "measDataFile", "MeasDataFile")
+ROOTS = ("measCollecFile", "measDataFile", "MeasDataFile")
 _ENCODING = re.compile(rb"<\?xml\s[^>]*?encoding\s*=\s*[\"']([\w.-]+)")
 # In any order, since some vendors put their style sheet before the declaration.
 _PROLOG = re.compile(r"(?:\s++|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*+>)*+", re.DOTALL)
@@ -79,7 +79,7 @@ class _Document:
 
     def __init__(self, root: Element) -> None:
         namespace, brace, name = root.tag.rpartition("}")
-        if name not in _ROOTS:
+        if name not in ROOTS:
             raise malformed("the XML is not a measurement file of 3GPP TS 32.435 or 28.532")
         self._root, self._skipped = root, len(namespace + brace)
         self._result = f"{namespace}{brace}r"

@@ -1,0 +1,160 @@
+"""Files of messages: what a collector writes to disk, or what was saved from its topic."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from math import inf
+from typing import IO, Any
+
+from gafcast import InputError
+from gafcast.daemon.inputs.formats import avro, influx, otlp, plain, xml_3gpp
+from gafcast.daemon.inputs.formats.decoded import Decoded, Reject
+from gafcast.daemon.inputs.formats.decoder import Decoder
+from gafcast.daemon.inputs.formats.json_stream import MAX_MESSAGE, json_objects
+from gafcast.daemon.inputs.formats.paths import dotted, find
+from gafcast.daemon.inputs.formats.point import Point, Points
+from gafcast.daemon.inputs.formats.reader import FRAME, SHAPES, Reader, named_shape
+from gafcast.daemon.inputs.parse.values import UnreadableError
+from gafcast.daemon.settings.traces import TraceSettings
+
+CHUNK = 100_000  # samples and rejects that are handed over at once
+SAMPLED = 20  # lines or objects from the top of a file, which tell its format
+
+# A document of these formats may be longer than the top that is looked at.
+_MARKS = {'"resourceMetrics"': "otlp", '"commonEventHeader"': "ves"}
+_LENGTH = 4  # bytes before each request, as the Collector's file exporter writes Protobuf
+
+
+def recognise(first: bytes, settings: TraceSettings) -> str | None:
+    """What `read_file` should take a file for that starts so. None if it may be a table."""
+    expected = settings.input_format
+    if first.startswith(avro.CONTAINER):
+        return "avro"
+    if first[:1] == b"\0" and (settings.schema_registry or first[FRAME : FRAME + 2] == b'{"'):
+        return "framed"
+    if otlp.is_protobuf(first[_LENGTH:] if first[:1] == b"\0" else first):
+        return "protobuf"
+    text = first.decode(json.detect_encoding(first), "replace")
+    if xml_3gpp.matches(first):
+        return "3gpp" if any(root in text for root in xml_3gpp.ROOTS) else None
+    if expected in (None, "influx") and _is_influx(text, expected == "influx"):
+        return "influx"
+    return _json_format(text, settings)
+
+
+def read_file(
+    stream: IO[bytes], format: str, settings: TraceSettings, decoder: Decoder | None = None
+) -> Iterator[Decoded]:
+    """A reject's `record` is its line, or else its place among the file's records or objects.
+
+    With one `decoder` for all files, its `unmatched` has the fields that none of them had.
+    """
+    decoder, decoded = decoder or Decoder(settings), Decoded()
+    try:
+        for place, points in _messages(stream, format, decoder.reader, settings.encoding):
+            for point in points:
+                try:
+                    if isinstance(point, UnreadableError):
+                        raise point
+                    decoder.add(point, None, place, inf, decoded)
+                except UnreadableError as error:
+                    decoded.rejects.append(Reject(place, error.reason, error.detail))
+                if len(decoded) + len(decoded.rejects) >= CHUNK:
+                    yield decoded
+                    decoded = Decoded()
+    except UnreadableError as error:
+        raise InputError(error.detail) from None
+    yield decoded
+
+
+def _messages(
+    stream: IO[bytes], format: str, reader: Reader, encoding: str | None
+) -> Iterator[tuple[int, Points]]:
+    if format == "3gpp":
+        return enumerate(([point] for point in xml_3gpp.read(stream)), 1)
+    if format == "avro":
+        return enumerate((reader.read_value([each]) for each in avro.read_container(stream)), 1)
+    if format == "framed":
+        return enumerate([reader.read(_bounded(stream, MAX_MESSAGE + 1))], 1)
+    if format == "protobuf":
+        return enumerate(map(otlp.read_protobuf, _requests(stream)), 1)
+    return _text_messages(stream, format, reader, encoding)
+
+
+def _text_messages(
+    stream: IO[bytes], format: str, reader: Reader, encoding: str | None
+) -> Iterator[tuple[int, Points]]:
+    encoding = encoding or json.detect_encoding(stream.read(4))
+    stream.seek(0)
+    text = io.TextIOWrapper(stream, encoding, "surrogateescape")  # a bad byte costs one message
+    try:
+        if format == "influx":
+            for place, line in enumerate(iter(lambda: text.readline(MAX_MESSAGE), ""), 1):
+                yield place, influx.read(line.lstrip("\ufeff").encode(errors="surrogateescape"))
+        else:
+            for place, found in json_objects(text):
+                is_broken = isinstance(found, UnreadableError)
+                yield place, [found] if is_broken else reader.read_value([found])
+    finally:
+        text.detach()
+
+
+def _requests(stream: IO[bytes]) -> Iterator[bytes]:
+    is_one = stream.read(1) == b"\n"
+    stream.seek(0)
+    if is_one:
+        yield _bounded(stream, MAX_MESSAGE + 1)
+    while length := int.from_bytes(stream.read(_LENGTH)):
+        if len(request := _bounded(stream, length)) < length:
+            raise InputError("is cut off")
+        yield request
+
+
+def _bounded(stream: IO[bytes], size: int) -> bytes:
+    if len(message := stream.read(min(size, MAX_MESSAGE + 1))) > MAX_MESSAGE:
+        raise InputError(f"has a message of over {MAX_MESSAGE >> 20} MiB")
+    return message
+
+
+def _is_influx(text: str, expected: bool) -> bool:
+    """A table's title may look like a line of it, but most of its rows do not."""
+    top = islice(influx.read(text.replace("\r", "\n").encode(errors="replace")), SAMPLED)
+    sound = [type(point) is Point for point in top]
+    return sum(sound) > (0 if expected else (len(sound) - 1) / 2) and any(sound)
+
+
+def _json_format(text: str, settings: TraceSettings) -> str | None:
+    opening = re.search(r'(?m)^[\s\[]{0,999}\{\s*"', text[:4096])
+    if not opening:
+        return None
+    expected, parser, end = settings.input_format, json.JSONDecoder(), opening.start()
+    if expected in SHAPES:
+        return expected
+    for _ in range(SAMPLED):
+        if (start := text.find("{", end)) < 0:
+            break
+        try:
+            message, end = parser.raw_decode(text, start)
+        except (ValueError, RecursionError):
+            end = start + 1  # what lies inside may tell
+            continue
+        batch = message.get("metrics") if type(message.get("metrics")) is list else ()
+        for each in (message, *batch[:1]):
+            if expected != "json" and type(each) is dict and (name := named_shape(each)):
+                return name
+        if _is_no_table(message, settings):
+            return "json"
+    marked = (name for mark, name in _MARKS.items() if mark in text[:4096])
+    return None if expected == "json" else next(marked, None)
+
+
+def _is_no_table(message: dict[str, Any], settings: TraceSettings) -> bool:
+    """Plain JSON is read faster as a table, unless its values lie where a table has no column."""
+    if any(plain.is_standard(point) and "value" not in message for point in plain.read(message)):
+        return True
+    fields = [settings.time_field or "", *settings.station_field, *settings.kpi_fields.values()]
+    paths = [dotted(field).split(".") for field in fields] + [["metrics"]]
+    starts = {".".join(keys[:end]) for keys in paths for end in range(1, len(keys) + 1)}
+    return any(type(find(message, start)) is list for start in starts)
