@@ -75,7 +75,7 @@ def models(given: argparse.Namespace) -> Iterator[Row]:
 
 def networks(given: argparse.Namespace) -> Iterator[Row]:
     if not (given.data and given.peer):
-        yield Row("PatchTST and LSTM", "not run: needs --data and --peer")
+        yield Row("PatchTST", "not run: needs --data and --peer")
         return
     for name, race in network_speed.forecast_speed(given.peer, barcelona(given.data)[-1]).items():
         work, peer = f"10,000 forecasts, {name}", f"neuralforecast, {race.peer:.2f} s"

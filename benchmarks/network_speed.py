@@ -14,7 +14,7 @@ import torch
 
 from benchmarks.networks import WINDOW, ask_peer, barcelona, cut, examples, peer_options
 from gafcast.daemon.inputs.traces import History
-from gafcast.models.trained.model import one_thread
+from gafcast.models.torch_model import one_thread
 from gafcast.models.training.examples import Examples
 from gafcast.models.training.recipes import recipe_for
 from gafcast.models.training.trainer import Trainer, build, train
@@ -46,26 +46,17 @@ class Race(NamedTuple):
 
 
 def forecast_speed(peer: Path, history: History) -> dict[str, Race]:
-    """One t+1 forecast for each series.
-
-    `lstm` reads one sample a step, as the peer's does. The default recipe's reads several.
-    """
+    """One t+1 forecast for each series, at the peer's sizes."""
     windows = np.resize(examples(history.values, WINDOW, WINDOW)[0], (SERIES, WINDOW))
 
-    def ours(network: str, **changes: object) -> float:
-        recipe = recipe_for(network, epochs=1, max_examples=256, **changes)
-        model = train([history], network, recipe).model
-        return min(timeit.repeat(lambda: model.predict(windows), timer=time.process_time, number=1))
-
-    found = {}
-    for network in ("patchtst", "lstm"):
-        settings = ({"scaler_type": "standard", "valid_batch_size": n} for n in PEER_BATCHES)
-        theirs = [
-            ask_peer(peer, "predict", [windows], network=network, options=each) for each in settings
-        ]
-        remark = f"its default batch takes {theirs[0]:.2f} s"
-        found[network] = Race(ours(network, sizes={}), min(theirs), remark)
-    return found | {"lstm, default recipe": found["lstm"]._replace(ours=ours("lstm"))}
+    recipe = recipe_for("patchtst", epochs=1, max_examples=256, sizes={})
+    model = train([history], "patchtst", recipe).model
+    ours = min(timeit.repeat(lambda: model.predict(windows), timer=time.process_time, number=1))
+    settings = ({"scaler_type": "standard", "valid_batch_size": n} for n in PEER_BATCHES)
+    theirs = [
+        ask_peer(peer, "predict", [windows], network="patchtst", options=each) for each in settings
+    ]
+    return {"patchtst": Race(ours, min(theirs), f"its default batch takes {theirs[0]:.2f} s")}
 
 
 def training_speed(peer: Path, history: History, seed: int) -> dict[str, Race]:

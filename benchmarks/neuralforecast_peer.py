@@ -20,7 +20,6 @@ DRAWS = 2000  # from which DeepAR takes quantiles; its default of 100 adds 1% of
 NETWORKS = {
     "deepar": (models.DeepAR, {"trajectory_samples": DRAWS}),
     "dlinear": (models.DLinear, {}),
-    "lstm": (models.LSTM, {"encoder_n_layers": 1, "encoder_hidden_size": 50, "decoder_layers": 1}),
     "patchtst": (
         models.PatchTST,
         {"n_heads": 4, "hidden_size": 16, "linear_hidden_size": 128, "batch_normalization": True},

@@ -16,7 +16,8 @@ from gafcast.daemon.evaluation.serving import samples_of
 from gafcast.daemon.inputs.traces import History
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.models.runtime.arrays import Floats
-from gafcast.models.trained.model import TrainedModel, one_thread
+from gafcast.models.torch_model import one_thread
+from gafcast.models.trained.model import TrainedModel
 from gafcast.models.training.recipes import recipe_for
 from gafcast.models.training.trainer import train
 

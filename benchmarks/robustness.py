@@ -17,9 +17,9 @@ from gafcast.daemon.inputs.traces import History
 from gafcast.daemon.settings.stress import StressSettings
 from gafcast.models import load_model
 from gafcast.models.networks import NETWORKS
+from gafcast.models.registry import open_model
 from gafcast.models.robustness.attack import descend
 from gafcast.models.robustness.certificate import certificate
-from gafcast.models.robustness.slopes import network_slopes
 from gafcast.models.trained.model import TrainedModel
 from gafcast.models.training.recipes import recipe_for
 
@@ -46,7 +46,7 @@ def measure(series: list[History], name: str, given: Namespace) -> Iterator[Curv
     sigmas, seed = given.sigma or SIGMAS, given.seed
     held, _ = hold_out(series, [])
     for noise in (0.0,) if name == "online" else (0.0, *sigmas):
-        model = None if name == "online" else kept(series, name, noise, given)
+        model = open_model(name) if name == "online" else kept(series, name, noise, given)
         settings = StressSettings(eta=ETAS, rho=RHOS, smoothing=noise or sigmas[0], seed=seed)
         yield from Stress(held, WINDOW, settings).measure(
             Candidate(name, model, settings.serving(WINDOW))
@@ -56,7 +56,7 @@ def measure(series: list[History], name: str, given: Namespace) -> Iterator[Curv
 def linear_checks(model: TrainedModel, history: History) -> Iterator[str]:
     windows = examples(history.values, cut(history), WINDOW)[0][::100]
     clean, weights = model.path(windows, 1), model.affine.weights
-    changes = descend(network_slopes(model, [1]), windows, np.ones_like(windows), clean, 1.5, ETAS)
+    changes = descend(model.slopes_of([1]), windows, np.ones_like(windows), clean, 1.5, ETAS)
     for eta, change in zip(ETAS, changes, strict=True):
         optimum = np.minimum(eta * np.linalg.norm(weights * windows, axis=1), clean[:, 0] / 2)
         reached = (model.predict(windows * (1 + change)) - clean[:, 0]) / optimum

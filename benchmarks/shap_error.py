@@ -13,7 +13,6 @@ import numpy as np
 import shap
 
 from benchmarks.networks import barcelona, cut, trained, training_options
-from gafcast.analyzer.explain.attribution import attribute
 from gafcast.analyzer.explain.reference import reference_attributions
 from gafcast.models import load_model
 from gafcast.models.runtime.arrays import Floats
@@ -55,7 +54,7 @@ def compare(model: TrainedModel, windows: Floats, levels: Floats) -> str:
 
     halves = permuted(1), permuted(2)
     truth = np.mean(halves, 0)
-    ours, our_time = timed(lambda *both: attribute(model, *both).values, windows, levels)
+    ours, our_time = timed(lambda *both: model.shap_values(*both).values, windows, levels)
     theirs, their_time = timed(each(kernel), windows, levels)
     return (
         f"{model.name:12} served {error(ours, truth):.1%} in {our_time:.1f} ms, "

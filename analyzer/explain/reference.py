@@ -1,8 +1,9 @@
-"""The shap library's own explainer, as a slow second opinion on any forecaster."""
+"""Slow second opinions: SHAP values by the shap library, and the correlation by pyts and scipy."""
 
 from collections.abc import Callable
 from importlib.util import find_spec
 
+import numba
 import numpy as np
 
 from gafcast import InputError
@@ -13,6 +14,21 @@ REFERENCE = "shap.PermutationExplainer"
 # Each is walked forwards and backwards, at two forecasts a sample. One is exact for an affine
 # model; this many bring a network's values within a few percent.
 PERMUTATIONS = 32
+
+
+def reference_correlation(window: Floats, attributions: Floats) -> Floats:
+    """As published: build the whole field, then correlate each of its rows."""
+    from scipy.stats import pearsonr
+
+    # Importing pyts would compile all its loops, for 20 s. One field is quick enough in Python.
+    disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, True
+    try:
+        from pyts.image import GramianAngularField
+    finally:
+        numba.config.DISABLE_JIT = disabled
+    scaled = (window - window.min()) / np.ptp(window) * 2 - 1  # pyts takes a tiny range for none
+    (field,) = GramianAngularField(sample_range=None).transform(scaled[None])
+    return np.asarray(pearsonr(field, attributions[None], axis=1).statistic)
 
 
 def reference_attributions(

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ from gafcast.analyzer.detect.notices import Notice, Reason
 from gafcast.analyzer.detect.silence import Silence
 from gafcast.analyzer.explain.explanation import Explanation
 from gafcast.analyzer.problems.records import Inventory
+from gafcast.daemon.engine import served_model
 from gafcast.daemon.engine.forecasts import Forecasts
 from gafcast.daemon.engine.incidents import Event, Incidents, Sighting
 from gafcast.daemon.engine.muting import MaintenanceWindow
@@ -31,12 +32,10 @@ from gafcast.daemon.engine.summaries import FLEET
 from gafcast.daemon.engine.view import EngineView
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.engine import EngineSettings
+from gafcast.models.model import Model
 from gafcast.models.runtime.arrays import Bools, Ints, Records, stable_order
 from gafcast.models.runtime.durations import MINUTE
 from gafcast.models.runtime.stage import ROW, Stage
-
-if TYPE_CHECKING:
-    from gafcast.models.trained.model import TrainedModel
 
 DEFAULT_STEP = 3 * MINUTE
 # Rows × window in a block, about: few calls from Python, yet all in cache. With twice as many, a
@@ -57,16 +56,19 @@ class Output:
 class Engine:
     """Not thread-safe. With `settings.step` set, a series at another cadence is rejected."""
 
-    def __init__(self, settings: EngineSettings, model: "TrainedModel | None" = None) -> None:
+    def __init__(
+        self, settings: EngineSettings, model: Model | None = None, guarded: bool = True
+    ) -> None:
+        """Unless `guarded`, models read glitches as they came. The default model is `online`."""
         self.settings = settings
         self._registry = Registry()
         self._silence = Silence()
         self._fleet = FleetDrift()
         self._incidents = Incidents()
-        self._pipeline = Pipeline(settings)
+        self._pipeline = Pipeline(settings, guarded)
         self.view = EngineView(self._registry, self._pipeline, self._silence, self._incidents)
         self.default_step = milliseconds(settings.step) if settings.step else DEFAULT_STEP
-        self.use(model)
+        self.use(model or served_model.STAND_IN)
 
     @property
     def _stages(self) -> dict[str, Stage]:
@@ -102,8 +104,8 @@ class Engine:
         new = []
         for at in np.flatnonzero(series < 0).tolist():
             if keys[at] not in numbers and len(numbers) < self.settings.max_series:
-                if self._pipeline.forecaster.model and steps is not None:
-                    self._pipeline.forecaster.model.check_fits(step=int(steps[at]))
+                if steps is not None:
+                    self._pipeline.model.check_fits(step=int(steps[at]))
                 self._registry.add(keys[at])
                 new.append(at)
             series[at] = numbers.get(keys[at], -1)
@@ -131,14 +133,11 @@ class Engine:
             events += self._incidents.close_series((FLEET, kpi), reason, self._silence.clock)
         return events
 
-    def use(self, model: "TrainedModel | None") -> None:
-        """Forecast with another model from now on, keeping every window. None is `online`."""
-        if model:
-            model.check_fits(
-                self.settings.window, self.default_step if self.settings.step else None
-            )
-        previous, self._pipeline.forecaster.model = self._model_digest, model
-        if self._model_digest != previous:
+    def use(self, model: Model) -> None:
+        """Forecast with another model from now on, keeping every window."""
+        model.check_fits(self.settings.window, self.default_step if self.settings.step else None)
+        previous, self._pipeline.model = self._pipeline.model, model
+        if model.digest != previous.digest:
             self._restart_baselines()
 
     def mute(self, windows: Sequence[MaintenanceWindow]) -> None:
@@ -159,7 +158,9 @@ class Engine:
 
     def explain(self, series: int) -> Explanation | None:
         """A series' latest forecast, or None if it has had no sample with a value."""
-        return self._pipeline.explain(series)
+        if self.view.latest["filled"][series] == 0:
+            return None
+        return served_model.explain(self.view.model, self.view.inputs(np.array([series])))
 
     def copy(self, source: "Engine", theirs: Ints, ours: Ints) -> None:
         """Give admitted series the windows of another engine's, and all that those have learned."""
@@ -175,7 +176,7 @@ class Engine:
             "incidents": self._incidents.dump(),
             "silence": self._silence.scalars(),
             "fleet": self._fleet.dump(),
-            "model": self._model_digest,
+            "model": self._pipeline.model.digest,
         }
         arrays = {
             f"{name}.{part}": array[: len(self._registry.keys)]
@@ -200,12 +201,8 @@ class Engine:
         self._silence.restore_scalars(facts["silence"])
         self._fleet.restore(facts["fleet"])
         self._configure(np.fromiter(self._registry.numbers.values(), np.int32))
-        if facts["model"] != self._model_digest:
+        if facts["model"] != self._pipeline.model.digest:
             self._restart_baselines()
-
-    @property
-    def _model_digest(self) -> str | None:
-        return self._pipeline.forecaster.model.digest if self._pipeline.forecaster.model else None
 
     def _restart_baselines(self) -> None:
         """Another model's attributions are neither a shift nor a drift."""
@@ -288,7 +285,7 @@ class Engine:
             results.quantiles[kept],
             self.settings.quantiles,
             self._registry.names(),
-            self._pipeline.forecaster.name,
+            self._pipeline.model,
             self.settings.window,
         )
 

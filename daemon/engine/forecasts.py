@@ -8,7 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from gafcast.analyzer.explain.correlation import TOP
-from gafcast.daemon.engine.forecaster import COMPRESSED, INPUT_UNITS, ONLINE
+from gafcast.daemon.engine.served_model import STAND_IN
+from gafcast.models.model import Model
 from gafcast.models.runtime.arrays import Bools, Floats, Ints, Records
 from gafcast.models.runtime.compiled import compiled
 
@@ -22,7 +23,7 @@ class Forecasts:
     quantiles: Floats  # [rows, levels]
     levels: tuple[float, ...]
     names: pl.DataFrame  # `station` and `kpi` by series
-    model: str
+    model: Model
     window: int
 
     def __len__(self) -> int:
@@ -34,15 +35,16 @@ class Forecasts:
         ready = pl.Series(split.filled == self.window).cast(pl.UInt32)
         ranked = pl.Series(split.ranked)
 
-        def either(warming: str, then: str) -> pl.Series:
-            kind = pl.Enum(sorted({warming, then})) if enums else pl.String()
+        def either(warming: str | None, then: str | None) -> pl.Series:
+            kind = pl.Enum(sorted(filter(None, {warming, then}))) if enums else pl.String()
             return pl.Series([warming, then], dtype=kind).gather(ready)
 
         columns = {
             **self.names[pl.Series(split.series)].to_dict(),
             "time": pl.Series(split.time).cast(pl.Datetime("ms", "UTC")),
             **dict(zip(_VALUES, map(pl.Series, split.values), strict=True)),
-            "model": either(ONLINE, self.model),
+            "model": either(STAND_IN.name, self.model.name),
+            "model_version": either(STAND_IN.version, self.model.version),
             "status": either("warming", "ready"),
             **{
                 n: pl.Series(c, nan_to_null=True)
@@ -50,7 +52,7 @@ class Forecasts:
             },
             "top_lags": _lists(split.top_lags, ranked),
             "top_attributions": _lists(split.top_attributions, ranked),
-            "space": either(COMPRESSED, COMPRESSED if self.model == ONLINE else INPUT_UNITS),
+            "space": either(STAND_IN.space, self.model.space),
         }
         if self.paths.shape[1] > 1:
             columns["path"] = pl.Series(self.paths).arr.to_list()

@@ -20,16 +20,19 @@ from gafcast.analyzer.diagnose.remarks import with_reaction
 from gafcast.analyzer.diagnose.risk import Risk
 from gafcast.analyzer.explain.correlation import Correlation
 from gafcast.analyzer.explain.explanation import Explanation
+from gafcast.daemon.engine import served_model
 from gafcast.daemon.engine.explain_schedule import ExplainSchedule
-from gafcast.daemon.engine.forecaster import Forecaster
 from gafcast.daemon.engine.grid import Grid
 from gafcast.daemon.engine.samples import Samples, SampleStatus
 from gafcast.daemon.engine.scorecard import Scorecard
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.models.intervals import Intervals
+from gafcast.models.model import Inputs, Model
 from gafcast.models.online.guard import Guard
+from gafcast.models.online.learner import OnlineLearner
 from gafcast.models.runtime.arrays import Bools, Floats, Ints, Records
-from gafcast.models.runtime.stage import Stage
+from gafcast.models.runtime.stage import ROW, Stage
+from gafcast.models.runtime.windows import Windows
 
 Muting: TypeAlias = Callable[[Records], Bools]  # which rows are under maintenance
 
@@ -54,11 +57,13 @@ class Findings(NamedTuple):
 class Pipeline:
     """Blocks that share no series may run at the same time."""
 
-    def __init__(self, settings: EngineSettings) -> None:
+    def __init__(self, settings: EngineSettings, guarded: bool = True) -> None:
+        self.model: Model = served_model.STAND_IN
+        self._levels = settings.quantiles
         self.grid = Grid(settings.window, enforce_step=settings.step is not None)
         self.changes = SuddenChanges(settings.warnings_per_week)
-        self.guard = Guard(settings.window)
-        self.forecaster = Forecaster(None, settings.horizon, settings.quantiles)
+        self.guard = Guard(settings.window, discounts=guarded)
+        self.online = OnlineLearner(settings.horizon)
         self.explain_schedule = ExplainSchedule(settings.explain_every)
         self.correlation = Correlation(settings.window)
         self.risk = Risk(settings.error_risk)
@@ -76,7 +81,7 @@ class Pipeline:
             "grid": self.grid,
             "changes": self.changes,
             "guard": self.guard,
-            "online": self.forecaster.online,
+            "online": self.online,
             "explain_schedule": self.explain_schedule,
             "correlation": self.correlation,
             "risk": self.risk,
@@ -98,23 +103,26 @@ class Pipeline:
         normal = changes.disturbed != OUTAGE
         guarded = self.guard.update(rows, windows, normal)
 
-        prediction = self.forecaster.forecast(rows, guarded, normal)
+        online = self.online.update(rows, guarded, normal)
+        ready = np.flatnonzero(rows["filled"] == windows.length)
+        inputs = Inputs(rows, windows, guarded, self.online, online, ready)
+        prediction = served_model.forecast(self.model, inputs, self._levels)
         forecasts = np.ascontiguousarray(prediction.paths[:, 0])
 
-        due = self.explain_schedule.due(rows, prediction.ready, changes.notices)
-        attributions = self.forecaster.attribute(prediction, guarded, due)
+        due = self.explain_schedule.due(rows, ready, changes.notices)
+        attributions = served_model.attribute(self.model, inputs.only(due))
         readings = self.correlation.update(rows, windows, due, attributions)
 
         risks = self.risk.update(rows, guarded.views, forecasts, readings, normal)
         bounds = self.intervals.update(rows, guarded.views, forecasts, risks, normal)
         if prediction.quantiles is not None:
-            bounds.quantiles[prediction.ready] = prediction.quantiles
+            bounds.quantiles[ready] = prediction.quantiles
 
         verdicts = self.diagnosis.update(rows, forecasts)
         marks = marks_of(changes.notices)
         reactions = self.reactions.update(rows, forecasts, readings, verdicts, marks)
         shifts = self.shifts.update(rows, readings)
-        drifts = self.drift.update(rows, readings, changes, wanders=self.forecaster.model is None)
+        drifts = self.drift.update(rows, readings, changes, wanders=self.model.capabilities.learns)
 
         self.scorecard.update(
             rows, forecasts, bounds, readings, changes.norms, drifts.scores, places, results.records
@@ -122,25 +130,19 @@ class Pipeline:
         results.paths[places], results.quantiles[places] = prediction.paths, bounds.quantiles
 
         def explained(notice: Notice) -> tuple[Notice, Explanation | None]:
-            at, outlooks = notice.row, prediction.outlooks
-            if at is None or notice.state == "close":
+            if notice.row is None or notice.state == "close":
                 return notice, None
-            return notice, self.forecaster.explain(rows[at], windows.one(at), guarded, outlooks, at)
+            return notice, served_model.explain(self.model, inputs.only(np.array([notice.row])))
 
         notices = [*map(with_reaction, changes.notices, reactions), *shifts, *drifts.notices]
         notices.sort(key=lambda notice: notice.row or 0)  # an order that no cut into blocks changes
         return Findings(list(map(explained, notices)), drifts.reviews, rows[changes.standing])
 
-    def explain(self, series: int) -> Explanation | None:
-        """A series' latest forecast, or None if it has had no sample with a value."""
-        latest = self.scorecard.latest[series]
-        if latest["filled"] == 0:
-            return None
-        row = {
-            "time": latest["time"] - latest["step"],
-            "step": latest["step"],
-            "filled": latest["filled"],
-        }
-        chosen = np.array([series])
-        guarded, outlooks = self.guard.latest(chosen), self.forecaster.online.outlooks[chosen]
-        return self.forecaster.explain(row, self.grid.windows[series].copy(), guarded, outlooks, 0)
+    def latest_inputs(self, series: Ints) -> Inputs:
+        """What the model read for these series' latest forecasts, a row for each."""
+        latest, rows = self.scorecard.latest[series], np.zeros(len(series), ROW)
+        rows["series"], rows["step"], rows["filled"] = series, latest["step"], latest["filled"]
+        rows["time"] = latest["time"] - latest["step"]
+        windows, guarded = Windows.of(self.grid.windows[series]), self.guard.latest(series)
+        online = self.online.latest(series)
+        return Inputs(rows, windows, guarded, self.online, online, np.arange(len(series)))

@@ -10,6 +10,7 @@ from gafcast.daemon.engine.incidents import Event, Incidents
 from gafcast.daemon.engine.pipeline import Pipeline
 from gafcast.daemon.engine.registry import Registry
 from gafcast.daemon.engine.samples import SeriesKey
+from gafcast.models.model import Inputs, Model
 from gafcast.models.runtime.arrays import Bools, Floats, Ints, Records
 
 
@@ -51,8 +52,16 @@ class EngineView:
         return self._incidents.inventory
 
     @property
+    def model(self) -> Model:
+        return self._pipeline.model
+
+    @property
     def model_name(self) -> str:
-        return self._pipeline.forecaster.name
+        return self.model.name
+
+    def inputs(self, series: Ints) -> Inputs:
+        """What the model read for these series' latest forecasts, a row for each."""
+        return self._pipeline.latest_inputs(series)
 
     @property
     def steps(self) -> Ints:

@@ -4,43 +4,40 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from gafcast import InputError
-from gafcast.daemon.engine.forecaster import ONLINE
 from gafcast.daemon.inputs.traces import History
 from gafcast.daemon.process.terminal import print_notes, progress
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.candidates import CandidateSettings
 from gafcast.daemon.settings.engine import EngineSettings
-from gafcast.models import load_model
 from gafcast.models.baselines import BASELINES
+from gafcast.models.model import Model
 from gafcast.models.networks import NETWORKS, require_torch
+from gafcast.models.registry import MODELS, file_of, open_model
 from gafcast.models.training.recipes import recipe_for
-
-if TYPE_CHECKING:
-    from gafcast.models.trained.model import TrainedModel
 
 
 class Candidate(NamedTuple):
     label: str
-    model: "TrainedModel | None"  # None is `online`
+    model: Model
     serving: EngineSettings
 
 
-def load_files(settings: CandidateSettings) -> dict[str, "TrainedModel"]:
-    """Comes first, so that a mistyped name is refused before any reading or training."""
+def open_models(settings: CandidateSettings) -> dict[str, Model]:
+    """All but those to train. It comes first, so that a mistyped name is refused at once."""
     models = {}
-    for name in settings.model:
-        if name.lower() in NETWORKS:
+    for name in _names(settings):
+        if name in NETWORKS:
             require_torch()
-        elif name.lower() != ONLINE:
-            if not Path(name).is_file():
+        else:
+            if (file := file_of(name)) and not file.is_file():
                 raise InputError(
                     f"--model {name!r} is not a model file, nor one of "
-                    f"{', '.join([ONLINE, *NETWORKS])}."
+                    f"{', '.join([*MODELS, *NETWORKS])}."
                 )
-            models[name] = load_model(name)
+            models[name] = open_model(name)
             models[name].check_fits(
                 settings.window if "window" in settings.model_fields_set else None,
                 milliseconds(settings.step) if settings.step else None,
@@ -50,23 +47,20 @@ def load_files(settings: CandidateSettings) -> dict[str, "TrainedModel"]:
 
 def gather(
     settings: CandidateSettings,
-    files: dict[str, "TrainedModel"],
+    opened: dict[str, Model],
     histories: Sequence[History],
     noise: float = 0.0,
 ) -> list[Candidate]:
     """In the order given. With `noise`, a network is trained both without it and with it."""
-    step = _common_step(list(files.values()), histories)
+    step = _common_step(list(opened.values()), histories)
     fitting = [history for history in histories if history.step == step]
 
-    stems = Counter(Path(name).stem for name in files)
+    stems = Counter(Path(name).stem.lower() for name in _names(settings))
     candidates = []
-    for name in dict.fromkeys(name if name in files else name.lower() for name in settings.model):
-        if name == ONLINE:
-            candidates.append(Candidate(ONLINE, None, settings.serving(settings.window)))
-        elif name in files:
+    for name in _names(settings):
+        if model := opened.get(name):
             stem = Path(name).stem
-            taken = stems[stem] > 1 or stem in (ONLINE, *BASELINES, *map(str.lower, settings.model))
-            label, model = name if taken else stem, files[name]
+            label = name if stems[stem.lower()] > 1 or stem in (*MODELS, *BASELINES) else stem
             candidates.append(Candidate(label, model, settings.serving(model.window)))
         else:
             for sigma in dict.fromkeys((0.0, noise)):
@@ -75,10 +69,16 @@ def gather(
     return candidates
 
 
-def _common_step(models: Sequence["TrainedModel"], histories: Sequence[History]) -> int:
+def _names(settings: CandidateSettings) -> list[str]:
+    """Each once. Only a path's case matters."""
+    known = (*MODELS, *NETWORKS)
+    return list(dict.fromkeys(n.lower() if n.lower() in known else n for n in settings.model))
+
+
+def _common_step(models: Sequence[Model], histories: Sequence[History]) -> int:
     """The files' step if some series has it, or else that of most series. All files must fit."""
     steps = Counter(history.step for history in histories)
-    step = models[0].step if models and models[0].step in steps else steps.most_common(1)[0][0]
+    step = next((m.step for m in models if m.step and m.step in steps), steps.most_common(1)[0][0])
     for model in models:
         model.check_fits(step=step)
     return step
@@ -86,7 +86,7 @@ def _common_step(models: Sequence["TrainedModel"], histories: Sequence[History])
 
 def _train(
     network: str, histories: Sequence[History], settings: CandidateSettings, noise: float
-) -> "TrainedModel":
+) -> Model:
     noisy = f", with noise of {noise:g}" if noise else ""
     print_notes([f"Training {network} on the first 80%{noisy}. `gafcast train` keeps a model."])
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,13 +10,10 @@ from gafcast import InputError
 from gafcast.daemon.engine.grid import LARGEST_VALUE
 from gafcast.daemon.evaluation.candidates import Candidate
 from gafcast.daemon.inputs.traces import History
+from gafcast.models.model import Model
 from gafcast.models.runtime.arrays import Bools, Floats, Ints
 from gafcast.models.trained.fingerprint import Fingerprints
 from gafcast.models.training.recipes import TRAINING_SHARE
-
-if TYPE_CHECKING:
-    from gafcast.models.trained.model import TrainedModel
-
 
 # Why a sample in the last 20% is not scored: its name in JSON, and in a sentence.
 REASONS = {
@@ -45,14 +42,15 @@ def hold_out(
     histories: Sequence[History], candidates: Sequence[Candidate]
 ) -> tuple[list[HeldOut], dict[str, int]]:
     """The series that have any points, and how many samples were left out for each reason."""
-    trained = [_Trained(each.model) for each in candidates if each.model]
+    trained = [_Trained(each.model) for each in candidates if each.model.trained_on]
+    windows = {each.serving.window for each in candidates if not each.model.capabilities.learns}
     held, left_out = [], Counter[str]()
     for history in histories:
         values = np.where(np.abs(history.values) <= LARGEST_VALUE, history.values, np.nan)
         history, first = history._replace(values=values), int(TRAINING_SHARE * len(values))
         points = first + np.flatnonzero(np.isfinite(values[first:]))
         fit = np.ones(len(points), np.bool_)
-        for reason, unfit in _objections(history, first, points, trained):
+        for reason, unfit in _objections(history, first, points, trained, windows):
             left_out[reason] += int((fit & unfit).sum())
             fit &= ~unfit
         if fit.any():
@@ -84,8 +82,9 @@ def filled(values: Floats, window: int) -> Ints:
 class _Trained:
     """What a model was trained on. Names can change, so a period counts for any likely copy."""
 
-    def __init__(self, model: "TrainedModel") -> None:
-        self.window, self.step = model.window, model.step
+    def __init__(self, model: Model) -> None:
+        assert model.step
+        self.step = model.step
         read = sorted(model.trained_on, key=lambda one: one.first)
         self._rows = {(one.station, one.kpi): row for row, one in enumerate(read)}
         self._periods = np.array([(one.first, one.last) for one in read])
@@ -112,11 +111,11 @@ class _Trained:
 
 
 def _objections(
-    history: History, first: int, points: Ints, trained: list[_Trained]
+    history: History, first: int, points: Ints, trained: list[_Trained], windows: set[int]
 ) -> Iterator[tuple[str, Bools]]:
     for model in trained:
         yield "other_step", np.full(len(points), model.step != history.step)
         yield "trained_on", model.covers(history, first, points)
     yield "after_gap", (points == 0) | np.isnan(history.values[points - 1])
-    for window in {model.window for model in trained}:
+    for window in windows:
         yield "warming", filled(history.values, window)[points - 1] < window

@@ -30,7 +30,7 @@ def unlearned_factors(model: "TrainedModel", histories: Sequence[History]) -> Fl
 
 def serve_training_part(model: "TrainedModel", histories: Sequence[History]) -> Iterator[Run]:
     """Its forecasts on the end of each series' training part; of a large fleet, on a spread."""
-    every = 1 if model.affine else NETWORK_EVERY
+    every = 1 if model.capabilities.linear else NETWORK_EVERY
     settings = EngineSettings.of(window=model.window, explain_every=every)
     share = max(MOST_SAMPLES // len(histories), LEAST_SAMPLES) + model.window
     parts = [one.values[: int(TRAINING_SHARE * len(one.values))] for one in histories]

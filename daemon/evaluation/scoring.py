@@ -105,7 +105,7 @@ def _score_model(
     comparison: Comparison | None,
 ) -> ModelResult:
     label, model, serving = candidate
-    slots, exact = served_slots(held), model is None or model.affine
+    slots, exact = served_slots(held), model.capabilities.linear
     every = settings.explain_every or (1 if exact else max(slots // EXPLANATIONS, 1))
     scores, logs, runs = np.empty(len(held), SCORES), [], list[Run]()
     with progress("Forecasting", slots) as advance:

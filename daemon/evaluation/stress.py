@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,13 +11,10 @@ from gafcast.daemon.evaluation.holdout import HeldOut, filled
 from gafcast.daemon.evaluation.what_if import Case, WhatIf
 from gafcast.daemon.process.terminal import progress
 from gafcast.daemon.settings.stress import StressSettings
+from gafcast.models.model import Inputs, Model
 from gafcast.models.robustness import attack
 from gafcast.models.robustness.certificate import certificate
-from gafcast.models.robustness.slopes import network_slopes, online_slopes
 from gafcast.models.runtime.arrays import Floats, Ints
-
-if TYPE_CHECKING:
-    from gafcast.models.trained.model import TrainedModel
 
 CLEAN_POINTS = 16  # for each perturbed one: a defence's cost is a few percent, and needs more
 CERTIFIED = 8  # windows whose certificates are averaged
@@ -71,8 +67,8 @@ class Stress:
         variants = list(_defences(candidate.model, self.settings.smoothing))
         with progress("Perturbing", 3 * len(variants)) as advance:
             for defence, model in variants:
-                changes, windows = self._attacks(what_ifs[0], model, values[self.perturbed])
-                bound = self._certify(model, windows) if model is candidate.model else None
+                changes, inputs = self._attacks(what_ifs[0], model, values[self.perturbed])
+                bound = self._certify(model, inputs) if model is candidate.model else None
                 advance(1)
                 for what_if in what_ifs:
                     curves = self._judge(what_if, model, values, changes)
@@ -80,31 +76,22 @@ class Stress:
                     advance(1)
         return found
 
-    def _attacks(
-        self, what_if: WhatIf, model: "TrainedModel | None", values: Floats
-    ) -> tuple[Floats, Floats]:
-        """Changes to try, [η, kinds, points, window], and the clean windows with gaps filled."""
+    def _attacks(self, what_if: WhatIf, model: Model, values: Floats) -> tuple[Floats, Inputs]:
+        """Changes to try, [η, kinds, points, window], and what the model read without them."""
         settings, rows = self.settings, np.arange(len(values))
         clean, engine = what_if.run(model, self.perturbed, values, self._ahead)
-        windows = engine.view.windows(rows)
-        if model:
-            slopes = network_slopes(model, settings.attack_step)
-        else:
-            outlooks, views = (
-                engine._pipeline.forecaster.online.outlooks[rows],
-                engine._pipeline.guard.views[rows],
-            )
-            slopes = online_slopes(outlooks, views, windows, clean, settings.attack_step)
+        windows, inputs = engine.view.windows(rows), engine.view.inputs(rows)
+        slopes = model.slopes(inputs, clean, settings.attack_step)
         movable, clean = np.isfinite(values).astype(float), clean[:, self._steps]
         found = [
             attack.descend(slopes, windows, movable, clean, target, settings.eta)
             for target in attack.TARGETS
         ]
         runs = attack.runs(what_if.window, settings.eta).repeat(len(values), 2)
-        return np.concatenate([np.stack(found, 1), runs], 1), windows
+        return np.concatenate([np.stack(found, 1), runs], 1), inputs
 
     def _judge(
-        self, what_if: WhatIf, model: "TrainedModel | None", values: Floats, changes: Floats
+        self, what_if: WhatIf, model: Model, values: Floats, changes: Floats
     ) -> tuple[float, float, Floats, Floats, Floats]:
         everywhere, at = np.arange(len(values)), self.perturbed
 
@@ -131,7 +118,7 @@ class Stress:
             self._shift(what_if, model, values[at]),
         )
 
-    def _shift(self, what_if: WhatIf, model: "TrainedModel | None", values: Floats) -> Floats:
+    def _shift(self, what_if: WhatIf, model: Model, values: Floats) -> Floats:
         at, horizon = self.perturbed, self.settings.horizon
         before = _forecast(what_if, model, at, values, horizon + 1)[:, 1:]
         longer = [np.hstack([values, (1 + rho) * self._truth[at, :1]]) for rho in self.settings.rho]
@@ -139,34 +126,28 @@ class Stress:
         moved = (np.abs(after - before) * self._weights[at]).sum((1, 2))
         return _share(moved, (np.abs(before) * self._weights[at]).sum())
 
-    def _certify(self, model: "TrainedModel | None", windows: Floats) -> float | None:
+    def _certify(self, model: Model, inputs: Inputs) -> float | None:
+        windows = inputs.windows()
         windows = windows[windows.any(1)]
-        if model is None or not self.settings.smoothing or not len(windows):
+        if model.capabilities.learns or not self.settings.smoothing or not len(windows):
             return None
+        predict = model.response(inputs.only(inputs.chosen[:1])).function
         bounds = [
-            certificate(
-                model.predict, window, self.settings.smoothing * np.abs(window).mean(), seed=at
-            )
+            certificate(predict, window, self.settings.smoothing * np.abs(window).mean(), seed=at)
             for at, window in enumerate(windows[_spread(len(windows), CERTIFIED)])
         ]
         return float(np.mean(bounds))
 
 
-def _defences(
-    model: "TrainedModel | None", smoothing: float
-) -> Iterator[tuple[str, "TrainedModel | None"]]:
+def _defences(model: Model, smoothing: float) -> Iterator[tuple[str, Model]]:
     """By name: the model as it is, then each smoothing that can change its mean."""
-    noise = model.description.training.get("noise") if model else None
+    noise = model.training_noise
     yield f"noise {noise}" if noise else UNDEFENDED, model
-    if model is None or model.affine or not smoothing:
-        return
-
-    from gafcast.models.robustness.smoothing import SmoothedModel
-
-    trained = f"noise {noise} + " if noise else ""
-    if model.forecaster.samples_paths:
-        yield f"{trained}future {smoothing}", SmoothedModel(model, 0, smoothing)
-    yield f"{trained}smoothing {smoothing}", SmoothedModel(model, smoothing, smoothing)
+    if model.capabilities.smoothable and smoothing:
+        trained = f"noise {noise} + " if noise else ""
+        if model.capabilities.samples_paths:
+            yield f"{trained}future {smoothing}", model.smoothed(0, smoothing)
+        yield f"{trained}smoothing {smoothing}", model.smoothed(smoothing, smoothing)
 
 
 def _choose(held: Sequence[HeldOut], window: int, steps: Sequence[int], most: int) -> list[Case]:
@@ -193,9 +174,7 @@ def _spread(count: int, most: int) -> Ints:
     return (2 * np.arange(taken) + 1) * count // (2 * taken)
 
 
-def _forecast(
-    what_if: WhatIf, model: "TrainedModel | None", cases: Ints, values: Floats, horizon: int
-) -> Floats:
+def _forecast(what_if: WhatIf, model: Model, cases: Ints, values: Floats, horizon: int) -> Floats:
     """[..., cases, length] to [..., cases, horizon]."""
     flat = values.reshape(-1, values.shape[-1])
     cases, size = np.resize(cases, len(flat)), MOST_VALUES // flat.shape[1]

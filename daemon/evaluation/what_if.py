@@ -6,7 +6,7 @@ engine. The glitch guard judges them and `online` learns from them, as they woul
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,12 +15,8 @@ from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.evaluation.holdout import HeldOut
 from gafcast.daemon.evaluation.serving import NEVER, samples_of
 from gafcast.daemon.settings.engine import EngineSettings
-from gafcast.models.online.guard import Guard, GuardedWindows
-from gafcast.models.runtime.arrays import Bools, Floats, Ints, Records
-from gafcast.models.runtime.windows import Windows
-
-if TYPE_CHECKING:
-    from gafcast.models.trained.model import TrainedModel
+from gafcast.models.model import Model
+from gafcast.models.runtime.arrays import Floats, Ints
 
 
 class Case(NamedTuple):
@@ -46,9 +42,7 @@ class WhatIf:
         for _, numbers in groupby(range(len(cases)), lambda at: cases[at].series.history.key):
             self._remember({number: cases[number] for number in numbers})
 
-    def run(
-        self, model: "TrainedModel | None", cases: Ints, values: Floats, horizon: int
-    ) -> tuple[Floats, Engine]:
+    def run(self, model: Model, cases: Ints, values: Floats, horizon: int) -> tuple[Floats, Engine]:
         """The paths after each row of `values`, which starts where its case's window does.
 
         The engine is left with one series for each row.
@@ -73,33 +67,9 @@ class WhatIf:
             done = case.point - self.window
             self._before.copy(engine, np.array([0]), np.array([number]))
 
-    def _engine(self, cases: Ints, horizon: int = 1, model: "TrainedModel | None" = None) -> Engine:
+    def _engine(self, cases: Ints, horizon: int = 1, model: Model | None = None) -> Engine:
         settings = self.settings.model_copy(update={"horizon": horizon, "explain_every": NEVER})
-        engine = Engine(settings, model)
-        if not self.guarded:
-            engine._pipeline.guard = _NoGuard(self.window)
+        engine = Engine(settings, model, self.guarded)
         keys = [(str(row), self._kpis[case]) for row, case in enumerate(cases.tolist())]
         engine.admit(keys, self._steps[cases])
         return engine
-
-
-class _NoGuard(Guard):
-    """Compresses values as the guard does, but discounts none."""
-
-    def update(self, rows: Records, measured: Windows, normal: Bools) -> GuardedWindows:
-        views = super().update(rows, measured, normal).views
-        views["reach"] = rows["filled"]
-        self.views["reach"][rows["series"]] = rows["filled"]
-        scales = np.where(views["scale"] > 0, views["scale"], 1)
-        # Rows that share a stretch of the buffer and a scale are compressed together.
-        apart = np.diff(measured.starts, prepend=-2) != 1
-        new = apart | (np.diff(scales, prepend=0) != 0)
-        lengths = np.where(new, measured.length, 1)
-        ends = lengths.cumsum()
-        places = np.arange(lengths.sum()) + np.repeat(
-            measured.starts + measured.length - ends, lengths
-        )
-        buffer = np.arcsinh(measured.buffer[places] / scales.repeat(lengths))
-        return GuardedWindows(
-            views, Windows(buffer, (ends - measured.length).astype(np.int32), measured.length)
-        )

@@ -21,8 +21,6 @@ from gafcast.daemon.metrics.status import Status
 from gafcast.daemon.settings.serving import ServingSettings
 from gafcast.models.runtime.arrays import Ints
 
-DIGEST_LENGTH = 12  # characters of a model file's hash, as in the log
-
 _REJECTS = [sample_status for sample_status in SampleStatus if sample_status > SampleStatus.LATE]
 
 
@@ -126,9 +124,8 @@ class Monitor(Observer):
 
 
 def _configuration(engine: Engine) -> Iterator[bytes]:
-    settings, model = engine.settings, engine._pipeline.forecaster.model
-    digest = model.digest[:DIGEST_LENGTH] if model else None
-    labels = engine.view.model_name, digest, str(settings.window), str(settings.explain_every)
+    settings, model = engine.settings, engine.view.model
+    labels = model.name, model.version, str(settings.window), str(settings.explain_every)
     yield from counts(metrics.MODEL, {labels: 1})
     if settings.step:
         yield from counts(metrics.STEP, {(): settings.step.total_seconds()})

@@ -9,7 +9,8 @@ import numpy as np
 from gafcast import InputError
 from gafcast.analyzer.explain.correlation import correlate
 from gafcast.analyzer.explain.explanation import Explanation
-from gafcast.analyzer.explain.reference import REFERENCE
+from gafcast.analyzer.explain.reference import REFERENCE, reference_correlation
+from gafcast.daemon.engine import served_model
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.samples import SeriesKey, as_datetime
 from gafcast.daemon.inputs.parse.cells import quoted
@@ -25,6 +26,7 @@ class Moment:
     record: dict[str, Any]  # the forecast, as `replay` writes it
     explanation: Explanation
     disagreement: float | None = None  # relative L2 distance of our values from the reference's
+    correlation_disagreement: float | None = None  # the largest, for the same SHAP values
 
 
 def choose_series(keys: list[SeriesKey], station: str | None, kpi: str | None) -> SeriesKey:
@@ -65,15 +67,16 @@ def moment_at(trace: Trace, engine: Engine, at: int, reference: bool) -> Moment:
 
 def _by_reference(moment: Moment, engine: Engine) -> Moment:
     ours = moment.explanation
-    values = engine._pipeline.forecaster.reference(
-        0, engine._pipeline.guard.latest(np.array([0])), ours
-    )
-    correlation = ours.correlation
-    if correlation is not None:
-        correlation = correlate(ours.window[None], values[None])[0]
+    values = served_model.reference(engine.view.model, engine.view.inputs(np.array([0])))
     distance = np.linalg.norm(ours.attributions - values) / (np.linalg.norm(values) or 1)
+    correlation, gap = None, None
+    if ours.correlation is not None:
+        correlation = reference_correlation(ours.window, values)
+        gap = float(np.abs(correlate(ours.window[None], values[None])[0] - correlation).max())
     theirs = replace(ours, attributions=values, correlation=correlation, method=REFERENCE)
-    return replace(moment, explanation=theirs, disagreement=float(distance))
+    return replace(
+        moment, explanation=theirs, disagreement=float(distance), correlation_disagreement=gap
+    )
 
 
 def _choose(option: str, names: list[str], given: str | None) -> str:

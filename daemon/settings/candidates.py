@@ -34,8 +34,8 @@ class CandidateSettings(TraceSettings):
     def _as_served(cls, given: object) -> object:
         return EngineSettings.model_validate({"bad": given}).bad
 
-    def serving(self, window: int) -> EngineSettings:
-        """The settings of the engine that judges a model with this window."""
+    def serving(self, window: int | None) -> EngineSettings:
+        """The settings of the engine that judges a model with this window, or with any."""
         return EngineSettings.of(
-            window=window, bad=self.bad, warnings_per_week=self.warnings_per_week
+            window=window or self.window, bad=self.bad, warnings_per_week=self.warnings_per_week
         )

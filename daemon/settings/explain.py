@@ -13,5 +13,6 @@ class ExplainSettings(PlaybackSettings):
     as_json: bool = Field(False, alias="json", description="Print JSON in place of the tables.")
     plot: Path | None = Field(None, description="Draw it to a .png, .svg, .pdf or .html file.")
     reference: bool = Field(
-        False, description="Use the shap library's explainer, and say how far gafcast's is from it."
+        False,
+        description="Explain with shap, pyts and scipy, and say how far gafcast differs.",
     )

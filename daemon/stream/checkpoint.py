@@ -12,7 +12,6 @@ from typing import Any
 import msgspec
 
 from gafcast.daemon.engine.engine import Engine
-from gafcast.daemon.engine.forecaster import ONLINE
 from gafcast.daemon.metrics.status import Status
 from gafcast.daemon.settings.run import StreamSettings
 from gafcast.daemon.state import Header, Snapshot, Source, Store
@@ -39,7 +38,7 @@ def tuning_of(settings: StreamSettings) -> dict[str, Any]:
 
 
 def digest_of(engine: Engine) -> str:
-    return engine._pipeline.forecaster.model.digest if engine._pipeline.forecaster.model else ONLINE
+    return engine.view.model.digest
 
 
 def snapshot_of(

@@ -6,15 +6,14 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gafcast.analyzer.explain.attribution import attribute
+from gafcast.daemon.engine.engine import Engine
+from gafcast.daemon.engine.samples import Samples
+from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.daemon.stream.partition import Partition
-
-if TYPE_CHECKING:
-    from gafcast.models.trained.model import TrainedModel
+from gafcast.models.model import Model
 
 log = logging.getLogger(__name__)
 
@@ -46,9 +45,7 @@ class LagAdvisor:
         work.samples += partition.samples - before[1]
         work.explained += partition.explained - before[2]
 
-    def review(
-        self, lags: Mapping[int, int], series: int, model: "TrainedModel | None", paused: bool
-    ) -> None:
+    def review(self, lags: Mapping[int, int], series: int, model: Model, paused: bool) -> None:
         """Warns if records have waited for a whole period, and the feed outruns the work."""
         work, elapsed, lag = self._work, time.monotonic() - self._began, sum(lags.values())
         if paused or not lag or not self._lags or lags.keys() != self._lags.keys():
@@ -59,7 +56,10 @@ class LagAdvisor:
             rate = max(series * 1000 / self._step, arrived / elapsed)
             if rate > work.samples / elapsed and work.seconds > elapsed / 2:
                 work.seconds = elapsed  # polls and commits are part of the cost
-                log.warning(advice(work, rate, _explanation_seconds(model)), extra={"kind": "pace"})
+                log.warning(
+                    advice(work, rate, _explanation_seconds(model)),
+                    extra={"kind": "pace"},
+                )
             self._begin(lags)
 
     def _begin(self, lags: Mapping[int, int]) -> None:
@@ -83,11 +83,15 @@ def advice(work: Work, rate: float, explanation: float) -> str:
     )
 
 
-def _explanation_seconds(model: "TrainedModel | None") -> float:
+def _explanation_seconds(model: Model) -> float:
     """What explaining one forecast takes on this machine, as it is loaded now."""
-    if model is None or model.affine:
+    if model.capabilities.linear:
         return 0  # exact values cost microseconds
-    windows = 1 + np.random.default_rng(0).random((TRIAL_ROWS, model.window))
+    window = model.window or EngineSettings.of().window
+    engine = Engine(EngineSettings.of(window=window))
+    series = engine.admit([("trial", "value")])
+    times = np.arange(window) * engine.default_step
+    engine.step(Samples(series.repeat(window), times, 1 + np.random.default_rng(0).random(window)))
     began = time.monotonic()
-    attribute(model, windows, np.ones(TRIAL_ROWS))
+    model.attribute(engine.view.inputs(series.repeat(TRIAL_ROWS)))
     return (time.monotonic() - began) / TRIAL_ROWS

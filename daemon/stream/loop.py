@@ -105,7 +105,7 @@ class Loop:
 
     def _take(self, polled: dict[int, list[Record]]) -> None:
         began, model = time.monotonic(), self._reloads.model
-        size = NETWORK_CHUNK_BYTES if model and not model.affine else CHUNK_BYTES
+        size = CHUNK_BYTES if model.capabilities.linear else NETWORK_CHUNK_BYTES
         # The one that has waited longest goes first, since the last may be put back.
         for number in sorted(polled, key=lambda number: self._served.get(number, 0)):
             partition = self._partitions[number]

@@ -3,19 +3,16 @@
 import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from gafcast import InputError
 from gafcast.daemon.engine.engine import Engine
-from gafcast.daemon.engine.forecaster import ONLINE
 from gafcast.daemon.engine.muting import MaintenanceWindow
 from gafcast.daemon.inputs.maintenance import read_maintenance
 from gafcast.daemon.inputs.startup import named_model
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.run import StreamSettings
-
-if TYPE_CHECKING:
-    from gafcast.models.trained.model import TrainedModel
+from gafcast.models.model import Model
+from gafcast.models.registry import file_of
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +45,7 @@ class Reloads:
 
     def __init__(self, settings: StreamSettings) -> None:
         self._settings = settings
-        self._model_file = _Watch(None if settings.model == ONLINE else Path(settings.model))
+        self._model_file = _Watch(file_of(settings.model))
         self._windows_file = _Watch(settings.maintenance)
         self.model, self.windows = self._read_model(), self._read_windows()
         self._refused: set[str] = set()
@@ -82,10 +79,10 @@ class Reloads:
 
     def _new_model(self) -> list[Change]:
         model = self._read_model()
-        if model is None or (self.model and model.digest == self.model.digest):
+        if model.digest == self.model.digest:
             return []
         self.model = model
-        log.info("Reloaded the model: %s, %s.", model.name, model.digest[:12])
+        log.info("Reloaded the model: %s, %s.", model.name, model.version)
         return [lambda engine: engine.use(model)]
 
     def _new_windows(self) -> list[Change]:
@@ -96,9 +93,9 @@ class Reloads:
         log.info("Reloaded %d maintenance windows.", len(windows))
         return [lambda engine: engine.mute(windows)]
 
-    def _read_model(self) -> "TrainedModel | None":
-        if model := named_model(self._settings):
-            model.check_fits(self._settings.window, milliseconds(self._settings.step))
+    def _read_model(self) -> Model:
+        model = named_model(self._settings)
+        model.check_fits(self._settings.window, milliseconds(self._settings.step))
         return model
 
     def _read_windows(self) -> Sequence[MaintenanceWindow]:

@@ -83,7 +83,7 @@ class WarmStart:
         known = sources >= 0
         left: list[Stage] = [engine._silence]  # the time since the trace ended is no silence
         if (
-            engine._pipeline.forecaster.model
+            engine.view.model.digest != self._engine.view.model.digest
         ):  # and `online`'s attributions are no baseline for a network's
             left += [engine._pipeline.correlation, engine._pipeline.shifts, engine._pipeline.drift]
         for name, stage in engine._stages.items():

@@ -10,13 +10,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gafcast.models.networks.simd import exp
 from gafcast.models.runtime.arrays import Floats
 from gafcast.models.runtime.compiled import allocating, vectorised
 
 SMALL_HEAD = 4
 
 _SCALE = np.float32(SMALL_HEAD**-0.5)
+_LOG2_E = np.float32(np.log2(np.e))
+_MOST = np.float32(60)  # powers of 2; two of them multiply to neither infinity nor a slow subnormal
+_SERIES = tuple(np.float32(np.log(2) ** n / np.prod(np.arange(1, n + 1))) for n in range(7))
 
 
 def attention(projected: Tensor) -> Tensor:
@@ -61,6 +63,17 @@ class _SmallHeads(torch.autograd.Function):
 
 
 @vectorised
+def _exp(value: Any, factor: Any) -> Any:
+    """exp(value * factor) to float32's precision, within 2^±60. libm's would prevent SIMD."""
+    power = min(max(value * (np.float32(factor) * _LOG2_E), -_MOST), _MOST)
+    whole = np.rint(power)
+    part, series = power - whole, _SERIES[6]
+    for n in range(5, -1, -1):
+        series = series * part + _SERIES[n]
+    return series * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+
+
+@vectorised
 def _dot(left: Floats, i: int, right: Floats, j: int, lane: int) -> Any:
     return (left[i, 0, lane] * right[j, 0, lane] + left[i, 1, lane] * right[j, 1, lane]) + (
         left[i, 2, lane] * right[j, 2, lane] + left[i, 3, lane] * right[j, 3, lane]
@@ -80,7 +93,7 @@ def _attend(
                 peaks[i, lane] = max(peaks[i, lane], score)
         for j in range(tokens):
             for lane in range(lanes):
-                weights[j, lane] = weight = exp(weights[j, lane] - peaks[i, lane], _SCALE)
+                weights[j, lane] = weight = _exp(weights[j, lane] - peaks[i, lane], _SCALE)
                 totals[i, lane] += weight
             _add(read, i, weights[j], value, j)
         for axis in range(SMALL_HEAD):
@@ -105,7 +118,7 @@ def _attend_back(
     for i in range(tokens):
         for j in range(tokens):
             for lane in range(lanes):
-                weights[lane] = exp(_dot(query, i, key, j, lane) - peaks[i, lane], _SCALE)
+                weights[lane] = _exp(_dot(query, i, key, j, lane) - peaks[i, lane], _SCALE)
             for lane in range(lanes):
                 surplus = _dot(pull, i, value, j, lane) - mean_pull[i, lane]
                 by_score[lane] = _SCALE * weights[lane] * surplus

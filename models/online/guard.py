@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gafcast.models.runtime.arrays import Bools, Floats, Ints, Record, Records, fields
-from gafcast.models.runtime.compiled import allocating, compiled, subroutine
+from gafcast.models.runtime.compiled import compiled, subroutine
 from gafcast.models.runtime.durations import DAY
 from gafcast.models.runtime.stage import Stage
-from gafcast.models.runtime.windows import NOBODY, START, Windows, blank_buffer, switch
+from gafcast.models.runtime.windows import NOBODY, START, Windows, blank_buffer, copy, switch
 
 # A noise is the mean absolute distance of the series' samples from their running level.
 IMPLAUSIBLE = 6.0  # noises; real traffic passes it about once in 300 samples
@@ -62,15 +62,19 @@ class GuardedWindows(NamedTuple):
     views: Records
     windows: Windows  # compressed
 
-    def in_input_units(self) -> Windows:
-        buffer, starts, length = self.windows
-        return Windows(_expand(buffer, starts, length, self.views), starts, length)
+    def in_input_units(self, chosen: Ints) -> Floats:
+        """These rows' windows, [chosen, window]."""
+        windows = np.empty((len(chosen), self.windows.length))
+        _expand(self.windows.buffer, self.windows.starts, self.views, chosen, windows)
+        return windows
 
 
 class Guard(Stage):
     state = ("series", "views", "windows")
 
-    def __init__(self, window: int) -> None:
+    def __init__(self, window: int, discounts: bool = True) -> None:
+        """Unless it `discounts`, it only compresses: `stress` measures what it is worth so."""
+        self._least_jump = LEAST_JUMP if discounts else math.inf
         self.series = np.zeros(0, _SERIES)
         self.views = np.zeros(0, VIEW)
         self.windows = np.zeros((0, window))
@@ -83,6 +87,7 @@ class Guard(Stage):
             rows,
             measured.buffer,
             normal,
+            self._least_jump,
             self.series,
             self.views,
             self.windows,
@@ -101,6 +106,7 @@ def _guard(
     rows: Records,
     measured: Floats,
     normal: Bools,
+    least_jump: float,
     states: Records,
     latest: Records,
     kept: Floats,
@@ -126,7 +132,7 @@ def _guard(
             _rescale(state, view, buffer[end - length : end], scale)
 
         view.measured = _compress(row.value, scale)
-        trusted, confirms = _judge(state, view, row, length)
+        trusted, confirms = _judge(state, view, row, length, least_jump)
         if normal[i] and (row.value != 0 or measured[newest - 1] != 0):  # a sleep has no noise
             _learn_noise(state, view)
         _follow(state, view, row, trusted, normal[i])
@@ -146,11 +152,17 @@ def _guard(
 
 
 @subroutine
-def _judge(state: Record, view: Record, row: Record, length: int) -> tuple[float, bool]:
+def _judge(
+    state: Record, view: Record, row: Record, length: int, least_jump: float
+) -> tuple[float, bool]:
     """The value to trust for the new sample, and whether it confirms the one before."""
     value, noise = view.measured, view.noise
     jump = value - state.running
-    limit = math.log(WILD) if state.count < NOVICE else IMPLAUSIBLE * noise + LEAST_JUMP
+    limit = (
+        max(math.log(WILD), least_jump)
+        if state.count < NOVICE
+        else IMPLAUSIBLE * noise + least_jump
+    )
     stale = row.filled == 1 or row.advance > LONGEST_GAP or state.count == 0
     if stale:
         limit *= math.sqrt(max(min(row.advance, length) / LONGEST_GAP, 1.0))
@@ -253,13 +265,13 @@ def _compress(value: float, scale: float) -> float:
     return math.asinh(value / scale) if scale > 0 else 0.0
 
 
-@allocating
-def _expand(buffer: Floats, starts: Ints, length: int, views: Records) -> Floats:
+@compiled
+def _expand(buffer: Floats, starts: Ints, views: Records, chosen: Ints, out: Floats) -> None:
     """Overlapping windows share a scale, so each stretch of the buffer is expanded once."""
-    expanded = np.empty(starts[-1] + length if len(starts) else length)
-    done = 0
-    for i in range(len(starts)):
-        for place in range(max(done, starts[i]), starts[i] + length):
-            expanded[place] = views[i].scale * math.sinh(buffer[place])
-        done = starts[i] + length
-    return expanded
+    length = out.shape[1]
+    for n in range(len(chosen)):
+        start, scale = starts[chosen[n]], views[chosen[n]].scale
+        known = max(starts[chosen[n - 1]] + length - start, 0) if n else 0
+        copy(out[n - 1, length - known :], out[n])
+        for i in range(known, length):
+            out[n, i] = scale * math.sinh(buffer[start + i])

@@ -1,312 +1,78 @@
-"""The `online` model: one linear layer for each series, learned from its own stream.
+"""`online` as a `Model`. The engine always runs its learner, so this reads what that has made."""
 
-Its inputs are the means of widening bands of lags, taken relative to the newest sample, and what
-the series usually does at this time of day and minute of the hour. It works on the guard's
-compressed values and is affine in them, so its SHAP values are exact.
-"""
-
-import math
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
-from gafcast.models.online import profiles
+from gafcast.models.model import (
+    COMPRESSED,
+    EXACT,
+    Attributions,
+    Capabilities,
+    Inputs,
+    Model,
+    Prediction,
+    Response,
+    Slopes,
+)
 from gafcast.models.online.guard import GuardedWindows
-from gafcast.models.online.profiles import DAY_BINS, HOUR_BINS
-from gafcast.models.runtime.arrays import Bools, Floats, Ints, Record, Records, fields
-from gafcast.models.runtime.compiled import allocating, compiled, subroutine, vectorised
-from gafcast.models.runtime.stage import Stage
-from gafcast.models.runtime.windows import copy, extremes
-
-# The lag at which each band starts. The last one runs to the end of the window.
-EDGES = (1, 2, 3, 4, 6, 9, 13, 20, 32, 56, 120, 2**30)
-BANDS = len(EDGES) - 1
-
-# The inputs that follow the bands'.
-RAMP = BANDS  # the daily profile's next value, against its last few
-SLOW_RAMP = BANDS + 1  # the same against its last few dozen
-REVERSION = BANDS + 2  # the usual value for the time, against the newest sample
-MINUTE_OF_HOUR = BANDS + 3
-BIAS = BANDS + 4
-INPUTS = BANDS + 5
-
-# Before any learning it is a smoother with a heavy tail: this share of weight lies past a lag.
-_PAST = [0.6 ** (edge**0.7) for edge in EDGES]
-PRIOR_WEIGHTS = np.array([*(a - b for a, b in pairwise(_PAST)), 0, 0, 0, 0.5, 0])
-PRIOR_VARIANCES = np.array([0.01] * BANDS + [0.05, 0.01, 0.01, 0.05, 0.01])
-
-WANDER = 5e-5  # of its prior variance, regained by each weight a sample: a memory of some days
-LEAST_ERROR = 0.5  # mean errors; below it an error counts as squared, above it as absolute
-MOST_GAIN = 100.0  # times that one sample may shrink the variance: keeps it positive
-MOST_BUSY = 6.0  # times the weight of an idle hour's error, so that one surge cannot dominate
-WILDEST = 1e6  # mean errors that an input counts for at most: its square must fit float32
-FLAT = 1e-15  # a mean error that is only rounding, and has nothing to teach
-ERROR_RATE = 0.02  # a sample: the mean error follows the day's cycle
-OVERSHOOT = 0.5  # noises beyond the window's extremes: enough for a trend, not for a runaway
-
-RAMP_RATE, SLOW_RAMP_RATE = 0.4, 0.03  # a sample
-
-# One forecast, as `output = typical + sum(weight * (sample - typical)) + the named terms`.
-LINEAR_TERMS = fields(
-    forecast="f8",  # in the input's units; the rest are compressed
-    output="f8",
-    time_of_day="f8",
-    bias="f8",
-    clipping="f8",
-    newest="f8",  # the weight of lag 0
-    bands=("f8", BANDS),  # the weight of each sample of a band, as far as the view's reach
-)
-TERMS = ("time_of_day", "bias", "clipping")
-
-_SERIES = fields(
-    weights=("f8", INPUTS),
-    inputs=("f8", INPUTS),  # of the forecast that awaits its sample
-    covariance=("f4", (INPUTS, INPUTS)),
-    error="f8",
-    recent="f8",  # the daily profile, averaged as RAMP and SLOW_RAMP need it
-    slow="f8",
-    learned="i8",
-    day=("f4", DAY_BINS),  # the usual distance from the typical level
-    day_evidence=("f4", DAY_BINS),
-    hour=("f4", HOUR_BINS),  # the usual error of the rest of the model
-    hour_evidence=("u1", HOUR_BINS),
-    started="?",
-)
+from gafcast.models.online.learner import NAMED_TERMS, attribute
+from gafcast.models.registry import ONLINE
+from gafcast.models.runtime.arrays import Floats
+from gafcast.models.runtime.windows import Windows
 
 
-class Outlooks(NamedTuple):
-    records: Records
-    paths: Floats  # [rows, horizon]
+class OnlineModel(Model):
+    name = digest = ONLINE
+    capabilities = Capabilities(learns=True, linear=True)
+    space = COMPRESSED
+
+    def forecast(self, inputs: Inputs, horizon: int, levels: Sequence[float]) -> Prediction:
+        return Prediction(inputs.online.paths[inputs.chosen])
+
+    def attribute(self, inputs: Inputs) -> Floats:
+        return attribute(inputs.online.terms, inputs.guarded, inputs.chosen, np.float32)
+
+    def explain(self, inputs: Inputs) -> Attributions:
+        values = attribute(inputs.online.terms, inputs.guarded, inputs.chosen)
+        terms, base = inputs.online.terms[inputs.chosen], inputs.views["typical"]
+        other = {name: terms[name] for name in NAMED_TERMS}
+        return Attributions(values, base, terms["output"], other, EXACT, terms["forecast"])
+
+    def response(self, inputs: Inputs) -> Response:
+        (at,), (view,) = inputs.chosen, inputs.views
+        window = inputs.guarded.windows.one(at)
+        respond = partial(inputs.learner.responses, inputs.rows[at], view)
+        return Response(respond, window, np.full_like(window, view["typical"]))
+
+    def slopes(self, inputs: Inputs, paths: Floats, steps: Sequence[int]) -> Slopes:
+        """Affine in compressed values. What it would learn from a change is left to the engine."""
+        views, clean = inputs.views, inputs.measured.take(inputs.chosen)
+        scale = np.where(views["scale"] > 0, views["scale"], 1)[:, None]
+        ones = Windows.of(np.repeat(views["typical"][:, None] + 1, clean.shape[1], 1))
+        terms = inputs.online.terms[inputs.chosen]
+        weights = attribute(terms, GuardedWindows(views, ones), np.arange(len(clean)))
+        chosen = [step - 1 for step in steps]
+        weights = _fed_back(weights, max(steps))[:, chosen]  # [rows, steps, window]
+        read, outputs = np.arcsinh(clean / scale), np.arcsinh(paths[:, chosen] / scale)
+
+        def slopes(windows: Floats, targets: Floats) -> tuple[Floats, Floats]:
+            moved = outputs + np.einsum("rsw,rw->rs", weights, np.arcsinh(windows / scale) - read)
+            forecasts = scale * np.sinh(moved)
+            pull = (forecasts - targets) * scale * np.cosh(moved)
+            return forecasts, np.einsum("rs,rsw->rw", pull, weights) / np.hypot(windows, scale)
+
+        return slopes
 
 
-class Online(Stage):
-    state = ("series", "outlooks")
-
-    def __init__(self, horizon: int = 1) -> None:
-        self.horizon = horizon
-        self.series = np.zeros(0, _SERIES)
-        self.outlooks = np.zeros(0, LINEAR_TERMS)
-
-    def update(self, rows: Records, guarded: GuardedWindows, normal: Bools) -> Outlooks:
-        """Learn from each `normal` row, then forecast the slot after it."""
-        made, scratch = np.empty(len(rows), LINEAR_TERMS), np.empty((2, INPUTS), np.float32)
-        # Given None, numba leaves the longer paths out of what it compiles.
-        paths = np.empty((len(rows), self.horizon)) if self.horizon > 1 else None
-        columns = rows, guarded.views, *guarded.windows, normal
-        _update(*columns, self.series, self.outlooks, scratch, made, paths)
-        return Outlooks(made, made["forecast"][:, None].copy() if paths is None else paths)
-
-    def responses(self, series: int, view: Record, time: int, step: int, windows: Floats) -> Floats:
-        """The unclipped outputs that a series' present weights give for any compressed windows."""
-        return _respond(self.series[series : series + 1], view, time, step, windows)
-
-
-def attribute(
-    outlooks: Records, guarded: GuardedWindows, rows: Ints, dtype: type = np.float64
-) -> Floats:
-    """Exact SHAP values against a flat window at the typical level, [rows, window]."""
-    attributions: Floats = np.empty((len(rows), guarded.windows.length), dtype)
-    _attribute(
-        outlooks, guarded.views, guarded.windows.buffer, guarded.windows.starts, rows, attributions
-    )
-    return attributions
-
-
-@vectorised
-def _attribute(
-    outlooks: Records, views: Records, buffer: Floats, starts: Ints, rows: Ints, out: Floats
-) -> None:
-    length = out.shape[1]
-    for n in range(len(rows)):
-        outlook, view, values = outlooks[rows[n]], views[rows[n]], out[n]
-        window, typical = buffer[starts[rows[n]] : starts[rows[n]] + length], view.typical
-        values[: length - view.reach] = 0
-        values[length - 1] = outlook.newest * (window[length - 1] - typical)
-        for band in range(BANDS):
-            weight = outlook.bands[band]
-            for i in _places(band, view.reach, length):
-                values[i] = weight * (window[i] - typical)
-
-
-@subroutine
-def _places(band: int, reach: int, length: int) -> range:
-    """A band's places in the window. Unsigned, which spares numba a test for negative indices."""
-    return range(
-        np.uint64(length - min(EDGES[band + 1], reach)), np.uint64(length - min(EDGES[band], reach))
-    )
-
-
-@compiled
-def _update(
-    rows: Records,
-    views: Records,
-    buffer: Floats,
-    starts: Ints,
-    length: int,
-    normal: Bools,
-    states: Records,
-    latest: Records,
-    scratch: Floats,
-    outlooks: Records,
-    paths: Floats | None,
-) -> None:
-    for i in range(len(rows)):
-        row, view = rows[i], views[i]
-        state, outlook = states[row.series], latest[row.series]
-        window = buffer[starts[i] : starts[i] + length]
-        if not state.started:
-            _start(state)
-        if normal[i]:
-            if row.advance == 1 and not view.rescaled:
-                error = view.measured - outlook.output
-                by_minute = state.weights[MINUTE_OF_HOUR] * state.inputs[MINUTE_OF_HOUR]
-                profiles.learn_hour(state, row.time, row.step, error + by_minute)
-                _learn_weights(state, error, outlook.forecast, view.scale, scratch)
-            profiles.learn_day(state, row.time, row.step, window[length - 1] - view.typical)
-        _predict(state, view, window, view.reach, row.time, row.step, outlook)
-        if outlook.output == view.measured:  # spare a flat series the round trip's rounding
-            outlook.forecast = row.value
-        outlooks[i] = outlook
-        if paths is not None:
-            _extend(states[row.series : row.series + 1], view, window, row, outlook, paths[i])
-
-
-@subroutine
-def _start(state: Record) -> None:
-    for a in range(INPUTS):
-        state.weights[a], state.covariance[a, a] = PRIOR_WEIGHTS[a], PRIOR_VARIANCES[a]
-    state.started = True
-
-
-@vectorised
-def _predict(
-    state: Record, view: Record, window: Floats, reach: int, time: int, step: int, outlook: Record
-) -> None:
-    """Forecast the slot after `time`, keeping the inputs to learn from when it arrives."""
-    inputs, weights, length = state.inputs, state.weights, len(window)
-    newest = window[length - 1]
-
-    # A band past the reach stands in for itself with the last one within it.
-    last, share, mean, lowest, highest, rest = -1, 1.0, 0.0, 0.0, 0.0, 1.0
-    for band in range(BANDS):
-        outlook.bands[band] = 0.0
-        if EDGES[band] < reach:
-            total = 0.0
-            for i in _places(band, reach, length):
-                total += window[i] - newest
-            last, share = band, 1 / (min(EDGES[band + 1], reach) - EDGES[band])
-            mean = total * share
-            lowest, highest = min(lowest, mean), max(highest, mean)
-        inputs[band] = mean
-        if last >= 0:
-            outlook.bands[last] += weights[band] * share
-            rest -= weights[band]
-
-    present, coming = profiles.usual(state, time, step), profiles.usual(state, time + step, step)
-    state.recent += max(RAMP_RATE, 1 / reach) * (present - state.recent)
-    state.slow += max(SLOW_RAMP_RATE, 1 / reach) * (present - state.slow)
-    settled = reach / length  # just after a step, the old typical level says little
-    inputs[RAMP], inputs[SLOW_RAMP] = coming - state.recent, coming - state.slow
-    inputs[REVERSION] = settled * (coming + view.typical - newest)
-    inputs[MINUTE_OF_HOUR] = state.hour[profiles.hour_bin(time + step, step)]
-    inputs[BIAS] = state.error
-
-    change = 0.0
-    for a in range(INPUTS):
-        change += weights[a] * inputs[a]
-    output = newest + change
-    if not lowest <= change <= highest:
-        low, high = extremes(window[length - reach :])
-        margin = min(OVERSHOOT * view.noise, high - low)  # an outage's zeros are forecast as zero
-        output = min(max(output, low - margin), high + margin)
-    outlook.output = output if view.signed else max(output, 0.0)
-    outlook.forecast = view.scale * _sinh(outlook.output)
-    outlook.clipping = outlook.output - (newest + change)
-    outlook.newest = rest - weights[REVERSION] * settled
-    outlook.bias = weights[BIAS] * inputs[BIAS]
-    outlook.time_of_day = (
-        weights[RAMP] * inputs[RAMP]
-        + weights[SLOW_RAMP] * inputs[SLOW_RAMP]
-        + weights[REVERSION] * settled * coming
-        + weights[MINUTE_OF_HOUR] * inputs[MINUTE_OF_HOUR]
-    )
-
-
-@subroutine
-def _sinh(value: float) -> float:
-    """By one exponential, which is four times as fast, where that loses no digits."""
-    grown = math.exp(value)
-    return (grown - 1 / grown) / 2 if abs(value) > 0.5 else math.sinh(value)
-
-
-@allocating
-def _extend(
-    state: Records, view: Record, window: Floats, row: Record, first: Record, path: Floats
-) -> None:
-    """Feed each forecast back as the next sample, on a copy of the series' state."""
-    imagined, outlook = state.copy(), np.empty(1, LINEAR_TERMS)
-    length = len(window)
-    buffer = np.empty(length + len(path))
-    copy(window, buffer)
-    output, path[0] = first.output, first.forecast
-    for ahead in range(1, len(path)):
-        buffer[length + ahead - 1] = output
-        reach, time = min(view.reach + ahead, length), row.time + ahead * row.step
-        _predict(
-            imagined[0], view, buffer[ahead : ahead + length], reach, time, row.step, outlook[0]
-        )
-        output, path[ahead] = outlook[0].output, outlook[0].forecast
-
-
-@allocating
-def _respond(state: Records, view: Record, time: int, step: int, windows: Floats) -> Floats:
-    outputs, outlook = np.empty(len(windows)), np.empty(1, LINEAR_TERMS)[0]
-    for n in range(len(windows)):
-        _predict(state.copy()[0], view, windows[n], view.reach, time, step, outlook)
-        outputs[n] = outlook.output - outlook.clipping
-    return outputs
-
-
-@vectorised
-def _learn_weights(
-    state: Record, error: float, forecast: float, scale: float, scratch: Floats
-) -> None:
-    """One step of recursive least squares, weighted so that it minimises absolute error."""
-    covariance = state.covariance
-    state.learned += 1
-    rate = max(ERROR_RATE, 1 / state.learned)
-    state.error += rate * (abs(error) - state.error)
-    if state.error < FLAT:
-        return
-
-    # An error at a busy hour costs more in the input's units; the root is a measured compromise.
-    busy = math.sqrt(1 + abs(forecast) / scale) if scale > 0 else 1.0
-    miss = error / state.error
-    variance = 2 * max(abs(miss), LEAST_ERROR) / min(busy, MOST_BUSY)
-
-    # In mean errors, so that float32 serves at any scale. The outer loops, whose length the
-    # compiler cannot see, are the ones that it turns into SIMD.
-    inputs, gain = scratch[0], scratch[1]
-    for b in range(len(gain)):
-        size = state.inputs[b] / state.error
-        size = WILDEST if size > WILDEST else size
-        inputs[b] = -WILDEST if size < -WILDEST else size
-    doubt = np.float32(0)
-    for b in range(len(gain)):
-        total = np.float32(0)
-        for a in range(INPUTS):
-            total += covariance[a, b] * inputs[a]
-        gain[b] = total
-        doubt += total * inputs[b]
-    root = 1 / math.sqrt(doubt + max(variance, doubt / MOST_GAIN))
-    for b in range(len(gain)):
-        gain[b] *= root
-        state.weights[b] += gain[b] * (miss * root)
-    for b in range(len(gain)):
-        own = gain[b]
-        for a in range(INPUTS):
-            covariance[a, b] -= gain[a] * own
-    for a in range(INPUTS):
-        if covariance[a, a] < PRIOR_VARIANCES[a]:
-            covariance[a, a] += WANDER * PRIOR_VARIANCES[a]
+def _fed_back(weights: Floats, horizon: int) -> Floats:
+    """Each step's weights on the window, where a step reads the forecasts before it."""
+    rows, window = weights.shape
+    total = np.zeros((rows, horizon, window))
+    for ahead in range(horizon):
+        fed = min(ahead, window)
+        total[:, ahead, fed:] = weights[:, : window - fed]
+        earlier = total[:, ahead - fed : ahead]
+        total[:, ahead] += np.einsum("rs,rsw->rw", weights[:, window - fed :], earlier)
+    return total

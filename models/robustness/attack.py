@@ -1,14 +1,11 @@
 """The additive attack: the relative change x(1+δ), δ ≥ -1 and ‖δ‖₂ ≤ η, that most misleads."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from collections.abc import Sequence
 
 import numpy as np
 
+from gafcast.models.model import Slopes
 from gafcast.models.runtime.arrays import Floats
-
-# (windows, targets) -> the forecasts [rows, steps], and the gradient of ½‖forecast - target‖².
-Slopes: TypeAlias = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 TARGETS = (0.5, 1.5)  # times the clean forecast
 PULL = 1e4  # λ, on a miss relative to the clean forecast: so large that only η holds δ back

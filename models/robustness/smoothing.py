@@ -25,11 +25,9 @@ class SmoothedModel(TrainedModel):
 
     def __init__(self, plain: TrainedModel, noise: float, future_noise: float) -> None:
         identity = f"{plain.digest} smoothed by {noise!r}, {future_noise!r} in {COPIES} copies"
-        # The mean of a linear model's copies is its plain forecast, so it is spared them.
-        pooling = plain.forecaster if plain.affine else _Pool(plain.forecaster, noise, future_noise)
-        super().__init__(pooling, plain.description, hashlib.sha256(identity.encode()).hexdigest())
-        if not plain.affine:
-            self.name = f"{plain.name}-smoothed"
+        pool = _Pool(plain.forecaster, noise, future_noise)
+        super().__init__(pool, plain.description, hashlib.sha256(identity.encode()).hexdigest())
+        self.name = f"{plain.name}-smoothed"
 
 
 def fixed_noise(window: int) -> Floats:

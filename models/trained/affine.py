@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gafcast.models.model import EXACT, Attributions
 from gafcast.models.runtime.arrays import Floats
-from gafcast.models.runtime.compiled import vectorised
+from gafcast.models.runtime.compiled import compiled, vectorised
 from gafcast.models.trained.architecture import StandardScaling
 from gafcast.models.trained.scaling import rescaling
 
@@ -25,6 +26,17 @@ class Affine:
         weighted, intercepts = self.terms(windows)
         return weighted + intercepts
 
+    def shap_values(self, windows: Floats, levels: Floats) -> Attributions:
+        values = np.empty_like(windows)
+        _weigh(windows, levels, self.weights, values)
+        weighted, intercepts = self.terms(windows)
+        base_intercepts, output = self.intercepts(np.abs(levels)), weighted + intercepts
+        base = levels * self.weights.sum() + base_intercepts
+        other: dict[str, Floats] = {}
+        if self.scaling:
+            other["rescaling"] = intercepts - base_intercepts
+        return Attributions(values, base, output, other, EXACT, output)
+
     def terms(self, windows: Floats) -> tuple[Floats, Floats]:
         """Each window's weighted sum, and its intercept."""
         weighted, sizes = np.empty((2, len(windows)))
@@ -37,6 +49,14 @@ class Affine:
         if self.scaling is None:
             return np.zeros(len(sizes))
         return self.intercept * rescaling(self.scaling, sizes, np)
+
+
+@compiled
+def _weigh(windows: Floats, levels: Floats, weights: Floats, values: Floats) -> None:
+    for row in range(len(windows)):
+        level = levels[row]
+        for i in range(len(weights)):
+            values[row, i] = weights[i] * (windows[row, i] - level)
 
 
 @vectorised

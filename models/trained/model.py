@@ -1,20 +1,19 @@
-"""A trained network, served on arrays with the same result whatever the batch."""
+"""A network that `train` fitted."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from gafcast import InputError
-from gafcast.models.networks.simd import LANES
+from gafcast.models.model import Attributions, Capabilities
 from gafcast.models.runtime.arrays import Floats
+from gafcast.models.torch_model import TorchModel, one_thread
 from gafcast.models.trained.affine import Affine
-from gafcast.models.trained.architecture import Description, StandardScaling, TrainedRange
+from gafcast.models.trained.architecture import Description, StandardScaling
 from gafcast.models.trained.model_file import (
     ModelFile,
     Weights,
@@ -24,16 +23,13 @@ from gafcast.models.trained.model_file import (
 )
 from gafcast.models.trained.scaled_network import ScaledNetwork
 
-# Rows in every pass. torch picks kernels by shape, so only a fixed shape gives fixed results. This
-# one suits the compiled loops, stays in cache, and costs a lone row a millisecond or two.
-BATCH = LANES
+VERSION_LENGTH = 12  # of the digest's digits: enough to tell a lifetime's files apart
 
 
-class TrainedModel:
-    """Windows are [rows, window], oldest first. Everything is in the input's units.
-
-    `forecaster` is the same model as a differentiable torch module.
-    """
+class TrainedModel(TorchModel):
+    forecaster: ScaledNetwork
+    window: int
+    step: int
 
     def __init__(
         self, forecaster: ScaledNetwork, description: Description, digest: str | None = None
@@ -44,6 +40,14 @@ class TrainedModel:
         self.window = description.architecture.window
         self.step = description.step
         self.digest = digest or digest_of(description, self._weights())
+        self.version = self.digest[:VERSION_LENGTH]
+        self.knee, self.trained_on = description.architecture.knee, description.trained_on
+        self.training_noise = float(description.training.get("noise", 0))
+        self.capabilities = Capabilities(
+            linear=forecaster.affine,
+            smoothable=not forecaster.affine,
+            samples_paths=forecaster.samples_paths,
+        )
 
     @classmethod
     def restore(cls, file: ModelFile, path: Path) -> "TrainedModel":
@@ -62,9 +66,10 @@ class TrainedModel:
     def save(self, path: Path) -> None:
         write_model_file(path, self.description, self._weights())
 
-    @property
-    def trained_on(self) -> tuple[TrainedRange, ...]:
-        return self.description.trained_on
+    def smoothed(self, noise: float, future_noise: float) -> "TrainedModel":
+        from gafcast.models.robustness.smoothing import SmoothedModel
+
+        return SmoothedModel(self, noise, future_noise) if self.capabilities.smoothable else self
 
     def check_fits(self, window: int | None = None, step: int | None = None) -> None:
         """Refuse a window, or a step in milliseconds, other than the trained one."""
@@ -98,51 +103,25 @@ class TrainedModel:
         return Affine(weights)
 
     def predict(self, windows: Floats) -> Floats:
-        """The t+1 forecasts, [rows]."""
         if self.affine:
             return self.affine.predict(self.checked(windows))
-        return self.in_batches(self.forecaster, windows)[:, 0]
+        return super().predict(windows)
 
     def path(self, windows: Floats, horizon: int) -> Floats:
-        """Steps 1 to `horizon`, [rows, horizon]. Step 1 equals `predict`."""
-        path = self.in_batches(lambda batch: self.forecaster(batch, horizon), windows)
+        path = super().path(windows, horizon)
         if self.affine:
             path[:, 0] = self.predict(windows)
         return path
 
     def quantiles(self, windows: Floats, levels: Sequence[float]) -> Floats | None:
-        """Of t+1, never crossing, [rows, levels]. None from a point forecaster."""
         if not self.forecaster.has_quantiles:
             return None
         return self.in_batches(lambda batch: self.forecaster.quantiles(batch, levels), windows)
 
-    def gradients(self, windows: Floats) -> Floats:
-        """Of each t+1 forecast by its window, [rows, window]."""
-
-        def gradient(batch: Tensor) -> Tensor:
-            with torch.inference_mode(False), torch.enable_grad():
-                inputs = batch.clone().requires_grad_()
-                return torch.autograd.grad(self.forecaster(inputs).sum(), inputs)[0]
-
-        return self.in_batches(gradient, windows)
-
-    def in_batches(self, function: Callable[[Tensor], Tensor], windows: Floats) -> Floats:
-        """Apply a function of the forecaster so that no row's result depends on the others."""
-        windows = self.checked(windows)
-        batch, results = np.zeros((BATCH, self.window)), []
-        with one_thread(), torch.inference_mode():
-            for start in range(0, max(len(windows), 1), BATCH):
-                rows = windows[start : start + BATCH]
-                batch[: len(rows)] = rows
-                results.append(function(torch.from_numpy(batch))[: len(rows)].numpy().copy())
-        return np.concatenate(results)
-
-    def checked(self, windows: Floats) -> Floats:
-        windows = np.asarray(windows)
-        if windows.ndim != 2:
-            raise InputError(f"Windows must be [rows, {self.window}], not {list(windows.shape)}.")
-        self.check_fits(window=windows.shape[1])
-        return windows
+    def shap_values(self, windows: Floats, levels: Floats) -> Attributions:
+        windows = np.ascontiguousarray(self.checked(windows), np.float64)
+        explain = self.affine.shap_values if self.affine else super().shap_values
+        return explain(windows, np.ascontiguousarray(levels, np.float64))
 
     def _weights(self) -> Weights:
         tensors = self.forecaster.network.state_dict()
@@ -157,17 +136,3 @@ class TrainedModel:
             ramp = torch.linspace(1, 2, self.window, dtype=torch.float64)
             if not self.forecaster(ramp[None]).isfinite().all():
                 raise ValueError("its forecasts are not finite")
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Sums split between threads round differently, and networks this small gain nothing."""
-    threads = torch.get_num_threads()
-    if threads == 1:
-        yield
-        return
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)

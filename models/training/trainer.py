@@ -13,8 +13,9 @@ from torch.optim.swa_utils import update_bn
 from gafcast import InputError
 from gafcast.models.networks import network_class
 from gafcast.models.networks.network import Dropout, Sampler
+from gafcast.models.torch_model import one_thread
 from gafcast.models.trained.architecture import Architecture, Description
-from gafcast.models.trained.model import TrainedModel, one_thread
+from gafcast.models.trained.model import TrainedModel
 from gafcast.models.trained.scaled_network import ScaledNetwork
 from gafcast.models.training.cuda_graph import RecordedStep
 from gafcast.models.training.examples import Batch, Examples, Series

@@ -2,12 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pyts.image import GramianAngularField
-from scipy.stats import pearsonr
 
 from gafcast import InputError
 from gafcast.analyzer import correlate
 from gafcast.analyzer.explain.correlation import redraw
+from gafcast.analyzer.explain.reference import reference_correlation
 from tests.streams import engine_with, feed, traffic
 
 SHAPES = {
@@ -20,13 +19,6 @@ SHAPES = {
 }
 
 
-def published(window, attributions):
-    """The method as published: the whole field, then Pearson's r for each of its rows."""
-    scaled = (window - window.min()) / np.ptp(window) * 2 - 1  # pyts takes a tiny range for none
-    field = GramianAngularField(sample_range=None).fit_transform(scaled[None])[0]
-    return pearsonr(field, attributions[None], axis=1).statistic
-
-
 shapes = st.sampled_from(list(SHAPES))
 
 
@@ -35,7 +27,7 @@ def test_it_matches_pyts_and_scipy(seed, window_shape, attribution_shape, length
     random = np.random.default_rng(seed)
     window, values = SHAPES[window_shape](random, length), SHAPES[attribution_shape](random, length)
     np.testing.assert_allclose(
-        correlate([window], [values])[0], published(window, values), atol=1e-4
+        correlate([window], [values])[0], reference_correlation(window, values), atol=1e-4
     )
 
 
@@ -66,7 +58,9 @@ def test_a_forecasts_figures_match_their_definitions(gap):
     before = engine.explain(0)
     output = feed(engine, values[800:], [799 + gap])
     now, record = engine.explain(0), output.forecasts.frame().row(0, named=True)
-    r, earlier = (published(found.window, found.attributions) for found in (now, before))
+    r, earlier = (
+        reference_correlation(found.window, found.attributions) for found in (now, before)
+    )
     sizes = np.abs(now.attributions)[::-1]
 
     assert record["strength"] == pytest.approx(np.abs(r).mean(), abs=1e-5)

@@ -198,7 +198,7 @@ def test_drift_is_found_at_steps_from_seconds_to_days(step, count, change):
 def test_another_model_closes_the_incident_and_restarts_the_baseline():
     engine, values = engine_with(window=32), smoothed(traffic(14 * DAY_STEPS + 5))
     (opened,) = drifts(feed(engine, values[:-5]))
-    engine.use(None)  # the same model changes nothing
+    engine.use(engine.view.model)  # the same model changes nothing
     assert not drifts(feed(engine, values[-5:-4], [len(values) - 5]))
     engine.use(trained("dlinear"))
     output = feed(engine, values[-4:], len(values) - 4 + np.arange(4))

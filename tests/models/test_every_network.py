@@ -5,7 +5,6 @@ import pytest
 import torch
 
 from gafcast import InputError
-from gafcast.analyzer.explain.attribution import attribute
 from gafcast.models import load_model
 from gafcast.models.networks import NETWORKS
 from gafcast.models.training.trainer import train
@@ -54,7 +53,7 @@ def test_row_is_the_same_bit_for_bit_in_any_batch(model):
         lambda rows: model.predict(windows[rows]),
         lambda rows: model.path(windows[rows], 6),
         lambda rows: model.quantiles(windows[rows], LEVELS),
-        lambda rows: attribute(model, windows[rows], levels[rows]).values,
+        lambda rows: model.shap_values(windows[rows], levels[rows]).values,
     ):
         whole = serve(np.arange(70))
         for rows in ([69], [31], np.random.default_rng(0).permutation(70)[:45]):
@@ -75,7 +74,7 @@ def test_awkward_windows_give_finite_results(model):
     assert np.isfinite(model.path(AWKWARD, 9)).all()
     assert np.isfinite(model.quantiles(AWKWARD, LEVELS)).all()
     for levels in (AWKWARD[:, 0], AWKWARD.mean(1), np.zeros(len(AWKWARD))):
-        assert np.isfinite(attribute(model, AWKWARD, levels).values).all()
+        assert np.isfinite(model.shap_values(AWKWARD, levels).values).all()
 
 
 def test_flat_window_forecasts_itself(network):
@@ -88,7 +87,7 @@ def test_flat_window_forecasts_itself(network):
 def test_no_windows_give_no_forecasts(model):
     assert model.predict(WINDOWS[:0]).shape == (0,)
     assert model.path(WINDOWS[:0], 3).shape == (0, 3)
-    assert attribute(model, WINDOWS[:0], np.empty(0)).values.shape == (0, WINDOW)
+    assert model.shap_values(WINDOWS[:0], np.empty(0)).values.shape == (0, WINDOW)
 
 
 def test_path_starts_with_the_forecast_and_runs_past_the_trained_horizon(model):

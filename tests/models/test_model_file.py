@@ -121,7 +121,7 @@ def test_missing_torch_names_the_extra(monkeypatch):
 
 def test_importing_the_packages_does_not_import_torch():
     code = (
-        "import sys, gafcast.models, gafcast.analyzer.explain.attribution,"
+        "import sys, gafcast.models, gafcast.models.window_model,"
         "gafcast.analyzer.explain.reference;"
         "sys.exit('torch' in sys.modules)"
     )

@@ -15,8 +15,6 @@ from gafcast.models.networks import network_class
 from gafcast.models.networks.attention import attention
 from gafcast.models.networks.dlinear import moving_average
 from gafcast.models.networks.network import Dropout
-from gafcast.models.networks.recurrence import last_state
-from gafcast.models.networks.simd import LANES
 from tests.networks import WINDOW, trained
 
 
@@ -56,21 +54,6 @@ def test_compiled_attention_and_its_gradient_equal_torchs(spread):
     torch.testing.assert_close(*reads, atol=1e-4, rtol=1e-4)
     gradients = (torch.autograd.grad(read, projected, pull)[0] for read in reads)
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
-
-
-@pytest.mark.parametrize(
-    ("size", "cells", "spread"), [(1, 50, 1), (4, 7, 1), (1, 1, 1), (2, 8, 1e4)]
-)
-def test_compiled_lstm_equals_torchs_in_every_lane(size, cells, spread):
-    lstm = nn.LSTM(size, cells, batch_first=True).requires_grad_(False)
-    inputs = spread * torch.randn(LANES, 300, size)
-    inputs[5, 9] = torch.nan
-    _, plain = lstm(inputs)
-    lstm.forward = None  # so that falling back to torch fails
-    with torch.inference_mode():
-        state, rolled = last_state(lstm, inputs), last_state(lstm, inputs.roll(13, 0))
-    torch.testing.assert_close(state, plain, atol=1e-6 * spread**0.5, rtol=1e-5, equal_nan=True)
-    np.testing.assert_array_equal(torch.cat(state).roll(13, 1), torch.cat(rolled))
 
 
 def test_lstm_gradient_is_the_same_in_every_row_on_a_cpu_without_avx512():

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gafcast.daemon.engine.served_model import reference
 from tests.streams import DAY_STEPS, columns_of, engine_with, feed, forecasts_of, traffic
 
 
@@ -82,7 +83,5 @@ def test_shap_values_add_up_and_match_the_shap_library(count):
     total = found.base + found.attributions.sum() + sum(found.other.values())
     assert total == pytest.approx(found.output, abs=1e-12)
     assert found.scale * np.sinh(found.output) == pytest.approx(forecast)
-    theirs = engine._pipeline.forecaster.reference(
-        0, engine._pipeline.guard.latest(np.array([0])), found
-    )
+    theirs = reference(engine.view.model, engine.view.inputs(np.array([0])))
     np.testing.assert_allclose(found.attributions, theirs, atol=1e-10)

@@ -5,10 +5,8 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 from scipy.stats import wasserstein_distance
 
-from gafcast.analyzer.explain.attribution import attribute
 from gafcast.models.robustness import attack
 from gafcast.models.robustness.certificate import certificate
-from gafcast.models.robustness.slopes import network_slopes
 from gafcast.models.robustness.smoothing import SmoothedModel, fixed_noise
 from tests.networks import WINDOW, traffic, trained, windows_of
 
@@ -19,7 +17,7 @@ LEVELS = (0.05, 0.5, 0.95)
 
 def attacked(model, target, budgets, steps=(1,), movable=EVERY):
     clean = model.path(WINDOWS, max(steps))[:, np.array(steps) - 1]
-    return attack.descend(network_slopes(model, steps), WINDOWS, movable, clean, target, budgets)
+    return attack.descend(model.slopes_of(steps), WINDOWS, movable, clean, target, budgets)
 
 
 @pytest.mark.parametrize("target", attack.TARGETS)
@@ -88,7 +86,7 @@ def test_smoothed_model_is_the_same_in_any_batch_and_its_explanations_add_up():
     for serve in (lambda w: model.path(w, 2), lambda w: model.quantiles(w, LEVELS)):
         assert np.array_equal(serve(WINDOWS[[35, 2]]), serve(WINDOWS)[[35, 2]])
     assert np.array_equal(model.path(WINDOWS[:2], 2)[:, 0], model.predict(WINDOWS[:2]))
-    found = attribute(model, WINDOWS[:2], WINDOWS[:2].mean(1))
+    found = model.shap_values(WINDOWS[:2], WINDOWS[:2].mean(1))
     assert found.base + found.values.sum(1) == pytest.approx(model.predict(WINDOWS[:2]))
 
 
@@ -110,8 +108,6 @@ def test_future_smoothing_moves_only_the_later_steps():
 
 
 def test_linear_model_is_smoothed_for_free_and_each_smoothing_has_its_own_digest():
-    plain = trained("dlinear")
-    model = SmoothedModel(plain, 0.3, 0.3)
-    assert model.forecaster is plain.forecaster
-    assert np.array_equal(model.predict(WINDOWS), plain.predict(WINDOWS))
-    assert len({plain.digest, model.digest, SmoothedModel(plain, 0.4, 0.4).digest}) == 3
+    assert trained("dlinear").smoothed(0.3, 0.3) is trained("dlinear")
+    plain = trained("lstm")
+    assert len({plain.digest, *(plain.smoothed(s, s).digest for s in (0.3, 0.4))}) == 3

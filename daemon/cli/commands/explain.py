@@ -41,8 +41,10 @@ def main(settings: ExplainSettings) -> None:
 def _as_json(moment: Moment) -> dict[str, Any]:
     explained = asdict(moment.explanation)
     del explained["time"], explained["step"]
-    reference = {} if moment.disagreement is None else {"disagreement": moment.disagreement}
-    return {**moment.record, **explained, **reference}
+    if moment.disagreement is not None:
+        explained["disagreement"] = moment.disagreement
+        explained["correlation_disagreement"] = moment.correlation_disagreement
+    return moment.record | explained
 
 
 def _describe(moment: Moment) -> None:
@@ -73,6 +75,8 @@ def _describe(moment: Moment) -> None:
     say(f"SHAP values: {explanation.method}, in {space}.")
     if moment.disagreement is not None:
         say(f"gafcast's own values differ from these by {moment.disagreement:.2%} (L2).")
+    if (gap := moment.correlation_disagreement) is not None:
+        say(f"The correlation is by pyts and scipy. gafcast's differs by {gap:.1g} at most.")
 
 
 def _terms(moment: Moment) -> Table:

@@ -74,7 +74,7 @@ def _print_remarks(
             "Certificate: the most that a small change to the window moves the forecast, per unit "
             f"of length, under additive smoothing with σ = {settings.smoothing:g} of its mean size."
         )
-    linear = [each.label for each in candidates if each.model is None or each.model.affine]
+    linear = [each.label for each in candidates if each.model.capabilities.linear]
     if linear and settings.smoothing:
         named = ", ".join(dict.fromkeys(linear))
         lines.append(

@@ -8,13 +8,14 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from gafcast.daemon.state.migrations import detect_1, engine_1
+from gafcast.daemon.state.migrations import detect_1, engine_1, models_1
 from gafcast.daemon.state.migrations.saved import SavedState
 from gafcast.daemon.state.snapshot import FORMAT_VERSION, Snapshot
 
 # By the format that they start from. Each list leads to the next format.
 STEPS: dict[int, list[Callable[[SavedState], None]]] = {
     1: [
+        models_1.migrate,
         engine_1.migrate,
         detect_1.migrate,
     ],

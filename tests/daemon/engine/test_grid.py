@@ -65,10 +65,10 @@ def test_a_sample_older_than_the_window_is_too_late():
 def test_a_gap_longer_than_the_window_warms_again_but_keeps_what_was_learned():
     engine = engine_with()
     feed(engine, traffic(1000))
-    weights = engine._pipeline.forecaster.online.series["weights"][0].copy()
+    weights = engine._pipeline.online.series["weights"][0].copy()
     assert feed(engine, [900], [1400]).forecasts.frame()["status"].item() == "warming"
     assert engine.explain(0).window.tolist() == [900]
-    assert (engine._pipeline.forecaster.online.series["weights"][0] == weights).all()
+    assert (engine._pipeline.online.series["weights"][0] == weights).all()
 
 
 @pytest.mark.parametrize("before", [0, 20])

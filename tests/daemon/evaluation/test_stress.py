@@ -6,7 +6,7 @@ from gafcast.daemon.evaluation.what_if import Case, WhatIf
 from gafcast.daemon.inputs.traces import History
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.models import load_model
-from gafcast.models.robustness.slopes import online_slopes
+from gafcast.models.registry import open_model
 from tests.commands import gafcast
 from tests.networks import WINDOW, trained
 from tests.streams import START, STEP, engine_with, feed, traffic
@@ -42,19 +42,19 @@ def test_without_the_guard_a_model_reads_the_raw_window():
     values[[845, 858]] = np.nan, 90_000
     what_if, windows = what_if_on(values, guarded=False)
     paths, engine = what_if.run(model, np.arange(3), windows, 1)
-    assert engine._pipeline.grid.windows[1].max() == 90_000
-    assert paths[:, 0] == pytest.approx(model.predict(engine._pipeline.grid.windows[:3]))
+    assert engine.view.windows(1).max() == 90_000
+    assert paths[:, 0] == pytest.approx(model.predict(engine.view.windows(np.arange(3))))
 
 
 @pytest.mark.parametrize("step", [1, 4])
 def test_onlines_slopes_predict_what_the_engine_then_does(step):
     what_if, windows = what_if_on(VALUES, guarded=False)
-    clean, engine = what_if.run(None, np.arange(3), windows, step)
-    state = engine._pipeline.forecaster.online.outlooks[:3], engine._pipeline.guard.views[:3]
+    clean, engine = what_if.run(open_model("online"), np.arange(3), windows, step)
+    slopes = engine.view.model.slopes(engine.view.inputs(np.arange(3)), clean, [step])
     changed = windows * np.linspace(1, 1.05, WINDOW)
-    forecasts, gradient = online_slopes(*state, windows, clean, [step])(changed, clean[:, -1:])
+    forecasts, gradient = slopes(changed, clean[:, -1:])
     moved = forecasts[:, 0] - clean[:, -1]
-    really = what_if.run(None, np.arange(3), changed, step)[0][:, -1] - clean[:, -1]
+    really = what_if.run(open_model("online"), np.arange(3), changed, step)[0][:, -1] - clean[:, -1]
     assert moved == pytest.approx(really, rel=0.2)
     assert (gradient * (changed - windows)).sum(1) == pytest.approx(moved**2, rel=0.02)
 

@@ -42,6 +42,8 @@ def test_the_reference_is_the_shap_library_and_agrees(path):
     assert (ours["method"], theirs["method"]) == ("exact", "shap.PermutationExplainer")
     np.testing.assert_allclose(ours["attributions"], theirs["attributions"], atol=1e-10)
     assert theirs["disagreement"] < 1e-8
+    np.testing.assert_allclose(ours["correlation"], theirs["correlation"], atol=1e-4)
+    assert 0 < theirs["correlation_disagreement"] < 1e-4
 
 
 def test_a_warming_window_is_explained_without_a_correlation(path):

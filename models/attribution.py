@@ -1,19 +1,16 @@
-"""SHAP values of a trained model's t+1 forecast, against a flat window at the series' level."""
+"""Estimates the SHAP values of any model of a window, from its gradients."""
 
-from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gafcast.models.model import Attributions
 from gafcast.models.runtime.arrays import Floats
-from gafcast.models.runtime.compiled import compiled
 
 if TYPE_CHECKING:
-    from gafcast.models.trained.affine import Affine
-    from gafcast.models.trained.model import TrainedModel
+    from gafcast.models.window_model import WindowModel
 
-EXACT = "exact"
 ESTIMATED = "coalition gradients (approximate)"
 
 COALITIONS = 16  # a row; more gain little, since most of the error is bias
@@ -25,47 +22,7 @@ BLOCK = 16  # rows whose coalitions are held at once; they stay in cache
 _TINY = np.finfo(np.float64).tiny
 
 
-@dataclass(frozen=True, slots=True)
-class Attributions:
-    """In the input's units. `base + values.sum(1) + sum(other.values())` is `output`."""
-
-    values: Floats  # [rows, window]
-    base: Floats  # [rows]: the forecast for the flat window
-    output: Floats  # [rows]: the forecast
-    other: dict[str, Floats]
-    method: str
-
-
-def attribute(model: "TrainedModel", windows: Floats, levels: Floats) -> Attributions:
-    """Explain each window against a flat one at its level. No row depends on another."""
-    windows = np.ascontiguousarray(model.checked(windows), np.float64)
-    levels = np.ascontiguousarray(levels, np.float64)
-    if levels.shape != windows.shape[:1]:
-        raise ValueError("there must be one level for each window")
-    if model.affine:
-        return _exact(model.affine, windows, levels)
-    return _estimate(model, windows, levels)
-
-
-def _exact(affine: "Affine", windows: Floats, levels: Floats) -> Attributions:
-    values = np.empty_like(windows)
-    _weigh(windows, levels, affine.weights, values)
-    weighted, intercepts = affine.terms(windows)
-    base_intercepts = affine.intercepts(np.abs(levels))
-    base = levels * affine.weights.sum() + base_intercepts
-    other: dict[str, Floats] = {"rescaling": intercepts - base_intercepts} if affine.scaling else {}
-    return Attributions(values, base, weighted + intercepts, other, EXACT)
-
-
-@compiled
-def _weigh(windows: Floats, levels: Floats, weights: Floats, values: Floats) -> None:
-    for row in range(len(windows)):
-        level = levels[row]
-        for i in range(len(weights)):
-            values[row, i] = weights[i] * (windows[row, i] - level)
-
-
-def _estimate(model: "TrainedModel", windows: Floats, levels: Floats) -> Attributions:
+def estimate(model: "WindowModel", windows: Floats, levels: Floats) -> Attributions:
     """The mean gradient over fixed mixes of window and baseline, times their difference."""
     moves = windows - levels[:, None]
     values, doubts = np.empty((2, *windows.shape))
@@ -82,14 +39,14 @@ def _estimate(model: "TrainedModel", windows: Floats, levels: Floats) -> Attribu
     totals = doubts.sum(1, keepdims=True)
     missed = (output - base - values.sum(1))[:, None]
     values += missed * np.divide(doubts, totals, out=np.zeros_like(doubts), where=totals > 0)
-    return Attributions(values, base, output, {}, ESTIMATED)
+    return Attributions(values, base, output, {}, ESTIMATED, output)
 
 
-def _effects(model: "TrainedModel", windows: Floats, levels: Floats) -> Floats:
+def _effects(model: "WindowModel", windows: Floats, levels: Floats) -> Floats:
     """Each sample's move times the gradient in each coalition, [rows, coalitions, window]."""
     start, end = levels[:, None, None], windows[:, None]
-    shares = _coalitions(model.window, COALITIONS)[1]
-    if knee := model.description.architecture.knee:
+    shares = _coalitions(windows.shape[1], COALITIONS)[1]
+    if knee := model.knee:
         # The network reads log-like values. Moves measured its way are straighter, which matters
         # for a sample far from the level. Shapley values do not depend on the measure.
         unit = knee * (np.abs(end).mean(2, keepdims=True) + np.abs(start)) / 2 + _TINY
@@ -98,18 +55,18 @@ def _effects(model: "TrainedModel", windows: Floats, levels: Floats) -> Floats:
         mixes, moves = unit * np.sinh(bent), unit * np.cosh(bent) * (end - start)
     else:
         mixes, moves = start + shares * (end - start), end - start
-    gradients = model.gradients(mixes.reshape(-1, model.window))
+    gradients = model.gradients(mixes.reshape(-1, windows.shape[1]))
     effects: Floats = gradients.reshape(mixes.shape) * moves
     return effects
 
 
-def _newest_two(model: "TrainedModel", moves: Floats, levels: Floats) -> Floats:
+def _newest_two(model: "WindowModel", moves: Floats, levels: Floats) -> Floats:
     """Their values from whole moves, [rows, 2]. They weigh most, and gradients misjudge them."""
-    densities, others = _coalitions(model.window, CONTEXTS)
+    densities, others = _coalitions(moves.shape[1], CONTEXTS)
     shares = np.repeat(others[:, None], 4, axis=1)
     shares[:, :, -2:] = [(0, 0), (1, 0), (0, 1), (1, 1)]
     mixes = levels[:, None, None, None] + shares * moves[:, None, None]
-    forecasts = model.predict(mixes.reshape(-1, model.window)).reshape(mixes.shape[:-1])
+    forecasts = model.predict(mixes.reshape(-1, moves.shape[1])).reshape(mixes.shape[:-1])
     neither, older, newer, both = forecasts.transpose(2, 0, 1)
     together = densities * ((both - newer) - (older - neither))
     return np.stack([(alone - neither + together).mean(1) for alone in (older, newer)], 1)

@@ -4,8 +4,9 @@ from math import comb
 import numpy as np
 import pytest
 
-from gafcast.analyzer.explain.attribution import ESTIMATED, EXACT, attribute
 from gafcast.analyzer.explain.reference import reference_attributions
+from gafcast.models.attribution import ESTIMATED
+from gafcast.models.model import EXACT
 from gafcast.models.networks import NETWORKS
 from tests.networks import WINDOW, traffic, trained, windows_of
 
@@ -27,7 +28,7 @@ def reference(model, window):
 )
 def test_parts_add_up_from_the_flat_windows_forecast_to_the_forecast(network, recipe, scale):
     model, windows, levels = trained(network, recipe), scale * WINDOWS, scale * LEVELS
-    found = attribute(model, windows, levels)
+    found = model.shap_values(windows, levels)
     np.testing.assert_array_equal(found.output, model.predict(windows))
     np.testing.assert_allclose(found.base, model.predict(0 * windows + levels[:, None]))
     total = found.base + found.values.sum(1) + sum(found.other.values())
@@ -37,7 +38,7 @@ def test_parts_add_up_from_the_flat_windows_forecast_to_the_forecast(network, re
 @pytest.mark.parametrize("recipe", ["default", "poster"])
 def test_dlinear_matches_the_shap_library_on_every_sample(recipe):
     model = trained("dlinear", recipe)
-    found = attribute(model, WINDOWS, LEVELS)
+    found = model.shap_values(WINDOWS, LEVELS)
     assert found.method == EXACT
     assert found.values.all()
     np.testing.assert_allclose(found.values[0], reference(model, WINDOWS[0]), atol=1e-9)
@@ -46,7 +47,7 @@ def test_dlinear_matches_the_shap_library_on_every_sample(recipe):
 @pytest.mark.parametrize("network", [name for name in NETWORKS if name != "dlinear"])
 def test_estimate_is_near_permutation_shap(network):
     model = trained(network)
-    found = attribute(model, WINDOWS, LEVELS)
+    found = model.shap_values(WINDOWS, LEVELS)
     assert found.method == ESTIMATED
     errors = [
         relative_error(v, reference(model, w)) for v, w in zip(found.values, WINDOWS, strict=True)
@@ -58,7 +59,7 @@ def test_estimate_is_near_permutation_shap(network):
 def test_sample_at_the_baseline_gets_nothing(network):
     windows = WINDOWS.copy()
     windows[0], windows[1, -2] = 200.0, 200.0
-    values = attribute(trained(network), windows, LEVELS).values
+    values = trained(network).shap_values(windows, LEVELS).values
     assert not values[0].any()
     assert values[1, -2] == 0
 
