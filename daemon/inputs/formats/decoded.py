@@ -1,10 +1,8 @@
 """The samples and rejects that some messages gave."""
 
 from array import array
-from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import product
 from typing import Any, NamedTuple
 
 import msgspec
@@ -33,6 +31,7 @@ class Group(msgspec.Struct, gc=False):
     record: int  # its place among those decoded
     stamp: int = 0  # the record's timestamp, if it has one
     early: str = ""  # why the time seems to lie in the future, if it does
+    format: str = "json"
 
 
 class Reject(NamedTuple):
@@ -54,7 +53,6 @@ class Decoded:
         self.numbers = array("d")  # the groups' values, end to end
         self.rejects: list[Reject] = []
         self.horizons: dict[int, int] = {}  # by offset, where the wall clock ruled
-        self.formats: Counter[str] = Counter()  # of the records
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -90,10 +88,7 @@ class Decoded:
 
     @cached_property
     def keys(self) -> list[SeriesKey]:
-        keys: list[SeriesKey] = []
-        for group in self.groups:
-            keys += product((group.station,), group.kpis)
-        return keys
+        return [(group.station, kpi) for group in self.groups for kpi in group.kpis]
 
     @property
     def rows(self) -> list[Row]:
@@ -107,7 +102,7 @@ class Decoded:
         kept = Decoded()
         kept.groups = [group for group in self.groups if not group.early]
         kept.numbers = array("d", self.value[~self.early].tobytes())
-        kept.horizons, kept.formats = self.horizons, self.formats
+        kept.horizons = self.horizons
         kept.rejects = self.rejects + [
             Reject(group.record, "future", group.early, (group.station, kpi), group.time)
             for group in self.groups

@@ -3,12 +3,11 @@
 import logging
 import math
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 from typing import Any, Protocol
 
 from gafcast.daemon.inputs.formats.decoded import Decoded, Group, Reject
 from gafcast.daemon.inputs.formats.fields import Fields, Picked
-from gafcast.daemon.inputs.formats.point import Point, Points
+from gafcast.daemon.inputs.formats.point import Point
 from gafcast.daemon.inputs.formats.reader import Reader
 from gafcast.daemon.inputs.parse.times import LATEST
 from gafcast.daemon.inputs.parse.values import CLOCK_SLACK, UnreadableError, read_time, read_value
@@ -22,6 +21,7 @@ MAX_VALUES = 2_000_000  # of a message, however it is packed: 100,000 cells with
 FUTURE_STEPS = 2  # that a sample may be ahead of its record's timestamp
 
 _NUMBERS = frozenset((int, float))
+_TOO_MANY = f"the message has over {MAX_VALUES:,} values"
 _NO_KEY = "a topic with several partitions needs a key for each station, or else --rekey"
 
 
@@ -67,7 +67,7 @@ class Decoder:
         Raises `RegistryDownError`, after which the same records can be decoded again.
         """
         decoded, horizon = Decoded(), now + max(self._lead, CLOCK_SLACK)
-        read, groups = self.reader.read, decoded.groups
+        read, add, groups = self.reader.read, self.add, decoded.groups
         for at, record in enumerate(records):
             limit = horizons.get(record.offset, horizon) if horizons else horizon
             first, payload = len(groups), record.value
@@ -79,7 +79,10 @@ class Decoder:
                 points = read(payload)
                 if not record.key and keyed_from is not None and record.offset >= keyed_from:
                     raise UnreadableError("no_key", _NO_KEY)
-                self._add_all(points, record, at, limit, decoded)
+                room = MAX_VALUES
+                for point in points:
+                    if (room := room - add(point, record, at, limit, decoded)) < 0:
+                        raise UnreadableError("too_large", _TOO_MANY)
             except UnreadableError as error:
                 decoded.rejects.append(Reject(at, error.reason, error.detail))
             if len(groups) > first + 1:
@@ -96,28 +99,30 @@ class Decoder:
         self._reported = set(self.unmatched)
 
     def add(
-        self, point: Point, record: Message | None, at: int, horizon: float, out: Decoded
-    ) -> None:
-        """Raises `UnreadableError` if none of the point can be used. A file's have no record."""
-        fields = self._fields
-        picked = fields.pick(point, record.key if record else None)
-        if picked is None:
-            return
-        given, stamped = picked.time, record.timestamp if record else 0
-        stamped = min(max(stamped, 0), LATEST)  # a producer may write any number
-        if given is not None:
-            if type(given) is datetime:  # one of Avro's logical types
-                given = given.isoformat()
-            time = read_time(given, self._zone, stamped, self._order) - point.period
-        elif stamped > 0:
-            time = stamped
-        else:
-            raise UnreadableError("bad_time", "the message has no time; see --time-field")
+        self, point: Point | UnreadableError, record: Message, at: int, horizon: float, out: Decoded
+    ) -> int:
+        """Its samples or its rejects. Returns how much it held, in values."""
+        stamped = record.timestamp
+        if not 0 <= stamped < LATEST:  # a producer may write any number
+            stamped = min(max(stamped, 0), LATEST)
+        try:
+            if isinstance(point, UnreadableError):
+                raise point
+            picked = self._fields.pick(point, record.key)
+            if picked is None:
+                return len(point.values) or 1
+            if picked.time is not None:
+                time = read_time(picked.time, self._zone, stamped, self._order) - point.period
+            elif not (time := stamped):
+                raise UnreadableError("bad_time", "the message has no time; see --time-field")
+        except UnreadableError as error:
+            out.rejects.append(Reject(at, error.reason, error.detail))
+            return 1
 
         early = ""
         if stamped > 0 and time > stamped + self._lead:
             early = f"the time is over {FUTURE_STEPS} steps after the record's timestamp"
-        elif time > horizon and record:
+        elif time > horizon:
             early = "the time and the record's timestamp are both ahead of this host's clock"
             out.horizons[record.offset] = int(horizon)
 
@@ -133,26 +138,11 @@ class Decoder:
             kpis = self._add_one_by_one(point, picked, time, at, out)
         if kpis:
             out.groups.append(
-                Group(time, picked.station, kpis, point.cumulative, at, stamped, early)
+                Group(
+                    time, picked.station, kpis, point.cumulative, at, stamped, early, point.format
+                )
             )
-
-    def _add_all(
-        self, points: Points, record: Message, at: int, horizon: int, out: Decoded
-    ) -> None:
-        room, point = MAX_VALUES, None
-        for point in points:
-            try:
-                if isinstance(point, UnreadableError):
-                    raise point
-                room -= len(point.values)
-                if room >= 0:
-                    self.add(point, record, at, horizon, out)
-            except UnreadableError as error:
-                out.rejects.append(Reject(at, error.reason, error.detail))
-            if room < 0:
-                raise UnreadableError("too_large", f"the message has over {MAX_VALUES:,} values")
-        if type(point) is Point:
-            out.formats[point.format] += 1
+        return len(values)
 
     def _add_one_by_one(
         self, point: Point, picked: Picked, time: int, at: int, out: Decoded

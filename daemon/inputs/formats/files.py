@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 from math import inf
+from types import SimpleNamespace
 from typing import IO, Any
 
 from gafcast import InputError
 from gafcast.daemon.inputs.formats import avro, influx, otlp, plain, xml_3gpp
-from gafcast.daemon.inputs.formats.decoded import Decoded, Reject
+from gafcast.daemon.inputs.formats.decoded import Decoded
 from gafcast.daemon.inputs.formats.decoder import Decoder
 from gafcast.daemon.inputs.formats.json_stream import MAX_MESSAGE, json_objects
 from gafcast.daemon.inputs.formats.paths import dotted, find
@@ -25,6 +26,7 @@ SAMPLED = 20  # lines or objects from the top of a file, which tell its format
 # A document of these formats may be longer than the top that is looked at.
 _MARKS = {'"resourceMetrics"': "otlp", '"commonEventHeader"': "ves"}
 _LENGTH = 4  # bytes before each request, as the Collector's file exporter writes Protobuf
+_NO_RECORD = SimpleNamespace(offset=0, timestamp=0, key=None, value=None)
 
 
 def recognise(first: bytes, settings: TraceSettings) -> str | None:
@@ -55,12 +57,7 @@ def read_file(
     try:
         for place, points in _messages(stream, format, decoder.reader, settings.encoding):
             for point in points:
-                try:
-                    if isinstance(point, UnreadableError):
-                        raise point
-                    decoder.add(point, None, place, inf, decoded)
-                except UnreadableError as error:
-                    decoded.rejects.append(Reject(place, error.reason, error.detail))
+                decoder.add(point, _NO_RECORD, place, inf, decoded)
                 if len(decoded) + len(decoded.rejects) >= CHUNK:
                     yield decoded
                     decoded = Decoded()

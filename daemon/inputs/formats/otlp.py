@@ -8,6 +8,7 @@ import msgspec
 
 from gafcast.daemon.inputs.formats.point import Point, Points, malformed, shaped
 
+JSON_OPENING = b'{"resourceMetrics"'
 CUMULATIVE = (2, "AGGREGATION_TEMPORALITY_CUMULATIVE")
 NO_RECORDED_VALUE = 1  # a flag of a data point
 MAX_ATTRIBUTES = 128  # of a resource or a data point, as in OpenTelemetry's own SDKs
@@ -67,21 +68,35 @@ class _Request(_Struct):
     resource_metrics: list[_ResourceMetrics]
 
 
+_parse = msgspec.json.Decoder(_Request, strict=False).decode
+
+
 def matches(message: dict[str, Any]) -> bool:
     return "resourceMetrics" in message
 
 
 def read(message: dict[str, Any]) -> Points:
-    for part in shaped(message, _Request, "OTLP metrics").resource_metrics:
+    return _json_points(shaped(message, _Request, "OTLP metrics"))
+
+
+def read_json(payload: bytes) -> Points:
+    """Twice as fast as parsing and then `read`. Raises `ValueError` where that may still work."""
+    return _json_points(_parse(payload))
+
+
+def _json_points(request: _Request) -> Points:
+    for part in request.resource_metrics:
         points = _Points(_json_tags(part.resource.attributes))
         for scope in part.scope_metrics:
             for metric in scope.metrics:
-                data = metric.gauge or metric.sum
-                for each in data.data_points if data else ():
-                    value = each.as_int if each.as_double is None else each.as_double
-                    tags = _json_tags(each.attributes) if each.attributes else ()
-                    points.add(metric.name, value, each, tags, _is_counter(data))
-                for kind in () if data else DISTRIBUTIONS:
+                if data := metric.gauge or metric.sum:
+                    is_counter = data.is_monotonic and _is_counter(data)
+                    for each in data.data_points:
+                        value = each.as_int if each.as_double is None else each.as_double
+                        tags = _json_tags(each.attributes) if each.attributes else ()
+                        points.add(metric.name, value, each, tags, is_counter)
+                    continue
+                for kind in DISTRIBUTIONS:
                     data = getattr(metric, kind)
                     for each in data.data_points if data else ():
                         tags = _json_tags(each.attributes)

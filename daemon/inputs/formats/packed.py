@@ -4,7 +4,7 @@ import gzip
 import zipfile
 import zlib
 from collections.abc import Iterator
-from io import BytesIO
+from io import BufferedIOBase, BytesIO
 
 from gafcast.daemon.inputs.formats.point import malformed
 from gafcast.daemon.inputs.parse.values import UnreadableError
@@ -31,11 +31,8 @@ def contents(payload: bytes) -> list[bytes]:
                     found.append(each)
                     continue
                 for member in _members(each):
-                    found.append(member.read(room + 1))
+                    found.append(_unpacked(member, room))
                     room -= len(found[-1])
-                    if room < 0:
-                        limit = f"{MAX_UNPACKED >> 20} MiB"
-                        raise UnreadableError("too_large", f"the message unpacks to over {limit}")
     except _DAMAGE:
         raise malformed("the gzip or zip file is damaged, cut off or encrypted") from None
     if not found or any(map(matches, found)):
@@ -43,7 +40,15 @@ def contents(payload: bytes) -> list[bytes]:
     return found
 
 
-def _members(payload: bytes) -> Iterator[gzip.GzipFile | zipfile.ZipExtFile]:
+def _unpacked(member: BufferedIOBase, room: int) -> bytes:
+    content = BytesIO()
+    while content.write(member.read(1 << 16)):
+        if content.tell() > room:
+            raise UnreadableError("too_large", f"it unpacks to over {MAX_UNPACKED >> 20} MiB")
+    return content.getvalue()
+
+
+def _members(payload: bytes) -> Iterator[BufferedIOBase]:
     if payload.startswith(GZIP):
         yield gzip.GzipFile(fileobj=BytesIO(payload))
         return

@@ -69,7 +69,13 @@ class Reader:
     def read(self, payload: bytes) -> Points:
         """It may raise `UnreadableError` at once, or when some points have been taken."""
         if payload[:1] == b"{":
-            return self.read_value(parse_json(payload))
+            if payload.startswith(otlp.JSON_OPENING) and self._format in (None, "otlp"):
+                with suppress(ValueError, RecursionError):
+                    return otlp.read_json(payload)
+            message = parse_json(payload)
+            if "station" in message and VALUE in message:  # the usual case, kept short
+                return plain.read(message)
+            return self.read_value(message)
         if packed.matches(payload):
             return (point for each in packed.contents(payload) for point in self.read(each))
         if payload.startswith(avro.CONTAINER):

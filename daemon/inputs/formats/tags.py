@@ -33,8 +33,13 @@ class _Order(NamedTuple):
 def station_of(tags: Mapping[str, Any], but: str | None = None) -> str:
     collector, names, naming = _ORDERS[but, *tags]
     # Cell 1 is a cell of every base station, so a bare number needs its host.
-    if collector and all(str(tags[name]).isdigit() or not tags[name] for name in naming):
+    for name in naming:
+        if (text := tags[name]) and not str(text).isdigit():
+            break
+    else:
         names = collector + names
+    if len(names) == 1 and type(text := tags[names[0]]) is str:
+        return text
     return "/".join([str(tags[name]) for name in names if tags[name] not in ("", None)])
 
 

@@ -71,6 +71,8 @@ def read_time(given: object, zone: ZoneInfo, stamped: int, order: DateOrder | No
         raise UnreadableError("bad_time", f"the time comes twice in {zone.key}; add its offset")
     if type(given) is int or type(given) is float:
         return _counted_time(given)
+    if type(given) is datetime:  # as Avro's logical types come
+        return read_time(given.isoformat(), zone, stamped)
     raise _no_time()
 
 
