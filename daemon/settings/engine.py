@@ -2,19 +2,17 @@
 
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from gafcast.daemon.settings.base import Duration, Repeats, Settings
+from gafcast.daemon.settings.kpis import KpiSettings
 
-Direction: TypeAlias = Literal["low", "high", "both"]
 WarningsPerWeek = Annotated[
     float,
     Field(ge=0.01, le=100, description="Warnings to expect from one healthy series in a week."),
 ]
-
-EVERY_KPI = "*"
 
 
 class GridSettings(Settings):
@@ -35,7 +33,7 @@ class InventorySettings(Settings):
     )
 
 
-class EngineSettings(InventorySettings, GridSettings):
+class EngineSettings(KpiSettings, InventorySettings, GridSettings):
     model: str = Field("online", description="'online', or the path of a trained model.")
     smoothing: float = Field(
         0.0,
@@ -56,11 +54,6 @@ class EngineSettings(InventorySettings, GridSettings):
         description="Widen the interval when a large error is likely, judging by the recent errors "
         "or by the correlation too.",
     )
-    bad: dict[str, Direction] = Field(
-        {},
-        description="Which direction is a fault: low, high or both (the default). "
-        "KPI=DIRECTION sets one KPI. Repeat it for several.",
-    )
     warnings_per_week: WarningsPerWeek = 3.0
     maintenance: Path | None = Field(
         None, description="A file of maintenance windows, in which stations are muted."
@@ -75,15 +68,6 @@ class EngineSettings(InventorySettings, GridSettings):
         parts = given if isinstance(given, list | tuple) else [given]
         return sorted({float(level) for part in parts for level in str(part).split(",")})
 
-    @field_validator("bad", mode="before")
-    @classmethod
-    def _by_kpi(cls, given: object) -> object:
-        if isinstance(given, dict):
-            return {str(kpi).casefold(): str(way).lower() for kpi, way in given.items()}
-        rules = given if isinstance(given, list | tuple) else [given]
-        pairs = (str(rule).rpartition("=") for rule in rules)
-        return {kpi.casefold() or EVERY_KPI: direction.lower() for kpi, _, direction in pairs}
-
     @model_validator(mode="after")
     def _risk_needs_every_step(self) -> Self:
         if self.error_risk == "correlation" and self.explain_every > 1:
@@ -91,6 +75,3 @@ class EngineSettings(InventorySettings, GridSettings):
                 "--error-risk correlation needs every step explained: --explain-every 1"
             )
         return self
-
-    def bad_direction(self, kpi: str) -> Direction:
-        return self.bad.get(kpi.casefold(), self.bad.get(EVERY_KPI, "both"))
