@@ -5,7 +5,8 @@ from typing import Annotated, cast
 from pydantic import Field, field_validator
 
 from gafcast.daemon.settings.base import Repeats
-from gafcast.daemon.settings.engine import Direction, EngineSettings
+from gafcast.daemon.settings.engine import EngineSettings
+from gafcast.daemon.settings.kpis import Direction
 from gafcast.daemon.settings.traces import TraceSettings
 from gafcast.models.networks import NETWORKS
 

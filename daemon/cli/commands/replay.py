@@ -4,7 +4,7 @@ from gafcast.daemon.playback.folder import play_into_folder, refuse_to_overwrite
 from gafcast.daemon.playback.printing import EventPrinter, print_summary
 from gafcast.daemon.playback.watching import watched
 from gafcast.daemon.process.terminal import explain_first_wait, print_notes
-from gafcast.daemon.settings.engine import EVERY_KPI
+from gafcast.daemon.settings.kpis import EVERY_KPI
 from gafcast.daemon.settings.replay import ReplaySettings
 
 
