@@ -18,11 +18,11 @@ import numpy as np
 import polars as pl
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
+from gafcast.daemon.outputs.wire import as_messages
 from gafcast.daemon.settings.broker import BrokerSettings
 from gafcast.daemon.simulator import START, STEP, simulate
 from gafcast.daemon.stream.broker import Access
 from gafcast.daemon.stream.loop import POLL_RECORDS
-from gafcast.daemon.stream.wire import as_messages
 from gafcast.models.runtime.durations import DAY
 from tests.kafka_rig import Daemon, Topic, from_command_line, workbench
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gafcast.daemon import replay
-from gafcast.daemon.stream.wire import as_messages
+from gafcast.daemon.outputs.wire import as_messages
 from tests.kafka_rig import Daemon, Topic, from_command_line, workbench
 
 KPIS = ("down", "up", "rnti_count")

@@ -19,9 +19,9 @@ from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.settings.run import StreamSettings
 from gafcast.daemon.stream.broker import Access, Cluster
 from gafcast.daemon.stream.checkpoint import snapshot_of
-from gafcast.daemon.stream.outputs import output_topics
 from gafcast.daemon.stream.progress import Origin, Progress
 from gafcast.daemon.stream.service import examine
+from gafcast.daemon.stream.topics import output_topics
 from tests.kafka_rig import Daemon, Topic, from_command_line, memory_of, workbench
 
 MODELS = 200  # simulated stations that the fleet is copied from
@@ -45,9 +45,7 @@ def plant(topic: Topic, state: Path, past: pl.DataFrame, names: list[pl.Series])
     for number, stations in enumerate(names):
         engine = Engine(settings)
         copies = engine.admit([(station, "downlink") for station in stations])
-        for name, stage in engine._stages.items():
-            for part, array in stage.arrays().items():
-                array[copies] = model.stages[name].arrays()[part][copies % MODELS]
+        engine.copy(model, copies % MODELS, copies)
         progress = Progress(Origin(0, len(names)), 0, 0, False, len(names), 0)
         store.save(snapshot_of(number, engine, progress, store.source, settings))
 

@@ -25,7 +25,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from deploy.local_kafka import HOST, LocalKafka, free_port
-from gafcast.daemon.stream.wire import as_messages
+from gafcast.daemon.outputs.wire import as_messages
 
 PATIENCE = 180  # seconds; a first start compiles, perhaps on a busy machine
 QUIET = {"log_level": 0}

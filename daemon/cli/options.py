@@ -50,8 +50,8 @@ def build_command(
         }
         try:
             stored = _read_config(config, name, commands) if config else {}
-            if "files" in given and "history" in options and "history" not in stored | given:
-                raise InputError(f"To warm up from {given['files'][0]}, put --history before it.")
+            if "files" in given and leader and leader not in stored | given:
+                raise InputError(f"To read {given['files'][0]}, put --{leader} before it.")
             run(settings_class(name).of(**stored | given))
         except InputError as error:
             raise _WrongInput(str(error)) from None
@@ -62,11 +62,11 @@ def build_command(
         envvar="GAFCAST_CONFIG",
         help="A TOML file with any of these options as keys. Each is also a GAFCAST_* variable.",
     )
-    options = options_of(name)
+    options, leader = options_of(name), settings_class(name).files_follow
     required_first = sorted(options, key=lambda key: not options[key].is_required())
     parameters = [_option(key, options[key]) for key in required_first if key != "files"]
     about = commands[name]
-    if "history" in options:  # takes the second file of `--history a.csv b.csv`, and no other
+    if leader:
         parameters.append(click.Argument(["files"], nargs=-1, metavar=""))
     elif "files" in options:
         parameters.append(click.Argument(["files"], nargs=-1, metavar="FILE..."))

@@ -162,12 +162,29 @@ class Engine:
             return None
         return served_model.explain(self.view.model, self.view.inputs(np.array([series])))
 
-    def copy(self, source: "Engine", theirs: Ints, ours: Ints) -> None:
-        """Give admitted series the windows of another engine's, and all that those have learned."""
+    def copy(self, source: "Engine", theirs: Ints, ours: Ints) -> list[Event]:
+        """Give admitted series all that another engine, with the same model, knows of its own.
+
+        The open incidents of those with the same names come too. Returns their latest events.
+        """
         for name, stage in self._stages.items():
             for part, array in stage.arrays().items():
                 array[ours] = source._stages[name].arrays()[part][theirs]
         self._pipeline.scorecard.latest["series"][ours] = ours
+        self._configure(ours)
+        return self._incidents.copy(source._incidents, map(self.view.key, ours.tolist()))
+
+    def reset_silence(self, series: Ints) -> None:
+        """Forget how these series have been arriving, and any `silent` incident, with no event."""
+        self._silence.forget(series)
+        for number in series.tolist():
+            self._incidents.discard(self._registry[number], "silent")
+
+    def without_samples(self, events: list[Event]) -> tuple[Samples, Output]:
+        """A step that never ran, to show observers events that were held back."""
+        samples = Samples(np.zeros(0, np.int32), np.zeros(0, np.int64), np.zeros(0))
+        results, _ = self._run_blocks(samples, slice(None), map, BLOCK_VALUES)
+        return samples, Output(results.statuses, self._forecasts(results), events, {})
 
     def dump(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """The whole state, as JSON and as views of the live arrays."""

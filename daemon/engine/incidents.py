@@ -1,8 +1,9 @@
 """The book of open incidents. It turns detectors' notices into events, and applies maintenance."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from hashlib import blake2b
+from itertools import product
 from typing import Any, Literal, TypeAlias
 
 import msgspec
@@ -146,6 +147,21 @@ class Incidents:
         """The latest event of each open incident that maintenance hides."""
         hidden = (incident.event for incident in self._open.values() if incident.muted)
         return [event for event in hidden if event.state != "close"]
+
+    def copy(self, source: "Incidents", keys: Iterable[SeriesKey]) -> list[Event]:
+        """Take on these series' open incidents. Returns the latest event of those not muted."""
+        events = []
+        for place in product(keys, dict.fromkeys(_FAMILIES.values())) if source._open else ():
+            if incident := source._open.get(place):
+                self._open[place] = replace(incident)
+                self._watch(place)
+                events += [] if incident.muted else [incident.event]
+        return events
+
+    def discard(self, key: SeriesKey, kind: Kind) -> None:
+        """As if the series' incident of this family had never opened."""
+        for book in (self._open, self._watched, self._held):
+            book.pop((key, _FAMILIES[kind]), None)
 
     def close_series(self, key: SeriesKey, reason: Reason, time: int) -> list[Event]:
         events: list[Event] = []

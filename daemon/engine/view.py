@@ -89,10 +89,6 @@ class EngineView:
         """Between its latest two samples."""
         return int(self._pipeline.grid.series["interval"][series])
 
-    def other_step(self) -> int | None:
-        """The step of most series, if they are being rejected for it."""
-        return self._pipeline.grid.other_step(len(self))
-
     @property
     def latest(self) -> Records:
         """Each series' latest forecast, of `FORECAST`."""

@@ -28,6 +28,8 @@ class Status:
         self._registry = registry = CollectorRegistry()
         self._beaten: float | None = None
         self._readiness: tuple[bool, str] | None = None
+        self._lags: dict[int, int] = {}  # replaced, never changed: another thread may be reading
+        self.partition_count: int | None = None  # of the input topic
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
             return Counter(f"gafcast_{name}", meaning, labels, registry=registry)
@@ -47,6 +49,9 @@ class Status:
         self._lag = gauge("consumer_lag_records", "Records waiting in the topic.", "partition")
         self._snapshot = gauge(
             "last_snapshot_timestamp_seconds", "When the newest snapshot was written.", "partition"
+        )
+        self._unmatched = gauge(
+            "field_unmatched", "1 if no message has had a field that is named.", "option", "field"
         )
         self._paused = gauge("paused", "1 while blocked output holds consumption back.")
         self._reload_ok = gauge("last_reload_successful", "0 if the latest reload was refused.")
@@ -76,6 +81,11 @@ class Status:
 
     def lag(self, partition: int, records: int) -> None:
         self._lag.labels(partition).set(records)
+        self._lags = self._lags | {partition: records}
+
+    @property
+    def lag_records(self) -> int:
+        return sum(self._lags.values())
 
     def snapshot(self, partition: int, unix_time: float) -> None:
         self._snapshot.labels(partition).set(unix_time)
@@ -88,6 +98,9 @@ class Status:
 
     def discontinuity(self, partition: int) -> None:
         self._discontinuities.labels(partition).inc()
+
+    def unmatched(self, option: str, field: str, unmatched: bool) -> None:
+        self._unmatched.labels(option, field).set(unmatched)
 
     def paused(self, paused: bool) -> None:
         self._paused.set(paused)
@@ -108,6 +121,7 @@ class Status:
     def revoked(self, partition: int) -> None:
         """Its gauges are another daemon's to report now."""
         self._lag.remove(partition)
+        self._lags = {number: lag for number, lag in self._lags.items() if number != partition}
         self._snapshot.remove(partition)
 
     @property

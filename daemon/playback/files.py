@@ -1,18 +1,13 @@
-"""A replay's forecast and event files. Each is written as it comes, so memory stays flat."""
+"""A replay's forecast files. Each is written as it comes, so memory stays flat."""
 
 from collections.abc import Iterator
 from io import BytesIO
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
 
-import msgspec
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from gafcast.daemon.engine.engine import Output
-from gafcast.daemon.engine.observer import Observer, Shard
-from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.playback.hindsight import as_text
 
 # Names that a spreadsheet would run as a formula, or turn into another number, a date or a truth.
@@ -22,14 +17,6 @@ _NOT_KEPT_AS_TEXT = (
     r"|[$€£(]?[\d.,][\d.,:/ e+%)-]*)$"
 )
 _PLAIN_INTEGER = r"^[1-9]\d{0,10}$"  # shown as it was written
-
-
-class EventFile(Observer):
-    def __init__(self, file: BinaryIO) -> None:
-        self._file, self._encoder = file, msgspec.json.Encoder()
-
-    def observe(self, shard: Shard, samples: Samples, output: Output) -> None:
-        self._file.write(self._encoder.encode_lines(output.events))
 
 
 def write_parquet(path: Path, frames: Iterator[pl.DataFrame]) -> None:

@@ -17,13 +17,15 @@ from gafcast import InputError
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.observer import Observer
 from gafcast.daemon.inputs.traces import Trace
-from gafcast.daemon.playback.files import EventFile, write_csv, write_parquet
+from gafcast.daemon.outputs import Destinations, open_outputs
+from gafcast.daemon.outputs.event_file import EVENTS
+from gafcast.daemon.playback.files import write_csv, write_parquet
 from gafcast.daemon.playback.hindsight import Hindsight
 from gafcast.daemon.playback.player import Player
 from gafcast.daemon.process.terminal import print_notes, progress
 from gafcast.daemon.settings.replay import OutputSettings
 
-EVENTS, SUMMARY, REPORT, OPENMETRICS = "events.jsonl", "summary.json", "report.html", "metrics.om"
+SUMMARY, REPORT, OPENMETRICS = "summary.json", "report.html", "metrics.om"
 _OUTPUTS = ("forecasts.parquet", "forecasts.csv", EVENTS, SUMMARY, REPORT, OPENMETRICS)
 _NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
 
@@ -39,7 +41,10 @@ def play_into_folder(
         else:
             write = partial(write_parquet, folder / "forecasts.parquet")
         hindsight = files.enter_context(Hindsight(write))
-        observers = [hindsight, EventFile(files.enter_context((folder / EVENTS).open("wb")))]
+        observers = [
+            hindsight,
+            files.enter_context(open_outputs(Destinations(settings, None, folder))),
+        ]
         if settings.openmetrics:
             from gafcast.daemon.metrics.openmetrics import OpenMetricsFile
 

@@ -14,6 +14,7 @@ from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.observer import Observer, Shard
 from gafcast.daemon.engine.pipeline import Findings
 from gafcast.daemon.engine.samples import Samples, SampleStatus
+from gafcast.daemon.inputs.cadence import MOST_SERIES, Cadence
 from gafcast.daemon.inputs.traces import Trace
 from gafcast.daemon.playback.pacing import paced
 from gafcast.daemon.playback.summary import summarise
@@ -33,6 +34,7 @@ class Player:
         self.trace, self.shard, self.observers = trace, Shard(0, engine), observers
         self._series = engine.admit(trace.keys, trace.steps)
         self._statuses = np.zeros(len(SampleStatus), np.int64)
+        self._cadence = Cadence(engine.default_step) if engine.settings.step else None
         self._opened: Counter[str] = Counter()
         for observer in observers:
             observer.attach(self.shard)
@@ -46,11 +48,11 @@ class Player:
         cores = min(pl.thread_pool_size(), MOST_CORES)  # those that we may use
         with ThreadPoolExecutor(cores) as pool:
             for samples in paced(prefetched(self._batches(rows)), speed):
+                self._refuse_another_step(samples)
                 with shard.lock:
                     output = shard.engine.step(
                         samples, partial(self._spread, pool) if cores > 1 else map, BLOCK_VALUES
                     )
-                self._refuse_another_step()
                 self._statuses += np.bincount(output.statuses, minlength=len(SampleStatus))
                 self._opened.update(event.kind for event in output.events if event.state == "open")
                 for observer in self.observers:
@@ -70,9 +72,16 @@ class Player:
         for batch in self.trace.batches(rows):
             yield batch._replace(series=self._series.take(batch.series))
 
-    def _refuse_another_step(self) -> None:
-        engine = self.shard.engine
-        if seen := engine.view.other_step():
+    def _refuse_another_step(self, samples: Samples) -> None:
+        """A given step is on trial until most series have been heard, and have shown theirs."""
+        engine, cadence = self.shard.engine, self._cadence
+        if cadence is None:
+            return
+        cadence.hear(samples.series.tolist(), samples.time.tolist())
+        seen = cadence.step() if 2 * len(cadence) > min(len(engine.view), MOST_SERIES) else None
+        if seen == engine.default_step:
+            self._cadence = None
+        elif seen:
             raise InputError(
                 f"Most series come every {spell(seen)}, but --step is {spell(engine.default_step)}."
                 " Leave it out, and it is read from the data."

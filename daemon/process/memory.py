@@ -23,9 +23,3 @@ def keep_freed_memory() -> None:
         mallopt(_MMAP_THRESHOLD, 32 << 20)  # bytes: the most that it accepts
         mallopt(_TRIM_THRESHOLD, 128 << 20)  # more than a batch takes
         mallopt(_TOP_PAD, 64 << 20)  # as large as a thread's heap, so that an empty one is kept
-
-
-def collect_steadily() -> None:
-    """For a daemon that has started: set its lasting objects aside, and collect more often."""
-    gc.freeze()
-    gc.set_threshold(100_000)  # allocations; each record is several objects, so not Python's 700

@@ -2,7 +2,7 @@
 
 import re
 from datetime import timedelta
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
@@ -18,6 +18,9 @@ class Settings(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", validate_by_name=True, defer_build=True, allow_inf_nan=False
     )
+
+    # The option that takes the command's bare arguments too, as in `--history a.csv b.csv`.
+    files_follow: ClassVar[str | None] = None
 
     @classmethod
     def of(cls, /, **options: Any) -> Self:

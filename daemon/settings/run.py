@@ -16,6 +16,8 @@ from gafcast.daemon.settings.traces import TraceSettings
 class StreamSettings(ServingSettings, TraceSettings, EngineSettings, BrokerSettings):
     """All but the state folder, which `check` can do without."""
 
+    files_follow = "history"
+
     step: Duration = Field(
         timedelta(minutes=3),
         ge=timedelta(seconds=1),
@@ -30,6 +32,11 @@ class StreamSettings(ServingSettings, TraceSettings, EngineSettings, BrokerSetti
     )
     history: Annotated[tuple[Path, ...], Repeats] = Field(
         (), description="Recorded traces that warm up the series of the same names."
+    )
+    publish: Literal["series", "stations", "none"] = Field(
+        "series",
+        description="Forecasts go out as a message each, as an array for each station and time, "
+        "or not at all. Events always do.",
     )
     workers: int = Field(
         1, ge=1, le=256, description="Daemons to run on this host, on consecutive ports."

@@ -1,4 +1,4 @@
 """The live side: Kafka in, Kafka out.
 
-broker.Reader -> messages -> Partition (one engine) -> outputs -> broker.Writer -> Checkpoint
+broker.Reader -> messages -> Partition (one engine) -> observers -> broker.Writer -> Checkpoint
 """

@@ -12,11 +12,11 @@ from typing import Any
 import msgspec
 
 from gafcast.daemon.engine.engine import Engine
-from gafcast.daemon.metrics.status import Status
 from gafcast.daemon.settings.run import StreamSettings
-from gafcast.daemon.state import Header, Snapshot, Source, Store
+from gafcast.daemon.state import Header, Snapshot, Source
 from gafcast.daemon.stream.broker import BrokerError, Commit, Reader, Writer
-from gafcast.daemon.stream.partition import Partition
+from gafcast.daemon.stream.jobs import Job
+from gafcast.daemon.stream.partition import Partition, Services
 from gafcast.daemon.stream.progress import Progress
 
 log = logging.getLogger(__name__)
@@ -37,10 +37,6 @@ def tuning_of(settings: StreamSettings) -> dict[str, Any]:
     return settings.model_dump(mode="json", include=_TUNING)
 
 
-def digest_of(engine: Engine) -> str:
-    return engine.view.model.digest
-
-
 def snapshot_of(
     number: int, engine: Engine, progress: Progress, source: Source, settings: StreamSettings
 ) -> Snapshot:
@@ -51,7 +47,7 @@ def snapshot_of(
         offset=progress.offset,
         series=len(engine.view),
         written=time.time(),
-        model=digest_of(engine),
+        model=engine.view.model.digest,
         settings=tuning_of(settings),
         confirmed=progress.confirmed,
     )
@@ -60,11 +56,13 @@ def snapshot_of(
 
 class Checkpoint:
     def __init__(
-        self, settings: StreamSettings, writer: Writer, store: Store, reader: Reader, status: Status
+        self, services: Services, writer: Writer, reader: Reader, jobs: Collection[Job]
     ) -> None:
-        self._settings, self._status = settings, status
-        self._writer, self._store, self._reader = writer, store, reader
-        self._period = settings.snapshot_every.total_seconds()
+        """`jobs` are those that are running, as they come and go."""
+        self._settings, self._status = services.settings, services.monitor.status
+        self._store, self._outputs = services.store, services.outputs
+        self._writer, self._reader, self._jobs = writer, reader, jobs
+        self._period = self._settings.snapshot_every.total_seconds()
         self._saved: dict[int, int] = {}  # offsets, by partition
         self._committed: dict[int, int] = {}
         self._save_at: dict[int, float] = {}
@@ -85,15 +83,15 @@ class Checkpoint:
         """One snapshot a turn at most, so that the stream is never held up for all of them."""
         now = time.monotonic()
         due = [partition for partition in partitions if self._save_at[partition.number] <= now][:1]
-        if (due or now >= self._commit_at) and self._writer.flush(ROUTINE_FLUSH):
+        if (due or now >= self._commit_at) and self._flush(ROUTINE_FLUSH):
             for partition in due:
                 self._save(partition)
-            self._commit(partitions)
+            self._commit(partitions, final=False)
             self._commit_at = time.monotonic() + COMMIT_SECONDS
 
     def now(self, partitions: Collection[Partition]) -> None:
         """On a revoke, a reload or a stop."""
-        if not self._writer.flush(FINAL_FLUSH):
+        if not self._flush(FINAL_FLUSH):
             log.warning(
                 "Kafka has not confirmed all output, so no snapshot is written. "
                 "The records since the last commit will be read again."
@@ -101,7 +99,10 @@ class Checkpoint:
             return
         for partition in partitions:
             self._save(partition)
-        self._commit(partitions)
+        self._commit(partitions, final=True)
+
+    def _flush(self, seconds: float) -> bool:
+        return self._outputs.flush(seconds) and self._writer.flush(seconds)
 
     def _save(self, partition: Partition) -> None:
         number, progress = partition.number, partition.progress
@@ -128,7 +129,7 @@ class Checkpoint:
         self._save_at[number] = time.monotonic() + self._period
         self._status.snapshot(number, time.time())
 
-    def _commit(self, partitions: Collection[Partition]) -> None:
+    def _commit(self, partitions: Collection[Partition], final: bool) -> None:
         commits = {
             partition.number: Commit(progress.offset, progress.note(self._store.source.step))
             for partition in partitions
@@ -139,6 +140,8 @@ class Checkpoint:
             if commits:
                 self._reader.commit(commits)
                 self._committed |= {number: commit.offset for number, commit in commits.items()}
+            for job in self._jobs:
+                job.checkpoint(final)
         except BrokerError as error:
             log.warning(
                 "A commit failed, and the next will do: %s.", error, extra={"kind": "commit"}

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Iterator, Sequence
 
+from gafcast.daemon.inputs.formats import RegistryDownError
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.stream import growth, lag_advisor
 from gafcast.daemon.stream.broker import (
@@ -15,6 +16,7 @@ from gafcast.daemon.stream.broker import (
     Writer,
 )
 from gafcast.daemon.stream.checkpoint import Checkpoint
+from gafcast.daemon.stream.jobs import JOBS_PARTITION, Job
 from gafcast.daemon.stream.partition import Partition, Services
 from gafcast.daemon.stream.recovery import Recovery
 from gafcast.daemon.stream.reloads import Reloads
@@ -24,6 +26,7 @@ from gafcast.daemon.stream.step_check import StepCheck
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.25  # a poll returns as soon as there are records
+BUSY_POLL_SECONDS = 0.01  # while there is other work than the input's
 POLL_RECORDS = 12_000  # a little over one chunk of the usual messages
 CHORE_SECONDS = 1  # how stale lag, readiness and a changed file may be
 TURN_SECONDS = 2  # of work, after which the rest of a poll is put back: signals and the group wait
@@ -40,20 +43,21 @@ class Loop:
         writer: Writer,
         reloads: Reloads,
         signals: Signals,
+        jobs: Sequence[Job],
     ) -> None:
         self._services, self._status, self._signals = services, services.monitor.status, signals
         self._reader, self._writer, self._reloads = reader, writer, reloads
         self._topic_watcher = services.topic_watcher
-        self._checkpoint = Checkpoint(
-            services.settings, writer, services.store, reader, self._status
-        )
+        self._jobs = jobs
+        self._running: list[Job] = []
+        self._checkpoint = Checkpoint(services, writer, reader, self._running)
         self._recovery = Recovery(services, reader, reloads.new_engine)
         self._step_check = StepCheck(access, services.settings, self._checkpoint)
         self._lag_advisor = lag_advisor.LagAdvisor(milliseconds(services.settings.step))
         self._partitions: dict[int, Partition] = {}  # kept through a rebalance: most come back
         self._served: dict[int, float] = {}
         self._rolled_back: set[int] = set()
-        self._paused = self._ready = False
+        self._paused = self._ready = self._busy = False
         self._chores_at = 0.0
         reader.on_revoke = lambda: self._checkpoint.now(self._active)
 
@@ -71,6 +75,12 @@ class Loop:
                 for number in self._reader.started.intersection(error.partitions):
                     self._reader.stop(number)  # recovery finds what is left, and says what is not
                 self._rolled_back.update(error.partitions if error.truncated else ())
+            except RegistryDownError as error:
+                log.warning("%s Reading pauses.", error, extra={"kind": "registry"})
+                self._status.ready(False, "the schema registry cannot be reached")
+                self._ready = False
+                time.sleep(POLL_SECONDS)
+                self._rewind()
             except BrokerError as error:
                 log.warning("Kafka: %s. Trying again.", error, extra={"kind": "broker"})
                 time.sleep(POLL_SECONDS)
@@ -79,10 +89,11 @@ class Loop:
         self._checkpoint.now(self._active)
         for number in list(self._partitions):
             self._drop(number)
+        self._stop_jobs()
 
     def _turn(self) -> None:
         self._hold(not self._writer.has_room(POLL_SECONDS))
-        polled = self._reader.poll(POLL_SECONDS, POLL_RECORDS)
+        polled = self._reader.poll(BUSY_POLL_SECONDS if self._busy else POLL_SECONDS, POLL_RECORDS)
         if self._topic_watcher.fatal:
             raise self._topic_watcher.fatal
         was_holding = self._step_check.holding
@@ -92,11 +103,29 @@ class Loop:
             self._rewind()
         elif not self._step_check.holding:
             self._take(polled)
+        self._turn_jobs()
         if time.monotonic() >= self._chores_at:
             self._do_chores()
             self._chores_at = time.monotonic() + CHORE_SECONDS
         self._checkpoint.when_due(self._active)
         self._take_up()
+
+    def _turn_jobs(self) -> None:
+        self._busy = False
+        if self._reader.assigned is None:
+            return
+        if JOBS_PARTITION not in self._reader.assigned:
+            self._stop_jobs()
+        elif JOBS_PARTITION in self._reader.started and not self._paused:
+            for job in self._jobs:
+                if job not in self._running:
+                    job.start()
+                    self._running.append(job)
+                self._busy |= job.turn()
+
+    def _stop_jobs(self) -> None:
+        while self._running:
+            self._running.pop().stop()
 
     def _rewind(self) -> None:
         """Read again whatever was polled but not taken, as after a poll that raised."""
@@ -139,9 +168,11 @@ class Loop:
             self._rolled_back.discard(number)
             partition = self._partitions[number] = found.partition
             if partition is not kept:
+                if number == JOBS_PARTITION:
+                    self._stop_jobs()  # another daemon may have done them meanwhile
                 if kept:
-                    self._services.monitor.detach(kept.shard)
-                self._services.monitor.attach(partition.shard)
+                    kept.detach()
+                partition.attach()
                 self._checkpoint.follow(number, found.snapshot)
             self._step_check.begin(partition, view.ends)
             partition.reach(partition.progress.offset)
@@ -150,12 +181,12 @@ class Loop:
             self._chores_at = 0
 
     def _drop(self, number: int) -> None:
-        self._services.monitor.detach(self._partitions.pop(number).shard)
+        self._partitions.pop(number).detach()
 
     def _hold(self, paused: bool) -> None:
+        self._reader.hold(self._reader.started if paused else set())
         if paused != self._paused:
             self._paused = paused
-            self._reader.hold(paused)
             self._status.paused(paused)
             message = "Output is blocked, so reading pauses." if paused else "Reading resumes."
             log.warning(message, extra={"kind": message})
@@ -171,17 +202,25 @@ class Loop:
             lags[number] = max(end - partition.progress.offset, 0)
             unread |= position < end
             self._status.lag(number, lags[number])
+        self._status.partition_count = view.partitions
         self._report_readiness()
         self._close_moved(lags)
         if self._reader.started == self._reader.assigned:
             self._step_check.review(self._active, unread)
         if self._services.warm_start:
             self._services.warm_start.report()
+        self._report_fields()
         series = sum(len(partition.engine.view) for partition in self._active)
         self._lag_advisor.review(
             lags, series, self._reloads.model, self._paused or self._step_check.holding
         )
         self._reload()
+
+    def _report_fields(self) -> None:
+        decoder = self._services.decoder
+        decoder.report_unmatched()
+        for field, option in decoder.named.items():
+            self._status.unmatched(option, field, field in decoder.unmatched)
 
     def _report_readiness(self) -> None:
         waits = {
@@ -218,6 +257,9 @@ class Loop:
                 with partition.shard.lock:
                     for change in changes:
                         change(partition.engine)
+            if warm_start := self._services.warm_start:
+                for change in changes:
+                    change(warm_start.engine)
             for partition in self._active:
                 partition.review()
         self._status.reloaded(self._reloads.sound)

@@ -14,19 +14,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from gafcast.analyzer.detect.notices import Reason
-from gafcast.daemon.engine.engine import Engine
+from gafcast.daemon.engine.engine import Engine, Output
 from gafcast.daemon.engine.incidents import Event
-from gafcast.daemon.engine.observer import Shard
+from gafcast.daemon.engine.observer import Observer, Shard
 from gafcast.daemon.engine.samples import Samples, SampleStatus
+from gafcast.daemon.inputs.formats import Decoder, Reject
+from gafcast.daemon.inputs.formats.decoded import Row
 from gafcast.daemon.metrics import Monitor
 from gafcast.daemon.settings.base import milliseconds, spell
 from gafcast.daemon.settings.run import StreamSettings
 from gafcast.daemon.state import Store
 from gafcast.daemon.stream import growth
 from gafcast.daemon.stream.broker import Record, TopicView
-from gafcast.daemon.stream.messages import Decoder, Reject, Row
-from gafcast.daemon.stream.outputs import Outputs
 from gafcast.daemon.stream.progress import Progress
+from gafcast.daemon.stream.rejects import RejectTopic
 from gafcast.daemon.stream.topic_watcher import TopicWatcher
 from gafcast.daemon.stream.warm_start import WarmStart
 from gafcast.models.runtime.arrays import Ints
@@ -53,9 +54,10 @@ class Services:
 
     settings: StreamSettings
     decoder: Decoder
-    outputs: Outputs
+    outputs: Observer  # sees what is due to be published
+    rejects: RejectTopic
     store: Store
-    monitor: Monitor
+    monitor: Monitor  # sees what is read again too
     topic_watcher: TopicWatcher
     warm_start: WarmStart | None = None
 
@@ -69,6 +71,14 @@ class Partition:
         self._services = services
         self._horizons = services.store.horizons(number)
         self._taken = 0  # the offset past the records in hand
+
+    def attach(self) -> None:
+        self._services.monitor.attach(self.shard)
+        self._services.outputs.attach(self.shard)
+
+    def detach(self) -> None:
+        self._services.monitor.detach(self.shard)
+        self._services.outputs.detach(self.shard)
 
     def take(self, records: Sequence[Record]) -> None:
         """Cut where the topic grew, so that the watch for moves begins at the same record."""
@@ -119,7 +129,10 @@ class Partition:
             unknown = {event.id for event in untold}
             events = [event for event in events if event.id not in unknown]
             self._services.monitor.forget(self.shard, series, events)
-            self._tell(events)
+            if self.progress.quiet:
+                self._hold(events)
+            else:
+                self._services.outputs.forget(self.shard, series, events)
             log.info("Partition %d: %d series %s.", self.number, len(series), reason)
 
     def _take(self, records: Sequence[Record]) -> None:
@@ -150,7 +163,9 @@ class Partition:
         progress = self.progress
         held, progress.held, progress.first = progress.held, {}, False
         events = [event for events in held.values() for event in events]
-        self._services.outputs.events(sorted(events, key=lambda event: event.time))
+        if events:
+            events.sort(key=lambda event: event.time)
+            self._services.outputs.observe(self.shard, *self.engine.without_samples(events))
 
     def _process(self, records: Sequence[Record]) -> None:
         if not records:
@@ -162,6 +177,7 @@ class Partition:
             decoded = services.decoder.decode(records, now, progress.keyed_from, self._horizons)
         if new := decoded.horizons.items() - self._horizons.items():
             services.store.note_horizons(self.number, dict(new))
+        decoded = decoded.without_early()
         rows, rejects = decoded.rows, decoded.rejects
         for reason, count in Counter(reject.reason for reject in rejects).items():
             status.reject(reason, count)
@@ -175,7 +191,7 @@ class Partition:
             start, progress.sweep_in = start + len(part), progress.sweep_in - len(part)
 
         if rejects and not progress.quiet:
-            services.outputs.rejects(rejects, records)
+            services.rejects.send(rejects, records)
             self._log(rejects, records)
         self.records += len(records)
         self.reach(self._taken)
@@ -185,10 +201,8 @@ class Partition:
         status.beat()  # with a network, one large array can take minutes
         times, keys, values, _ = zip(*rows, strict=True) if rows else ((), (), (), ())
         with status.timed("engine"), self.shard.lock:
+            inherited = services.warm_start.warm(engine, keys, times) if services.warm_start else []
             series = engine.admit(keys)
-            inherited = (
-                services.warm_start.warm(engine, series, times) if services.warm_start else []
-            )
             samples = Samples(series, np.array(times, np.int64), np.array(values, np.float64))
             output = engine.step(samples)
         output.events[:0] = inherited
@@ -199,9 +213,7 @@ class Partition:
         moved = self._moved(samples, output.events)
         services.monitor.observe(self.shard, samples, output)
         with status.timed("publish"):
-            if not self.progress.quiet:
-                services.outputs.forecasts(output.forecasts)
-            self._tell(output.events)
+            self._publish(samples, output)
         if len(moved):
             kept = {event.id for event in output.events}
             self.retire(moved, "moved", [event for event in told if event.id not in kept])
@@ -226,10 +238,13 @@ class Partition:
         due = SWEEP_ROUNDS * len(self.engine.view)
         self.progress.sweep_in = min(max(due, SWEEP_LEAST), SWEEP_MOST)
 
-    def _tell(self, events: Sequence[Event]) -> None:
-        if not self.progress.quiet:
-            self._services.outputs.events(events)
-            return
+    def _publish(self, samples: Samples, output: Output) -> None:
+        if self.progress.quiet:
+            self._hold(output.events)
+        else:
+            self._services.outputs.observe(self.shard, samples, output)
+
+    def _hold(self, events: Sequence[Event]) -> None:
         held = self.progress.held
         for event in events:
             story = held.setdefault(event.id, [])

@@ -13,7 +13,7 @@ from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.state import Header, Snapshot
 from gafcast.daemon.state.migrations import migrated
 from gafcast.daemon.stream.broker import Commit, Reader, TopicView
-from gafcast.daemon.stream.checkpoint import digest_of, tuning_of
+from gafcast.daemon.stream.checkpoint import tuning_of
 from gafcast.daemon.stream.partition import Partition, Services
 from gafcast.daemon.stream.progress import Note, Origin, Progress
 
@@ -100,7 +100,7 @@ class Recovery:
             "Partition %d: resuming %d series at offset %d.", number, header.series, header.offset
         )
         before = header.settings | {"model": header.model}
-        now = tuning_of(settings) | {"model": digest_of(engine)}
+        now = tuning_of(settings) | {"model": engine.view.model.digest}
         if changed := [name for name in sorted(now) if now[name] != before.get(name, now[name])]:
             options = ", ".join("--" + name.replace("_", "-") for name in changed)
             log.warning("Partition %d keeps its windows, but with another %s.", number, options)

@@ -11,20 +11,22 @@ import numpy as np
 from gafcast import InputError
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.samples import Samples
-from gafcast.daemon.process.memory import collect_steadily
+from gafcast.daemon.inputs.formats import REASONS, Decoder
+from gafcast.daemon.outputs import Destinations, open_outputs
+from gafcast.daemon.outputs.wire import as_messages
 from gafcast.daemon.settings.base import milliseconds, spell
 from gafcast.daemon.settings.run import RunSettings, StreamSettings
 from gafcast.daemon.state import Source, Store
 from gafcast.daemon.stream.broker import Access, Cluster, Reader, TopicView, Writer
+from gafcast.daemon.stream.jobs import Job
 from gafcast.daemon.stream.loop import Loop
-from gafcast.daemon.stream.messages import REASONS, Decoder
-from gafcast.daemon.stream.outputs import Outputs, output_topics
 from gafcast.daemon.stream.partition import Services
+from gafcast.daemon.stream.rejects import RejectTopic
 from gafcast.daemon.stream.reloads import Reloads
 from gafcast.daemon.stream.signals import Signals
 from gafcast.daemon.stream.topic_watcher import TopicWatcher
+from gafcast.daemon.stream.topics import ordered_topics, output_topics
 from gafcast.daemon.stream.warm_start import WarmStart
-from gafcast.daemon.stream.wire import as_messages
 from gafcast.daemon.web.server import serve
 
 log = logging.getLogger(__name__)
@@ -41,7 +43,8 @@ def run_daemon(
         with access.starting():
             view, store = examine(settings, cluster, settings.state)
             store.prepare()
-            for topic in cluster.create(output_topics(settings.topic), view.partitions):
+            created = cluster.create(output_topics(settings.topic), view.partitions)
+            for topic in created + cluster.create(ordered_topics(settings.topic), 1):
                 log.info("Created the topic %s.", topic)
 
         monitor = stack.enter_context(serve(settings, settings.state, peers))
@@ -49,19 +52,20 @@ def run_daemon(
             monitor.status.reject(reason, 0)
         log.info("Serving /metrics and the page on %s", monitor.url)
         _compile(reloads.new_engine(), milliseconds(settings.step))
-        collect_steadily()
-        warm_start = WarmStart(settings) if settings.history else None
+        warm_start = WarmStart(settings, reloads.model) if settings.history else None
 
         signals.starting = False
         topic_watcher = stack.enter_context(TopicWatcher(cluster, settings.topic, view))
         writer = stack.enter_context(Writer(access))
         log.info("Joining the group %s, to read %s.", settings.group_name, settings.topic)
         reader = stack.enter_context(Reader(access, settings.topic, settings.group_name))
-        outputs = Outputs(writer, settings.topic)
+        outputs = stack.enter_context(open_outputs(Destinations(settings, writer)))
+        rejects = RejectTopic(writer, settings.topic)
         services = Services(
-            settings, Decoder(settings), outputs, store, monitor, topic_watcher, warm_start
+            settings, Decoder(settings), outputs, rejects, store, monitor, topic_watcher, warm_start
         )
-        Loop(services, access, reader, writer, reloads, signals).run()
+        jobs: list[Job] = []
+        Loop(services, access, reader, writer, reloads, signals, jobs).run()
     log.info("Stopped.")
 
 
@@ -76,6 +80,9 @@ def examine(settings: StreamSettings, cluster: Cluster, state: Path) -> tuple[To
     cluster.require(topic, "READ")
     for output in output_topics(topic):
         cluster.require(output, "WRITE")
+    for shared in ordered_topics(topic):
+        cluster.require(shared, "WRITE")
+        cluster.require(shared, "READ")
     step = spell(milliseconds(settings.step))
     source = Source(cluster.identity(), topic, view.id, settings.group_name, settings.window, step)
     return view, Store(state, source)

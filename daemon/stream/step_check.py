@@ -5,16 +5,26 @@ point to another step are only looked at: they stay in the topic, and nothing co
 """
 
 import logging
+import time
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from gafcast import InputError
+from gafcast.daemon.inputs.cadence import Cadence
+from gafcast.daemon.inputs.formats import Decoder, Group
 from gafcast.daemon.settings.base import milliseconds, spell
 from gafcast.daemon.settings.run import StreamSettings
-from gafcast.daemon.stream.broker import Access, Record
-from gafcast.daemon.stream.cadence import ENOUGH, Cadence, confirms, latest_cadence
+from gafcast.daemon.stream.broker import Access, Record, peek
 from gafcast.daemon.stream.checkpoint import Checkpoint
 from gafcast.daemon.stream.partition import Partition
 
 log = logging.getLogger(__name__)
+
+# Records in all, from so many of the longest partitions. Each look is taken only if the one before
+# cannot tell, and the last holds five steps of a partition with 40,000 series.
+LOOKS = ((2_000, None), (20_000, None), (200_000, 1))
+LOOK_SECONDS = 10  # a slow broker must not hold up the start
+ENOUGH = 10_000  # samples; fewer may be one station's backlog
 
 
 class StepCheck:
@@ -22,6 +32,7 @@ class StepCheck:
 
     def __init__(self, access: Access, settings: StreamSettings, checkpoint: Checkpoint) -> None:
         self._access, self._settings, self._checkpoint = access, settings, checkpoint
+        self._decoder = Decoder(settings)
         self._cadence: Cadence | None = None  # while any partition is on trial
         self._looked = False  # at the topic's latest records, with nothing heard since
         self.holding = False  # whether records are being left in the topic
@@ -41,7 +52,7 @@ class StepCheck:
             self._cadence, self.holding = None, False
         elif polled:
             for records in polled.values():
-                self._cadence.hear(records)
+                _hear(self._cadence, self._decoder, records)
             other = self._cadence.other_step([partition.number for partition in active])
             if other and not self.holding:
                 log.warning(
@@ -66,3 +77,41 @@ class StepCheck:
 
 def _on_trial(partitions: Sequence[Partition]) -> list[Partition]:
     return [partition for partition in partitions if not partition.progress.confirmed]
+
+
+def latest_cadence(access: Access, settings: StreamSettings, ends: Sequence[int]) -> Cadence:
+    """From the last records of the partitions, which end at these offsets."""
+    longest = sorted((n for n, end in enumerate(ends) if end), key=lambda n: -ends[n])
+    decoder, step = Decoder(settings), milliseconds(settings.step)
+    cadence = Cadence(step)
+    for records, most in LOOKS if longest else ():
+        numbers = longest[:most]
+        each = records // len(numbers) + 1
+        tails = {number: range(ends[number] - each, ends[number]) for number in numbers}
+        cadence = Cadence(step)
+        latest = peek(access, settings.topic, tails, LOOK_SECONDS, each * len(tails))
+        _hear(cadence, decoder, latest)
+        if each >= max(ends) or (cadence.step() and cadence.samples >= ENOUGH):
+            break
+    return cadence
+
+
+def confirms(seen: int | None, settings: StreamSettings) -> bool:
+    """Whether the step that was seen is `--step`. Raises `InputError` if it is another."""
+    step = milliseconds(settings.step)
+    if seen and seen != step:
+        raise InputError(
+            f"Most series on {settings.topic} come every {spell(seen)}, but the step is "
+            f"{spell(step)}. Run with --step {spell(seen)}."
+        )
+    return seen == step
+
+
+def _hear(cadence: Cadence, decoder: Decoder, records: Sequence[Record]) -> None:
+    """KPIs that are sent together count once."""
+    by_partition: dict[int, list[Group]] = defaultdict(list)
+    for group in decoder.decode(records, int(time.time() * 1000)).without_early().groups:
+        by_partition[records[group.record].partition].append(group)
+    for partition, groups in by_partition.items():
+        names = ((group.station, group.kpis[0]) for group in groups)
+        cadence.hear(names, (group.time for group in groups), partition)

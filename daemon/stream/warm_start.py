@@ -18,8 +18,7 @@ from gafcast.daemon.engine.samples import SeriesKey
 from gafcast.daemon.inputs.traces import Trace, read_trace
 from gafcast.daemon.settings.base import milliseconds, spell
 from gafcast.daemon.settings.run import StreamSettings
-from gafcast.models.runtime.arrays import Ints
-from gafcast.models.runtime.stage import Stage
+from gafcast.models.model import Model
 
 log = logging.getLogger(__name__)
 
@@ -53,52 +52,43 @@ def _read(settings: StreamSettings) -> Trace:
 
 
 class WarmStart:
-    def __init__(self, settings: StreamSettings) -> None:
+    def __init__(self, settings: StreamSettings, model: Model) -> None:
         trace = read_history(settings)
         for note in trace.notes:
             log.info("History: %s", note)
         log.info("Learning from %s samples of history.", f"{trace.size:,}")
         # `online` holds all that is learned; a trained model would only be slow.
-        self._engine = engine = Engine(settings)
+        self.engine = engine = Engine(settings.model_copy(update={"max_series": len(trace.keys)}))
         numbers = engine.admit(trace.keys)
         for batch in trace.batches():
             engine.step(batch._replace(series=numbers[batch.series]))
-        self._incidents: dict[SeriesKey, list[dict[str, dict[str, str]]]] = {}
-        for incident in engine._incidents.dump():
-            if (event := incident["event"])["kind"] in ("outage", "drop", "surge"):
-                self._incidents.setdefault((event["station"], event["kpi"]), []).append(incident)
+        engine.reset_silence(numbers)  # the time since the trace ended is no silence
+        engine.use(model)
         self._span = settings.window * milliseconds(settings.step)
         self._matched = self._stale = self._unmatched = self._reported = 0
         self._stranger: SeriesKey | None = None
 
-    def warm(self, engine: Engine, series: Ints, times: Sequence[int]) -> list[Event]:
-        """Before a step. Returns the incidents that the new series bring with them."""
-        rows = np.flatnonzero(series >= 0)
-        rows = rows[engine.view.deliveries["step"][series[rows]] == 0]
-        new, firsts = np.unique(series[rows], return_index=True)
-        if not len(new):
+    def warm(self, engine: Engine, keys: Sequence[SeriesKey], times: Sequence[int]) -> list[Event]:
+        """Admit the keys that are new, and return the incidents that they bring with them."""
+        firsts: dict[SeriesKey, int] = {}
+        for key, time in zip(keys, times, strict=True):
+            if key not in engine.view.numbers:
+                firsts.setdefault(key, time)
+        if not firsts:
             return []
-        keys = [engine.view.key(number) for number in new.tolist()]
-        sources = np.array([self._engine.view.numbers.get(key, -1) for key in keys])
-        known = sources >= 0
-        left: list[Stage] = [engine._silence]  # the time since the trace ended is no silence
-        if (
-            engine.view.model.digest != self._engine.view.model.digest
-        ):  # and `online`'s attributions are no baseline for a network's
-            left += [engine._pipeline.correlation, engine._pipeline.shifts, engine._pipeline.drift]
-        for name, stage in engine._stages.items():
-            if stage not in left:
-                for part, array in stage.arrays().items():
-                    array[new[known]] = self._engine._stages[name].arrays()[part][sources[known]]
-        engine.view.latest["series"][new] = new
-        gaps = np.array(times)[rows[firsts]] - engine.view.newest[new]
-        stale = known & (gaps >= self._span + engine.default_step // 2)  # the window restarts
-        self._matched += int((known & ~stale).sum())
+        new = list(firsts)
+        ours = engine.admit(new)
+        theirs = np.array([self.engine.view.numbers.get(key, -1) for key in new])
+        known, unknown = (ours >= 0) & (theirs >= 0), (ours >= 0) & (theirs < 0)
+        incidents = engine.copy(self.engine, theirs[known], ours[known])
+        gaps = np.array(list(firsts.values()))[known] - engine.view.newest[ours[known]]
+        stale = gaps >= self._span + engine.default_step // 2  # the window restarts
+        self._matched += int((~stale).sum())
         self._stale += int(stale.sum())
-        self._unmatched += int((~known).sum())
-        if not known.all():
-            self._stranger = keys[int(known.argmin())]
-        return self._inherit(engine, keys)
+        self._unmatched += int(unknown.sum())
+        if unknown.any():
+            self._stranger = new[int(unknown.argmax())]
+        return [replace(event, state="open") for event in incidents]
 
     def report(self) -> None:
         """Logs how many live series have matched, if that has changed."""
@@ -111,16 +101,7 @@ class WarmStart:
                     f"{spell(self._span)} before their first samples."
                 )
             if self._stranger:
-                recorded = " ".join(self._engine.view.key(0))
+                recorded = " ".join(self.engine.view.key(0))
                 why += f" It has no {' '.join(self._stranger)!r}; it has, say, {recorded!r}."
             level = logging.INFO if self._matched and not self._stale else logging.WARNING
             log.log(level, "History matched %d of %d live series.%s", self._matched, seen, why)
-
-    def _inherit(self, engine: Engine, keys: list[SeriesKey]) -> list[Event]:
-        incidents = [incident for key in keys for incident in self._incidents.get(key, ())]
-        if not incidents:
-            return []
-        engine._incidents.restore(engine._incidents.dump() + incidents)
-        ids = {incident["event"]["id"] for incident in incidents}
-        active = engine.view.incidents()
-        return [replace(event, state="open") for event in active if event.id in ids]

@@ -18,7 +18,7 @@ from confluent_kafka import Producer
 from deploy.grafana import generate
 from deploy.local_kafka import HOST
 from gafcast.daemon.simulator import START, simulate
-from gafcast.daemon.stream.outputs import output_topics
+from gafcast.daemon.stream.topics import output_topics
 from gafcast.models.runtime.durations import DAY
 from tests.commands import gafcast
 from tests.deploy.grafana import Viewer, api, load

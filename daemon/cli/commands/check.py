@@ -9,17 +9,17 @@ import numpy as np
 
 from gafcast import InputError
 from gafcast.daemon.engine.samples import as_datetime
+from gafcast.daemon.inputs.formats import Decoded, Decoder
 from gafcast.daemon.inputs.inventory import read_inventory
 from gafcast.daemon.process.terminal import out, printable
 from gafcast.daemon.settings.base import milliseconds, spell
 from gafcast.daemon.settings.check import CheckSettings
 from gafcast.daemon.state import Store
 from gafcast.daemon.stream.broker import Access, Cluster, Record, Writer, peek
-from gafcast.daemon.stream.cadence import confirms, latest_cadence
-from gafcast.daemon.stream.messages import Decoded, Decoder
-from gafcast.daemon.stream.outputs import output_topics
 from gafcast.daemon.stream.reloads import Reloads
 from gafcast.daemon.stream.service import examine
+from gafcast.daemon.stream.step_check import confirms, latest_cadence
+from gafcast.daemon.stream.topics import output_topics
 from gafcast.daemon.stream.warm_start import read_history
 
 RECORDS, SECONDS = 50_000, 15  # to read: two steps of a large fleet, or as far as it gets
@@ -50,7 +50,7 @@ def main(settings: CheckSettings) -> None:
         cadence = latest_cadence(access, settings, view.ends)
 
     keyed_from = 0 if view.partitions > 1 else None
-    decoded = Decoder(settings).decode(records, int(time.time() * 1000), keyed_from)
+    decoded = Decoder(settings).decode(records, int(time.time() * 1000), keyed_from).without_early()
     _show(records, decoded, settings.messages)
     if settings.history:
         recorded, live = set(read_history(settings).keys), {row[1] for row in decoded.rows}

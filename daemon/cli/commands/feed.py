@@ -6,14 +6,14 @@ from statistics import mode
 import click
 import polars as pl
 
+from gafcast.daemon.inputs.formats import FUTURE_STEPS
 from gafcast.daemon.inputs.traces import Trace, read_trace
+from gafcast.daemon.outputs.wire import as_messages
 from gafcast.daemon.playback.pacing import paced
 from gafcast.daemon.process.terminal import err, out, print_notes, progress
 from gafcast.daemon.settings.base import spell
 from gafcast.daemon.settings.feed import FeedSettings
 from gafcast.daemon.stream.broker import Access, Cluster, Writer
-from gafcast.daemon.stream.messages import FUTURE_STEPS
-from gafcast.daemon.stream.wire import as_messages
 
 BATCH = 4096  # samples encoded at once
 PATIENCE = 60  # seconds that Kafka may take nothing; a broker restarts in less

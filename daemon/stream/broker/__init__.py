@@ -3,6 +3,7 @@
 from gafcast.daemon.stream.broker.access import Access, BrokerError
 from gafcast.daemon.stream.broker.cluster import Cluster, TopicView
 from gafcast.daemon.stream.broker.reader import Commit, OutOfRangeError, Reader, Record, peek
+from gafcast.daemon.stream.broker.tail import Tail
 from gafcast.daemon.stream.broker.writer import Writer
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "OutOfRangeError",
     "Reader",
     "Record",
+    "Tail",
     "TopicView",
     "Writer",
     "peek",

@@ -57,7 +57,7 @@ class Reader:
         self.on_revoke: Callable[[], None] = lambda: None
         self.assigned: set[int] | None = None  # None while the group is rebalancing
         self.started: set[int] = set()
-        self._held = False
+        self._held: set[int] = set()
         self._failure: BaseException | None = None
         self._consumer.subscribe([topic], listener=_Listener(self))
         with suppress(errors.KafkaError):  # or the first assignment is made from no partitions
@@ -85,19 +85,18 @@ class Reader:
     def start(self, partition: int, offset: int) -> None:
         self._consumer.seek(self._place(partition), offset)
         self.started.add(partition)
-        if not self._held:
+        if partition not in self._held:
             self._consumer.resume(self._place(partition))
 
     def stop(self, partition: int) -> None:
         self._consumer.pause(self._place(partition))
         self.started.discard(partition)
 
-    def hold(self, held: bool) -> None:
-        """Read nothing, but stay in the group."""
-        if held != self._held:
-            self._held = held
-            switch = self._consumer.pause if held else self._consumer.resume
-            switch(*map(self._place, self.started))
+    def hold(self, partitions: set[int]) -> None:
+        """Read nothing of these until the next call, but stay in the group."""
+        self._consumer.pause(*map(self._place, (partitions - self._held) & self.started))
+        self._consumer.resume(*map(self._place, (self._held - partitions) & self.started))
+        self._held = set(partitions)
 
     def position(self, partition: int) -> int:
         """Past the last record polled, if aborted records or transaction markers follow it."""

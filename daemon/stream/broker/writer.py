@@ -27,6 +27,11 @@ KNOWN_KEYS = 2**18  # hashing a key in Python costs a tenth of sending its recor
 _hash = lru_cache(KNOWN_KEYS)(murmur2)
 
 
+def _place(key: bytes, partitions: int) -> int:
+    """As Java's client chooses."""
+    return int(_hash(key) & 0x7FFFFFFF) % partitions
+
+
 class _Producer(KafkaProducer):  # type: ignore[misc]
     def flush(self, timeout: float | None = None) -> None:
         """`close` calls it first, and would raise and stay open if anything were unsent."""
@@ -37,6 +42,8 @@ class _Parcel:
     topic: str
     keys: Sequence[bytes]
     values: Sequence[bytes]
+    partition: int | None
+    stamps: Sequence[int] | None
     size: int
     confirmed: int = 0  # records, from the first
     futures: deque[Any] = field(default_factory=deque)  # of the others
@@ -63,11 +70,21 @@ class Writer:
     def __exit__(self, *_: object) -> None:
         self._disconnect()
 
-    def send(self, topic: str, keys: Sequence[bytes], values: Sequence[bytes]) -> None:
-        """Never drops or refuses. The caller bounds memory, by asking `has_room` first."""
+    def send(
+        self,
+        topic: str,
+        keys: Sequence[bytes],
+        values: Sequence[bytes],
+        partition: int | None = None,
+        stamps: Sequence[int] | None = None,
+    ) -> None:
+        """Never drops or refuses. The caller bounds memory, by asking `has_room` first.
+
+        By default a record's key chooses its partition, and its timestamp is the present.
+        """
         if values:
             size = sum(map(len, values)) + RECORD_BYTES * len(values)
-            self._waiting.append(_Parcel(topic, keys, values, size))
+            self._waiting.append(_Parcel(topic, keys, values, partition, stamps, size))
             self._size += size
             self._advance()
 
@@ -130,11 +147,13 @@ class Writer:
             self._producer = self._access.client(_Producer, max_block_ms=METADATA_MS)
         topic, send = parcel.topic, self._producer.send
         count = len(self._producer.partitions_for(topic))
-        now, left = int(time.time() * 1000), slice(parcel.confirmed, None)
+        stamps = parcel.stamps or [int(time.time() * 1000)] * len(parcel.values)
+        left, fixed = slice(parcel.confirmed, None), parcel.partition
+        records = zip(parcel.keys[left], parcel.values[left], stamps[left], strict=True)
         try:
             parcel.futures = deque(
-                send(topic, value, key, None, (_hash(key) & 0x7FFFFFFF) % count, now)
-                for key, value in zip(parcel.keys[left], parcel.values[left], strict=True)
+                send(topic, value, key, None, _place(key, count) if fixed is None else fixed, stamp)
+                for key, value, stamp in records
             )
         except (ValueError, TypeError, ZeroDivisionError):  # the topic was deleted meanwhile
             raise errors.UnknownTopicOrPartitionError(topic) from None

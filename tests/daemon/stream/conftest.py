@@ -14,7 +14,7 @@ from confluent_kafka import Producer
 
 from deploy.local_kafka import VERSION, LocalKafka, UnavailableError, jars
 from gafcast.daemon.stream import checkpoint, loop, topic_watcher
-from gafcast.daemon.stream.outputs import output_topics
+from gafcast.daemon.stream.topics import output_topics
 from tests.daemon.stream.daemons import Broker, Running
 from tests.kafka_rig import QUIET, Topic
 

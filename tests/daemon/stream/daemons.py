@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import pytest
 
+from gafcast.daemon.outputs.wire import as_messages
 from gafcast.daemon.settings.run import RunSettings
 from gafcast.daemon.stream.broker import Access
 from gafcast.daemon.stream.service import run_daemon
 from gafcast.daemon.stream.signals import Signals
-from gafcast.daemon.stream.wire import as_messages
 from tests import streams
 from tests.kafka_rig import BRISK, PATIENCE, Served, client_options
 from tests.streams import STEP, engine_with, feed, traffic

@@ -17,12 +17,12 @@ from confluent_kafka.admin import (
 from kafka.producer.sender import Sender
 from msgspec.structs import replace
 
-from benchmarks import chaos
 from gafcast import InputError
 from gafcast.daemon.state import Store
 from gafcast.daemon.state.snapshot import read_snapshot
-from gafcast.daemon.stream import checkpoint, messages, partition
+from gafcast.daemon.stream import checkpoint, partition
 from gafcast.daemon.stream.broker import BrokerError, Reader, writer
+from tests import chaos
 from tests.daemon.stream.daemons import (
     distinct,
     fleet,
@@ -111,7 +111,7 @@ def test_a_sample_from_the_future_is_still_rejected_when_read_again_later(topic,
         published(daemon, 5)
         daemon.crash()
 
-    decode = messages.Decoder.decode
+    decode = partition.Decoder.decode
     monkeypatch.setattr(
         partition.Decoder,
         "decode",

@@ -6,8 +6,9 @@ import time
 import pytest
 
 from gafcast.daemon.engine.samples import as_datetime
+from gafcast.daemon.outputs import topics
+from gafcast.daemon.outputs.wire import as_messages
 from gafcast.daemon.stream import lag_advisor, loop
-from gafcast.daemon.stream.wire import as_messages
 from tests.daemon.stream.daemons import START, fleet, story, undisturbed, with_outage
 from tests.networks import WINDOW, trained
 from tests.streams import STEP
@@ -73,7 +74,7 @@ def test_a_daemon_that_falls_behind_says_so(topic, run, monkeypatch, caplog):
         time.sleep(0.02 * len(frame))
         return as_messages(frame)
 
-    monkeypatch.setattr("gafcast.daemon.stream.outputs.as_messages", slowly)
+    monkeypatch.setitem(topics._ENCODINGS, "series", slowly)
     monkeypatch.setattr(lag_advisor, "PERIOD", 0.5)
     monkeypatch.setattr(loop, "TURN_SECONDS", 0.2)
     monkeypatch.setattr(loop, "CHUNK_BYTES", 300)

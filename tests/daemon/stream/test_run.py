@@ -10,7 +10,7 @@ from gafcast import InputError
 from gafcast.daemon import replay
 from gafcast.daemon.settings.run import StreamSettings
 from gafcast.daemon.state.snapshot import read_header
-from gafcast.daemon.stream import cadence
+from gafcast.daemon.stream import step_check
 from gafcast.daemon.stream.warm_start import read_history
 from tests.commands import gafcast
 from tests.daemon.stream.daemons import (
@@ -262,7 +262,7 @@ def test_a_confirmed_step_is_never_on_trial_again(topic, run, state):
 
 
 def test_the_step_is_judged_by_the_latest_records(broker, topic, run, monkeypatch):
-    monkeypatch.setattr(cadence, "LOOKS", ((3, None), (90, 1)))
+    monkeypatch.setattr(step_check, "LOOKS", ((3, None), (90, 1)))
     topic.send(paced(range(-200, 0), 1) + paced(range(10), 5), partition=0)
     refused(run(topic))
     given = "--kafka", topic.address, "--topic", topic.name, *broker.flags

@@ -1,25 +1,17 @@
 """What the times of a topic's first samples say of its step."""
 
-import json
-from types import SimpleNamespace
-
 import pytest
 
-from gafcast.daemon.settings.run import StreamSettings
-from gafcast.daemon.stream.cadence import Cadence
-from tests.daemon.stream.daemons import sample
-from tests.streams import STEP
+from gafcast.daemon.inputs.cadence import Cadence
+from tests.streams import START, STEP
 
 
 def heard(*series):
     """Each series is the slots of its samples."""
-    cadence = Cadence(StreamSettings.of(kafka="127.0.0.1:1", topic="t"))
-    values = [json.dumps(sample(n, slot)) for n, slots in enumerate(series) for slot in slots]
-    for value in values[::-1] + values:
-        record = SimpleNamespace(
-            partition=0, offset=0, timestamp=-1, key=b"k", value=value.encode()
-        )
-        cadence.hear([record])
+    cadence = Cadence(STEP)
+    samples = [(n, START + round(slot * STEP)) for n, slots in enumerate(series) for slot in slots]
+    for name, time in samples[::-1] + samples:
+        cadence.hear([name], [time])
     return cadence
 
 
@@ -28,7 +20,7 @@ def heard(*series):
     [
         pytest.param([[0]] * 9, None, None, id="first samples"),
         pytest.param([[0, 1]] * 5 + [[0]] * 4, 1, None, id="on step"),
-        pytest.param([[0, 5, 10, 15]], None, None, id="one series with gaps"),
+        pytest.param([[0, 5]], None, 5, id="one series may have had a gap"),
         pytest.param([[0, 5, 10, 15, 20]], 5, 5, id="one slow series"),
         pytest.param([[0, 5]] * 4 + [[0]] * 90, None, 5, id="a slow fleet's second round begins"),
         pytest.param([[0, 2 / 3]] * 4, None, 2 / 3, id="a fast fleet"),

@@ -1,37 +1,22 @@
-"""Publishes forecasts, events and rejects to their topics, as JSON keyed by station."""
+"""Publishes what could not be used, with the reason and the start of its record."""
 
 from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from gafcast.daemon.engine.forecasts import Forecasts
-from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.samples import as_datetime
+from gafcast.daemon.inputs.formats import Reject
 from gafcast.daemon.stream.broker import Record, Writer
-from gafcast.daemon.stream.messages import Reject
-from gafcast.daemon.stream.wire import as_messages
+from gafcast.daemon.stream.topics import REJECTED
 
 KEPT_BYTES = 1024  # of a rejected record; all of it might be too large to send, on every restart
-FORECASTS, EVENTS, REJECTED = "forecasts", "events", "rejected"
 
 
-def output_topics(topic: str) -> list[str]:
-    return [f"{topic}.{kind}" for kind in (FORECASTS, EVENTS, REJECTED)]
-
-
-class Outputs:
+class RejectTopic:
     def __init__(self, writer: Writer, topic: str) -> None:
         self._send, self._topic = writer.send, topic
 
-    def forecasts(self, forecasts: Forecasts) -> None:
-        if len(forecasts):
-            self._send(f"{self._topic}.{FORECASTS}", *as_messages(forecasts.frame()))
-
-    def events(self, events: Sequence[Event]) -> None:
-        keys = [event.station.encode() for event in events]
-        self._send(f"{self._topic}.{EVENTS}", keys, list(map(msgspec.json.encode, events)))
-
-    def rejects(self, rejects: Sequence[Reject], records: Sequence[Record]) -> None:
+    def send(self, rejects: Sequence[Reject], records: Sequence[Record]) -> None:
         keys, values = [], []
         for reject, count in _merged(rejects):
             record, (station, kpi) = records[reject.record], reject.key or (None, None)

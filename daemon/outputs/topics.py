@@ -1,0 +1,42 @@
+"""Publishes forecasts and events to their topics, as JSON keyed by station."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from gafcast.daemon.engine.engine import Output
+from gafcast.daemon.engine.incidents import Event
+from gafcast.daemon.engine.observer import Observer, Shard
+from gafcast.daemon.engine.samples import Samples
+from gafcast.daemon.outputs.destinations import Destinations, Sender
+from gafcast.daemon.outputs.wire import as_messages, as_station_messages
+from gafcast.daemon.settings.run import StreamSettings
+from gafcast.models.runtime.arrays import Ints
+
+FORECASTS, EVENTS = "forecasts", "events"
+
+_ENCODINGS = {"series": as_messages, "stations": as_station_messages}
+
+
+def open_topics(to: Destinations) -> Observer | None:
+    if to.sender and isinstance(to.settings, StreamSettings):
+        return Topics(to.sender, to.settings)
+    return None
+
+
+class Topics(Observer):
+    def __init__(self, sender: Sender, settings: StreamSettings) -> None:
+        self._send, self._topic = sender.send, settings.topic
+        self._encode = _ENCODINGS.get(settings.publish)
+
+    def observe(self, shard: Shard, samples: Samples, output: Output) -> None:
+        if self._encode and len(output.forecasts):
+            self._send(f"{self._topic}.{FORECASTS}", *self._encode(output.forecasts.frame()))
+        self._send_events(output.events)
+
+    def forget(self, shard: Shard, series: Ints, events: list[Event]) -> None:
+        self._send_events(events)
+
+    def _send_events(self, events: Sequence[Event]) -> None:
+        keys = [event.station.encode() for event in events]
+        self._send(f"{self._topic}.{EVENTS}", keys, list(map(msgspec.json.encode, events)))
