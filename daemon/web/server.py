@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from starlette.routing import BaseRoute
 
 GZIP_LEVEL = 1  # the quickest; metrics repeat themselves so much that it is enough
-FAREWELL_SECONDS = 2  # that requests in progress get at shutdown
+SHUTDOWN_SECONDS = 2  # that requests in progress get at shutdown
 TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
 
 
@@ -29,6 +29,7 @@ def serve(
     """`state` is where the page keeps incidents' evidence; `peers` are the other workers' URLs."""
     import uvicorn
 
+    from gafcast.daemon.web.connections import ACCEPT_AT_ONCE, BoundedConnection
     from gafcast.daemon.web.page import Page
 
     inventory = read_inventory(settings.inventory) if settings.inventory else {}
@@ -46,7 +47,9 @@ def serve(
             server_header=False,
             lifespan="off",
             ws="none",
-            timeout_graceful_shutdown=FAREWELL_SECONDS,
+            http=BoundedConnection,
+            backlog=ACCEPT_AT_ONCE,
+            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         )
         config.load()
         server = uvicorn.Server(config)

@@ -1,4 +1,6 @@
+import socket
 import time
+from contextlib import ExitStack
 from types import SimpleNamespace
 
 import httpx
@@ -7,6 +9,7 @@ import pytest
 from gafcast import InputError
 from gafcast.daemon.metrics import status
 from gafcast.daemon.settings.serving import ServingSettings
+from gafcast.daemon.web import connections
 from gafcast.daemon.web.server import serve
 from tests.daemon.metrics.rig import Rig, Scrape
 
@@ -77,6 +80,37 @@ def test_the_id_in_the_metrics_opens_the_incident_on_the_page(monitor, client):
     (sample,) = Scrape(monitor).all("event_since_timestamp_seconds", kind="outage")
     assert client.get("/", params={"event": sample.labels["id"]}).status_code == 200
     assert "outage" in client.get(f"/api/events/{sample.labels['id']}").raise_for_status().text
+
+
+def connect(monitor):
+    host, port = monitor.url.removeprefix("http://").split(":")
+    return socket.create_connection((host, port), timeout=30)
+
+
+def test_past_the_cap_the_longest_idle_connections_make_room(monitor, client, monkeypatch):
+    monkeypatch.setattr(connections, "MAX_CONNECTIONS", 8)
+    monkeypatch.setattr(connections, "IDLE_SECONDS", 600)
+    with ExitStack() as stack:
+        idle = [stack.enter_context(connect(monitor)) for _ in range(30)]
+        assert answer(client, "/healthz") == (200, "ok")
+        assert {each.recv(1) for each in idle[:23]} == {b""}
+        idle[-1].sendall(b"GET /healthz HTTP/1.0\r\n\r\n")
+        assert idle[-1].recv(12).endswith(b" 200")
+
+
+@pytest.mark.parametrize("sent", [b"", b"GET /hea", b"GET /healthz HTTP/1.1\r\nHost: a\r\n\r\nGE"])
+def test_a_connection_that_never_finishes_a_request_is_closed(monitor, monkeypatch, sent):
+    monkeypatch.setattr(connections, "IDLE_SECONDS", 0.1)
+    with connect(monitor) as slow:
+        slow.sendall(sent)
+        slow.settimeout(4)  # under uvicorn's own keep-alive
+        assert b"".join(iter(lambda: slow.recv(1000), b"")).count(b"200 OK") == sent.count(b"Host")
+
+
+def test_an_answer_may_take_longer_than_a_connection_may_idle(monitor, client, monkeypatch):
+    monkeypatch.setattr(connections, "IDLE_SECONDS", 0.3)
+    monkeypatch.setattr(monitor, "exposition", lambda _: time.sleep(0.5) or b"slow")
+    assert answer(client, "/metrics") == (200, "slow")
 
 
 def test_nothing_can_be_written(client):
