@@ -124,6 +124,10 @@ class Store:
         if snapshots:
             self._forget_horizons(partition, before=snapshots[:KEPT][-1][0])
 
+    def holds(self, partition: int, offset: int) -> bool:
+        """Whether a snapshot this far is still there, or a later owner's."""
+        return any(held >= offset for held, _ in self._snapshots(partition))
+
     def discard(self, partition: int) -> None:
         with self._usable():
             for _, path in self._snapshots(partition):
@@ -136,7 +140,7 @@ class Store:
         Read again after a crash, a sample that was in the future may no longer be. It must still
         be rejected, or what follows would differ from what has been published.
         """
-        with suppress(OSError), self._journal(partition).open("a") as journal:
+        with suppress(OSError), self._open(self._journal(partition), "ab") as journal:
             journal.write(_entries(horizons.items()))
 
     def horizons(self, partition: int) -> dict[int, int]:
@@ -152,14 +156,14 @@ class Store:
             self._journal(partition).unlink(missing_ok=True)
             return
         with self._whole(partition, _JOURNAL) as file:
-            file.write(_entries(kept).encode())
+            file.write(_entries(kept))
 
     @contextmanager
     def _whole(self, partition: int, ending: str) -> Iterator[IO[bytes]]:
         """A file of the partition's, which gets its name once all of it is on the disk."""
         partial = self.folder / f"{self._stem(partition)}+{uuid.uuid4().hex}.partial"
         try:
-            with partial.open("xb") as file:
+            with self._open(partial, "xb") as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
@@ -167,6 +171,10 @@ class Store:
         finally:
             with suppress(OSError):
                 partial.unlink()
+
+    def _open(self, path: Path, mode: str) -> IO[bytes]:
+        self.folder.mkdir(parents=True, exist_ok=True)  # it may have been deleted since the start
+        return path.open(mode)
 
     def _fits(self, header: Header, path: Path) -> bool:
         """State from another source is refused, unless it is empty or its step was on trial."""
@@ -209,5 +217,5 @@ class Store:
             raise InputError(f"--state: cannot use {path}: {error.strerror}.") from None
 
 
-def _entries(horizons: Iterable[tuple[int, int]]) -> str:
-    return "".join(f"[{offset} {time}]\n" for offset, time in horizons)  # a torn one lacks its ]
+def _entries(horizons: Iterable[tuple[int, int]]) -> bytes:
+    return b"".join(b"[%d %d]\n" % entry for entry in horizons)  # a torn one lacks its ]

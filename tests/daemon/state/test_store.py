@@ -1,4 +1,5 @@
 import json
+import shutil
 import zipfile
 
 import numpy as np
@@ -35,6 +36,18 @@ def store(tmp_path):
 
 def files(store):
     return sorted(store.folder.iterdir())
+
+
+def test_a_deleted_folder_is_made_again(store):
+    store.save(snapshot(5))
+    assert store.holds(0, 5)
+    shutil.rmtree(store.folder)
+    assert not store.holds(0, 5)
+    store.note_horizons(0, {7: 1000})
+    assert store.horizons(0) == {7: 1000}
+    shutil.rmtree(store.folder)
+    store.save(snapshot(9))
+    assert store.load(0).header.offset == 9
 
 
 def test_the_two_highest_are_kept_whatever_a_stalled_owner_writes(store):
