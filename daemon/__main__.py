@@ -1,3 +1,18 @@
-from gafcast.daemon.cli import main
+"""The `gafcast` command's first lines, which import nothing slow."""
 
-main()
+import signal
+import sys
+
+
+def main() -> None:
+    # A reload asked for while `run` is still importing would kill it. `Signals` lets it through.
+    if sys.argv[1:2] == ["run"] and hasattr(signal, "SIGHUP"):
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
+
+    from gafcast.daemon import cli
+
+    cli.main()
+
+
+if __name__ == "__main__":
+    main()

@@ -15,11 +15,11 @@ from gafcast.daemon.process.logs import start_logging
 from gafcast.daemon.process.memory import collect_seldom
 from gafcast.daemon.settings.run import RunSettings
 from gafcast.daemon.stream.broker import Access
-from gafcast.daemon.stream.signals import Signals
+from gafcast.daemon.stream.signals import Signals, reloads_held
 
 log = logging.getLogger(__name__)
 
-NAP_SECONDS = 0.2  # that a signal or a worker's death may go unnoticed
+POLL_SECONDS = 0.2  # that a signal or a worker's death may go unnoticed
 RESTART_SECONDS = 5  # from a worker's start to its next: one that keeps failing takes little CPU
 
 
@@ -52,12 +52,12 @@ def supervise(settings: RunSettings, signals: Signals) -> None:
     start_logging(settings.log_format, settings.log_level, Access(settings).secrets, None)
     signals.starting = False
     context = multiprocessing.get_context("spawn")
-    complaints, complain = context.Pipe(duplex=False)
+    errors, error_pipe = context.Pipe(duplex=False)
     workers: dict[int, tuple[BaseProcess, float]] = {}
     try:
         while not signals.stop:
-            if complaints.poll(NAP_SECONDS):
-                raise InputError(complaints.recv_bytes().decode(errors="replace"))
+            if errors.poll(POLL_SECONDS):
+                raise InputError(errors.recv_bytes().decode(errors="replace"))
             reload, signals.reload = signals.reload, False
             for number in range(settings.workers):
                 process, started = workers.get(number, (None, -RESTART_SECONDS))
@@ -67,9 +67,10 @@ def supervise(settings: RunSettings, signals: Signals) -> None:
                 elif time.monotonic() - started >= RESTART_SECONDS and not signals.stop:
                     if process:
                         log.error("Worker %d ended with status %s.", number, process.exitcode)
-                    given = settings, number, complain
+                    given = settings, number, error_pipe
                     process = context.Process(target=_child, args=given)
-                    process.start()
+                    with reloads_held():
+                        process.start()
                     workers[number] = process, time.monotonic()
     finally:
         for process, _ in workers.values():
@@ -78,7 +79,7 @@ def supervise(settings: RunSettings, signals: Signals) -> None:
             process.join()
 
 
-def _child(settings: RunSettings, worker: int, complain: Connection) -> None:
+def _child(settings: RunSettings, worker: int, error_pipe: Connection) -> None:
     signals = Signals().listen()
     collect_seldom()  # a spawned process inherits nothing
 
@@ -91,5 +92,5 @@ def _child(settings: RunSettings, worker: int, complain: Connection) -> None:
     try:
         work(settings, signals, worker)
     except InputError as error:
-        complain.send_bytes(str(error).encode(errors="replace")[:4000])  # a pipe's atomic size
+        error_pipe.send_bytes(str(error).encode(errors="replace")[:4000])  # a pipe's atomic size
         sys.exit(2)
