@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t gafcast .
-# For trained models, add: --build-arg EXTRAS=[torch]
+# For trained models, add: --build-arg EXTRAS=[torch]; for MSK's IAM, [msk]
 
 FROM python:3.11-slim AS build
 ARG EXTRAS=""
@@ -15,6 +15,7 @@ FROM python:3.11-slim
 RUN useradd --uid 10001 --user-group --no-create-home gafcast \
     && install -d -o gafcast -g gafcast -m 0750 /var/lib/gafcast
 COPY --from=build /opt/gafcast /opt/gafcast
+COPY --chmod=0644 deploy/defaults.toml /opt/gafcast/defaults.toml
 COPY --chmod=0755 deploy/entrypoint.sh /opt/gafcast/entrypoint.sh
 
 # Only /tmp and the state folder are written to, so the root file system can be read-only.
@@ -22,8 +23,7 @@ ENV PATH=/opt/gafcast/bin:$PATH \
     HOME=/tmp \
     NUMBA_CACHE_DIR=/tmp/numba \
     PYTHONUNBUFFERED=1 \
-    GAFCAST_LISTEN=0.0.0.0:9480 \
-    GAFCAST_STATE=/var/lib/gafcast
+    GAFCAST_DEFAULTS=/opt/gafcast/defaults.toml
 USER 10001:10001
 VOLUME /var/lib/gafcast
 EXPOSE 9480

@@ -12,7 +12,8 @@ INTRODUCTION = """\
 
 Every option is a flag, a `GAFCAST_*` variable and a key in the file that `--config FILE.toml` or
 `GAFCAST_CONFIG` names. A flag beats a variable, which beats the file. One file serves all commands:
-each takes the keys that it knows, and a key that none knows is an error.
+each takes the keys that it knows, and a key that none knows is an error. `GAFCAST_DEFAULTS` names a
+second such file, which the first overrides; the container image keeps its defaults there.
 
 | Flag | Variable | Config file |
 |---|---|---|

@@ -1,5 +1,6 @@
 """Turns a settings class into a command's flags, `GAFCAST_*` variables and config keys."""
 
+import os
 import tomllib
 from collections.abc import Callable, Mapping
 from datetime import timedelta
@@ -39,7 +40,10 @@ def options_of(command: str) -> dict[str, FieldInfo]:
 def build_command(
     name: str, commands: Mapping[str, str], run: Callable[[Settings], None]
 ) -> click.Command:
-    """A flag beats a variable, which beats the config file, which beats the default."""
+    """A flag beats a variable, which beats the config file, which beats the default.
+
+    An image changes defaults with a file that GAFCAST_DEFAULTS names.
+    """
 
     def invoke(config: Path | None, **parsed: Any) -> None:
         source = click.get_current_context().get_parameter_source
@@ -49,7 +53,11 @@ def build_command(
             if source(key) is not ParameterSource.DEFAULT and value != ()
         }
         try:
-            stored = _read_config(config, name, commands) if config else {}
+            stored: dict[str, Any] = {}
+            if defaults := os.environ.get("GAFCAST_DEFAULTS"):
+                stored = _read_config(Path(defaults), name, commands)
+            if config:
+                stored |= _read_config(config, name, commands)
             if "files" in given and leader and leader not in stored | given:
                 raise InputError(f"To read {given['files'][0]}, put --{leader} before it.")
             run(settings_class(name).of(**stored | given))

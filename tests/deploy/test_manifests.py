@@ -2,30 +2,45 @@
 
 import re
 import sys
-import tomllib
 
 import pytest
 import yaml
+from click.testing import CliRunner
 
 from deploy import simulated_feed
-from gafcast.daemon.cli.options import options_of
+from gafcast.daemon.cli import COMMANDS
+from gafcast.daemon.cli.options import build_command, options_of
 from gafcast.daemon.inputs.inventory import read_inventory
-from gafcast.daemon.settings.run import RunSettings
 from gafcast.daemon.simulator import station_name
 from tests.deploy.programs import DEPLOY, run
 
 DOCKERFILE = (DEPLOY / "Dockerfile").read_text()
 SERVICES = yaml.safe_load((DEPLOY / "compose.yml").read_text())["services"]
-IMAGE_ENVIRONMENT = dict(re.findall(r"(GAFCAST_\w+)=(\S+)", DOCKERFILE))
 
 
-def settings(environment, **stored):
-    options = {name.removeprefix("GAFCAST_").lower(): value for name, value in environment.items()}
-    return RunSettings.of(**stored | options)
+def settings(*arguments, **variables):
+    """What `gafcast run` is given in the image."""
+    copied = {
+        to: str(DEPLOY.parent / at) for at, to in re.findall(r" (deploy/\S+) (/\S+)", DOCKERFILE)
+    }
+    image = {name: copied[path] for name, path in re.findall(r"(GAFCAST_\w+)=(\S+)", DOCKERFILE)}
+    found = []
+    command = build_command("run", COMMANDS, found.append)
+    result = CliRunner().invoke(command, list(map(str, arguments)), env=image | variables)
+    assert found, result.output
+    return found[0]
+
+
+def test_a_config_file_overrides_the_images_defaults(tmp_path):
+    config = tmp_path / "gafcast.toml"
+    config.write_text('kafka = "k:9092"\ntopic = "t"\nstate = "/data"')
+    given = settings("--config", config)
+    assert (str(given.state), given.listen) == ("/data", "0.0.0.0:9480")
+    assert str(settings("--config", config, GAFCAST_STATE="/other").state) == "/other"
 
 
 def test_compose_gives_the_daemon_valid_settings_and_prometheus_its_address():
-    given = settings(IMAGE_ENVIRONMENT | SERVICES["gafcast"]["environment"])
+    given = settings(**SERVICES["gafcast"]["environment"])
     assert given.topic in SERVICES["topic"]["command"]
     assert f"//{given.kafka}" in SERVICES["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
     (job,) = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())["scrape_configs"]
@@ -49,12 +64,11 @@ def test_the_inventory_covers_the_simulated_feed():
 def test_everything_that_the_image_is_built_from_exists():
     kept = re.findall(r"(?m)^!(.+)", (DEPLOY / "Dockerfile.dockerignore").read_text())
     assert [path for path in kept if not (DEPLOY.parent / path).exists()] == []
-    assert set(re.findall(r" (deploy/\S+\.(?:py|sh)|\S+\.txt)", DOCKERFILE)) <= set(kept)
+    assert set(re.findall(r" (deploy/\S+\.(?:py|sh|toml)|\S+\.txt)", DOCKERFILE)) <= set(kept)
 
 
 def test_the_pod_runs_as_the_images_user_with_its_state_and_probes_where_the_daemon_has_them():
-    stored = tomllib.loads((DEPLOY / "kubernetes/gafcast.toml").read_text())
-    given = settings(IMAGE_ENVIRONMENT, **stored)
+    given = settings("--config", DEPLOY / "kubernetes/gafcast.toml")
     deployment = yaml.safe_load((DEPLOY / "kubernetes/deployment.yml").read_text())
     pod = deployment["spec"]["template"]["spec"]
     (container,) = pod["containers"]
