@@ -5,6 +5,7 @@ For trying gafcast out and for its tests. It needs Java 17, and Maven until the 
 
 import argparse
 import base64
+import re
 import shutil
 import signal
 import socket
@@ -13,7 +14,7 @@ import sys
 import tempfile
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
@@ -25,13 +26,14 @@ START_SECONDS = 180  # it takes about five on an idle core
 # A small heap and only the quick compiler: it starts fast, and leaves the CPU to the daemon.
 _JAVA = ["java", "-Xms64m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
 _COPY = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
-_POM = f"""<project>
+_STARTED = r"Kafka Server started|KafkaServer id=\d+] started"  # the second is with ZooKeeper
+_POM = """<project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>gafcast</groupId><artifactId>local-kafka</artifactId><version>0</version>
   <dependencies>
     <dependency>
       <groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId>
-      <version>{VERSION}</version>
+      <version>{version}</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version>
@@ -45,18 +47,18 @@ class UnavailableError(Exception):
     """Apache Kafka cannot be run here. The message says why."""
 
 
-def jars() -> Path:
+def jars(version: str = VERSION) -> Path:
     """The folder of Kafka's jars, fetched on first use."""
     if not shutil.which("java"):
         raise UnavailableError("Apache Kafka needs Java 17 or later, and `java` is not on PATH.")
-    folder = CACHE / f"jars-{VERSION}"
+    folder = CACHE / f"jars-{version}"
     if folder.is_dir():
         return folder
     if not shutil.which("mvn"):
         raise UnavailableError("Fetching Apache Kafka needs Maven, and `mvn` is not on PATH.")
     CACHE.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-        Path(scratch, "pom.xml").write_text(_POM)
+        Path(scratch, "pom.xml").write_text(_POM.format(version=version))
         command = ["mvn", "--quiet", "--batch-mode", _COPY, "-DoutputDirectory=jars"]
         fetch = subprocess.run(command, cwd=scratch, capture_output=True, text=True)
         if fetch.returncode:
@@ -66,27 +68,45 @@ def jars() -> Path:
     return folder
 
 
+def java(version: str, main: str, arguments: Sequence[str], log: Path) -> subprocess.Popen[bytes]:
+    """Runs a class from that release's jars."""
+    command = [*_JAVA, "-cp", str(jars(version) / "*"), main, *arguments]
+    with log.open("wb") as output:
+        return subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT)
+
+
 def free_port() -> int:
     with socket.create_server((HOST, 0)) as probe:
         return int(probe.getsockname()[1])
 
 
 class LocalKafka:
-    """`properties` add to the broker's own, and `users` are its SCRAM-SHA-512 logins."""
+    """Its `properties` may be changed until it starts."""
 
-    def __init__(
-        self,
-        folder: Path,
-        port: int | None = None,
-        secure_port: int | None = None,
-        properties: Mapping[str, object] = {},
-        users: Mapping[str, str] = {},
-    ) -> None:
-        self.folder, self.port, self.secure_port = folder, port or free_port(), secure_port
-        self.address = f"{HOST}:{self.port}"
+    def __init__(self, folder: Path, port: int | None = None, version: str = VERSION) -> None:
+        self.folder, self.port, self.version = folder, port or free_port(), version
+        self.address, controller = f"{HOST}:{self.port}", f"{HOST}:{free_port()}"
+        self.cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         self.log = folder / "broker.log"
         self.process: subprocess.Popen[bytes] | None = None
-        self._extra, self._users = properties, users
+        self.properties: dict[str, object] = {
+            "process.roles": "broker,controller",
+            "node.id": 1,
+            "controller.quorum.voters": f"1@{controller}",
+            "controller.listener.names": "CONTROLLER",
+            "listeners": f"PLAINTEXT://{self.address},CONTROLLER://{controller}",
+            "advertised.listeners": f"PLAINTEXT://{self.address}",
+            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT",
+            "log.dirs": (folder / "data").resolve().as_posix(),
+            "offsets.topic.replication.factor": 1,
+            "offsets.topic.num.partitions": 1,
+            "transaction.state.log.replication.factor": 1,
+            "transaction.state.log.min.isr": 1,
+            "transaction.state.log.num.partitions": 1,
+            "group.initial.rebalance.delay.ms": 0,
+            "group.min.session.timeout.ms": 1000,
+            "log.cleaner.dedupe.buffer.size": 8 << 20,  # the default is a quarter of the heap
+        }
 
     def __enter__(self) -> Self:
         self.start()
@@ -101,12 +121,13 @@ class LocalKafka:
             raise UnavailableError(f"Something already listens on {self.address}.")
         self.folder.mkdir(parents=True, exist_ok=True)
         config = self.folder / "server.properties"
-        config.write_text("".join(f"{key}={value}\n" for key, value in self._properties().items()))
-        if not (self.folder / "data" / "meta.properties").exists():
+        config.write_text("".join(f"{key}={value}\n" for key, value in self.properties.items()))
+        formatted = (self.folder / "data" / "meta.properties").exists()
+        if not formatted and "zookeeper.connect" not in self.properties:
             self._format(config)
-        self.process = self._java("kafka.Kafka", [str(config)])
+        self.process = java(self.version, "kafka.Kafka", [str(config)], self.log)
         deadline = time.monotonic() + START_SECONDS
-        while "Kafka Server started" not in self.log.read_text(errors="replace"):
+        while not re.search(_STARTED, self.log.read_text(errors="replace")):
             if self.process.poll() is not None or time.monotonic() > deadline:
                 self.stop()
                 raise self._failure()
@@ -121,44 +142,10 @@ class LocalKafka:
                 self.stop(kill=True)
             self.process = None
 
-    def _properties(self) -> dict[str, object]:
-        controller = f"{HOST}:{free_port()}"
-        listeners = f"PLAINTEXT://{self.address}"
-        if self.secure_port:
-            listeners += f",SASL_SSL://{HOST}:{self.secure_port}"
-        return {
-            "process.roles": "broker,controller",
-            "node.id": 1,
-            "controller.quorum.voters": f"1@{controller}",
-            "controller.listener.names": "CONTROLLER",
-            "listeners": f"{listeners},CONTROLLER://{controller}",
-            "advertised.listeners": listeners,
-            "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,"
-            "SASL_SSL:SASL_SSL",
-            "log.dirs": (self.folder / "data").resolve().as_posix(),
-            "offsets.topic.replication.factor": 1,
-            "offsets.topic.num.partitions": 1,
-            "transaction.state.log.replication.factor": 1,
-            "transaction.state.log.min.isr": 1,
-            "transaction.state.log.num.partitions": 1,
-            "group.initial.rebalance.delay.ms": 0,
-            "group.min.session.timeout.ms": 1000,
-            "log.cleaner.dedupe.buffer.size": 8 << 20,  # the default is a quarter of the heap
-            **self._extra,
-        }
-
     def _format(self, config: Path) -> None:
-        cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        arguments = ["format", f"--cluster-id={cluster}", f"--config={config}"]
-        for name, password in self._users.items():
-            arguments += ["--add-scram", f"SCRAM-SHA-512=[name={name},password={password}]"]
-        if self._java("kafka.tools.StorageTool", arguments).wait():
+        arguments = ["format", f"--cluster-id={self.cluster_id}", f"--config={config}"]
+        if java(self.version, "kafka.tools.StorageTool", arguments, self.log).wait():
             raise self._failure()
-
-    def _java(self, main: str, arguments: Sequence[str]) -> subprocess.Popen[bytes]:
-        command = [*_JAVA, "-cp", str(jars() / "*"), main, *arguments]
-        with self.log.open("wb") as log:
-            return subprocess.Popen(command, stdout=log, stderr=subprocess.STDOUT)
 
     def _failure(self) -> UnavailableError:
         tail = self.log.read_text(errors="replace")[-1500:]
@@ -173,12 +160,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Run a single-node Apache Kafka on loopback.")
     parser.add_argument("--port", type=int, default=9092)
     parser.add_argument("--data", type=Path, default=CACHE / "broker", help="where topics are kept")
+    parser.add_argument("--version", default=VERSION, help="3.3 or later; give each its own --data")
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    broker = LocalKafka(options.data, options.port)
+    broker = LocalKafka(options.data, options.port, options.version)
     try:
         broker.start()
-        print(f"Apache Kafka {VERSION} is on {broker.address}. Ctrl-C stops it.", flush=True)
+        print(f"Apache Kafka {broker.version} is on {broker.address}. Ctrl-C stops it.", flush=True)
         assert broker.process is not None
         sys.exit(f"Apache Kafka exited with status {broker.process.wait()}. See {broker.log}.")
     except UnavailableError as error:

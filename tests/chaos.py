@@ -102,6 +102,12 @@ def measure(
         expected, seen = outputs(calm), outputs(rough)
         calm.delete()
         rough.delete()
+    return differences(expected, seen)
+
+
+def differences(
+    expected: dict[str, list[bytes]], seen: dict[str, list[bytes]]
+) -> dict[str, dict[str, int]]:
     return {
         kind: {
             "expected": len(expected[kind]),

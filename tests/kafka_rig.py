@@ -89,8 +89,13 @@ class Topic:
     """A new input topic. With `partitions=None`, the broker makes it when first asked about it."""
 
     def __init__(
-        self, address: str, partitions: int | None = 4, config: Mapping[str, str] = {}
+        self,
+        address: str,
+        partitions: int | None = 4,
+        config: Mapping[str, str] = {},
+        replicas: int = -1,
     ) -> None:
+        self._replicas = replicas
         self.address, self.name = address, f"samples-{uuid.uuid4().hex[:8]}"
         self.group = f"gafcast.{self.name}"
         self.client = {"bootstrap.servers": address, **QUIET}
@@ -109,7 +114,7 @@ class Topic:
 
     def create(self, name: str, partitions: int | None, config: Mapping[str, str] = {}) -> None:
         if partitions:
-            wanted = NewTopic(name, partitions, config=dict(config))
+            wanted = NewTopic(name, partitions, self._replicas, config=dict(config))
             self.admin.create_topics([wanted])[name].result()
         until(lambda: self.partitions(name), f"the topic {name}")
 
@@ -167,9 +172,9 @@ class Topic:
 
         return until(ask, f"the offsets of {name}")
 
-    def committed(self) -> list[int]:
+    def committed(self, seconds: float = PATIENCE) -> list[int]:
         places = [TopicPartition(self.name, n) for n in range(self.partitions())]
-        return [max(place.offset, 0) for place in self._onlooker.committed(places, PATIENCE)]
+        return [max(place.offset, 0) for place in self._onlooker.committed(places, seconds)]
 
     def follow(self, kind: str, seconds: float) -> list[Message]:
         """All of an output topic that has been read so far, after waiting for a little more."""

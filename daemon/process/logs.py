@@ -23,8 +23,6 @@ def start_logging(form: str, level: str, secrets: Sequence[str], worker: int | N
     least = max(logging.WARNING, logging.getLevelNamesMapping()[level.upper()])
     logging.basicConfig(level=least, handlers=[handler], force=True)
     logging.getLogger("gafcast").setLevel(level.upper())
-    # On a busy host, it blames every moment without the CPU on a loop in its own code.
-    logging.getLogger("kafka.net.selector").setLevel(logging.ERROR)
     logging.captureWarnings(True)
 
 

@@ -46,6 +46,8 @@ def run_daemon(
             created = cluster.create(output_topics(settings.topic), view.partitions)
             for topic in created + cluster.create(ordered_topics(settings.topic), 1):
                 log.info("Created the topic %s.", topic)
+            for weakness in weaknesses(settings, cluster):
+                log.warning("%s", weakness)
 
         monitor = stack.enter_context(serve(settings, settings.state, peers))
         for reason in REASONS:
@@ -86,6 +88,10 @@ def examine(settings: StreamSettings, cluster: Cluster, state: Path) -> tuple[To
     step = spell(milliseconds(settings.step))
     source = Source(cluster.identity(), topic, view.id, settings.group_name, settings.window, step)
     return view, Store(state, source)
+
+
+def weaknesses(settings: StreamSettings, cluster: Cluster) -> list[str]:
+    return cluster.weaknesses(output_topics(settings.topic) + ordered_topics(settings.topic))
 
 
 def _compile(engine: Engine, step: int) -> None:

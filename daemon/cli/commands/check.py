@@ -17,7 +17,7 @@ from gafcast.daemon.settings.check import CheckSettings
 from gafcast.daemon.state import Store
 from gafcast.daemon.stream.broker import Access, Cluster, Record, Writer, peek
 from gafcast.daemon.stream.reloads import Reloads
-from gafcast.daemon.stream.service import examine
+from gafcast.daemon.stream.service import examine, weaknesses
 from gafcast.daemon.stream.step_check import confirms, latest_cadence
 from gafcast.daemon.stream.topics import output_topics
 from gafcast.daemon.stream.warm_start import read_history
@@ -43,6 +43,8 @@ def main(settings: CheckSettings) -> None:
             _say("Topic", f"{settings.topic}; partitions: {view.partitions}")
             missing = [name for name in output_topics(settings.topic) if not cluster.exists(name)]
             _say("Outputs", f"`run` will create {', '.join(missing)}" if missing else "they exist")
+            for weakness in weaknesses(settings, cluster):
+                _say("Warning", weakness)
         if settings.state:
             _check_state(store)
         held = {number: range(end) for number, end in enumerate(view.ends)}

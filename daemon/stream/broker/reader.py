@@ -6,11 +6,12 @@ from contextlib import contextmanager, suppress
 from threading import Thread
 from typing import NamedTuple, Protocol, Self
 
-from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
+from kafka import OffsetAndMetadata, TopicPartition, errors
 from kafka.consumer.subscription_state import AsyncConsumerRebalanceListener
 from kafka.future import Future
 
-from gafcast.daemon.stream.broker.access import Access, hushed
+from gafcast.daemon.stream.broker.access import Access
+from gafcast.daemon.stream.broker.workarounds import Consumer, hushed
 
 REQUEST_MS = 5000  # for an offset or a commit; the caller tries again later
 JOIN_POLL_MS = 300  # the poll that ends a join still runs to its end, with nothing to read
@@ -53,7 +54,7 @@ class Reader:
 
     def __init__(self, access: Access, topic: str, group: str) -> None:
         self._access, self._topic = access, topic
-        self._consumer = access.first_client(KafkaConsumer, group_id=group)
+        self._consumer = access.first_client(Consumer, group_id=group)
         self.on_revoke: Callable[[], None] = lambda: None
         self.assigned: set[int] | None = None  # None while the group is rebalancing
         self.started: set[int] = set()
@@ -138,10 +139,7 @@ class Reader:
     async def _revoked(self) -> None:
         """Listeners run on the I/O thread, where a commit raises and a slow snapshot would stop
         the heartbeats. So the work gets a thread of its own."""
-        # A join begun for added partitions is forgotten if it outlasts its poll, and the member
-        # then hangs with no heartbeat. One that has been asked for is not, and kafka-python has
-        # no public way to ask.
-        self._consumer._coordinator.request_rejoin()
+        self._consumer.keep_joining()
         done = Future()
 
         def work() -> None:
@@ -151,7 +149,7 @@ class Reader:
                 self._failure = error
             self.assigned, self.started = None, set()
             done.success(None)
-            self._consumer.commit({})  # sends nothing, but wakes the I/O thread
+            self._consumer.wake()
 
         if self.started:
             Thread(target=work, name="revoke", daemon=True).start()
@@ -177,8 +175,8 @@ class _Listener(AsyncConsumerRebalanceListener):  # type: ignore[misc]
 
 
 @contextmanager
-def _onlooker(access: Access) -> Iterator[KafkaConsumer]:
-    consumer = access.first_client(KafkaConsumer, group_instance_id=None)
+def _groupless_consumer(access: Access) -> Iterator[Consumer]:
+    consumer = access.first_client(Consumer, group_instance_id=None)
     try:
         yield consumer
     finally:
@@ -191,10 +189,10 @@ def peek(
 ) -> list[Record]:
     """The records at these offsets of each partition, read without joining any group."""
     records: list[Record] = []
-    with _onlooker(access) as consumer, access.translated():
+    with _groupless_consumer(access) as consumer, access.translated():
         stops = {TopicPartition(topic, number): span.stop for number, span in spans.items()}
         consumer.assign(list(stops))
-        for place, start in consumer.beginning_offsets(list(stops), REQUEST_MS).items():
+        for place, start in access.ask(consumer.beginning_offsets, list(stops), REQUEST_MS).items():
             consumer.seek(place, max(start, spans[place.partition].start))
         deadline, size = time.monotonic() + seconds, 0
         while time.monotonic() < deadline and size < PEEK_BYTES and len(records) < most:

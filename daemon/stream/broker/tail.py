@@ -3,10 +3,11 @@
 from collections.abc import Collection, Mapping
 from typing import Self
 
-from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
+from kafka import OffsetAndMetadata, TopicPartition
 
-from gafcast.daemon.stream.broker.access import Access, hushed
+from gafcast.daemon.stream.broker.access import Access
 from gafcast.daemon.stream.broker.reader import REQUEST_MS, Record
+from gafcast.daemon.stream.broker.workarounds import Consumer, hushed
 
 POLL_RECORDS = 10_000
 
@@ -20,7 +21,7 @@ class Tail:
     def __init__(self, access: Access, topic: str, group: str | None = None) -> None:
         self._access, self._topic = access, topic
         self._consumer = access.first_client(
-            KafkaConsumer, group_id=group, group_instance_id=None, auto_offset_reset="earliest"
+            Consumer, group_id=group, group_instance_id=None, auto_offset_reset="earliest"
         )
 
     def __enter__(self) -> Self:

@@ -9,17 +9,18 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Self
 
-from kafka import KafkaProducer, errors
+from kafka import errors
 from kafka.partitioner.default import murmur2
 
-from gafcast.daemon.stream.broker.access import Access, hushed
+from gafcast.daemon.stream.broker.access import Access
+from gafcast.daemon.stream.broker.workarounds import Producer, hushed
 
 log = logging.getLogger(__name__)
 
 FULL_BYTES = 32 << 20  # unconfirmed: over half a second of output at full speed
 RECORD_BYTES = 1000  # that kafka-python holds for each record, beside its value
 RETRY_SECONDS = 2  # after a failure; each try makes a new connection
-NAP_SECONDS = 0.005  # as long as the producer lingers
+WAIT_SECONDS = 0.005  # as long as the producer lingers
 CLOSE_SECONDS = 0.2  # for its thread to end by itself, which it does if nothing is unsent
 METADATA_MS = 5000  # that a send may wait for a topic that it does not know
 KNOWN_KEYS = 2**18  # hashing a key in Python costs a tenth of sending its record
@@ -27,18 +28,13 @@ KNOWN_KEYS = 2**18  # hashing a key in Python costs a tenth of sending its recor
 _hash = lru_cache(KNOWN_KEYS)(murmur2)
 
 
-def _place(key: bytes, partitions: int) -> int:
+def _partition_of(key: bytes, partitions: int) -> int:
     """As Java's client chooses."""
     return int(_hash(key) & 0x7FFFFFFF) % partitions
 
 
-class _Producer(KafkaProducer):  # type: ignore[misc]
-    def flush(self, timeout: float | None = None) -> None:
-        """`close` calls it first, and would raise and stay open if anything were unsent."""
-
-
 @dataclass(slots=True)
-class _Parcel:
+class _Batch:
     topic: str
     keys: Sequence[bytes]
     values: Sequence[bytes]
@@ -57,11 +53,11 @@ class Writer:
 
     def __init__(self, access: Access) -> None:
         self._access = access
-        self._producer = access.first_client(_Producer, max_block_ms=METADATA_MS)
-        self._waiting: deque[_Parcel] = deque()
-        self._sent: deque[_Parcel] = deque()
+        self._producer = access.first_client(Producer, max_block_ms=METADATA_MS)
+        self._waiting: deque[_Batch] = deque()
+        self._sent: deque[_Batch] = deque()
         self._size = 0
-        self._retry_at = self._heard_at = 0.0
+        self._retry_at = self._confirmed_at = 0.0
         self.problem: str | None = None  # the latest failure, until a send succeeds
 
     def __enter__(self) -> Self:
@@ -84,7 +80,7 @@ class Writer:
         """
         if values:
             size = sum(map(len, values)) + RECORD_BYTES * len(values)
-            self._waiting.append(_Parcel(topic, keys, values, partition, stamps, size))
+            self._waiting.append(_Batch(topic, keys, values, partition, stamps, size))
             self._size += size
             self._advance()
 
@@ -99,7 +95,7 @@ class Writer:
         deadline = time.monotonic() + seconds
         self._advance()
         while not reached() and time.monotonic() < deadline:
-            time.sleep(NAP_SECONDS)
+            time.sleep(WAIT_SECONDS)
             self._advance()
         return reached()
 
@@ -128,31 +124,38 @@ class Writer:
         """Let go of what is confirmed, and raise the first failure."""
         now = time.monotonic()
         while self._sent:
-            parcel = self._sent[0]
-            while parcel.futures and parcel.futures[0].is_done:
-                if failure := parcel.futures.popleft().exception:
+            batch = self._sent[0]
+            while batch.futures and batch.futures[0].is_done:
+                if failure := batch.futures.popleft().exception:
                     raise failure
-                parcel.confirmed += 1
-                self._heard_at = now
-            if parcel.futures:
+                batch.confirmed += 1
+                self._confirmed_at = now
+            if batch.futures:
                 # A producer that has yet to get its id never times its records out.
-                if now - self._heard_at > self._access.request_seconds:
+                if now - self._confirmed_at > self._access.request_seconds:
                     raise errors.KafkaTimeoutError("no answer from the broker")
                 return
             self._size -= self._sent.popleft().size
-        self._heard_at = now
+        self._confirmed_at = now
 
-    def _dispatch(self, parcel: _Parcel) -> None:
+    def _dispatch(self, batch: _Batch) -> None:
         if self._producer is None:
-            self._producer = self._access.client(_Producer, max_block_ms=METADATA_MS)
-        topic, send = parcel.topic, self._producer.send
+            self._producer = self._access.client(Producer, max_block_ms=METADATA_MS)
+        topic, send = batch.topic, self._producer.send
         count = len(self._producer.partitions_for(topic))
-        stamps = parcel.stamps or [int(time.time() * 1000)] * len(parcel.values)
-        left, fixed = slice(parcel.confirmed, None), parcel.partition
-        records = zip(parcel.keys[left], parcel.values[left], stamps[left], strict=True)
+        stamps = batch.stamps or [int(time.time() * 1000)] * len(batch.values)
+        left, fixed = slice(batch.confirmed, None), batch.partition
+        records = zip(batch.keys[left], batch.values[left], stamps[left], strict=True)
         try:
-            parcel.futures = deque(
-                send(topic, value, key, None, _place(key, count) if fixed is None else fixed, stamp)
+            batch.futures = deque(
+                send(
+                    topic,
+                    value,
+                    key,
+                    None,
+                    _partition_of(key, count) if fixed is None else fixed,
+                    stamp,
+                )
                 for key, value, stamp in records
             )
         except (ValueError, TypeError, ZeroDivisionError):  # the topic was deleted meanwhile

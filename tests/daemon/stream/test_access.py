@@ -2,16 +2,17 @@
 
 import json
 import logging
-import subprocess
-import sys
+from unittest.mock import Mock
 
 import pytest
+from kafka.errors import KafkaTimeoutError
 
 from deploy.local_kafka import free_port
 from gafcast import InputError
 from gafcast.daemon.process import logs
 from gafcast.daemon.settings.broker import BrokerSettings
-from gafcast.daemon.stream.broker import Access
+from gafcast.daemon.stream.broker import Access, BrokerError
+from gafcast.daemon.stream.broker import access as access_module
 from tests.commands import gafcast
 from tests.daemon.stream.daemons import fleet, sample
 
@@ -46,6 +47,13 @@ def test_a_password_travels_over_tls_unless_asked_otherwise():
         ({"sasl_password": SECRET, "security_protocol": "ssl"}, "does not log in"),
         ({"tls_ca": "ca.pem", "security_protocol": "plaintext"}, "would not use the TLS files"),
         ({"tls_ca": "absent.pem"}, "Cannot use --tls-ca absent.pem"),
+        ({"sasl_mechanism": "oauthbearer"}, "needs --oauth-token-url"),
+        ({"oauth_token_url": f"https://u:{SECRET}@sso.test/"}, "no user or password"),
+        ({"oauth_token_url": "http://sso.test/token"}, "unencrypted"),
+        ({"oauth_token_url": "https://sso.test/token"}, "OAUTHBEARER needs --sasl-username"),
+        ({"oauth_scope": "kafka"}, "would not use the --oauth"),
+        ({"oauth_extension": "a_b=c"}, "a name of letters"),
+        ({"sasl_mechanism": "aws_msk_iam", "security_protocol": "ssl"}, "needs .* SASL_SSL"),
         ({"kafka_option": f"ssl_password {SECRET}"}, "expected NAME=VALUE"),
         ({"kafka_option": f"ssl_pasword={SECRET}"}, "did you mean ssl_password"),
         ({"kafka_option": f"sasl_plain_password={SECRET}"}, "GAFCAST_SASL_PASSWORD"),
@@ -88,6 +96,34 @@ def test_check_names_the_option_that_would_make_messages_readable(broker, topic)
     assert "No fault" in check(broker, topic, "--value-field=down", "--step=15m")
 
 
+@pytest.mark.parametrize("policy", ["compact", "compact,delete"])
+def test_a_compacted_input_is_refused(broker, new_topic, run, policy):
+    topic = new_topic(**{"cleanup.policy": policy})
+    assert "is compacted" in check(broker, topic, status=2)
+    with pytest.raises(InputError, match=r"Set its cleanup\.policy to delete"):
+        run(topic).ready()
+
+
+def test_a_compacted_output_is_named(broker, topic, run, caplog):
+    broker.needs("compact a topic")
+    topic.create(f"{topic.name}.events", 1, {"cleanup.policy": "compact"})
+    told = f"last record in {topic.name}.events"
+    assert told in check(broker, topic)
+    run(topic).ready()
+    assert told in caplog.text
+
+
+def test_at_the_start_a_failed_request_is_tried_again_and_later_it_is_not(monkeypatch):
+    monkeypatch.setattr(access_module, "RETRY_SECONDS", 0)
+    access, timeout = Access(settings(kafka_option="request_timeout_ms=200")), KafkaTimeoutError()
+    with access.starting():
+        assert access.ask(Mock(side_effect=[timeout, "an answer"])) == "an answer"
+    with pytest.raises(InputError, match="did not answer"), access.starting():
+        access.ask(Mock(side_effect=timeout))
+    with pytest.raises(BrokerError):
+        access.ask(Mock(side_effect=[timeout, "an answer"]))
+
+
 def logged(message, *arguments, name="gafcast.stream", **extra):
     record = logging.LogRecord(name, logging.WARNING, "file.py", 1, message, arguments, None)
     record.__dict__.update(extra)
@@ -100,20 +136,6 @@ def test_a_log_line_is_one_line_with_no_secret(as_json):
     assert line.isprintable()
     assert SECRET not in line
     assert (json.loads(line)["message"] if as_json else line).endswith("***")
-
-
-def test_the_clients_remarks_on_its_event_loop_stay_out_of_the_log():
-    script = """
-from gafcast.daemon.process.logs import start_logging
-from kafka.consumer import fetcher
-from kafka.net import selector
-start_logging("text", "info", [], None)
-selector.log.warning("It is blocking the event loop")
-fetcher.log.warning("A fetch failed")
-"""
-    told = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
-    assert "A fetch failed" in told
-    assert "event loop" not in told
 
 
 def test_a_flood_is_cut_short_and_then_counted(monkeypatch):

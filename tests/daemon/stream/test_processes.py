@@ -8,12 +8,19 @@ from pathlib import Path
 
 import pytest
 
-from deploy.local_kafka import HOST, LocalKafka, free_port
-from tests.commands import gafcast
 from tests.daemon.stream.daemons import distinct, fleet, undisturbed
-from tests.kafka_rig import BRISK, Daemon, Topic, client_options, until
+from tests.kafka_rig import Daemon, until
 
-PASSWORD = "correct-horse-battery"
+SIGNAL_ON_IMPORT = """
+import os, signal, sys
+
+def hear(event, details):
+    if event == "import" and details[0] in ("click", "pydantic"):
+        print("SIGHUP sent", file=sys.stderr)
+        os.kill(os.getpid(), signal.SIGHUP)
+
+sys.addaudithook(hear)
+"""
 
 
 def children_of(daemon):
@@ -69,66 +76,11 @@ def test_wrong_settings_in_a_worker_end_the_run_with_one_message(broker, topic, 
         assert "Traceback" not in daemon.log
 
 
-@pytest.fixture(scope="module")
-def secured(why_no_apache, tmp_path_factory):
-    """A broker of its own, with SASL_SSL beside a plain listener for the test's eyes."""
-    if why_no_apache:
-        pytest.skip(f"only Apache Kafka can be secured and restarted: {why_no_apache}")
-    folder = tmp_path_factory.mktemp("secured")
-    key, certificate, both = folder / "key.pem", folder / "ca.pem", folder / "broker.pem"
-    request = "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=broker"
-    names = "-addext", f"subjectAltName=IP:{HOST}"
-    subprocess.run(
-        [*request.split(), *names, "-keyout", key, "-out", certificate],
-        check=True,
-        capture_output=True,
-    )
-    both.write_text(key.read_text() + certificate.read_text())
-    properties = {
-        "ssl.keystore.type": "PEM",
-        "ssl.keystore.location": both,
-        "sasl.enabled.mechanisms": "SCRAM-SHA-512",
-        "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": "org.apache.kafka.common."
-        "security.scram.ScramLoginModule required;",
-    }
-    with LocalKafka(folder, None, free_port(), properties, {"noc": PASSWORD}) as kafka:
-        yield kafka
-
-
-def login(kafka):
-    return ["--kafka", f"{HOST}:{kafka.secure_port}", "--sasl-username=noc"]
-
-
-def test_over_tls_with_scram_a_broker_restart_loses_nothing(secured, state):
-    options = *login(secured), f"--tls-ca={secured.folder / 'ca.pem'}", *client_options(BRISK)
-    sent, password = fleet("ABC", 2000), {"GAFCAST_SASL_PASSWORD": PASSWORD}
-    with (
-        Topic(secured.address) as topic,
-        Daemon(topic, state, *options, "--log-level=debug", env=password) as daemon,
-    ):
-        daemon.ready()
-        topic.send(sent[:5000])
-        secured.stop(kill=True)  # with forecasts on their way
-        daemon.until(lambda: daemon.get("/readyz") != "ready\n", "it to notice")
-        assert daemon.get("/healthz") == "ok\n"
-        secured.start()
-        topic.send(sent[5000:])
-        daemon.drain().ready()
-        assert distinct(topic.read("forecasts")) == undisturbed(sent)
-        assert PASSWORD not in daemon.get("/metrics")
-        assert daemon.stop() == 0
-        assert PASSWORD not in daemon.log
-
-
-def test_check_tells_a_wrong_password_from_an_unknown_authority(secured):
-    def check(*options, password):
-        arguments = "--topic=t", *options
-        env = {"GAFCAST_SASL_PASSWORD": password}
-        output = gafcast("check", *login(secured), *arguments, status=2, env=env).output
-        assert password not in output
-        return output
-
-    authority = f"--tls-ca={secured.folder / 'ca.pem'}"
-    assert "Check --sasl-username, the password" in check(authority, password="not-the-one")
-    assert "with --tls-ca" in check("--kafka-option=bootstrap_timeout_ms=3000", password=PASSWORD)
-    assert "There is no topic t" in check(authority, password=PASSWORD)
+def test_a_reload_asked_for_during_the_imports_does_not_kill(broker, topic, state, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(SIGNAL_ON_IMPORT)
+    path = os.pathsep.join([str(tmp_path), *filter(None, [os.environ.get("PYTHONPATH")])])
+    options = "--workers=2", "--topic=absent", *broker.flags
+    with Daemon(topic, state, *options, env={"PYTHONPATH": path}) as daemon:
+        assert daemon.process.wait(180) == 2
+        assert daemon.log.count("SIGHUP sent") > 2  # to a worker too
+        assert "ended with status" not in daemon.log

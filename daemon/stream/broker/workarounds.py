@@ -1,0 +1,145 @@
+"""Where kafka-python falls short. This is the only module that uses its private names.
+
+`tests/daemon/stream/test_workarounds.py` shows each fault on the library itself, so an upgrade
+that mends one fails a test, and the workaround can go.
+"""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka.future import Future
+from kafka.net.compat import KafkaNetClient
+from kafka.net.manager import KafkaConnectionManager
+from kafka.net.selector import NetworkSelector
+
+Address = tuple[str, int]
+
+
+def network_client(**config: Any) -> Any:
+    """The `kafka_client` of every client."""
+    # On a busy host, it would blame every moment without the CPU on a loop in its own code.
+    net = NetworkSelector(**config, slow_task_threshold_secs=0)
+    return KafkaNetClient(net, _Connections(net, **config))
+
+
+class _Connections(KafkaConnectionManager):  # type: ignore[misc]
+    """A frozen broker accepts connections and never answers, which the library waits out."""
+
+    _failed_at: ClassVar[dict[Address, float]] = {}  # so that a process's next client knows too
+
+    def __init__(self, net: Any, **config: Any) -> None:
+        super().__init__(net, **config)
+        # The option is not handed on. A deleted topic would come back, with the broker's defaults.
+        self.cluster.config["allow_auto_create_topics"] = False
+        self._causes: dict[Address, BaseException] = {}
+        self._members: set[Address] = set()
+        self.cluster.add_listener(self._hang_up_on_departed)
+
+        # It picks a listed broker at random, and gives that one all the time there is.
+        listed = self.cluster.bootstrap_brokers()
+        self.cluster.bootstrap_brokers = lambda: [min(listed, key=self._last_failure)]
+        shares = len(listed) + 1 if len(listed) > 1 else 1
+        self._share_ms = config["bootstrap_timeout_ms"] / shares
+
+    def bootstrap(self, timeout_ms: float | None = None, refresh: bool = True) -> None:
+        """It would raise a bare time-out, and leave its thread and descriptors behind."""
+        try:
+            super().bootstrap(timeout_ms, refresh)
+        except errors.KafkaTimeoutError as timeout:
+            causes = dict.fromkeys(map(_plainly, self._causes.values() or [timeout]))
+            with hushed():
+                self.close()
+                self._net.close()
+            raise errors.KafkaConnectionError("; ".join(causes)) from None
+
+    def get_connection(self, node_id: Any, timeout_ms: float | None = None, **more: Any) -> Any:
+        if not self.cluster.is_bootstrap(node_id):
+            return super().get_connection(node_id, timeout_ms, **more)
+        address = _address(self.cluster.broker_metadata(node_id))
+
+        def note(cause: BaseException) -> None:
+            self._failed_at[address] = time.monotonic()
+            self._causes.setdefault(address, cause)
+
+        share_ms = min(timeout_ms or self._share_ms, self._share_ms)
+        connection = super().get_connection(node_id, share_ms, **more)
+        connection.init_future.add_errback(note)
+        return connection
+
+    async def _build_transport(self, node: Any, timeout_at: float) -> Any:
+        """Its TLS handshake has no time limit."""
+        build, built = super()._build_transport, Future()
+
+        async def attempt() -> None:
+            try:
+                built.success(await build(node, timeout_at))
+            except Exception as error:
+                built.failure(error)
+
+        task = self._net.call_soon(attempt)
+        try:
+            return await self.wait_for(built, round((timeout_at - time.monotonic()) * 1000))
+        finally:
+            self._net.cancel(task)
+
+    def _last_failure(self, broker: Any) -> float:
+        return self._failed_at.get(_address(broker), float("-inf"))
+
+    def _hang_up_on_departed(self, cluster: Any) -> None:
+        """A request to join a group would wait five minutes for a broker that has been fenced."""
+        before, self._members = self._members, set(map(_address, cluster.brokers()))
+        for node_id, connection in list(self._conns.items()):
+            broker = cluster.broker_metadata(node_id)  # a coordinator's is kept
+            if broker is None or _address(broker) in before - self._members:
+                connection.close(errors.KafkaConnectionError("the broker has left the cluster"))
+
+
+def _address(broker: Any) -> Address:
+    return broker.host, broker.port
+
+
+def _plainly(error: BaseException) -> str:
+    return str(error).removeprefix("KafkaConnectionError: ")
+
+
+class Admin(KafkaAdminClient):  # type: ignore[misc]
+    def cluster_id(self) -> str | None:
+        """From the metadata: `describe_cluster` raises KeyError on Kafka 2.8 to 3.6."""
+        found: str | None = self._manager.cluster.cluster_id
+        return found
+
+    def create_topics(self, *given: Any, **more: Any) -> Any:
+        """It would keep asking the first controller that it heard of, even a dead one."""
+        self._controller_id = None
+        return super().create_topics(*given, **more)
+
+
+class Producer(KafkaProducer):  # type: ignore[misc]
+    def flush(self, timeout: float | None = None) -> None:
+        """`close` calls it first, and would raise and stay open if anything were unsent."""
+
+
+class Consumer(KafkaConsumer):  # type: ignore[misc]
+    def keep_joining(self) -> None:
+        """A join begun for added partitions is forgotten if it outlasts its poll, and the member
+        then hangs with no heartbeat. One that has been asked for is not."""
+        self._coordinator.request_rejoin()
+
+    def wake(self) -> None:
+        """Its thread sleeps on when another completes a future that it awaits."""
+        self._net.wakeup()
+
+
+@contextmanager
+def hushed() -> Iterator[None]:
+    """Keeps kafka-python out of the log, where it reports even a cancelled request as an error."""
+    library = logging.getLogger("kafka")
+    was, library.propagate = library.propagate, False
+    try:
+        yield
+    finally:
+        library.propagate = was

@@ -1,0 +1,237 @@
+"""Each fault of kafka-python that gafcast works around, shown on the library itself.
+
+If an assertion about the stock library fails after an upgrade, remove its workaround.
+"""
+
+import logging
+import os
+import socket
+import ssl
+import threading
+import time
+from contextlib import ExitStack, closing
+from types import SimpleNamespace
+from unittest.mock import patch
+
+import pytest
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka.future import Future
+from kafka.net.compat import KafkaNetClient
+from kafka.net.sasl.msk import SaslMechanismAwsMskIam
+from kafka.protocol.metadata import MetadataResponse
+
+from deploy.local_kafka import HOST, free_port
+from gafcast import InputError
+from gafcast.daemon.settings.broker import BrokerSettings
+from gafcast.daemon.stream.broker import Access, Cluster
+from gafcast.daemon.stream.broker.workarounds import (
+    Admin,
+    Consumer,
+    Producer,
+    hushed,
+    network_client,
+)
+from tests.kafka_rig import until
+from tests.logins import AWS
+
+STOCK_AND_OURS = [(KafkaNetClient, True), (network_client, False)]
+
+
+@pytest.fixture
+def frozen():
+    """As with a broker that is stopped, connections are accepted and never answered."""
+    with socket.create_server((HOST, 0)) as listener:
+        yield f"{HOST}:{listener.getsockname()[1]}"
+
+
+@pytest.fixture
+def network(frozen):
+    with ExitStack() as stack:
+
+        def make(kind, **config):
+            config = {"bootstrap_servers": frozen, "bootstrap_timeout_ms": 100} | config
+            return stack.enter_context(closing(kind(**config)))
+
+        yield make
+
+
+@pytest.fixture
+def apache(broker):
+    broker.needs("stand in for Apache Kafka")
+    return {"bootstrap_servers": broker.address}
+
+
+def access(kafka, *options):
+    return Access(BrokerSettings.of(kafka=kafka, topic="t", kafka_option=options))
+
+
+@pytest.mark.parametrize(("kind", "faulty"), STOCK_AND_OURS)
+def test_the_option_not_to_create_topics_is_dropped(network, kind, faulty):
+    client = network(kind, allow_auto_create_topics=False)
+    assert client.cluster.metadata_request().allow_auto_topic_creation == faulty
+
+
+def test_a_frozen_broker_takes_all_the_time_to_connect(broker, frozen, network):
+    listed = [frozen, broker.address]
+    with patch("random.shuffle"), patch("random.choice", lambda brokers: brokers[0]):
+        with pytest.raises(errors.KafkaTimeoutError):
+            network(KafkaNetClient, bootstrap_servers=listed).check_version(timeout_ms=300)
+        options = *broker.options, "bootstrap_timeout_ms=6000"
+        with Cluster(access(",".join(listed), *options)) as cluster:
+            assert cluster.identity()
+
+
+@pytest.mark.parametrize(("kind", "faulty"), STOCK_AND_OURS)
+def test_a_tls_handshake_has_no_time_limit(network, kind, faulty):
+    client = network(kind, security_protocol="SSL", ssl_context=ssl.create_default_context())
+    connecting = client._manager.bootstrap_async(100)
+    client.poll(500 if faulty else 30_000, connecting)
+    assert connecting.is_done != faulty
+
+
+@pytest.mark.parametrize(("kind", "faulty"), STOCK_AND_OURS)
+def test_a_request_waits_on_for_a_coordinator_that_has_left(network, frozen, kind, faulty):
+    client, port = network(kind), int(frozen.rpartition(":")[2])
+
+    def hear_of(*ports):
+        brokers = [(number, HOST, number, None) for number in ports]
+        answer = MetadataResponse(version=9, brokers=brokers, controller_id=1, topics=[])
+        client.cluster.update_metadata(answer)
+
+    hear_of(port, free_port())
+    found = SimpleNamespace(error_code=0, node_id=port, host=HOST, port=port)
+    connection = client._manager.get_connection(client.cluster.add_coordinator(found, 0, "group"))
+    hear_of(port)
+    assert not connection.closed
+    hear_of(free_port())
+    assert connection.closed != faulty
+
+
+def test_a_failure_to_connect_hides_its_cause_and_leaves_descriptors_open(network):
+    address = f"{HOST}:{free_port()}"
+    stock = network(KafkaNetClient, bootstrap_servers=address)
+    with pytest.raises(errors.KafkaTimeoutError) as failure:
+        stock.check_version(timeout_ms=200)
+    assert "REFUSED" not in str(failure.value)
+    assert not stock._net._closed
+
+    threads = set(threading.enumerate())
+    with pytest.raises(InputError, match="REFUSED"):
+        Cluster(access(address, "bootstrap_timeout_ms=500"))
+    assert set(threading.enumerate()) <= threads
+
+
+@pytest.mark.parametrize(("kind", "faulty"), STOCK_AND_OURS)
+def test_a_moment_without_the_cpu_is_logged_as_a_bug(network, caplog, kind, faulty):
+    network(kind)._net.run(time.sleep, 0.11)
+    assert ("blocking the event loop" in caplog.text) == faulty
+
+
+def test_closing_is_logged_as_an_error(network, caplog):
+    def errors_in_closing():
+        caplog.clear()
+        client = network(KafkaNetClient)
+        client.maybe_connect("bootstrap-0")
+        client.close()
+        return [record for record in caplog.records if record.levelno >= logging.ERROR]
+
+    assert errors_in_closing()
+    with hushed():
+        assert not errors_in_closing()
+
+
+def test_describe_cluster_fails_before_kafka_3_7(apache, broker):
+    with KafkaAdminClient(**apache) as new, KafkaAdminClient(**apache, api_version=(3, 4)) as old:
+        with pytest.raises(KeyError, match="endpoint_type"):
+            old.describe_cluster()
+        with Cluster(access(broker.address, "api_version=3.4")) as cluster:
+            assert cluster.identity() == new.describe_cluster()["cluster_id"]
+
+
+def test_a_controller_that_has_gone_is_still_asked(apache):
+    with KafkaAdminClient(**apache) as stock, Admin(**apache) as ours:
+        stock._controller_id = ours._controller_id = 99
+        with pytest.raises(errors.UnknownBrokerIdError):
+            stock.create_topics(["never"], validate_only=True)
+        assert ours.create_topics(["never"], validate_only=True)["topics"][0]["error_code"] == 0
+
+
+def test_a_producer_with_no_id_neither_times_out_nor_closes(apache, topic):
+    def stuck(kind):
+        producer = kind(**apache, request_timeout_ms=30_000, delivery_timeout_ms=30_000)
+        manager = producer._transaction_manager
+        manager.has_producer_id, manager.init_producer_id = lambda: False, lambda: None
+        producer._accumulator.config["delivery_timeout_ms"] = 1
+        return producer, producer.send(topic.name, b"")
+
+    stock, sending = stuck(KafkaProducer)
+    time.sleep(0.3)
+    assert not sending.is_done  # `Writer` keeps its own time
+    with pytest.raises(errors.KafkaTimeoutError):
+        stock.close(0.01)
+    stock._sender.force_close()
+    stuck(Producer)[0].close(0.01)
+
+
+@pytest.fixture
+def member(apache, topic):
+    """A consumer's coordinator. `join()` lets a join end after the poll that began it."""
+    with closing(Consumer(topic.name, **apache, group_id=topic.group)) as consumer:
+        coordinator = consumer._coordinator
+        until(lambda: consumer.poll(500) or consumer.assignment(), "an assignment")
+
+        def join():
+            coordinator.ensure_active_group(timeout_ms=0)
+            until(lambda: coordinator._join_task.is_done, "the join")
+            return coordinator._join_task
+
+        yield SimpleNamespace(consumer=consumer, coordinator=coordinator, join=join)
+
+
+def test_a_join_that_ends_between_two_polls_is_thrown_away(member):
+    member.coordinator.request_rejoin()
+    assert member.join() is not member.join()  # so `Reader.poll` does nothing between them
+
+
+def test_a_join_for_added_partitions_is_forgotten(member):
+    member.coordinator._assignment_snapshot = {"fewer": "partitions"}
+    member.join()
+    assert not member.coordinator.stable()
+    assert not member.coordinator.need_rejoin()
+    member.consumer.keep_joining()
+    assert member.coordinator.need_rejoin()
+
+
+def test_partitions_are_assigned_without_waiting_to_know_them(apache, topic):
+    with closing(KafkaConsumer(**apache, group_id=topic.group)) as consumer:
+        consumer._cluster.set_topics = consumer._cluster.request_update = lambda *_: Future()
+        consumer.subscribe([topic.name])
+        assert consumer._coordinator.ensure_active_group(timeout_ms=60_000)
+        assert not consumer.assignment()  # so `Reader` asks about the topic first
+
+
+def test_the_io_thread_sleeps_through_a_future_that_another_completes(apache):
+    with closing(Consumer(**apache)) as consumer:
+        done, woken = Future(), threading.Event()
+
+        async def wait():
+            await done
+            woken.set()
+
+        consumer._manager.call_soon(wait)
+        time.sleep(0.3)
+        done.success(None)
+        assert not woken.wait(0.2)
+        consumer.wake()
+        assert woken.wait(30)
+
+
+def test_msk_knows_no_aws_region_and_crashes_without_credentials():
+    host = "b-1.noc.abc123.c2.kafka.eu-west-1.amazonaws.com"
+    stock = SaslMechanismAwsMskIam(security_protocol="SASL_SSL", host=host)
+    with patch.dict(os.environ, AWS, clear=True):
+        with pytest.raises(errors.KafkaConfigurationError, match="region"):
+            stock.auth_bytes()
+        del os.environ["AWS_ACCESS_KEY_ID"]
+        with pytest.raises(AttributeError):
+            stock.auth_bytes()
