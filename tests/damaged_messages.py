@@ -93,3 +93,27 @@ def faults_in(kind: str, value: bytes) -> list[str]:
     if kind == "events" and {"nan", "inf", "nan%", "inf%"} & set(record["summary"].lower().split()):
         return [] if "nan" in (record["station"], record["kpi"]) else [f"events: {record}"]
     return []
+
+
+def damaged(message: bytes, chance: random.Random) -> bytes:
+    """A message of any format, with a part of its JSON or a few of its bytes changed."""
+    if message[:1] in b"{[" and chance.random() < 0.6:
+        return json.dumps(_with_odd_part(json.loads(message), chance)).encode()
+    text = bytearray(message)
+    for _ in range(chance.choice([1, 1, 2, 5])):
+        at, size = chance.randrange(len(text) + 1), chance.choice([1, 1, 3, 30])
+        odd = json.dumps(chance.choice(ODD)).encode()[:400]
+        new = chance.choice([chance.randbytes(size), b"", odd, text[at : at + size] * 3])
+        text[at : at + size] = new
+    return bytes(text)
+
+
+def _with_odd_part(node: Any, chance: random.Random) -> Any:
+    if not isinstance(node, dict | list) or not node or chance.random() < 0.1:
+        return chance.choice(ODD)
+    place = chance.choice(list(node) if isinstance(node, dict) else range(len(node)))
+    if chance.random() > 0.15:
+        node[place] = _with_odd_part(node[place], chance)
+    elif isinstance(node, dict):
+        node[str(chance.choice(ODD))] = node.pop(place)
+    return node

@@ -117,10 +117,14 @@ class Decoded:
         values = self.value.clip(-largest, largest).tolist()  # JSON would make a gap of infinity
         for group in self.groups:
             start, end = end, end + len(group.kpis)
-            message: dict[str, Any] = {"station": group.station, "time": as_datetime(group.time)}
-            named = dict(zip(group.kpis, values[start:end], strict=True))
-            message["cumulative" if group.cumulative else "values"] = named
-            yield group, msgspec.json.encode(message)
+            head: dict[str, Any] = {"station": group.station, "time": as_datetime(group.time)}
+            field, own = "cumulative" if group.cumulative else "values", values[start:end]
+            named = dict(zip(group.kpis, own, strict=True))
+            if len(named) == len(own):
+                yield group, msgspec.json.encode(head | {field: named})
+            else:  # a KPI comes twice, which is for the engine to judge
+                pairs = zip(group.kpis, own, strict=True)
+                yield group, msgspec.json.encode([head | {field: dict([pair])} for pair in pairs])
 
     def sort_from(self, first: int) -> None:
         """Puts the groups from this one on in time order."""

@@ -1,6 +1,7 @@
 """InfluxDB's line protocol, which is what Telegraf writes to Kafka by default."""
 
 import re
+from typing import Any
 
 from line_protocol_parser import LineFormatError, parse_line
 
@@ -10,6 +11,7 @@ from gafcast.daemon.inputs.formats.point import Point, Points, malformed
 _OPENING = re.compile(
     rb'(?:\s*+#[^\n]*+)*+\s*+[^\s,"{\[<](?:[^\s\\]|\\.)*+ ++(?:[^\s,=\\]|\\.)++=[-+.\d"tTfF]'
 )
+_TINY = re.compile(rb"=-?(?:0\.0{300,}+\d*+|[\d.]++[eE]-3\d\d)(?=[, ]|$)")
 
 
 def matches(payload: bytes) -> bool:
@@ -19,7 +21,7 @@ def matches(payload: bytes) -> bool:
 def read(payload: bytes) -> Points:
     for line in payload.split(b"\n"):
         try:
-            found = parse_line(line) if (line := line.strip()) else None
+            found = _parsed(line) if (line := line.strip()) else None
         except (LineFormatError, UnicodeError):
             yield malformed("a line is not InfluxDB line protocol in UTF-8")
             continue
@@ -28,3 +30,10 @@ def read(payload: bytes) -> Points:
             names, values = tuple(fields), [*fields.values()]
             time, name, tags = found["time"], found["measurement"], found["tags"]
             yield Point("influx", time, names, values, name, tags, has_text=True)
+
+
+def _parsed(line: bytes) -> Any:
+    try:
+        return parse_line(line)
+    except LineFormatError:  # it refuses a subnormal number, which a decaying rate comes to
+        return parse_line(_TINY.sub(b"=0", line))

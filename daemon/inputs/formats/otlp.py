@@ -165,8 +165,8 @@ class _Points:
     ) -> None:
         cumulative = kind == "summary" or data.aggregation_temporality in CUMULATIVE
         self.add(f"{name}.count", point.count, point, tags, cumulative)
-        if total is not None:
-            self.add(f"{name}.sum", total, point, tags, cumulative)
+        if total is not None or kind == "summary":  # whose JSON leaves out a sum of 0
+            self.add(f"{name}.sum", total or 0, point, tags, cumulative)
 
     def __iter__(self) -> Iterator[Point]:
         for (tags, time, cumulative), (names, values) in self._found.items():

@@ -1,5 +1,6 @@
 """Tells a message's format from its framing and its shape, and reads its points."""
 
+import codecs
 import json
 from collections.abc import Callable
 from contextlib import suppress
@@ -82,7 +83,7 @@ class Reader:
             raise malformed("an Avro file is read as a trace; in a topic, send framed records")
         if payload[:1] == b"\0" and len(payload) > FRAME:
             return self.read_value(self._framed(payload))
-        expected = self._format
+        expected, payload = self._format, payload.removeprefix(codecs.BOM_UTF8)
         if expected in (None, "influx") and (expected or influx.matches(payload)):
             return influx.read(payload)
         if expected in (None, "3gpp") and (expected or xml_3gpp.matches(payload)):
@@ -160,8 +161,8 @@ def parse_json(payload: bytes) -> Any:
             return _parse(payload)
         except ValueError:
             pass
-        with suppress(ValueError):  # Python's encoder writes NaN, and .NET's a byte order mark
-            return json.loads(payload.decode("utf-8-sig"))
+        with suppress(ValueError):  # Python's own encoder writes NaN
+            return json.loads(payload.decode())
         with suppress(ValueError):
             if lines := _parse_lines(payload):
                 return [item for line in lines for item in (line if type(line) is list else [line])]

@@ -1,42 +1,16 @@
 import json
 import math
-from datetime import datetime
-from typing import NamedTuple
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gafcast.daemon.inputs.formats import REASONS, Decoder
+from gafcast.daemon.inputs.formats import REASONS
 from gafcast.daemon.inputs.formats.decoder import MAX_BYTES
-from gafcast.daemon.settings.run import StreamSettings
+from tests.daemon.formats.decoding import MINUTE, TIME, as_record, at, decode, decoder_with, reasons
 
-
-def at(text):
-    return int(datetime.fromisoformat(text).timestamp() * 1000)
-
-
-TIME = at("2026-11-03T08:15:00Z")
-MINUTE = 60_000
 GOOD = {"station": "BCN-0042", "time": "2026-11-03T08:15:00Z", "value": 1234.5}
 ROW = (TIME, ("BCN-0042", "value"), 1234.5, 0)
-
-
-class Record(NamedTuple):
-    value: bytes | None
-    key: bytes | None = b"key"
-    timestamp: int = TIME
-    offset: int = 0
-
-
-def decode(message, now=TIME, keyed_from=None, record=(), **options):
-    payload = message if isinstance(message, bytes | None) else json.dumps(message).encode()
-    decoder = Decoder(StreamSettings.of(kafka="127.0.0.1:1", topic="t", **options))
-    return decoder.decode([Record(payload, **dict(record))], now, keyed_from).without_early()
-
-
-def reasons(decoded):
-    return [reject.reason for reject in decoded.rejects]
 
 
 def without(name):
@@ -172,7 +146,29 @@ def test_each_fault_has_its_reason(message, record, reason):
 
 def test_a_key_is_needed_from_where_the_topic_had_several_partitions():
     assert decode(GOOD, keyed_from=5, record={"key": None, "offset": 4}).rows == [ROW]
-    assert reasons(decode(GOOD, keyed_from=5, record={"key": None, "offset": 5})) == ["no_key"]
+    (reject,) = decode(GOOD, keyed_from=5, record={"key": None, "offset": 5}).rejects
+    assert reject.reason == "no_key"
+    assert "--rekey" in reject.detail
+
+
+def test_json_behind_confluents_frame_needs_no_registry():
+    assert decode(b"\0\0\0\1\n" + json.dumps(GOOD).encode()).rows == [ROW]
+
+
+def test_messages_on_several_lines_are_an_array():
+    assert decode(b"\n".join([json.dumps(GOOD).encode()] * 2)).rows == [ROW, ROW]
+
+
+def test_what_rekey_writes_reads_back_exactly_under_any_options():
+    values = {"a.b": 0.1 + 0.2, "value": 2.0, "gap": None, "huge": "inf"}
+    first = decode({"station": "A", "time": TIME + 1, "values": values, "cumulative": {"c": 1}})
+    records = [as_record(message) for _, message in first.messages()]
+    options = {"value_field": "x", "station_field": "time", "input_format": "influx"}
+    again = decoder_with(**options).decode(records, TIME)
+    assert again.keys == first.keys == [("A", kpi) for kpi in (*values, "c")]
+    assert again.time.tolist() == [TIME + 1] * 5
+    assert again.cumulative.tolist() == [False] * 4 + [True]
+    assert (again.value[0], math.isnan(again.value[2]), again.value[3] > 1e300) == (0.1 + 0.2, 1, 1)
 
 
 ANY_JSON = st.recursive(
