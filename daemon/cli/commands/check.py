@@ -1,15 +1,13 @@
 """`gafcast check`: tests what `run` needs, and shows how messages are read. Changes nothing."""
 
-import time
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from gafcast import InputError
-from gafcast.daemon.engine.samples import as_datetime
-from gafcast.daemon.inputs.formats import Decoded, Decoder
+from gafcast.daemon.cli.config_file import config_file
+from gafcast.daemon.cli.feed_report import FeedReport
+from gafcast.daemon.cli.field_guess import guess_fields
 from gafcast.daemon.inputs.inventory import read_inventory
 from gafcast.daemon.process.terminal import out, printable
 from gafcast.daemon.settings.base import milliseconds, spell
@@ -23,7 +21,6 @@ from gafcast.daemon.stream.topics import output_topics
 from gafcast.daemon.stream.warm_start import read_history
 
 RECORDS, SECONDS = 50_000, 15  # to read: two steps of a large fleet, or as far as it gets
-SHOWN_BYTES, SHOWN_SAMPLES = 200, 4  # of one message
 
 
 def main(settings: CheckSettings) -> None:
@@ -49,23 +46,59 @@ def main(settings: CheckSettings) -> None:
             _check_state(store)
         held = {number: range(end) for number, end in enumerate(view.ends)}
         records = peek(access, settings.topic, held, SECONDS, max(RECORDS, settings.messages))
-        cadence = latest_cadence(access, settings, view.ends)
+        report = FeedReport(records, settings, view.partitions)
+        better, best = _better_options(records, settings, report, view.partitions)
+        cadence = latest_cadence(access, CheckSettings.of(**settings.typed | better), view.ends)
 
-    keyed_from = 0 if view.partitions > 1 else None
-    decoded = Decoder(settings).decode(records, int(time.time() * 1000), keyed_from).without_early()
-    _show(records, decoded, settings.messages)
+    for line in (*report.examples(), *report.findings()):
+        _say(*line)
+    if better:
+        flags = ", ".join(f"--{name.replace('_', '-')}" for name in better)
+        _say("Suggested", f"{flags}, as in the config file below; see that they are right")
     if settings.history:
-        recorded, live = set(read_history(settings).keys), {row[1] for row in decoded.rows}
-        _say("History", f"it matches {len(recorded & live):,} of {len(live):,} series seen")
-    _judge(records, decoded)
+        matched = len(report.series.intersection(read_history(settings).keys))
+        _say("History", f"it matches {matched:,} of {len(report.series):,} series seen")
     if step := cadence.step():
         _say("Cadence", f"a sample every {spell(step)}")
     elif other := cadence.other_step():
         _say("Cadence", f"the samples so far are {spell(other)} apart, so `run` will wait for more")
     else:
         _say("Cadence", "too few steady samples to tell")
-    confirms(step, settings)
-    out.print("No fault found.")
+
+    try:
+        if fault := report.fault():
+            raise InputError(printable(fault))
+        confirms(step, settings)
+        out.print("No fault found.")
+    finally:
+        if best.is_readable or not records:
+            found = better | ({"step": spell(step)} if step else {})
+            _offer_config(settings, found | ({"rekey": True} if best.why_rekey else {}))
+
+
+def _better_options(
+    records: Sequence[Record], settings: CheckSettings, report: FeedReport, partitions: int
+) -> tuple[dict[str, Any], FeedReport]:
+    """Field options that are guessed, if the messages can be read with them."""
+    guess = guess_fields(records, settings)
+    if report.is_readable:  # then its series keep their names
+        guess = {name: field for name, field in guess.items() if name == "time_field"}
+    if guess:
+        trial = FeedReport(records, CheckSettings.of(**settings.typed | guess), partitions)
+        if trial.is_readable:
+            return guess, trial
+    return {}, report
+
+
+def _offer_config(settings: CheckSettings, found: dict[str, Any]) -> None:
+    text = config_file({"kafka": "", "topic": "", "state": "state"} | settings.typed | found)
+    out.print(f"\n{text}", end="", soft_wrap=True)
+    if settings.save_config:
+        try:
+            with settings.save_config.open("x", encoding="utf-8") as file:
+                file.write(text)
+        except OSError as error:
+            raise InputError(f"Cannot write {settings.save_config}: {error.strerror}.") from None
 
 
 def _check_state(store: Store) -> None:
@@ -73,42 +106,6 @@ def _check_state(store: Store) -> None:
     partitions = {header.partition for header in store.survey()}
     strangers = "".join(f"; not used: {name}" for name in store.strangers()[:5])
     _say("State", f"{store.folder}; partitions with a snapshot: {len(partitions)}{strangers}")
-
-
-def _show(records: Sequence[Record], decoded: Decoded, count: int) -> None:
-    readings: dict[int, list[str]] = defaultdict(list)
-    for when, (station, kpi), value, at in decoded.rows:
-        if at < count:
-            amount = "a gap" if np.isnan(value) else value
-            moment = as_datetime(when).isoformat().replace("+00:00", "Z")
-            readings[at].append(f"station {station!r}, KPI {kpi!r}, {moment}: {amount}")
-    for reject in decoded.rejects:
-        if reject.record < count:
-            readings[reject.record].append(f"rejected as {reject.reason}: {reject.detail}")
-    for at, record in enumerate(records[:count]):
-        payload = (record.value or b"")[:SHOWN_BYTES].decode(errors="replace")
-        _say(f"Offset {record.offset}", f"{payload}  (partition {record.partition})")
-        for reading in readings[at][:SHOWN_SAMPLES]:
-            _say("", f"-> {reading}")
-        if (more := len(readings[at]) - SHOWN_SAMPLES) > 0:
-            _say("", f"-> and {more:,} more")
-
-
-def _judge(records: Sequence[Record], decoded: Decoded) -> None:
-    if not records:
-        _say("Messages", "the topic has none yet")
-        return
-    series = len({row[1] for row in decoded.rows})
-    reasons = Counter(reject.reason for reject in decoded.rejects).most_common()
-    rejected = ", ".join(f"{count:,} {reason}" for reason, count in reasons) or "none"
-    _say(
-        "Messages",
-        f"the first {len(records):,} hold {len(decoded.rows):,} samples of {series:,} series; "
-        f"rejected: {rejected}",
-    )
-    if len(decoded.rejects) > len(decoded.rows):
-        example = next(reject for reject in decoded.rejects if reject.reason == reasons[0][0])
-        raise InputError(f"Most messages would be rejected: {example.detail}.")
 
 
 def _say(subject: str, finding: str) -> None:

@@ -49,6 +49,7 @@ class Decoded:
     """
 
     def __init__(self) -> None:
+        self.records = 0  # that were read
         self.groups: list[Group] = []
         self.numbers = array("d")  # the groups' values, end to end
         self.rejects: list[Reject] = []
@@ -102,7 +103,7 @@ class Decoded:
         kept = Decoded()
         kept.groups = [group for group in self.groups if not group.early]
         kept.numbers = array("d", self.value[~self.early].tobytes())
-        kept.horizons = self.horizons
+        kept.records, kept.horizons = self.records, self.horizons
         kept.rejects = self.rejects + [
             Reject(group.record, "future", group.early, (group.station, kpi), group.time)
             for group in self.groups

@@ -59,15 +59,18 @@ class Decoder:
         now: int,
         keyed_from: int | None = None,
         horizons: Mapping[int, int] = {},
+        most: float = math.inf,
     ) -> Decoded:
         """Records need a key from the offset `keyed_from` on.
 
         A collector with a wrong clock stamps its records wrongly too, so `now` also limits their
         times, except at the offsets that `horizons` gives the limit of an earlier reading.
+        Packed records can hold any number of samples: it stops after the one that reaches `most`.
         Raises `RegistryDownError`, after which the same records can be decoded again.
         """
         decoded, horizon = Decoded(), now + max(self._lead, CLOCK_SLACK)
         read, add, groups = self.reader.read, self.add, decoded.groups
+        numbers, rejects, at = decoded.numbers, decoded.rejects, -1
         for at, record in enumerate(records):
             limit = horizons.get(record.offset, horizon) if horizons else horizon
             first, payload = len(groups), record.value
@@ -84,9 +87,12 @@ class Decoder:
                     if (room := room - add(point, record, at, limit, decoded)) < 0:
                         raise UnreadableError("too_large", _TOO_MANY)
             except UnreadableError as error:
-                decoded.rejects.append(Reject(at, error.reason, error.detail))
+                rejects.append(Reject(at, error.reason, error.detail))
             if len(groups) > first + 1:
                 decoded.sort_from(first)
+            if len(numbers) + len(rejects) >= most:
+                break
+        decoded.records = at + 1
         return decoded
 
     def report_unmatched(self) -> None:

@@ -18,7 +18,9 @@ FILE = f"""{DECLARATION}
   <measInfo>
    <granPeriod duration="PT15M" endTime="2026-11-03T09:30:00+01:00"/>
    <measType p="1">RRC.ConnMean</measType><measType p="7">pmDistr</measType>
-   <measValue measObjLdn="ManagedElement=Çà,NRCellDU=1"><r p="7">4, ,6</r><r p="1">1.5</r></measValue>
+   <measValue measObjLdn="ManagedElement=Çà,NRCellDU=1">
+    <r p="7">4, ,6</r><r p="1">1.5</r>
+   </measValue>
    <measValue measObjLdn="NRCellDU=2"><r p="1">2</r><suspect>true</suspect></measValue>
    <measValue measObjLdn="NRCellDU=3"><r p="1"/></measValue>
   </measInfo>

@@ -29,7 +29,7 @@ def test_tags_name_the_station_without_what_describes_the_collector(tags, statio
 def test_line_protocol_has_types_escapes_and_comments():
     lines = [
         "# a comment",
-        rf'ran\ pm,cell=A\,1\ x f=1.5e3,i=-2i,u=18446744073709551615u,b=t,s="a b,c=1" {NANOSECONDS}',
+        rf'ran\ pm,cell=A\,1\ x f=1.5e3,i=-2i,u=18446744073709551615u,b=t,s="a ,c=1" {NANOSECONDS}',
         "",
         "ran,cell=B f=2,tiny=2.9e-314\r",  # with the record's time
         f"ran,cell=C f=3 {TIME // 1000}",  # at a precision of seconds
