@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 MAX_BYTES = 4 << 20  # of a message: four times what a broker takes by default
 MAX_VALUES = 2_000_000  # of a message, however it is packed: 100,000 cells with 20 KPIs
+REJECT_WEIGHT = 10  # values that a part which cannot be read counts as, by its cost
 FUTURE_STEPS = 2  # that a sample may be ahead of its record's timestamp
 
 _NUMBERS = frozenset((int, float))
@@ -51,7 +52,7 @@ class Decoder:
     @property
     def unmatched(self) -> Mapping[str, str]:
         """Those of `named` that have been looked for, and that no message has had so far."""
-        return self._fields.unmatched if self._fields.used else {}
+        return self._fields.unmatched()
 
     def decode(
         self,
@@ -70,7 +71,7 @@ class Decoder:
         """
         decoded, horizon = Decoded(), now + max(self._lead, CLOCK_SLACK)
         read, add, groups = self.reader.read, self.add, decoded.groups
-        numbers, rejects, at = decoded.numbers, decoded.rejects, -1
+        fields, numbers, rejects, at = self._fields, decoded.numbers, decoded.rejects, -1
         for at, record in enumerate(records):
             limit = horizons.get(record.offset, horizon) if horizons else horizon
             first, payload = len(groups), record.value
@@ -82,9 +83,10 @@ class Decoder:
                 points = read(payload)
                 if not record.key and keyed_from is not None and record.offset >= keyed_from:
                     raise UnreadableError("no_key", _NO_KEY)
-                room = MAX_VALUES
+                room, fields.searched = MAX_VALUES, 0
                 for point in points:
-                    if (room := room - add(point, record, at, limit, decoded)) < 0:
+                    room -= add(point, record, at, limit, decoded)
+                    if room < fields.searched:
                         raise UnreadableError("too_large", _TOO_MANY)
             except UnreadableError as error:
                 rejects.append(Reject(at, error.reason, error.detail))
@@ -116,14 +118,14 @@ class Decoder:
                 raise point
             picked = self._fields.pick(point, record.key)
             if picked is None:
-                return len(point.values) or 1
+                return len(point.values) or REJECT_WEIGHT
             if picked.time is not None:
                 time = read_time(picked.time, self._zone, stamped, self._order) - point.period
             elif not (time := stamped):
                 raise UnreadableError("bad_time", "the message has no time; see --time-field")
         except UnreadableError as error:
             out.rejects.append(Reject(at, error.reason, error.detail))
-            return 1
+            return REJECT_WEIGHT
 
         early = ""
         if stamped > 0 and time > stamped + self._lead:
@@ -132,6 +134,8 @@ class Decoder:
             early = "the time and the record's timestamp are both ahead of this host's clock"
             out.horizons[record.offset] = int(horizon)
 
+        for fault in picked.faults:
+            out.rejects.append(Reject(at, fault.reason, fault.detail))
         kpis, values = picked.kpis, picked.values
         try:
             if point.format != "json":  # its specification spells numbers as Python does
@@ -148,7 +152,7 @@ class Decoder:
                     time, picked.station, kpis, point.cumulative, at, stamped, early, point.format
                 )
             )
-        return len(values)
+        return len(values) + len(picked.faults)
 
     def _add_one_by_one(
         self, point: Point, picked: Picked, time: int, at: int, out: Decoded

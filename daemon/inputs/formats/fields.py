@@ -1,6 +1,6 @@
 """Finds a point's station, time and KPIs: by the field options, or as its format names them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,6 +14,7 @@ from gafcast.daemon.inputs.parse.values import UnreadableError, read_name
 from gafcast.daemon.settings.traces import TraceSettings
 
 MAX_DEPTH = 32  # of the objects and arrays that a pattern reaches into
+MAX_PATH = 512  # characters
 
 _CONTAINERS = frozenset((dict, list))
 
@@ -24,6 +25,7 @@ class Picked(msgspec.Struct, gc=False):
     kpis: tuple[str, ...]
     values: list[Any]
     optional: Collection[str]  # the KPIs that may turn out to be text
+    faults: Sequence[UnreadableError]  # of the values that were left out for their names
 
 
 class _Choice(NamedTuple):
@@ -32,6 +34,7 @@ class _Choice(NamedTuple):
     kpis: tuple[str, ...]
     places: list[int] | None  # among the values; None for all of them
     optional: frozenset[str]
+    faults: list[UnreadableError]
 
 
 # A point's measurement, `--kpi-field`'s text, `has_text` and names. Then, for each object and
@@ -52,12 +55,23 @@ class Fields:
         self._paths = {field: dotted(field) for field in self.named}
         self._not_values = {"station", "time", "kpi", *self._paths.values()}
         self.named |= {pattern.field: "--value-field" for pattern in self._values}
-        self.unmatched, self.used = dict(self.named), False
+        self._unmatched = dict(self.named)
+        self._tried = self._placed = False  # whether values, and stations, have been looked for
+        self.searched = 0  # fields, which a caller may limit
         self._as_named = Memo[_Layout, _Choice](lambda layout: self._choose(layout, []))
         self._by_options = Memo[_Layout, _Choice](lambda layout: self._choose(layout, self._values))
         self._leads_into = Memo[str, bool](
-            lambda path: any(pattern.leads_into(path) for pattern in self._values)
+            lambda path: (
+                len(path) <= MAX_PATH and any(each.leads_into(path) for each in self._values)
+            )
         )
+
+    def unmatched(self) -> dict[str, str]:
+        return {
+            field: option
+            for field, option in self._unmatched.items()
+            if self._placed or (self._tried and option == "--value-field")
+        }
 
     def pick(self, point: Point, key: bytes | None) -> Picked | None:
         """None if it holds nothing that is wanted, as most of a collector's messages may not."""
@@ -71,13 +85,16 @@ class Fields:
         if not self.named or plain.is_standard(point):
             choice = self._as_named[layout]
         else:
-            self.used = True
+            self._tried = True
             choice, values = self._chosen(point, layout)
             if choice.kpis or point.format == "json":
+                self._placed = True
                 station = self._named_station(point)
             if self._time and (given := self._look_up(point, self._time)) is not None:
                 time = given
         if not choice.kpis:
+            if choice.faults:
+                raise UnreadableError(choice.faults[0].reason, choice.faults[0].detail)
             if point.format != "json":
                 return None
             wanted = " or ".join(pattern.field for pattern in self._values) or VALUE
@@ -85,7 +102,7 @@ class Fields:
         if choice.places is not None:
             values = [values[place] for place in choice.places]
         station = station or self._own_station(point, key)
-        return Picked(station, time, choice.kpis, values, choice.optional)
+        return Picked(station, time, choice.kpis, values, choice.optional, choice.faults)
 
     def _chosen(self, point: Point, layout: _Layout) -> tuple[_Choice, list[Any]]:
         parts, values = list(layout), point.values
@@ -94,6 +111,7 @@ class Fields:
         if self._values and point.source:
             values = values.copy()
             self._flatten(point.source, "", parts, values, 0)
+            self.searched += len(values)
         return self._by_options[tuple(parts)], values
 
     def _flatten(
@@ -110,31 +128,31 @@ class Fields:
 
     def _choose(self, layout: _Layout, patterns: list[Pattern]) -> _Choice:
         measurement, label, has_text, names, *nested = layout
+        measurement = read_name(measurement, "kpi")
         own = [_joined(measurement, ".", name) for name in names]
         if not patterns:
-            labelled = (_joined(label, "/", *pair) for pair in zip(names, own, strict=True))
-            kpis = tuple(map(_kpi_name, labelled))
-            return _Choice(kpis, None, frozenset(kpis if has_text else ()))
+            kpis = (_joined(label, "/", *pair) for pair in zip(names, own, strict=True))
+            choice = _choice((kpi, place, has_text) for place, kpi in enumerate(kpis))
+            return choice if choice.faults else choice._replace(places=None)
 
         paths = [
             f"{path}{key}"
             for path, keys in zip(nested[::2], nested[1::2], strict=True)
             for key in keys
         ]
-        chosen: dict[str, tuple[int, bool]] = {}
+        chosen: dict[str, tuple[str, int, bool]] = {}
         for pattern in patterns:
             found = self._match(pattern, names, own, paths)
             if found:
-                self.unmatched.pop(pattern.field, None)
+                self._unmatched.pop(pattern.field, None)
             elif pattern.kpi == VALUE and VALUE in names:
                 found = [(own[names.index(VALUE)], names.index(VALUE))]
             alone = len(patterns) == 1 and not pattern.is_wild
             for kpi, place in found:
                 if label:
                     kpi = label if alone else f"{label}/{kpi}"
-                chosen.setdefault(_kpi_name(kpi), (place, pattern.is_wild))
-        optional = frozenset(kpi for kpi, (_, is_wild) in chosen.items() if is_wild)
-        return _Choice(tuple(chosen), [place for place, _ in chosen.values()], optional)
+                chosen.setdefault(kpi, (kpi, place, pattern.is_wild))
+        return _choice(chosen.values())
 
     def _match(
         self, pattern: Pattern, names: tuple[str, ...], own: list[str], paths: list[str]
@@ -162,8 +180,8 @@ class Fields:
                 found = find(point.source, self._paths[field])
         if found is ABSENT:
             return None
-        if self.unmatched:
-            self.unmatched.pop(field, None)
+        if self._unmatched:
+            self._unmatched.pop(field, None)
         return found
 
     def _named_station(self, point: Point) -> str:
@@ -192,5 +210,16 @@ def _joined(prefix: str, mark: str, name: str, spelled: str | None = None) -> st
     return prefix if name == VALUE else f"{prefix}{mark}{spelled or name}"
 
 
-def _kpi_name(given: str) -> str:
-    return read_name(given, "kpi") or VALUE
+def _choice(found: Iterable[tuple[str, int, bool]]) -> _Choice:
+    """From each KPI, its place, and whether it is optional."""
+    kpis, places, optional, faults = [], [], set(), []
+    for given, place, is_optional in found:
+        try:
+            kpis.append(read_name(given, "kpi") or VALUE)
+        except UnreadableError as error:
+            faults.append(error.with_traceback(None))
+            continue
+        places.append(place)
+        if is_optional:
+            optional.add(kpis[-1])
+    return _Choice(tuple(kpis), places, frozenset(optional), faults)

@@ -7,6 +7,7 @@ from gafcast.daemon.inputs.formats.point import Point
 from gafcast.models.runtime.durations import DAY
 
 MAX_DN = 1024  # characters; 3GPP allows a distinguished name 400
+MAX_BINS = 200_000  # of one object; a busy cell has a few thousand
 MAX_PERIOD = 366 * DAY
 
 
@@ -39,12 +40,14 @@ def _with_bins(names: tuple[str, ...], values: list[Any]) -> tuple[tuple[str, ..
         bins = value.split(",") if type(value) is str else [value]
         sizes.append(len(bins))
         flat += bins
+        if len(flat) > MAX_BINS:
+            return names, values  # which are no numbers
     return (names if len(flat) == len(names) else _BINS[names, tuple(sizes)]), flat
 
 
 def _bin_names(key: tuple[tuple[str, ...], tuple[int, ...]]) -> tuple[str, ...]:
     return tuple(
-        f"{name[:MAX_DN]}[{place}]" if size > 1 else name
+        f"{name}[{place}]" if size > 1 else name
         for name, size in zip(*key, strict=True)
         for place in range(size)
     )

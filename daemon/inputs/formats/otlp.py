@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from gafcast.daemon.inputs.formats.point import Point, Points, malformed, shaped
+from gafcast.daemon.inputs.formats.point import NAME_CUT, Point, Points, malformed, shaped
 
 JSON_OPENING = b'{"resourceMetrics"'
 CUMULATIVE = (2, "AGGREGATION_TEMPORALITY_CUMULATIVE")
@@ -89,18 +89,19 @@ def _json_points(request: _Request) -> Points:
         points = _Points(_json_tags(part.resource.attributes))
         for scope in part.scope_metrics:
             for metric in scope.metrics:
+                name = metric.name[:NAME_CUT]
                 if data := metric.gauge or metric.sum:
                     is_counter = data.is_monotonic and _is_counter(data)
                     for each in data.data_points:
                         value = each.as_int if each.as_double is None else each.as_double
                         tags = _json_tags(each.attributes) if each.attributes else ()
-                        points.add(metric.name, value, each, tags, is_counter)
+                        points.add(name, value, each, tags, is_counter)
                     continue
                 for kind in DISTRIBUTIONS:
                     data = getattr(metric, kind)
                     for each in data.data_points if data else ():
                         tags = _json_tags(each.attributes)
-                        points.add_distribution(metric.name, kind, data, each, each.sum, tags)
+                        points.add_distribution(name, kind, data, each, each.sum, tags)
         yield from points
 
 
@@ -127,7 +128,7 @@ def _protobuf_points(request: Any) -> Points:
             for metric in scope.metrics:
                 if not (kind := metric.WhichOneof("data")):
                     continue
-                data, name = getattr(metric, kind), metric.name
+                data, name = getattr(metric, kind), metric.name[:NAME_CUT]
                 is_counter = kind == "sum" and _is_counter(data)
                 for each in data.data_points[:]:
                     tags = _protobuf_tags(found) if (found := each.attributes) else ()
@@ -194,7 +195,7 @@ def _json_tags(attributes: list[_Attribute]) -> _Tags:
 def _protobuf_tags(attributes: Any) -> _Tags:
     return tuple(
         [
-            (each.key, each.value.string_value or _protobuf_text(each.value))
+            (each.key, each.value.string_value[:NAME_CUT] or _protobuf_text(each.value))
             for each in attributes[:MAX_ATTRIBUTES]
         ]
     )
@@ -208,5 +209,5 @@ def _protobuf_text(value: Any) -> str:
 def _text(value: object) -> str:
     """Arrays, maps and bytes name nothing."""
     if isinstance(value, str):
-        return value
+        return value[:NAME_CUT]
     return str(value).lower().removesuffix(".0") if isinstance(value, int | float) else ""

@@ -6,10 +6,12 @@ import zlib
 from collections.abc import Iterator
 from io import BufferedIOBase, BytesIO
 
+from gafcast.daemon.inputs.formats import xml_3gpp
 from gafcast.daemon.inputs.formats.point import malformed
 from gafcast.daemon.inputs.parse.values import UnreadableError
 
 MAX_UNPACKED = 64 << 20  # bytes of one message; measurement files shrink about twentyfold
+MAX_HELD = 8 << 20  # of those, in formats that are parsed whole, which XML is not
 MAX_LAYERS = 2  # a zip of gzipped files
 GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
 
@@ -37,6 +39,8 @@ def contents(payload: bytes) -> list[bytes]:
         raise malformed("the gzip or zip file is damaged, cut off or encrypted") from None
     if not found or any(map(matches, found)):
         raise malformed("the archive is empty, or packed more than twice")
+    if sum(len(each) for each in found if not xml_3gpp.matches(each)) > MAX_HELD:
+        raise UnreadableError("too_large", f"it unpacks to over {MAX_HELD >> 20} MiB")
     return found
 
 

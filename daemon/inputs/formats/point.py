@@ -5,9 +5,11 @@ from typing import Any, TypeAlias, TypeVar
 
 import msgspec
 
+from gafcast.daemon.inputs.parse.cells import MAX_NAME
 from gafcast.daemon.inputs.parse.values import UnreadableError
 
 VALUE = "value"  # the name of a value that has no other
+NAME_CUT = MAX_NAME + 1  # a name that many points share is cut here, where it is still too long
 
 T = TypeVar("T")
 

@@ -29,7 +29,7 @@ from gafcast.daemon.settings.traces import TraceSettings
 
 FRAME = 5  # bytes that Confluent's serializers put first: a zero, then the schema's id
 BATCH = "metrics"  # the array that holds a batch, as in Telegraf's
-MAX_SHARED = 32  # fields beside a batch's array that its items share
+MAX_SHARED = 2000  # characters of the fields beside a batch's array, for its items to share them
 
 
 class Shape(Protocol):
@@ -101,7 +101,10 @@ class Reader:
             return self._items(message or [{}] if type(message) is list else [message])
         if type(message.get(BATCH)) is list and self._opens_batches and VALUE not in message:
             shared = {name: field for name, field in message.items() if name != BATCH}
-            return self._items(message[BATCH], shared if len(shared) <= MAX_SHARED else {})
+            with suppress(RecursionError, ValueError):
+                if not shared or len(repr(shared)) <= MAX_SHARED:
+                    return self._items(message[BATCH], shared)
+            return self._items(message[BATCH], {})
         return self._shape_of(message)(message)
 
     def _shape_of(self, message: dict[str, Any]) -> Callable[[dict[str, Any]], Points]:

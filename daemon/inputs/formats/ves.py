@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from gafcast.daemon.inputs.formats.measurements import MAX_DN, MAX_PERIOD, measured
-from gafcast.daemon.inputs.formats.point import Points, malformed, shaped
+from gafcast.daemon.inputs.formats.point import NAME_CUT, Points, malformed, shaped
 
 
 class _Struct(msgspec.Struct, rename="camel", gc=False):
@@ -78,7 +78,9 @@ def _points(header: _Header, collection: _Collection) -> Points:
         time, period = header.last_epoch_microsec, seconds * 1000
     for info in collection.meas_info_list:
         types = info.meas_types
-        names = types.s_meas_types_list or tuple(map(str, types.i_meas_types_list))
+        names = tuple(
+            [str(n)[:NAME_CUT] for n in types.s_meas_types_list or types.i_meas_types_list]
+        )
         usual = list(range(1, len(names) + 1))
         for each in info.meas_values_list:
             results, own = each.meas_results, names

@@ -15,7 +15,7 @@ from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 import msgspec
 
 from gafcast.daemon.inputs.formats.measurements import MAX_DN, MAX_PERIOD, measured
-from gafcast.daemon.inputs.formats.point import Point, Points, malformed
+from gafcast.daemon.inputs.formats.point import NAME_CUT, Point, Points, malformed
 from gafcast.daemon.inputs.parse.values import UnreadableError
 from gafcast.daemon.settings.base import milliseconds
 
@@ -112,11 +112,13 @@ class _Document:
         self._names: tuple[str, ...] = ()
 
     def _note(self, name: str, element: Element) -> None:
+        if name in ("measType", "measTypes") and self._names:  # values came between
+            self._types, self._names = {}, ()
         if name == "measType":
-            self._types[element.get("p")], self._names = (element.text or "").strip(), ()
+            self._types[element.get("p")] = (element.text or "").strip()[:NAME_CUT]
         elif name == "measTypes":
             listed = enumerate((element.text or "").split(), 1)
-            self._types, self._names = {str(place): kpi for place, kpi in listed}, ()
+            self._types = {str(place): kpi[:NAME_CUT] for place, kpi in listed}
         elif name == "granPeriod":
             self._end, self._period = element.get("endTime"), _period(element.get("duration", ""))
         elif name in ("managedElement", "measEntity"):

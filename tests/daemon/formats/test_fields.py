@@ -125,3 +125,8 @@ def test_a_message_of_too_many_values_is_cut_short(monkeypatch):
     monkeypatch.setattr(decoding, "MAX_VALUES", 10)
     decoded = decode([HEAD | {"value": 1}] * 100)
     assert (len(decoded), reasons(decoded)) == (11, ["too_large"])
+
+
+def test_a_name_that_is_too_long_costs_only_its_own_value():
+    decoded = decode(METRIC | {"fields": {"x" * 300: 1, "users": 2}})
+    assert (decoded.value.tolist(), reasons(decoded)) == ([2], ["name_too_long"])
