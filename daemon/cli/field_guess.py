@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
-from os.path import commonprefix
+from itertools import islice, takewhile
 from typing import Any
 
 from gafcast.daemon.inputs.formats import Message
@@ -96,4 +95,6 @@ def _shortened(paths: list[str]) -> list[str]:
 
 
 def _pattern(paths: list[str]) -> str:
-    return ".".join([*commonprefix([path.split(".")[:-1] for path in paths]), "*"])
+    levels = zip(*(path.split(".")[:-1] for path in paths), strict=False)
+    shared = takewhile(lambda keys: len(set(keys)) == 1, levels)
+    return "".join(f"{keys[0]}." for keys in shared) + "*"

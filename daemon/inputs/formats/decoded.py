@@ -118,7 +118,8 @@ class Decoded:
         values = self.value.clip(-largest, largest).tolist()  # JSON would make a gap of infinity
         for group in self.groups:
             start, end = end, end + len(group.kpis)
-            head: dict[str, Any] = {"station": group.station, "time": as_datetime(group.time)}
+            time = as_datetime(group.time)
+            head: dict[str, Any] = {"station": group.station, "time": time, "rekeyed": True}
             field, own = "cumulative" if group.cumulative else "values", values[start:end]
             named = dict(zip(group.kpis, own, strict=True))
             if len(named) == len(own):

@@ -149,7 +149,7 @@ def _json_format(text: str, settings: TraceSettings) -> str | None:
 
 def _is_no_table(message: dict[str, Any], settings: TraceSettings) -> bool:
     """Plain JSON is read faster as a table, unless its values lie where a table has no column."""
-    if any(plain.is_standard(point) and "value" not in message for point in plain.read(message)):
+    if "station" in message and "value" not in message and plain.read(message)[0].names:
         return True
     fields = [settings.time_field or "", *settings.station_field, *settings.kpi_fields.values()]
     paths = [dotted(field).split(".") for field in fields] + [["metrics"]]

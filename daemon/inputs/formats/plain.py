@@ -12,7 +12,7 @@ MAX_COPIED = 20_000_000  # fields, in all the copies that one array of objects m
 _SEVERAL = ("values", "cumulative")  # objects of KPIs
 _STANDARD = (  # as `feed` and `--rekey` write them
     {"station", "kpi", "time", VALUE},
-    *({"station", "time", several} for several in _SEVERAL),
+    *({"station", "time", "rekeyed", several} for several in _SEVERAL),
 )
 
 Keys = tuple[str, ...]

@@ -40,6 +40,7 @@ class Registry:
             self._tls = ssl.create_default_context(cafile=settings.schema_registry_ca)
         except OSError as error:
             raise InputError(f"--schema-registry-ca: {error.strerror}") from None
+        self._tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # as for brokers: it refuses private CAs
         self._parse = parse
         self._schemas: dict[int, Any] = {}
         self._unusable: dict[int, tuple[float, str]] = {}  # until when, and why

@@ -130,3 +130,9 @@ def test_a_message_of_too_many_values_is_cut_short(monkeypatch):
 def test_a_name_that_is_too_long_costs_only_its_own_value():
     decoded = decode(METRIC | {"fields": {"x" * 300: 1, "users": 2}})
     assert (decoded.value.tolist(), reasons(decoded)) == ([2], ["name_too_long"])
+
+
+def test_an_object_of_values_needs_no_options_but_obeys_them():
+    message = HEAD | {"values": {"down": 1, "up": 2}}
+    assert kpis(message) == {"down": 1, "up": 2}
+    assert kpis(message, value_field="dl=values.down") == {"dl": 1}
