@@ -161,11 +161,10 @@ class Cluster:
 
     def _configs(self, topic: str) -> dict[str, dict[str, Any]]:
         """Empty without the right to see them, and where the broker has no such request."""
-        resource = ConfigResource(ConfigResourceType.TOPIC, topic, [POLICY, MIN_IN_SYNC])
-        try:
-            found = self._admin.describe_configs([resource], config_filter="all")
-        except errors.IncompatibleBrokerVersion:
+        if not self._admin.can_describe_configs():
             return {}
+        resource = ConfigResource(ConfigResourceType.TOPIC, topic, [POLICY, MIN_IN_SYNC])
+        found = self._admin.describe_configs([resource], config_filter="all")
         entries = found.get("topic", {}).get(topic, {})
         return {name: entry for name, entry in entries.items() if entry["value"] is not None}
 

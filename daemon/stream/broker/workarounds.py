@@ -15,6 +15,8 @@ from kafka.future import Future
 from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
+from kafka.protocol.api_key import ApiKey
+from kafka.protocol.metadata import ApiVersionsRequest
 
 Address = tuple[str, int]
 
@@ -111,6 +113,11 @@ class Admin(KafkaAdminClient):  # type: ignore[misc]
         """From the metadata: `describe_cluster` raises KeyError on Kafka 2.8 to 3.6."""
         found: str | None = self._manager.cluster.cluster_id
         return found
+
+    def can_describe_configs(self) -> bool:
+        """Given an `api_version`, it takes a broker to serve all that Apache Kafka then did."""
+        answer = self._manager.run(self._manager.send, ApiVersionsRequest(version=0))
+        return any(served.api_key == ApiKey.DescribeConfigs for served in answer.api_keys)
 
     def create_topics(self, *given: Any, **more: Any) -> Any:
         """It would keep asking the first controller that it heard of, even a dead one."""

@@ -13,11 +13,13 @@ from contextlib import ExitStack, closing
 from types import SimpleNamespace
 from unittest.mock import patch
 
+import confluent_kafka
 import pytest
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.future import Future
 from kafka.net.compat import KafkaNetClient
 from kafka.net.sasl.msk import SaslMechanismAwsMskIam
+from kafka.protocol.api_key import ApiKey
 from kafka.protocol.metadata import MetadataResponse
 
 from deploy.local_kafka import HOST, free_port
@@ -31,7 +33,7 @@ from gafcast.daemon.stream.broker.workarounds import (
     hushed,
     network_client,
 )
-from tests.kafka_rig import until
+from tests.kafka_rig import QUIET, until
 from tests.logins import AWS
 
 STOCK_AND_OURS = [(KafkaNetClient, True), (network_client, False)]
@@ -146,6 +148,14 @@ def test_describe_cluster_fails_before_kafka_3_7(apache, broker):
             old.describe_cluster()
         with Cluster(access(broker.address, "api_version=3.4")) as cluster:
             assert cluster.identity() == new.describe_cluster()["cluster_id"]
+
+
+def test_with_an_api_version_a_broker_is_taken_to_serve_every_request():
+    host = confluent_kafka.Producer({"test.mock.num.brokers": 1, **QUIET})
+    (node,) = host.list_topics(timeout=30).brokers.values()
+    with Admin(bootstrap_servers=f"{node.host}:{node.port}", api_version=(2, 3)) as admin:
+        assert ApiKey.DescribeConfigs in admin.api_versions()
+        assert not admin.can_describe_configs()
 
 
 def test_a_controller_that_has_gone_is_still_asked(apache):
