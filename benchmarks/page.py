@@ -15,6 +15,7 @@ from starlette.applications import Starlette
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.observer import Observer, Shard
 from gafcast.daemon.engine.samples import Samples
+from gafcast.daemon.metrics.status import Status
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.daemon.settings.serving import ServingSettings
 from gafcast.daemon.simulator import START, STEP, simulate, station_name
@@ -60,7 +61,7 @@ class Fleet:
 
 async def time_views(page: Page) -> None:
     """CPU time of the whole process, so it includes the client's."""
-    transport = httpx.ASGITransport(Starlette(routes=page.routes()))
+    transport = httpx.ASGITransport(Starlette(routes=page.routes(Status())))
     async with httpx.AsyncClient(transport=transport, base_url="http://page/api/") as client:
         incident = (await client.get("events")).json()["rows"][0]
         for path in (

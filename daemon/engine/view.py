@@ -64,6 +64,11 @@ class EngineView:
         return self._pipeline.latest_inputs(series)
 
     @property
+    def window(self) -> int:
+        """The slots in a window."""
+        return int(self._pipeline.grid.windows.shape[1])
+
+    @property
     def steps(self) -> Ints:
         return self._pipeline.grid.series["step"]
 

@@ -14,6 +14,7 @@ from gafcast.models.scores import relative_error
 
 HEADINGS = ("", "MAE", "MSE", "RMSE", "CRPS", "MASE", "Of last", "Coverage")
 MOST_SERIES = 8  # with a table each; --json has them all
+SAME_ERROR = 0.005  # a smaller share of the error tells two models apart only by chance
 SHOWN_STEPS = (1, 2, 5, 10, 20, 50, 100, 200, 500)  # of a path; likewise
 
 
@@ -78,6 +79,19 @@ def page_scores(evaluation: Evaluation) -> list[list[str]]:
             behaviour = [cell(o1.strength, ".3f"), cell(o1.focus, ".1f"), cell(each.o2.steps, "g")]
         rows.append(_row(each, each.overall, evaluation.against_last_value(each)) + behaviour)
     return rows
+
+
+def page_verdict(evaluation: Evaluation) -> str | None:
+    """The best model against each of the others."""
+    best, *others = sorted(evaluation.models, key=evaluation.against_last_value)
+    count, clauses = len(evaluation.held), []
+    for other in others:
+        gain = 1 - relative_error(best.scores, other.scores)
+        wins = int((best.scores["raw"]["mae"] < other.scores["raw"]["mae"]).sum())
+        where = f", and less on {wins:,} of {count:,} series" if count > 1 else ""
+        clause = f"{gain:.1%} less error than {other.label}{where}"
+        clauses.append(clause if gain >= SAME_ERROR else f"about the same error as {other.label}")
+    return f"{best.label} has {'; '.join(clauses)}." if clauses else None
 
 
 def page_notes(evaluation: Evaluation) -> list[str]:

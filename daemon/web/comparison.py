@@ -35,10 +35,13 @@ class Comparison:
         chart = {"model": model, "part": part, "first": shown["time"][0]}
         self._charts.setdefault(history.key, []).append(chart | {"cut": len(shown) < len(records)})
 
-    def write(self, path: Path, scores: Sequence[Sequence[str]], notes: Sequence[str]) -> None:
-        """`scores` is a table, headings first. `notes` go under it."""
+    def write(
+        self, path: Path, scores: Sequence[Sequence[str]], verdict: str | None, notes: Sequence[str]
+    ) -> None:
+        """`scores` is a table, headings first. The `verdict` goes over it and `notes` under."""
         index = {
             "scores": scores,
+            "verdict": verdict,
             "notes": notes,
             "series": len(self._seen),
             "charted": [(*key, charts) for key, charts in self._charts.items()],

@@ -1,7 +1,7 @@
 """What an incident was opened on, in a form that is small enough to keep."""
 
 from dataclasses import fields
-from typing import Any
+from typing import Annotated, Any, Self
 
 import msgspec
 import numpy as np
@@ -10,8 +10,29 @@ from gafcast.analyzer.explain.explanation import Explanation
 from gafcast.daemon.engine.engine import Output
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.view import EngineView
+from gafcast.daemon.web.incidents import merged
+
+EVENT_BYTES = 1000  # in memory, roughly
 
 _ARRAYS = {"window": "<f8", "attributions": "<f4", "correlation": "<f4"}
+
+
+class IncidentRecord(msgspec.Struct, frozen=True):
+    """What is kept of one incident."""
+
+    events: Annotated[list[Event], msgspec.Meta(min_length=1)]
+    evidence: bytes | None  # see `pack`
+    version: int = 1
+
+    @property
+    def id(self) -> str:
+        return self.events[0].id
+
+    def size(self) -> int:
+        return len(self.evidence or b"") + EVENT_BYTES * len(self.events)
+
+    def followed_by(self, later: Self) -> Self:
+        return type(self)(merged(self.events, later.events), self.evidence or later.evidence)
 
 
 def explanation_fields(explanation: Explanation) -> dict[str, Any]:

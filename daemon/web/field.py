@@ -18,4 +18,5 @@ def field_of(window: Floats) -> Floats | None:
     if not np.ptp(means) > 0:
         return None
     angles = np.arccos(2 * (means - means.min()) / np.ptp(means) - 1)
-    return np.cos(angles[:, None] + angles)
+    field: Floats = np.cos(angles[:, None] + angles)
+    return field

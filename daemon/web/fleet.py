@@ -1,105 +1,190 @@
-"""The fleet table: a row for each series, from an engine's own arrays."""
+"""The fleet table: a row for each series, from an engine's own arrays, and the state it is in."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from gafcast.daemon.engine.engine import Engine
-from gafcast.daemon.engine.incidents import Event
+from gafcast.daemon.engine.view import EngineView
 from gafcast.daemon.web.incidents import RANKS
-from gafcast.models.runtime.arrays import Ints
+from gafcast.models.runtime.arrays import Floats, Ints
+from gafcast.models.runtime.durations import MINUTE, WEEK
 
 SPARK_POINTS = 60  # about two pixels each
 FEWEST_SCORED = 20  # forecasts; a ratio of fewer errors is mostly chance
+SPARE_STEPS = 3  # on top of two of its usual gaps, before a series' value is too old to go by
+LEAST_PATIENCE = 30 * MINUTE  # twice the usual time between a collector's deliveries
+LASTING_LOSS = 0.5  # of its level; a series that settled with less lost is called normal again
+LASTING_LOSS_MEMORY = WEEK
 
-# What `sort` may name, and the columns that decide it. The largest come first, except for names.
-ORDERS = {
-    "worst": ("rank", "incidents", "error_ratio"),
-    "station": (),
-    **{name: (name,) for name in ("incidents", "error_ratio", "strength", "drift", "observed")},
-}
-_LATEST = ("observed", "expected", "expected_lower", "expected_upper", "forecast", "lower", "upper")
+# A series is in the first of these that holds.
+State: TypeAlias = Literal[
+    "incident", "maintenance", "no_data", "no_values", "new_normal", "warming", "normal"
+]
+Order: TypeAlias = Literal[
+    "worst", "station", "incidents", "error_ratio", "strength", "drift", "observed"
+]
+
+_LATEST = (
+    *("observed", "usual", "expected", "expected_lower", "expected_upper"),
+    *("forecast", "lower", "upper", "drift"),
+)
+_READING = ("strength", "shift", "focus")
+FIGURES = (*_LATEST, *_READING, "error_ratio", "coverage")
+
+_KEY = "station", "kpi"
 
 
 def series_table(
-    engine: Engine, series: Ints | slice = slice(None), recent: bool = True
+    view: EngineView,
+    series: Ints | slice = slice(None),
+    figures: Iterable[str] = FIGURES,
+    recent: bool = True,
 ) -> pl.DataFrame:
     """A copy, for which the caller holds the shard's lock. Scores are of a day, or of all time."""
-    names = engine.view.names()
-    card = engine.view
-    latest, scores = card.latest[: len(names)][series], card.scores[: len(names)][series]
+    names = view.names()
+
+    def own(array: NDArray[Any]) -> NDArray[Any]:
+        return array[: len(names)][series]
+
+    latest, scores, deliveries = own(view.latest), own(view.scores), own(view.deliveries)
+    filled, steps = own(view.filled).copy(), own(view.steps).copy()
     scored = np.where(scores["scored"] >= FEWEST_SCORED, scores["scored"], np.nan)
-    prefix = "recent_" if recent else ""
-    error, baseline = scores[f"{prefix}error"], scores[f"{prefix}baseline_error"]
-    coverage = scores["recent_coverage"] if recent else scores["covered"] / scored
-    figures = {
-        **{name: latest[name] for name in (*_LATEST, "drift")},
-        **{name: latest["reading"][name] for name in ("strength", "shift", "focus")},
-        "error_ratio": error / np.where((baseline > 0) & (scored > 0), baseline, np.nan),
-        "coverage": np.where(scored > 0, coverage, np.nan),
-    }
-    begun = latest["filled"] > 0
+
+    def error_ratio() -> Floats:
+        prefix = "recent_" if recent else ""
+        error, baseline = scores[f"{prefix}error"], scores[f"{prefix}baseline_error"]
+        ratios: Floats = error / np.where((baseline > 0) & (scored > 0), baseline, np.nan)
+        return ratios
+
+    def coverage() -> Floats:
+        share = scores["recent_coverage"] if recent else scores["covered"] / scored
+        return np.where(scored > 0, share, np.nan)
+
+    def figure(name: str) -> Floats:
+        derived: dict[str, Callable[[], Floats]] = {
+            "error_ratio": error_ratio,
+            "coverage": coverage,
+        }
+        if name in derived:
+            return derived[name]()
+        return np.where(
+            filled > 0, (latest["reading"] if name in _READING else latest)[name], np.nan
+        )
+
+    gaps = np.maximum(deliveries["normal_gap"], steps)
     columns = {
-        "series": np.arange(len(names))[series],
-        "filled": latest["filled"].copy(),
-        "step": latest["step"].copy(),
-        "time": latest["time"] - latest["step"],
-        **{name: np.where(begun, values, np.nan) for name, values in figures.items()},
+        "series": own(np.arange(len(names))),
+        "filled": filled,
+        "step": steps,
+        "time": own(view.newest).copy(),
+        "delivered": deliveries["newest"].copy(),
+        "patience": np.maximum(SPARE_STEPS * steps + 2 * gaps, LEAST_PATIENCE),
+        **{name: figure(name) for name in dict.fromkeys(("observed", *figures))},
     }
-    filled = pl.col("filled")
-    status = (
-        pl.when(filled == engine.settings.window)
-        .then(pl.lit("ready"))
-        .when(filled > 0)
-        .then(pl.lit("warming"))
-        .otherwise(pl.lit("empty"))
+    status = _first_of(
+        {"empty": pl.col("filled") == 0, "warming": pl.col("filled") < view.window}, "ready"
     )
+    table = names[series].hstack(pl.DataFrame(columns, nan_to_null=True))
+    if len(view) < len(names):
+        table = table.drop_nulls("station")
+    return table.with_columns(status=status, time=pl.when(pl.col("filled") > 0).then("time"))
+
+
+def with_states(
+    table: pl.DataFrame, incidents: pl.DataFrame, muted: pl.DataFrame, now: int
+) -> pl.DataFrame:
+    """Adds each series' `state`, the incident behind it, and its count of warnings or worse.
+
+    `incidents` and `muted` are each an `incident_table`.
+    """
+    if len(table) < len(incidents):  # in a storm, a few rows need only their own
+        incidents = incidents.filter(pl.col("station").is_in(table["station"].implode()))
+    known = _by_series(incidents, muted, now)
+    table = table.join(known, _KEY, "left").with_columns(pl.col("rank", "incidents").fill_null(0))
+    observed, time, delivered = pl.col("observed"), pl.col("time"), pl.col("delivered")
+    still_off = (observed - pl.col("settled_at")).abs() < (observed - pl.col("was")).abs()
+    table = table.with_columns(
+        overdue=now - pl.max_horizontal(time, delivered) > pl.col("patience")
+    )
+    conditions: dict[State, pl.Expr] = {
+        "incident": pl.col("rank") > RANKS["info"],
+        "maintenance": pl.col("muted_kind").is_not_null(),
+        "no_data": pl.col("overdue"),
+        "no_values": time.is_null() | (delivered - time >= SPARE_STEPS * pl.col("step")),
+        "new_normal": still_off,
+        "warming": pl.col("status") == "warming",
+    }
+    state = pl.col("state")
+    # What is unknown or unusual ranks between a warning and an incident for information.
+    concern = pl.when(state.is_in(["incident", "warming", "normal"])).then("rank").otherwise(1.5)
     return (
-        names[series]
-        .hstack(pl.DataFrame(columns, nan_to_null=True))
-        .with_columns(status=status, time=pl.when(filled > 0).then("time"))
-        .filter(pl.col("station").is_not_null())
+        table.with_columns(state=_first_of(conditions, "normal"))
+        .with_columns(
+            pl.when(state == "new_normal").then(pl.col("settled_incident", "settled_size")),
+            concern=concern,
+        )
+        .drop("delivered", "patience", "settled_at", "was")
     )
 
 
-def with_incidents(table: pl.DataFrame, events: Iterable[Event]) -> pl.DataFrame:
-    """Adds each series' worst open incident, and how many it has had of warning or worse."""
-    events = list(events)
-    listed = pl.DataFrame(
-        {
-            "station": [event.station for event in events],
-            "kpi": [event.kpi for event in events],
-            "incident": [event.id for event in events],
-            "kind": [event.kind for event in events],
-            "severity": [event.severity for event in events],
-            "open": [event.state != "close" for event in events],
-        },
-        dict.fromkeys(("station", "kpi", "incident", "kind", "severity"), pl.String())
-        | {"open": pl.Boolean()},
-    ).with_columns(rank=pl.col("severity").replace_strict(RANKS, return_dtype=pl.Int64))
-    key = "station", "kpi"
-    worst = listed.filter("open").drop("open").sort("rank").unique(key, keep="last")
-    counts = listed.filter(pl.col("rank") > RANKS["info"]).group_by(key).len("incidents")
-    joined = table.join(worst, key, "left").join(counts, key, "left")
-    return joined.with_columns(pl.col("rank", "incidents").fill_null(0))
+def order_keys(order: Order) -> tuple[str, ...]:
+    """The columns that decide it, the largest first. Names break ties."""
+    if order == "worst":
+        return "concern", "incidents", "error_ratio"
+    return () if order == "station" else (order,)
 
 
-def first(table: pl.DataFrame, order: str, count: int) -> pl.DataFrame:
-    by = ORDERS[order]
+def first(table: pl.DataFrame, order: Order, count: int) -> pl.DataFrame:
+    """The exact matches of a search come before any other."""
+    by = [name for name in ("exactness", *order_keys(order)) if name in table.columns]
     descending = [True] * len(by) + [False, False]
-    ordered = table.lazy().sort(*by, "station", "kpi", descending=descending, nulls_last=True)
+    ordered = table.lazy().sort(*by, *_KEY, descending=descending, nulls_last=True)
     return ordered.head(count).collect()
 
 
-def sparks(engine: Engine, series: Ints) -> list[list[int | None]]:
+def sparks(view: EngineView, series: Ints) -> list[list[int | None]]:
     """Each window as a few whole numbers from 0 to 99, with None where it has yet to fill."""
-    length = engine.settings.window
+    length = view.window
     starts = np.unique(np.linspace(0, length, SPARK_POINTS, endpoint=False).astype(np.intp))
     sizes = np.diff(starts, append=length)
-    means = np.add.reduceat(engine.view.windows(series), starts, axis=1) / sizes
+    means = np.add.reduceat(view.windows(series), starts, axis=1) / sizes
     low, high = means.min(1, initial=0, keepdims=True), means.max(1, initial=0, keepdims=True)
     heights = np.round(99 * (means - low) / np.where(high > low, high - low, 1)).astype(int)
-    unfilled = starts + sizes <= length - engine.view.filled[series, None]
+    unfilled = starts + sizes <= length - view.filled[series, None]
     listed: list[list[int | None]] = np.ma.array(heights, mask=unfilled).tolist()
     return listed
+
+
+def _by_series(incidents: pl.DataFrame, muted: pl.DataFrame, now: int) -> pl.DataFrame:
+    def last(table: pl.DataFrame, by: str, *columns: str, **renamed: str) -> pl.DataFrame:
+        return table.sort(by).unique(_KEY, keep="last").select(*_KEY, *columns, **renamed)
+
+    traffic = incidents.filter(pl.col("direction").is_not_null(), pl.col("rank") > RANKS["info"])
+    traffic = traffic.join(traffic.filter(reason="new_normal"), _KEY, "semi")
+    settled = last(traffic, "time", "id", "reason", "time", "rank", "size", "observed", "expected")
+    settled = settled.filter(
+        pl.col("reason") == "new_normal",
+        pl.col("time") * 1000 > now - LASTING_LOSS_MEMORY,
+        (pl.col("size") <= -LASTING_LOSS) | (pl.col("rank") == RANKS["critical"]),
+    ).select(
+        *_KEY, settled_incident="id", settled_size="size", settled_at="observed", was="expected"
+    )
+    known = incidents.filter(pl.col("rank") > RANKS["info"]).group_by(_KEY).len("incidents")
+    for more in (
+        last(incidents.filter("open"), "rank", "kind", "severity", "rank", incident="id"),
+        last(muted.filter(pl.col("rank") > RANKS["info"]), "rank", muted_kind="kind"),
+        settled,
+    ):
+        known = known.join(more, _KEY, "full", coalesce=True)
+    return known
+
+
+def _first_of(conditions: dict[Any, pl.Expr], otherwise: str) -> pl.Expr:
+    names = pl.Enum([*conditions, otherwise])
+    chosen = pl.lit(otherwise, names)
+    for name, condition in reversed(conditions.items()):
+        chosen = pl.when(condition).then(pl.lit(name, names)).otherwise(chosen)
+    return chosen

@@ -3,28 +3,34 @@
 # matplotlib.dates has no annotations.
 # mypy: allow-untyped-calls
 
+import math
 import re
 import warnings
+from functools import partial
 from pathlib import Path
 from textwrap import fill
 
 import numpy as np
-from matplotlib import rc_context
+from matplotlib import font_manager, rc_context
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
+from matplotlib.ft2font import FT2Font
 
 from gafcast.analyzer.explain.explanation import Explanation
 from gafcast.analyzer.wording import figure
 from gafcast.daemon.engine.samples import SeriesKey, as_datetime
 from gafcast.daemon.process.destinations import writing
-from gafcast.daemon.process.terminal import printable
+from gafcast.daemon.process.terminal import print_notes, printable
 from gafcast.daemon.web.field import field_of
 from gafcast.daemon.web.html import STATIC
 from gafcast.models.runtime.arrays import Floats
 
 LONGEST_NAME = 60  # characters of a series' name that fit the title
+MOST_DIGITS = 10
+
+_FONT, _BOXES = "DejaVu Sans", "Last Resort High-Efficiency"  # both come with matplotlib
 
 # The light theme's, which come first in the file.
 _COLOURS = dict(
@@ -50,15 +56,31 @@ _STYLE = {
 
 
 def save_image(explanation: Explanation, key: SeriesKey, path: Path) -> None:
+    station, kpi = map(_shortened, key)
+    families, unknown = _fonts_for(station + kpi)
+    if unknown:
+        print_notes(
+            [
+                f"No installed font has {unknown}, so {path} shows boxes in its title. "
+                "Install one, such as Noto Sans CJK, or plot to an .html file."
+            ]
+        )
+    spell = partial(_spelled, resolution=float(np.ptp(explanation.window)) / 10)
     steps = np.arange(-len(explanation.window), 1)
     # The window's, then the forecast's.
     times = date2num((explanation.time + explanation.step * steps).astype("datetime64[ms]"))
-    with rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+    with rc_context(_STYLE | {"font.family": families}), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph|AutoDateLocator")
         canvas = Figure(figsize=(13, 6.2), dpi=150)
-        canvas.set_layout_engine("constrained", w_pad=0.12, h_pad=0.07)
+        canvas.set_layout_engine("constrained", w_pad=0.12, h_pad=0.07, rect=(0, 0, 1, 0.91))
         axes = canvas.subplot_mosaic("wf;sf;cf", width_ratios=(3, 2), height_ratios=(3, 3, 2))
-        canvas.suptitle(_title(explanation, key), x=0.01, ha="left", size=13, weight="bold")
+        # The name has a line to itself, since one that runs right to left would reorder the rest.
+        canvas.text(0.01, 0.955, station, size=13, weight="bold")
+        when = f"{as_datetime(explanation.time):%Y-%m-%d %H:%M:%S}".removesuffix(":00")
+        said = (
+            f"{explanation.model} forecast {spell(explanation.forecast)} for {when} UTC, of {kpi}"
+        )
+        canvas.text(0.01, 0.92, said, size=11)
         _window(axes["w"], explanation, times)
         _attributions(axes["s"], explanation, times[:-1])
         _correlation(axes["c"], explanation, times[:-1])
@@ -67,7 +89,7 @@ def save_image(explanation: Explanation, key: SeriesKey, path: Path) -> None:
             margin = max(times[1] - times[0], 0.012 * (times[-1] - times[0]))
             panel.set_xlim(times[0] - margin, times[-1] + margin)
             panel.grid()
-            panel.yaxis.set_major_formatter(lambda value, _: figure(round(value, 12)))
+            _label_ticks(panel)
             panel.tick_params(labelbottom=panel is axes["c"], length=0)
         for axis in (*(panel.xaxis for panel in axes.values()), axes["f"].yaxis):
             axis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=9))
@@ -76,12 +98,40 @@ def save_image(explanation: Explanation, key: SeriesKey, path: Path) -> None:
             canvas.savefig(path)
 
 
-def _title(explanation: Explanation, key: SeriesKey) -> str:
-    name = printable("{} ({})".format(*key))
-    if len(name) > LONGEST_NAME:
-        name = f"…{name[-LONGEST_NAME:]}"  # names of cells differ at the end
-    when = f"{as_datetime(explanation.time):%Y-%m-%d %H:%M:%S}".removesuffix(":00")
-    return f"{name}: {explanation.model} forecast {figure(explanation.forecast)} for {when} UTC"
+def _shortened(name: str) -> str:
+    name = printable(name)
+    return (
+        f"…{name[-LONGEST_NAME:]}" if len(name) > LONGEST_NAME else name
+    )  # they differ at the end
+
+
+def _fonts_for(text: str) -> tuple[list[str], str]:
+    """Font families that together have the text's characters, and the characters that none has."""
+    families, lacking = [_FONT], dict.fromkeys(text)
+    installed = {font.name: font.fname for font in font_manager.fontManager.ttflist}
+    installed[_FONT] = font_manager.findfont(_FONT)
+    for family in (_FONT, *sorted(installed.keys() - {_FONT, _BOXES})):
+        if not lacking:
+            break
+        has = FT2Font(installed[family]).get_charmap()
+        still = {one: None for one in lacking if ord(one) not in has}
+        if len(still) < len(lacking) and family != _FONT:
+            families.append(family)
+        lacking = still
+    return families, "".join(lacking)
+
+
+def _spelled(value: float, resolution: float) -> str:
+    """As `figure`, with more digits where values this far apart need them."""
+    if not 0 < resolution < abs(value) / 100:
+        return figure(value)
+    digits = min(math.ceil(math.log10(abs(value) / resolution)) + 1, MOST_DIGITS)
+    return f"{value:,.{digits}g}"
+
+
+def _label_ticks(panel: Axes) -> None:
+    apart = float(np.diff(panel.get_yticks()[:2]).sum())
+    panel.yaxis.set_major_formatter(lambda value, _: _spelled(round(value, 12), apart))
 
 
 def _window(panel: Axes, explanation: Explanation, times: Floats) -> None:

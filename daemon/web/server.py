@@ -40,7 +40,7 @@ def serve(
         stack.enter_context(closing(page))
         monitor = Monitor(settings, inventory, page, _url(listener))
         config = uvicorn.Config(
-            _application(monitor, page.routes()),
+            _application(monitor, page.routes(monitor.status)),
             log_config=None,
             log_level="error",  # a port scanner's bad requests are no news
             access_log=False,

@@ -20,14 +20,15 @@ from gafcast.models.runtime.compiled import compiled
 ENTRY = fields(
     time="i8",
     observed="f8",
-    forecast="f4",  # these three less `observed`, so that a large offset costs them no digits
+    forecast="f4",  # these four less `observed`, so that a large offset costs them no digits
     lower="f4",
     upper="f4",
+    usual="f4",  # for the sample itself
     cos_loading="f4",
     sin_loading="f4",
     series="i4",
 )
-OFFSETS = ("forecast", "lower", "upper")
+OFFSETS = ("forecast", "lower", "upper", "usual")
 LOADINGS = ("cos_loading", "sin_loading")
 
 _NEW, _LATE = int(SampleStatus.NEW), int(SampleStatus.LATE)
@@ -146,13 +147,14 @@ def _gather(
             entry.observed = value = record.observed
             entry.forecast = record.forecast - value
             entry.lower, entry.upper = record.lower - value, record.upper - value
+            entry.usual = record.usual - value
             entry.cos_loading = record.reading.cos_loading
             entry.sin_loading = record.reading.sin_loading
             new += 1
             count += 1
         elif statuses[i] == _LATE:
             entry.series, entry.time, entry.observed = series[i], times[i], values[i]
-            entry.forecast = entry.lower = entry.upper = np.nan
+            entry.forecast = entry.lower = entry.upper = entry.usual = np.nan
             entry.cos_loading = entry.sin_loading = np.nan
             count += 1
     return count

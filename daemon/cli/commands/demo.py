@@ -1,8 +1,9 @@
+import shlex
 import sys
 
 from gafcast.daemon.inputs.startup import start_engine
 from gafcast.daemon.inputs.traces import read_trace
-from gafcast.daemon.playback.folder import play_into_folder
+from gafcast.daemon.playback.folder import REPORT, play_into_folder
 from gafcast.daemon.playback.printing import EventPrinter, print_summary
 from gafcast.daemon.playback.watching import watched
 from gafcast.daemon.process.terminal import explain_first_wait, out
@@ -25,3 +26,11 @@ def main(settings: DemoSettings) -> None:
         fleet.write_parquet(settings.out / "simulated.parquet")  # to try the other commands on
         out.print()
         print_summary(summary, settings.out)
+    if not sys.stdout.isatty():
+        simulated = shlex.quote(str(settings.out / "simulated.parquet"))
+        report = "" if settings.no_report else f"Open {settings.out / REPORT} in a browser. "
+        out.print(
+            f"The output is not a terminal, so no page was served. {report}"
+            f"For the live page, run: gafcast replay {simulated} --serve",
+            soft_wrap=True,
+        )

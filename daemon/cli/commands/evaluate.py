@@ -3,7 +3,7 @@
 from gafcast.daemon.evaluation.as_json import as_json
 from gafcast.daemon.evaluation.preparation import prepare
 from gafcast.daemon.evaluation.scoring import evaluate
-from gafcast.daemon.evaluation.tables import page_notes, page_scores, print_evaluation
+from gafcast.daemon.evaluation.tables import page_notes, page_scores, page_verdict, print_evaluation
 from gafcast.daemon.inputs.startup import smoothed
 from gafcast.daemon.process.destinations import IMAGES, PAGES, check_destination, print_json
 from gafcast.daemon.settings.evaluate import EvaluateSettings
@@ -18,7 +18,8 @@ def main(settings: EvaluateSettings) -> None:
     comparison = Comparison()
     evaluation = evaluate(held, candidates, settings, comparison if settings.report else None)
     if settings.report:
-        comparison.write(settings.report, page_scores(evaluation), page_notes(evaluation))
+        verdict, notes = page_verdict(evaluation), page_notes(evaluation)
+        comparison.write(settings.report, page_scores(evaluation), verdict, notes)
     if settings.plot:
         from gafcast.daemon.evaluation.plots import plot_calibration
 

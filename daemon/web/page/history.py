@@ -14,7 +14,7 @@ from gafcast.models.runtime.durations import DAY
 
 FEWEST_STEPS = 480  # a series: a day at 3 minutes, and still a full chart at coarser steps
 MOST_STEPS = 2880  # a series: a day at 30 seconds; finer steps get less than a day
-SMALL_FLEET_ENTRIES = 1_000_000  # 40 MB, which a small fleet may spend on looking further back
+SMALL_FLEET_ENTRIES = 1_000_000  # 48 MB, which a small fleet may spend on looking further back
 SMALL_FLEET_STEPS = 14_400  # a series: 30 days at 3 minutes, about 2 MB of JSON
 
 # Past the cap, the highest priorities hold the rings. An incident's priority is its time in
@@ -129,7 +129,7 @@ class HistoryRings:
         # Fourfold, since growing copies every ring, and untouched memory costs nothing.
         count = min(max(len(self._holders) + len(series), 4 * len(self._rings)), self._cap)
         step = int(np.median(shard.engine.view.steps[series]))
-        day = min(max(DAY // step, FEWEST_STEPS), MOST_STEPS) + shard.engine.settings.window
+        day = min(max(DAY // step, FEWEST_STEPS), MOST_STEPS) + shard.engine.view.window
         length = max(day, min(SMALL_FLEET_ENTRIES // count, SMALL_FLEET_STEPS))
         rings, written = np.zeros((count, length), ENTRY), np.zeros(count, np.int64)
         for ring in self._holders:

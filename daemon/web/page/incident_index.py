@@ -1,13 +1,22 @@
 """The incidents that the page lists: every open one, and the latest that have closed."""
 
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Iterable
 from threading import Lock
+from typing import NamedTuple
+
+import polars as pl
 
 from gafcast.daemon.engine.incidents import Event
-from gafcast.daemon.web.incidents import overview, peak
+from gafcast.daemon.web.incidents import incident_table, overview, peak
 
 MOST_CLOSED = 20_000  # about 20 MB, and half a day of 100,000 series
+NETWORK = -1  # in place of a partition, for the incidents that the network stage judges
+
+
+class Listed(NamedTuple):
+    overviews: list[Event]
+    table: pl.DataFrame  # their `incident_table`, with each one's `place` in the list
 
 
 class IncidentIndex:
@@ -17,46 +26,60 @@ class IncidentIndex:
         self._lock = Lock()
         self._open: dict[int, dict[str, tuple[Event, Event]]] = {}  # by partition: peak and latest
         self._closed: OrderedDict[str, Event] = OrderedDict()  # oldest first
+        self._changes = 0
+        self._listed = self._changes, _listed([])
 
     def add(self, partition: int, events: Iterable[Event]) -> None:
         with self._lock:
             still_open = self._open.setdefault(partition, {})
             for event in events:
-                events_so_far = *still_open.pop(event.id, ()), event
+                so_far = *still_open.pop(event.id, ()), event
                 if event.state == "close":
-                    self._closed[event.id] = overview(events_so_far)
+                    self._closed[event.id] = overview(so_far)
                 else:
                     self._closed.pop(event.id, None)  # the stream is being read again
-                    still_open[event.id] = peak(events_so_far), event
+                    still_open[event.id] = peak(so_far), event
+                self._changes += 1
             self._trim()
 
-    def recall(self, overviews: list[Event]) -> None:
-        """Add what closed before this start, oldest first. Engines know what is still open."""
+    def recall(self, overviews: Iterable[Event]) -> None:
+        """Add what closed earlier or elsewhere. Engines know what is still open."""
+        closed = {one.id: one for one in overviews if one.state == "close"}
         with self._lock:
-            known = set(self._closed).union(*self._open.values())
-            earlier = ((e.id, e) for e in overviews if e.state == "close" and e.id not in known)
-            self._closed = OrderedDict([*earlier, *self._closed.items()])
+            still_open = set[str]().union(*self._open.values())
+            known = (one for one in (closed | self._closed).values() if one.id not in still_open)
+            self._closed = OrderedDict((one.id, one) for one in sorted(known, key=lambda e: e.time))
+            self._changes += 1
             self._trim()
 
     def detach(self, partition: int) -> None:
         with self._lock:
             self._open.pop(partition, None)
+            self._changes += 1
 
-    def open(self) -> list[Event]:
+    def listed(self) -> Listed:
+        """Built outside the lock, which the engine's thread needs, and kept until a change."""
         with self._lock:
-            return [latest for incidents in self._open.values() for _, latest in incidents.values()]
+            changes, (built_at, listed) = self._changes, self._listed
+            if built_at == changes:
+                return listed
+            overviews = [latest for own in self._open.values() for _, latest in own.values()]
+            overviews += self._closed.values()
+        self._listed = changes, (listed := _listed(overviews))
+        return listed
 
-    def closed(self) -> list[Event]:
-        with self._lock:
-            return list(self._closed.values())
+    def open_by_severity(self) -> Counter[str]:
+        return Counter(dict(self.listed().table.filter("open")["severity"].value_counts().rows()))
 
     def find(self, incident: str) -> Event | None:
         with self._lock:
-            found = (
-                incidents[incident][1] for incidents in self._open.values() if incident in incidents
-            )
+            found = (own[incident][1] for own in self._open.values() if incident in own)
             return next(found, self._closed.get(incident))
 
     def _trim(self) -> None:
         while len(self._closed) > MOST_CLOSED:
             self._closed.popitem(last=False)
+
+
+def _listed(overviews: list[Event]) -> Listed:
+    return Listed(overviews, incident_table(overviews).with_row_index("place"))

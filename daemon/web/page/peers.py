@@ -14,7 +14,9 @@ from gafcast import InputError
 
 WORKER_HEADER = "Gafcast-Worker"
 TIMEOUT_SECONDS = 2.0  # a healthy worker answers in a tenth of it
-LARGEST_ANSWER = 32 * 2**20  # bytes; several times the largest that a worker gives
+LARGEST_ANSWER = 64 * 2**20  # bytes: a problem of 300,000 incidents
+
+_PROTOCOL = "2-"  # begins a token; during an upgrade, a worker without it counts as unreachable
 
 
 class Replies(NamedTuple):
@@ -26,7 +28,7 @@ class Peers:
     """The list may name this worker too, so that every worker can be given the same one."""
 
     def __init__(self, urls: Sequence[str]) -> None:
-        self.token = uuid4().hex
+        self.token = _PROTOCOL + uuid4().hex
         self._urls = [url.rstrip("/") for url in urls]
         for parts in map(urlsplit, self._urls):
             if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc:
@@ -42,7 +44,7 @@ class Peers:
         replies = Replies({}, [])
         if not self._urls:
             return replies
-        question = f"{path}?{urlencode({**query, 'local': 'true'})}"
+        question = f"{path}?{urlencode(query)}"
         with ThreadPoolExecutor(len(self._urls)) as pool:
             calls = {url: pool.submit(self._get, url + question) for url in self._urls}
         seen = {self.token}
@@ -59,8 +61,8 @@ class Peers:
 
     def _get(self, url: str) -> tuple[str, dict[str, Any] | None]:
         with self._opener.open(url, timeout=TIMEOUT_SECONDS) as response:
-            worker = response.headers[WORKER_HEADER]
-            if worker is None or response.status not in (200, 404):
+            worker = response.headers.get(WORKER_HEADER, "")
+            if not worker.startswith(_PROTOCOL) or response.status not in (200, 404):
                 raise HTTPException("not a worker's answer")
             if response.status == 404:
                 return worker, None

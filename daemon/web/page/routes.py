@@ -1,27 +1,20 @@
 """The page's URLs. Every endpoint is a plain function, which starlette runs in its pool."""
 
 from collections.abc import Callable
-from typing import TypeVar
 from urllib.parse import quote
 
-import msgspec
 from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, Response
 from starlette.routing import Route
 
+from gafcast import InputError
 from gafcast.daemon.web.encoding import to_json
 from gafcast.daemon.web.html import STATIC, live_page, plotly_bundle
-from gafcast.daemon.web.page.api import (
-    Api,
-    Ask,
-    EventQuery,
-    EventsQuery,
-    FleetQuery,
-    Query,
-    SeriesQuery,
-)
+from gafcast.daemon.web.page import queries
+from gafcast.daemon.web.page.api import Api, Ask
 from gafcast.daemon.web.page.local_api import Answer
 from gafcast.daemon.web.page.peers import WORKER_HEADER, Peers, Replies
+from gafcast.daemon.web.page.queries import Q
 
 # Scripts come from here alone. Styles may be inline, since plotly writes its own as it draws.
 POLICY = (
@@ -35,9 +28,8 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-cache",
 }
+_AS_A_PEER = {"local": "true", "merging": "true"}
 _TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
-
-Q = TypeVar("Q", bound=Query)
 
 
 def routes(api: Api, peers: Peers) -> list[Route]:
@@ -60,13 +52,13 @@ def routes(api: Api, peers: Peers) -> list[Route]:
         def respond(request: Request) -> Response:
             given = {name: value for name, value in request.query_params.items() if value}
             try:
-                query = msgspec.convert(given | request.path_params, kind, strict=False)
-            except msgspec.ValidationError as error:
+                query = queries.parse(given | request.path_params, kind)
+            except InputError as error:
                 return reply({"error": str(error)}, 400)
 
             def ask() -> Replies:
                 there = path.format(id=quote(request.path_params.get("id", ""), safe=""))
-                return Replies({}, []) if query.local else peers.ask(there, given)
+                return Replies({}, []) if query.local else peers.ask(there, given | _AS_A_PEER)
 
             content = answer(query, ask)
             return reply(content, 404 if "error" in content else 200)
@@ -76,12 +68,14 @@ def routes(api: Api, peers: Peers) -> list[Route]:
     return [
         Route("/", lambda request: HTMLResponse(live_page(), headers=headers)),
         Route("/static/{name}", asset),
-        endpoint("/api/status", Query, api.status),
-        endpoint("/api/fleet", FleetQuery, api.fleet),
-        endpoint("/api/events", EventsQuery, api.events),
-        endpoint("/api/events/{id}", EventQuery, api.event),
-        endpoint("/api/events/{id}/field", EventQuery, api.event_field),
-        endpoint("/api/series", SeriesQuery, api.series),
-        endpoint("/api/series/correlation", SeriesQuery, api.correlation),
-        endpoint("/api/series/field", SeriesQuery, api.series_field),
+        endpoint("/api/status", queries.Query, api.status),
+        endpoint("/api/fleet", queries.FleetQuery, api.fleet),
+        endpoint("/api/problems", queries.ProblemsQuery, api.problems),
+        endpoint("/api/problems/{id}", queries.ProblemQuery, api.problem),
+        endpoint("/api/events", queries.EventsQuery, api.events),
+        endpoint("/api/events/{id}", queries.EventQuery, api.event),
+        endpoint("/api/events/{id}/field", queries.EventQuery, api.event_field),
+        endpoint("/api/series", queries.SeriesQuery, api.series),
+        endpoint("/api/series/correlation", queries.SeriesQuery, api.correlation),
+        endpoint("/api/series/field", queries.SeriesQuery, api.series_field),
     ]

@@ -12,7 +12,7 @@ from gafcast.daemon.web.timeline import ENTRY, Timeline, joined, sample_entries
 from gafcast.models.runtime.arrays import Bools, Floats, Ints, Records, fields, stable_order
 from gafcast.models.runtime.compiled import allocating, compiled
 
-READ_ENTRIES = 100_000  # at a time: 4 MB
+READ_ENTRIES = 100_000  # at a time: 5 MB
 BINS = 700  # of an outline: about two pixels each
 
 _EXTENT = fields(first="i8", last="i8", entries="i8")

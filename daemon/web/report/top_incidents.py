@@ -2,6 +2,7 @@
 
 import heapq
 from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -10,7 +11,7 @@ from typing import Any
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.samples import SeriesKey, as_time
 from gafcast.daemon.web import evidence
-from gafcast.daemon.web.incidents import RANKS, peak, trimmed
+from gafcast.daemon.web.incidents import RANKS, merged, peak
 from gafcast.models.runtime.durations import DAY, HOUR, MINUTE, WEEK
 
 MOST_INCIDENTS = 2000  # listed; events.jsonl has them all
@@ -44,27 +45,38 @@ class TopIncidents:
     def __init__(self, folder: Path) -> None:
         self.open: dict[str, Incident] = {}
         self.counts: Counter[SeriesKey] = Counter()  # of incidents of warning or worse
+        self.begun: Counter[SeriesKey] = Counter()  # of all
         self._closed: list[Incident] = []  # the worst so far
         self._onsets: Counter[tuple[int, str]] = Counter()  # of all incidents, by bin and severity
         self._evidence = TemporaryFile(dir=folder)  # noqa: SIM115
 
     def add(self, event: Event, facts: dict[str, Any] | None) -> None:
         incident = self.open.setdefault(event.id, Incident([]))
-        incident.events = trimmed([*incident.events, event])
+        incident.events = merged(incident.events, [event])
         if facts:
             incident.evidence = self._evidence.tell(), self._evidence.write(evidence.pack(facts))
         if event.state == "close":
             self._count(self.open.pop(event.id))
             self._closed.append(incident)
-            if len(self._closed) >= 2 * MOST_INCIDENTS:
-                self._closed = heapq.nlargest(MOST_INCIDENTS, self._closed, Incident.weight)
 
-    def finish(self, newest: int | None) -> list[Incident]:
+    def trim(self, wanted: Container[str]) -> None:
+        """Forget those that will not be listed. The `wanted` ids are listed first."""
+        if len(self._closed) >= 2 * MOST_INCIDENTS:
+            self._closed = _worst(self._closed, wanted)
+
+    def finish(self, newest: int | None, wanted: Container[str]) -> list[Incident]:
         """Those to list, worst first. `newest` is the time of the replay's last sample."""
         for incident in self.open.values():
             incident.until = newest
             self._count(incident)
-        return heapq.nlargest(MOST_INCIDENTS, [*self.open.values(), *self._closed], Incident.weight)
+        listed = _worst([*self.open.values(), *self._closed], wanted)
+        return sorted(listed, key=Incident.weight, reverse=True)
+
+    def by_severity(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for (_, severity), count in self._onsets.items():
+            counts[severity] += count
+        return counts
 
     def facts(self, start: int, size: int) -> dict[str, Any]:
         """What an incident's `evidence` points to."""
@@ -86,5 +98,20 @@ class TopIncidents:
         event = peak(incident.events)
         since = as_time(event.since)
         self._onsets[since - since % ONSET_BINS[0], event.severity] += 1
+        self.begun[incident.key] += 1
         if event.severity != "info":
             self.counts[incident.key] += 1
+
+
+def _worst(incidents: list[Incident], wanted: Container[str]) -> list[Incident]:
+    """Those still open are what the fleet table links to, so they too come first."""
+
+    def priority(one: Incident) -> tuple[bool, bool, tuple[int, float]]:
+        latest = one.events[-1]
+        return (
+            latest.id in wanted,
+            latest.state != "close" and latest.severity != "info",
+            one.weight(),
+        )
+
+    return heapq.nlargest(MOST_INCIDENTS, incidents, priority)

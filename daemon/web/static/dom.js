@@ -15,9 +15,30 @@ export function el(spec, ...children) {
   return fill(node, children);
 }
 
+/** Keyboard focus inside `node` passes to the like element among the new children. */
 export function fill(node, ...children) {
+  const focus = focusKey(node);
   node.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
+  refocus(node, focus);
   return node;
+}
+
+const keyOf = (control) =>
+  [
+    control.tagName,
+    control.getAttribute("href") ?? control.getAttribute("aria-label") ?? control.textContent,
+  ].join(" ");
+
+/** What tells the focused control within `node` from the others. Null if the focus is elsewhere. */
+export function focusKey(node) {
+  const control = document.activeElement;
+  return control !== node && node.contains(control) ? keyOf(control) : null;
+}
+
+export function refocus(node, key) {
+  if (!key) return;
+  const controls = [...node.querySelectorAll("a, button, input, select")];
+  controls.find((control) => keyOf(control) === key)?.focus({ preventScroll: true });
 }
 
 export function card(title, controls, ...body) {

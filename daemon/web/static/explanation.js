@@ -13,7 +13,7 @@ import {
   valueRange,
 } from "./chart.js";
 import { card, el, empty } from "./dom.js";
-import { DAY, capital, clock, figure, percent, signed, stamp, when } from "./format.js";
+import { DAY, capital, clock, figure, percent, signed, spellerFor, stamp, when } from "./format.js";
 import { field } from "./gramian.js";
 import { extremes, sum } from "./numbers.js";
 import { colour, colourScale } from "./theme.js";
@@ -96,7 +96,13 @@ function support({ attributions, ...explanation }) {
   );
 }
 
-function addition({ base, attributions, other, output, forecast, space, scale, model, method }) {
+function addition(explanation) {
+  const { window, base, attributions, other, output, forecast, space, scale, model, method } =
+    explanation;
+  const [inUnits, inSpace] = [
+    spellerFor(...extremes(window, [forecast])),
+    spellerFor(base, output),
+  ];
   const terms = Object.entries(other).filter(
     ([, value]) => Math.abs(value) > 1e-9 * Math.abs(output),
   );
@@ -104,10 +110,14 @@ function addition({ base, attributions, other, output, forecast, space, scale, m
   return account(
     `Adds up, in ${inInput ? "the input's units" : space}`,
     [
-      ["Base", figure(base)],
+      ["Base", inSpace(base)],
       ["Samples", signed(sum(attributions))],
       ...terms.map(([name, value]) => [capital(name), signed(value)]),
-      [inInput ? "Forecast" : `Output, a forecast of ${figure(forecast)}`, figure(output), "total"],
+      [
+        inInput ? "Forecast" : `Output, a forecast of ${inUnits(forecast)}`,
+        inSpace(output),
+        "total",
+      ],
     ],
     `Model ${model}, SHAP ${method}.${inInput ? "" : ` With s = ${figure(scale)}, 0.01 is about 1%.`}`,
   );
@@ -132,13 +142,14 @@ function shapFigure(explanation, width) {
   } = explanation;
   const times = timesOf(explanation);
   const x = times.map(stamp);
-  const hover = (name, values) =>
-    hovering(values.map((v, i) => `Lag ${values.length - 1 - i}: ${name} <b>${figure(v)}</b>`));
+  const inUnits = spellerFor(...extremes(window, [forecast]));
+  const hover = (name, values, spell = figure) =>
+    hovering(values.map((v, i) => `Lag ${values.length - 1 - i}: ${name} <b>${spell(v)}</b>`));
   const [top, middle, bottom] = PANELS[correlation ? "all" : attributions ? "shap" : "window"];
   const pad = Math.max(step, (time - times[0]) * 0.012);
   const data = [
     line(x, window, "actual", 1.2, {
-      ...hover("sample", window),
+      ...hover("sample", window, inUnits),
       mode: window.length < 40 ? "lines+markers" : "lines",
     }),
   ];
@@ -158,7 +169,7 @@ function shapFigure(explanation, width) {
     line(at.map(stamp), y, "forecast", 0, {
       mode: "markers",
       marker,
-      ...hovering(y.map((value) => `${name} <b>${figure(value)}</b>`)),
+      ...hovering(y.map((value) => `${name} <b>${inUnits(value)}</b>`)),
     });
   const stems = (sign, name) => {
     const own = [...attributions.keys()].filter((i) => sign * attributions[i] > 0);

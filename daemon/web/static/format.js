@@ -1,6 +1,6 @@
 // Figures and times as the events' summaries give them. All times are UTC, in milliseconds.
 
-import { known } from "./numbers.js";
+import { extremes, known } from "./numbers.js";
 
 export const MINUTE = 60_000;
 export const HOUR = 60 * MINUTE;
@@ -25,13 +25,27 @@ const or =
   (value, ...rest) =>
     known(value) ? spell(value, ...rest).replace(/^-/, "−") : NONE;
 
-export const figure = or((value) => {
-  const rounded = Number(value.toPrecision(3));
-  const size = Math.abs(rounded);
-  if (size >= 1e15 || (size > 0 && size < 1e-4)) return rounded.toExponential();
+const [FEWEST_DIGITS, MOST_DIGITS] = [3, 7];
+
+const rounded = or((value, digits) => {
+  const near = Number(value.toPrecision(digits));
+  const size = Math.abs(near);
+  if (size >= 1e15 || (size > 0 && size < 1e-4)) return near.toExponential();
   const [unit, prefix] = PREFIXES.find(([unit]) => size >= unit) ?? [1, ""];
-  return Number((rounded / unit).toPrecision(3)) + prefix;
+  return Number((near / unit).toPrecision(digits)) + prefix;
 });
+export const figure = (value) => rounded(value, FEWEST_DIGITS);
+
+/** As `figure`, with as many digits as tell these values apart: 99.912 and 99.948. */
+export function spellerFor(...values) {
+  const [low, high] = extremes(values);
+  const needed = Math.ceil(Math.log10(Math.max(-low, high) / (high - low))) + 1;
+  const digits = known(needed)
+    ? Math.min(Math.max(needed, FEWEST_DIGITS), MOST_DIGITS)
+    : FEWEST_DIGITS;
+  return (value) => rounded(value, digits);
+}
+
 export const signed = (value) => (value > 0 ? "+" : "") + figure(value);
 export const fixed = or((value, digits = 2) => value.toFixed(digits));
 export const multiple = or((ratio) => `${fixed(ratio)}×`);
@@ -46,6 +60,7 @@ export const capital = (text) => text[0].toUpperCase() + text.slice(1).replaceAl
 export const stamp = (time) => new Date(time).toISOString().slice(0, -1);
 /** From plotly or an address. With no zone it is UTC, where `Date` would take the browser's own. */
 export function unstamp(text) {
+  if (!/^\d{4}-\d\d/.test(text)) return NaN; // which `Date` might still make something of
   const [day, time = "00"] = text.split(/[T ]/);
   const full = time.length === 2 ? `${time}:00` : time; // plotly leaves out the parts that are zero
   return Date.parse(`${day}T${full}${/[Z+-]/.test(time) ? "" : "Z"}`);

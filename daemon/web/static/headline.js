@@ -1,9 +1,11 @@
 // The figures at the top of a view.
 
 import { el, notice, tile } from "./dom.js";
-import { count, multiple, percent } from "./format.js";
+import { NONE, count, multiple, percent } from "./format.js";
 import { SEVERITIES } from "./incidents.js";
+import { labelFilter, link } from "./links.js";
 import { sum } from "./numbers.js";
+import { STATES } from "./states.js";
 
 export function accuracyTiles({ error_ratio: ratio, coverage }) {
   return [
@@ -17,25 +19,49 @@ export function accuracyTiles({ error_ratio: ratio, coverage }) {
   ];
 }
 
-/** A series' inventory labels, and the worker that has it. */
+/** Inventory labels, each a link to the series that have it, and the worker that answered. */
 export const labelsOf = ({ labels = {}, worker }) => [
-  Object.entries(labels).map(([name, value]) => el("span.tag", el("span", name), value)),
+  Object.entries(labels).map(([name, value]) =>
+    link({ view: "fleet", q: labelFilter(name, value) }, [el("span", name), value], ".tag"),
+  ),
   worker && el("span.tag", el("span", "worker"), worker),
 ];
 
-/** A live status counts the `open` incidents, and a report's all those `begun`. */
-export function headline({ open, begun, series, ready, samples, notices, ...accuracy }) {
-  const counts = open ?? begun;
+const spaced = (parts) => parts.flatMap((part, at) => (at ? [" · ", part] : [part]));
+
+/** `counts` are by severity: of those open on a live page, and of all in a report. */
+function countTile(view, counts, { open, inDoubt }) {
   const seen = SEVERITIES.filter((severity) => counts[severity]);
-  const note = seen.map((severity) => `${count(counts[severity])}\u00a0${severity}`).join(" · ");
-  const total = count(sum(Object.values(counts)));
-  const readiness = ready < series ? `${count(series - ready)} warming` : series > 0 && "all ready";
+  const state = open && "open";
+  const parts = seen.map((severity) =>
+    link({ view, state, severity }, `${count(counts[severity])}\u00a0${severity}`),
+  );
+  const label = open ? `Open ${view}` : { problems: "Problems", incidents: "Incidents" }[view];
+  if (seen.length)
+    return tile(label, count(sum(Object.values(counts))), spaced(parts), open && seen[0]);
+  return inDoubt ? tile(label, NONE, "none known") : tile(label, "0", open && "all quiet");
+}
+
+function seriesNote({ states, samples, open, inDoubt, series }) {
+  if (!open) return `${count(samples)} samples`;
+  const parts = Object.keys(STATES)
+    .filter((state) => states[state] && !["normal", "incident"].includes(state))
+    .map((state) =>
+      link({ view: "fleet", state }, `${count(states[state])} ${STATES[state].toLowerCase()}`),
+    );
+  if (parts.length) return spaced(parts);
+  return series > 0 && (inDoubt ? "as last known" : `${count(states.normal ?? 0)} normal`);
+}
+
+export function headline(status) {
+  const { problems, open, begun, grouping, series, inDoubt, notices } = status;
   return [
     el(
-      "div.tiles",
-      tile(open ? "Open incidents" : "Incidents", total, note || "all quiet", open && seen[0]),
-      tile("Series", count(series), open ? readiness : `${count(samples)} samples`),
-      accuracyTiles(accuracy),
+      "div.tiles.headline",
+      countTile("problems", problems, { open, inDoubt: inDoubt || grouping === false }),
+      countTile("incidents", open ?? begun, status),
+      tile("Series", count(series), seriesNote(status)),
+      accuracyTiles(status),
     ),
     notices.map((text) => notice(text)),
   ];

@@ -1,12 +1,31 @@
 // What the views know of incidents: their times, their badges and their table.
 
 import { el, table } from "./dom.js";
-import { NONE, capital, change, duration, figure, when } from "./format.js";
-import { href } from "./links.js";
+import { NONE, capital, change, duration, spellerFor, when } from "./format.js";
+import { link } from "./links.js";
 import { known } from "./numbers.js";
 
 export const SEVERITIES = ["critical", "warning", "info"]; // worst first
-export const FLEET = "*"; // the station of an incident about the whole fleet
+
+const KIND_NAMES = {
+  silent: "Silence",
+  shift: "Correlation shift",
+  drift: "Correlation drift",
+  limit: "Limit crossed",
+};
+
+export const kindName = (kind) => KIND_NAMES[kind] ?? capital(kind);
+export const isOfFleet = (event) => event.details?.scope === "fleet";
+
+/** What an event's `observed` is, and what its `expected` is to that. Only some are the KPI's. */
+export function measureOf({ kind, details = {} }) {
+  const name = { drift: details.trait ?? "correlation", shift: "correlation shift" }[kind];
+  return {
+    name: name ?? "observed",
+    ofKpi: !name,
+    against: kind === "limit" ? "limit" : "usually",
+  };
+}
 
 export const isOpen = (event) => event.state !== "close";
 export const began = (event) => Date.parse(event.since);
@@ -17,25 +36,22 @@ export const lasted = (event, now) => ended(event, now) - began(event);
 export const outcome = (event) => (isOpen(event) ? "Open" : capital(event.reason));
 export const severityBadge = ({ severity }) => el(`span.badge.${severity}`, capital(severity));
 
-/** Of a series: its worst open incident, or else its status. */
-export function stateBadge({ incident, kind, severity, status }) {
-  if (incident)
-    return el(
-      `a.badge.${severity}`,
-      { href: href({ event: incident }), title: `Open ${severity} incident` },
-      capital(kind),
-    );
-  return el(
-    `span.state.${status}`,
-    { ready: "Normal", warming: "Warming", empty: "No values" }[status],
-  );
+function seen(event) {
+  const { observed, expected } = event;
+  if (!known(observed)) return NONE;
+  const [spell, { name, ofKpi, against }] = [spellerFor(observed, expected), measureOf(event)];
+  return [
+    !ofKpi && `${name.replaceAll("_", " ")} `,
+    spell(observed),
+    known(expected) && el("span.muted", `, ${against} ${spell(expected)}`),
+  ];
 }
 
 export function incidentTable(events, now, { named = true } = {}) {
-  const name = ({ station }) => (station === FLEET ? "Whole fleet" : station);
+  const name = (event) => (isOfFleet(event) ? el("em", "Whole fleet") : event.station);
   const kind = (event) => [
     el(`i.dot.narrow-only.${event.severity}`, { title: event.severity }),
-    el("a", { href: href({ event: event.id }), title: event.summary }, capital(event.kind)),
+    link({ event: event.id }, capital(event.kind), "", { title: event.summary }),
   ];
   const columns = [
     { title: "Severity", classes: "wide", cell: severityBadge },
@@ -64,8 +80,7 @@ export function incidentTable(events, now, { named = true } = {}) {
       classes: "number.wide",
       cell: (event) => (known(event.size) ? change(event.size) : NONE),
     },
-    { title: "Observed", classes: "number.wider", cell: (event) => figure(event.observed) },
-    { title: "Expected", classes: "number.wider", cell: (event) => figure(event.expected) },
+    { title: "Seen", classes: "seen.wider", cell: seen },
     {
       title: "State",
       classes: "outcome.wide",

@@ -1,16 +1,28 @@
 // `evaluate --report`: the scores, and each model's timeline over one span and on the same scales.
 
 import { sweep } from "./chart.js";
-import { card, dropDown, el, fill, table } from "./dom.js";
+import { card, dropDown, el, fill, notice, table } from "./dom.js";
 import { count, plural } from "./format.js";
 import { bar, main } from "./frame.js";
+import { amend, here } from "./links.js";
 import { jsonPart, timelinePart } from "./parts.js";
 import { Span } from "./span.js";
 import { timelineCard, timelineChart } from "./timeline-chart.js";
 
 const STEPS_SHOWN = 120; // at first: few enough to see a forecast lag by one
+const TERMS =
+  "Strength: how closely a model's SHAP values follow the shape of its window, from 0 to 1; it is the depth of colour in the heat maps below. " +
+  "Focus: how many samples a forecast rests on, in effect. A model with a small focus follows a change sooner, and noise too. " +
+  "Neither is a score: they tell how a model works, and the errors how well.";
 
-const { scores, notes, series, charted, most_forecasts: mostForecasts } = await jsonPart("index");
+const {
+  scores,
+  verdict,
+  notes,
+  series,
+  charted,
+  most_forecasts: mostForecasts,
+} = await jsonPart("index");
 
 function scoresCard() {
   const [headings, ...rows] = scores;
@@ -21,10 +33,11 @@ function scoresCard() {
   return card(
     "Scores",
     el("span.hint", plural(series, "series", "series")),
+    verdict && el("p.verdict", verdict),
     table(headings.map(column), rows),
     el(
       "footer.notes",
-      notes.map((note) => el("p", note)),
+      [...notes, TERMS].map((note) => el("p", note)),
     ),
   );
 }
@@ -48,7 +61,7 @@ async function show(place) {
     }),
   );
   const limit = Math.max(...timelines.map((timeline) => timeline.limit()));
-  const span = new Span(timelines[0], sharpestChange, { homeName: "Sharpest change" });
+  const span = new Span(timelines[0], sharpestChange, "Sharpest change");
   const names = charted.map(([station, kpi], at) => [`${at}`, `${station} ${kpi}`]);
   const more = [
     " All models share their scales, and zoom together.",
@@ -58,7 +71,10 @@ async function show(place) {
   ];
   const panel = (timeline, at) =>
     el("div", el("h3", charts[at].model), timelineChart({ timeline, limit }, span, timelines));
-  const menu = dropDown("Series", names, place, show);
+  const menu = dropDown("Series", names, place, (chosen) => {
+    amend({ series: chosen, from: null, until: null, last: null });
+    show(chosen);
+  });
   fill(holder, timelineCard(span, el("div.models", timelines.map(panel)), { menu, more }));
   sweep();
 }
@@ -66,4 +82,7 @@ async function show(place) {
 const holder = el("div");
 bar(null, el("span.pulse", "Models side by side"));
 fill(main, scoresCard(), holder);
-await show("0");
+const { series: asked = "0" } = here();
+await show(Object.keys(charted).includes(asked) ? asked : "0").catch((error) =>
+  fill(holder, notice(error.message)),
+);

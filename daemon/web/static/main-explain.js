@@ -10,6 +10,6 @@ const { station, kpi, explanation } = await jsonPart("index");
 bar(null, el("span.pulse", "One forecast, explained"));
 fill(
   main,
-  el("div.heading", el("h1", station, " ", el("span", kpi))),
+  el("div.heading", el("h1", el("bdi", station), " ", el("span.kpi", kpi))),
   explanationCards(`Why this forecast for ${when(explanation.time)} UTC`, explanation),
 );

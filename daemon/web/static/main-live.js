@@ -1,17 +1,17 @@
 // The daemon's page: the views, fed by its JSON API.
 
-import { el } from "./dom.js";
-import { MINUTE, duration, plural, when } from "./format.js";
+import { plural } from "./format.js";
+import { health, silentWorkers } from "./health.js";
 import { queryOf } from "./links.js";
-import { refusal, start } from "./router.js";
+import { refusal } from "./refusal.js";
+import { start } from "./router.js";
 import { Timeline } from "./timeline.js";
 
-const STALE = 30 * MINUTE; // twice the usual time between a collector's deliveries
-
-const silentWorkers = (urls = []) => urls.length > 0 && `No answer from ${urls.join(", ")}.`;
+const TIMEOUT_MS = 15_000; // a frozen daemon takes the connection and never answers
 
 async function get(path, query = {}) {
-  const response = await fetch(`api/${path}?${queryOf(query)}`).catch(() => null);
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  const response = await fetch(`api/${path}?${queryOf(query)}`, { signal }).catch(() => null);
   const answer = await response?.json().catch(() => null);
   if (!answer) throw refusal("The daemon does not answer.");
   if (!response.ok)
@@ -25,35 +25,29 @@ async function get(path, query = {}) {
 start({
   name: "gafcast",
   live: true,
-  tabs: ["fleet", "incidents"],
-  searched: "station, KPI or label",
+  deepestRow: 25_000, // as in queries.py
   withoutTimeline:
     "This series' history does not reach back to the incident. What was saved as it opened is below.",
   withoutEvidence: "No window was saved for this incident.",
-  caption({ newest }) {
-    if (newest === null) return el("span.stale", "Waiting for samples");
-    const age = Date.now() - newest;
-    return [
-      `Newest sample ${when(newest)} UTC`,
-      age > STALE && el("span.stale", `, ${duration(age)} ago`),
-    ];
-  },
+  health,
 
   async status() {
     const status = await get("status");
     const notices = [
-      status.unreachable.length > 0 &&
-        `${silentWorkers(status.unreachable)} The series there are missing from this page.`,
       status.evidence_fault &&
-        `Incidents' evidence cannot be saved: ${status.evidence_fault}. It waits in memory.`,
+        `Evidence cannot be saved: ${status.evidence_fault}. It waits in memory.`,
       status.evidence_lost > 0 &&
         `The evidence of ${plural(status.evidence_lost, "event")} was lost for lack of room.`,
     ];
-    return { ...status, notices: notices.filter(Boolean) };
+    const asked = Math.floor(Date.now() / 1000) * 1000;
+    const inDoubt = health(status).warnings.length > 0 || status.newest === null;
+    return { ...status, asked, inDoubt, notices: notices.filter(Boolean) };
   },
-  fleet: (query) => get("fleet", query),
+  problems: (query) => get("problems", query),
+  problem: (id, query) => get(`problems/${encodeURIComponent(id)}`, query),
   events: (query) => get("events", query),
   event: (id) => get(`events/${encodeURIComponent(id)}`),
+  fleet: (query) => get("fleet", query),
   async series(station, kpi) {
     const found = await get("series", { station, kpi });
     const notice =

@@ -32,7 +32,7 @@ export async function timelinePart(name) {
   let clock = 0;
   const time = column(Float64Array).map((interval) => (clock += interval));
   const observed = column(Float64Array);
-  const [forecast, lower, upper] = [0, 1, 2].map(() =>
+  const [forecast, lower, upper, usual] = [0, 1, 2, 3].map(() =>
     Float64Array.from(column(Float32Array), (offset, i) => observed[i] + offset),
   );
   return new Timeline({
@@ -42,6 +42,7 @@ export async function timelinePart(name) {
     forecast,
     lower,
     upper,
+    usual,
     cos_loading: column(Float32Array),
     sin_loading: column(Float32Array),
   });

@@ -1,35 +1,66 @@
 // Shows the view that the address names. `source` has the data: main-live.js or main-report.js.
 
 import { sweep } from "./chart.js";
-import { el, fill } from "./dom.js";
+import { el, fill, refocus } from "./dom.js";
 import { capital } from "./format.js";
 import { bar, main } from "./frame.js";
 import { here, href } from "./links.js";
+import { requireOneOf } from "./refusal.js";
 import { fleetView } from "./view-fleet.js";
 import { incidentView } from "./view-incident.js";
 import { incidentsView } from "./view-incidents.js";
+import { problemView } from "./view-problem.js";
+import { problemsView } from "./view-problems.js";
 import { stationView } from "./view-station.js";
 
-const VIEWS = { fleet: fleetView, incidents: incidentsView };
+const TABS = { problems: problemsView, incidents: incidentsView, fleet: fleetView };
 const POLL_MS = 10_000;
 
+/** Each takes the source, the address and the status, and gives {title, tab, body, refresh}. */
+function viewOf(place) {
+  if (place.problem) return problemView;
+  if (place.event) return incidentView;
+  if (place.station && !place.view) return stationView;
+  requireOneOf(place, "view", Object.keys(TABS));
+  return TABS[place.view || "problems"];
+}
+
 export function start(source) {
-  const tabs = source.tabs.map((view) =>
+  const tabs = Object.keys(TABS).map((view) =>
     el("a", { href: href({ view }), "data-view": view }, capital(view)),
   );
-  const pulse = el("span.pulse", { role: "status" });
+  const pulse = el("span.pulse");
+  const alerts = document.getElementById("alerts");
   bar(href({}), el("nav", tabs), pulse);
-  let [view, visits, seen] = [null, 0, null];
+  let [view, visits, latestStatus] = [null, 0, null];
+
+  /** In every view, since whatever it shows is as much in doubt. */
+  function showHealth({ caption, tone, warnings = [] }) {
+    fill(pulse, caption).className = `pulse ${tone ?? ""}`;
+    document.body.classList.toggle("in-doubt", warnings.length > 0);
+    if (alerts.textContent === warnings.map(({ text }) => text).join("")) return;
+    fill(
+      alerts,
+      warnings.map(({ severity, text }) => el(`p.alert.${severity}`, text)),
+    );
+  }
+
+  async function askStatus() {
+    try {
+      latestStatus = await source.status();
+      showHealth(source.health(latestStatus));
+      return latestStatus;
+    } catch (error) {
+      showHealth(source.health(latestStatus, error));
+      throw error;
+    }
+  }
 
   async function visit() {
-    const [mine, place] = [++visits, here()];
-    const make = place.event
-      ? incidentView
-      : place.station
-        ? stationView
-        : (VIEWS[place.view] ?? VIEWS[source.tabs[0]]);
+    const [mine, place, position] = [++visits, here(), history.state];
     main.setAttribute("aria-busy", true);
-    const made = await make(source, place).catch((error) => failure(error, place));
+    const make = async () => viewOf(place)(source, place, latestStatus ?? (await askStatus()));
+    const made = await make().catch((error) => failure(error, place));
     if (mine !== visits) return;
     view = made;
     document.title = `${view.title} · ${source.name}`;
@@ -37,36 +68,27 @@ export function start(source) {
       tab.setAttribute("aria-current", tab.dataset.view === view.tab ? "page" : false),
     );
     fill(main, view.body).removeAttribute("aria-busy");
+    refocus(main, position?.focus);
+    scrollTo(0, position?.top ?? 0);
     sweep();
   }
 
-  /** Refreshes the view when the stream has moved, or tries again one that could not be shown. */
+  /** Refreshes the view, or tries again one that could not be shown. */
   async function poll() {
-    try {
-      const status = await source.status();
-      const news = JSON.stringify(status);
-      fill(pulse, source.caption(status)).classList.toggle("live", source.live);
-      pulse.classList.remove("lost");
-      if (view && !main.hasAttribute("aria-busy") && seen !== null) {
-        if (!view.refresh) await visit();
-        else if (news !== seen) await view.refresh(status);
-      }
-      seen = news;
-    } catch (error) {
-      if (!error.missing) fill(pulse, "No answer: what you see may be old").classList.add("lost");
-      seen = "";
-    }
+    const status = await askStatus().catch(() => null);
+    if (!status || main.hasAttribute("aria-busy")) return;
+    // A view that can no longer be refreshed must not go on looking current.
+    await (view.refresh ? view.refresh(status).catch(visit) : visit());
   }
 
-  addEventListener("popstate", () => visit().then(() => scrollTo(0, 0)));
+  addEventListener("popstate", visit);
   addEventListener("keydown", (key) => {
     if (key.key !== "/" || key.target.matches("input")) return;
     key.preventDefault();
     main.querySelector("input")?.focus();
   });
-  visit();
-  poll();
-  if (!source.live) return;
+  const first = visit();
+  if (!source.live) return first.then(askStatus);
   async function keepPolling() {
     if (!document.hidden) await poll();
     setTimeout(keepPolling, POLL_MS);
@@ -78,12 +100,9 @@ export function start(source) {
 function failure(error, { station }) {
   if (!error.expected) console.error(error);
   const title = error.missing ? "Not found" : "Cannot show this";
-  const way = station
-    ? el("a", { href: href({ view: "fleet", q: station }) }, `Search the fleet for “${station}”`)
-    : el("a", { href: href({ view: "incidents" }) }, "All incidents");
+  const way =
+    station && error.missing
+      ? el("a", { href: href({ view: "fleet", q: station }) }, `Search the fleet for “${station}”`)
+      : el("a", { href: href({}) }, "To the problems");
   return { title, body: el("div.failure", el("h1", title), el("p", error.message), way) };
 }
-
-/** An error that is told to the user and is no fault of the page. */
-export const refusal = (message, missing) =>
-  Object.assign(new Error(message), { expected: true, missing });

@@ -14,7 +14,7 @@ import {
   valueRange,
 } from "./chart.js";
 import { card, el } from "./dom.js";
-import { figure, signed, stamp, unstamp } from "./format.js";
+import { signed, spellerFor, stamp, unstamp } from "./format.js";
 import { incidentBands } from "./incident-bands.js";
 import { go } from "./links.js";
 import { extremes, known, quantiles } from "./numbers.js";
@@ -29,12 +29,22 @@ const READING =
   "A sudden vertical edge is the model changing what it looks at.";
 
 /** Around one or more `charts` of a span. `more` follows the sentences on how to read them. */
-export function timelineCard(span, charts, { menu, more } = {}) {
-  const keys = legend(["actual", "Actual"], ["forecast", "Forecast"], ["interval", "90% interval"]);
+export function timelineCard(
+  span,
+  charts,
+  { title = "Correlation, forecast and error", menu, more } = {},
+) {
+  const keys = legend(
+    ["actual", "Actual"],
+    ["baseline", "Usual"],
+    ["forecast", "Forecast"],
+    ["interval", "90% interval"],
+  );
   const zooming = el("span.mouse-only", " Drag to zoom, double-click to go back.");
   return card(
-    "Correlation, forecast and error",
+    title,
     el("div.controls.spread", el("div.controls", menu, keys), span.controls),
+    span.notice,
     charts,
     el("p.reading", READING, zooming, more),
   );
@@ -54,7 +64,7 @@ export function timelineChart(subject, span, peers = []) {
         const range = [changed["xaxis.range[0]"], changed["xaxis.range[1]"]];
         if (range[0]) span.zoom(...range.map(unstamp));
       },
-      doubleclick: () => span.reset(),
+      doubleclick: () => span.set({}),
       clickannotation: ({ annotation }) => annotation.name && go({ event: annotation.name }),
     },
   );
@@ -95,6 +105,9 @@ function build(subject, [from, until], width, peers) {
       yaxis: "y3",
       ...dots(points, "error"),
       ...hovering(points.map(({ error }) => `Error <b>${signed(error)}</b>`)),
+    }),
+    line(x, column("usual"), "muted", 1, {
+      line: { color: colour("muted"), width: 1, dash: "dot" },
     }),
   ];
   const { shapes, annotations } = incidentBands(incidents, {
@@ -160,6 +173,7 @@ function build(subject, [from, until], width, peers) {
       range: valueRange(
         column("actual", scaled),
         column("forecast", scaled),
+        column("usual", scaled),
         quantiles(column("upper", scaled), 0.9),
       ),
     }),
@@ -182,9 +196,13 @@ function dots(points, name, everywhere) {
   return size.some(Boolean) && { mode: "lines+markers", marker }; // plotly draws even those of size 0
 }
 
-function describe({ actual, forecast, lower, upper }) {
-  const expected = known(forecast)
-    ? `<br>Forecast <b>${figure(forecast)}</b> (${figure(lower)} to ${figure(upper)})`
-    : "";
-  return `Actual <b>${figure(actual)}</b>${expected}`;
+function describe({ actual, usual, forecast, lower, upper }) {
+  const spell = spellerFor(actual, usual, lower, upper);
+  return [
+    `Actual <b>${spell(actual)}</b>`,
+    known(usual) && `Usual <b>${spell(usual)}</b>`,
+    known(forecast) && `Forecast <b>${spell(forecast)}</b> (${spell(lower)} to ${spell(upper)})`,
+  ]
+    .filter(Boolean)
+    .join("<br>");
 }

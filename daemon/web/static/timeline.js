@@ -113,16 +113,21 @@ export class Timeline {
     const { time, step } = this;
     const arrived = new Map(this.late.map(([slot, value]) => [slot, value]));
     const points = [];
-    const add = (at, actual, before) => {
+    const add = (at, actual, before, usual = NaN) => {
       const [forecast, lower, upper] = [this.forecast, this.lower, this.upper].map(
         (c) => c[before] ?? NaN,
       );
-      points.push({ time: at, actual, forecast, lower, upper, error: actual - forecast });
+      points.push({ time: at, actual, usual, forecast, lower, upper, error: actual - forecast });
     };
     const end = Math.min(this.row(until) + 1, this.length);
     for (let row = Math.max(this.row(from) - 1, 0); row < end; row++) {
       const next = time[row] + step;
-      add(time[row], this.observed[row], time[row - 1] === time[row] - step ? row - 1 : -1);
+      add(
+        time[row],
+        this.observed[row],
+        time[row - 1] === time[row] - step ? row - 1 : -1,
+        this.usual[row],
+      );
       if (time[row + 1] === next) continue;
       add(next, arrived.get(next) ?? NaN, row);
       let slot = next + step;

@@ -1,22 +1,26 @@
 // The fleet table, worst first.
 
 import { card, el, empty, fill, table } from "./dom.js";
-import { NONE, count, figure, fixed, multiple } from "./format.js";
+import { NONE, count, fixed, multiple, spellerFor } from "./format.js";
 import { headline } from "./headline.js";
-import { stateBadge } from "./incidents.js";
-import { href } from "./links.js";
+import { link } from "./links.js";
 import { listing } from "./listing.js";
+import { requireOneOf } from "./refusal.js";
+import { STATES, ageOf, stateBadge } from "./states.js";
+
+const inUnits = (value, { observed, usual, lower, upper }) =>
+  spellerFor(observed, usual, lower, upper)(value);
 
 // `classes` say how wide a screen must be to show the column.
 const FIGURES = [
-  { title: "Latest", name: "observed", spell: figure, classes: "wide" },
+  { title: "Latest", name: "observed", spell: inUnits, classes: "wide" },
   {
-    title: "Expected",
-    name: "expected",
-    spell: figure,
-    classes: "wider",
+    title: "Usual",
+    name: "usual",
+    spell: inUnits,
+    classes: "wide",
     sorts: false,
-    hint: "What had been forecast for the latest sample",
+    hint: "What a healthy series would have shown for the latest sample",
   },
   {
     title: "Incidents",
@@ -35,18 +39,19 @@ const FIGURES = [
   {
     title: "Strength",
     name: "strength",
-    spell: fixed,
+    spell: (value) => fixed(value),
     classes: "wider",
     hint: "Mean absolute SHAP–GAF correlation",
   },
   {
     title: "Drift",
     name: "drift",
-    spell: fixed,
+    spell: (value) => fixed(value),
     classes: "wider",
     hint: "How far the correlation has left its usual range; 1 opens an incident",
   },
 ];
+const ORDERS = ["worst", "station", ...FIGURES.filter((f) => f.sorts !== false).map((f) => f.name)];
 
 function sparkline({ spark, severity }) {
   if (!spark) return null;
@@ -63,23 +68,28 @@ function sparkline({ spark, severity }) {
   return el(`svg.spark.${severity ?? "quiet"}`, box, el("path", { d }));
 }
 
-export async function fleetView(source) {
+export async function fleetView(source, place, status) {
+  requireOneOf(place, "sort", ORDERS);
   const top = el("div.stack");
-  const list = listing({
-    hint: `Search ${source.searched}`,
+  const list = listing(source, {
+    hint: "Search station, KPI or label=value",
     nouns: ["series", "series"],
-    load: ({ q, sort, limit }) => source.fleet({ q, sort, limit }),
-    show(rows, { q, sort = "worst" }) {
+    load: ({ q, sort, state, offset, limit }) => source.fleet({ q, sort, state, offset, limit }),
+    show(rows, { q, state, sort = "worst" }) {
       if (!rows.length)
         return empty(
-          q ? `No series matches “${q}”.` : "No series yet. Each appears with its first sample.",
+          q || state ? "No series matches." : "No series yet. Each appears with its first sample.",
         );
+      const stateAndAge = (row) => {
+        const age = ageOf(row, status.time ?? status.newest);
+        return [stateBadge(row), age && el("span.aside", age)];
+      };
       const sortable = (title, by) => ({
         title: el("button", { onclick: () => list.filter({ sort: by }) }, title),
         sorted: by === sort ? (by === "station" ? "ascending" : "descending") : null,
       });
       const station = ({ station, kpi, labels = {} }) => [
-        el("a", { href: href({ station, kpi }) }, station),
+        link({ station, kpi }, station),
         el("span.narrow-only.aside", kpi),
         Object.keys(labels).length > 0 && el("span.aside", Object.values(labels).join(" · ")),
       ];
@@ -88,31 +98,33 @@ export async function fleetView(source) {
           { ...sortable("Station", "station"), classes: "name", cell: station },
           { title: "KPI", classes: "kpi.wide", cell: (row) => row.kpi },
           {
-            ...sortable("State", "worst"),
-            hint: "Worst first: open incidents, then recent ones, then error",
-            cell: stateBadge,
+            ...sortable(source.live ? "State" : "Last state", "worst"),
+            hint: "Worst first: by incidents, then by error",
+            cell: stateAndAge,
           },
           { title: "Window", cell: sparkline },
           ...FIGURES.map(({ title, name, spell, classes, hint, sorts = true }) => ({
             ...(sorts ? sortable(title, name) : { title }),
             classes: `number.${classes}`,
             hint,
-            cell: (row) => spell(row[name]),
+            cell: (row) => spell(row[name], row),
           })),
         ],
         rows,
       );
     },
   });
-  function refresh(status) {
+  const controls = el("div.controls", list.menu("state", STATES), list.search);
+  function refresh(latest) {
+    status = latest;
     fill(top, headline(status));
     return list.refresh();
   }
-  await refresh(await source.status());
+  await refresh(status);
   return {
     title: "Fleet",
     tab: "fleet",
-    body: [top, card("Fleet", list.search, list.body)],
+    body: [top, card("Fleet", controls, list.body)],
     refresh,
   };
 }

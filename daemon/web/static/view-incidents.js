@@ -1,67 +1,39 @@
-// The incident list, and above it in a report, the series that had the worst.
+// The incident list.
 
-import { card, choice, dropDown, el, empty, fill } from "./dom.js";
-import { capital } from "./format.js";
-import { glanceCard, onsetsCard } from "./glance.js";
+import { card, el, empty, fill } from "./dom.js";
 import { headline } from "./headline.js";
-import { SEVERITIES, incidentTable } from "./incidents.js";
-import { here } from "./links.js";
-import { listing } from "./listing.js";
+import { incidentTable } from "./incidents.js";
+import { link } from "./links.js";
+import { historyControls, listing } from "./listing.js";
 
-const KINDS = ["outage", "drop", "surge", "silent", "shift", "drift"];
-
-export async function incidentsView(source) {
+export async function incidentsView(source, { station, kpi }, status) {
   const top = el("div.stack");
-  let now;
-  const list = listing({
-    hint: "Search station, KPI or id",
+  const list = listing(source, {
+    hint: "Search station, KPI, id or label=value",
     nouns: ["incident"],
-    load: ({ q, state, kind, severity, limit }) =>
-      source.events({ q, state, kind, severity, limit }),
-    show: (rows, { q, state, kind, severity }) =>
-      rows.length
-        ? incidentTable(rows, now)
-        : empty(q || state || kind || severity ? "No incident matches." : "No incidents."),
+    load: ({ q, state, kind, severity, offset, limit }) =>
+      source.events({ q, state, kind, severity, station, kpi, offset, limit }),
+    show(rows, { q, state, kind, severity }) {
+      if (rows.length) return incidentTable(rows, status.newest);
+      if (q || state || kind || severity || station || kpi) return empty("No incident matches.");
+      return empty(status.inDoubt ? "No incident is known." : "No incidents.");
+    },
   });
-  const menu = (name, values) =>
-    dropDown(
-      capital(name),
-      [["", `Any ${name}`], ...values.map((value) => [value, capital(value)])],
-      here()[name],
-      (value) => list.filter({ [name]: value }),
-    );
-  const controls = el(
-    "div.controls",
-    choice(
-      "State",
-      [
-        ["", "All"],
-        ["open", "Open"],
-        ["closed", "Closed"],
-      ],
-      here().state ?? "",
-      (state) => list.filter({ state }),
-    ),
-    el("div.controls", menu("severity", SEVERITIES), menu("kind", KINDS)),
-    list.search,
-  );
-  function refresh(status) {
-    now = status.newest;
+  const controls = historyControls(list, status.kinds);
+  function refresh(latest) {
+    status = latest;
     fill(top, headline(status));
     return list.refresh();
   }
-  const status = await source.status();
   await refresh(status);
-  const strips = (await source.highlights?.()) ?? [];
-  const glance = strips.length > 0 && glanceCard(strips, now);
-  const onsets =
-    status.onsets?.counts.length > 0 &&
-    status.series > strips.length &&
-    onsetsCard(status.onsets, status);
+  const only = [station, kpi].filter(Boolean).join(" ");
+  const title = only
+    ? [`Incidents of ${only} `, link({ view: "incidents" }, "Show all", ".hint")]
+    : "Incidents";
   return {
     title: "Incidents",
     tab: "incidents",
-    body: [top, onsets, glance, card("Incidents", controls, list.body)],
+    body: [top, card(title, controls, list.body)],
     refresh,
   };
 }

@@ -1,17 +1,22 @@
 // One series: its figures, its timeline, its incidents, and its newest forecast explained.
 
 import { sweep } from "./chart.js";
-import { card, el, empty, fill, notice, tile } from "./dom.js";
+import { card, dropDown, el, empty, fill, notice, tile } from "./dom.js";
 import { explanationCards } from "./explanation.js";
-import { DAY, clock, count, date, figure, fixed, plural, unstamp, when } from "./format.js";
+import { DAY, capital, clock, count, date, fixed, plural, spellerFor, when } from "./format.js";
 import { accuracyTiles, labelsOf } from "./headline.js";
-import { incidentTable, isOpen, stateBadge } from "./incidents.js";
-import { href } from "./links.js";
+import { incidentTable, isOpen } from "./incidents.js";
+import { go, href, link } from "./links.js";
 import { known } from "./numbers.js";
-import { Span, lastDay, whole } from "./span.js";
+import { Span, lastDay, spanHere, whole } from "./span.js";
+import { ageOf, stateBadge } from "./states.js";
 import { timelineCard, timelineChart } from "./timeline-chart.js";
 
 const MOST_LISTED = 12; // incidents; the list has the rest
+const MOST_TABS = 8; // KPIs; a station with more gets a menu
+
+// Each KPI's tab keeps the span, so it follows the address.
+addEventListener("amended", () => document.querySelector("nav.kpis")?.renew());
 
 function whyNoHeat({ latest, timeline, history }) {
   if (latest.status === "warming")
@@ -20,20 +25,23 @@ function whyNoHeat({ latest, timeline, history }) {
   if (history && !timeline.explained.length) return "Fills in as samples arrive";
 }
 
-function figures({ latest }) {
-  const next = known(latest.forecast) && `${figure(latest.lower)} to ${figure(latest.upper)}`;
+function figures({ latest }, now) {
+  const { observed, usual, forecast, lower, upper, time, step } = latest;
+  const spell = spellerFor(observed, usual, lower, upper);
+  const age = ageOf(latest, now);
+  const moment = (at) => (step >= DAY ? date : age ? when : clock)(at);
   return [
     tile(
-      "Latest",
-      figure(latest.observed),
-      known(latest.expected) ? `the forecast was ${figure(latest.expected)}` : when(latest.time),
+      known(time) ? `${age ? "Last value" : "Latest"}, at ${moment(time)}` : "Latest",
+      spell(observed),
+      known(usual) && `${spell(usual)} is usual`,
+      age && "quiet",
     ),
     tile(
-      known(latest.time)
-        ? `Forecast for ${(latest.step < DAY ? clock : date)(latest.time + latest.step)}`
-        : "Forecast",
-      figure(latest.forecast),
-      next,
+      known(time) ? `Forecast for ${moment(time + step)}` : "Forecast",
+      spell(forecast),
+      known(forecast) && `${spell(lower)} to ${spell(upper)}`,
+      age && "quiet",
     ),
     accuracyTiles(latest),
     tile(
@@ -49,25 +57,46 @@ function figures({ latest }) {
   ];
 }
 
+function kpiChooser({ latest: { station, kpi: chosen }, kpis, severities }) {
+  const placeOf = (kpi) => ({ station, kpi, ...spanHere() });
+  const severityOf = (kpi) => Object.hasOwn(severities, kpi) && severities[kpi];
+  if (kpis.length > MOST_TABS) {
+    const name = (kpi) => [kpi, severityOf(kpi) ? `${kpi} (${severityOf(kpi)})` : kpi];
+    return el(
+      "nav",
+      dropDown("KPI", kpis.map(name), chosen, (kpi) => go(placeOf(kpi))),
+    );
+  }
+  const tab = (kpi) =>
+    el(
+      "a",
+      { href: href(placeOf(kpi)), "aria-current": kpi === chosen ? "page" : null },
+      severityOf(kpi) && el(`i.dot.${severityOf(kpi)}`, { title: capital(severityOf(kpi)) }),
+      kpi,
+    );
+  const tabs = el("nav.choice.kpis", { "aria-label": "KPI" });
+  tabs.renew = () => fill(tabs, kpis.map(tab));
+  return tabs.renew();
+}
+
 const banner = (event) =>
-  el(
-    `a.banner.${event.severity}`,
-    { href: href({ event: event.id }) },
-    event.summary,
-    el("strong", "See why ›"),
+  link(
+    { event: event.id },
+    [event.summary, el("strong", "See why ›")],
+    `.banner.${event.severity}`,
   );
 
 /** A source gives a series' incidents worst first. */
-function incidentsCard({ latest: { station, kpi }, incidents }, now) {
-  const list = href({ view: "incidents", q: `${station} ${kpi}` });
+function incidentsCard({ latest: { station, kpi }, incidents, cut }, now) {
   const all =
     incidents.length > MOST_LISTED &&
-    el("a", { href: list }, `All ${plural(incidents.length, "incident")}`);
+    link({ view: "incidents", station, kpi }, `All ${plural(incidents.length, "incident")}`);
   const shown = incidents.slice(0, MOST_LISTED);
-  return shown.length > 0 && card("Incidents", all, incidentTable(shown, now, { named: false }));
+  const rows = shown.length > 0 && incidentTable(shown, now, { named: false });
+  return (rows || cut) && card("Incidents", all, cut && el("p.cut", cut), rows);
 }
 
-export async function stationView(source, { station, kpi, at }) {
+export async function stationView(source, { station, kpi }, status) {
   let found = await source.series(station, kpi);
   kpi = found.latest.kpi;
   const [head, tiles, notices] = [el("div.heading"), el("div.tiles.six"), el("div.stack")];
@@ -75,20 +104,13 @@ export async function stationView(source, { station, kpi, at }) {
   const subject = {};
   let span, explainedTime;
 
-  function show(now) {
-    const tab = (name) =>
-      el(
-        "a",
-        { href: href({ station, kpi: name, at }), "aria-current": name === kpi ? "page" : null },
-        name,
-      );
-    const tabs = el("nav.choice", { "aria-label": "KPI" }, found.kpis.map(tab));
-    fill(head, el("h1", station), stateBadge(found.latest), labelsOf(found), tabs);
-    fill(tiles, figures(found));
+  function showFigures({ time, newest }) {
+    const age = ageOf(found.latest, time ?? newest);
+    const state = [stateBadge(found.latest), age && el("span.hint", age)];
+    fill(head, el("h1", el("bdi", station)), state, labelsOf(found), kpiChooser(found));
+    fill(tiles, figures(found, time ?? newest));
     fill(notices, found.incidents.filter(isOpen).map(banner), found.notice && notice(found.notice));
-    fill(listed, incidentsCard(found, now));
-    showTimeline(found, now);
-    showExplanation(found);
+    fill(listed, incidentsCard(found, newest));
   }
 
   function showTimeline({ latest, timeline, incidents }, now) {
@@ -100,25 +122,35 @@ export async function stationView(source, { station, kpi, at }) {
     const [limit, noHeat] = [timeline.limit(), whyNoHeat(found)];
     Object.assign(subject, { timeline, incidents, now, limit, noHeat });
     if (span) return span.renew(timeline);
-    span = new Span(timeline, source.live ? lastDay : whole, { at: at && unstamp(at) });
+    span = new Span(timeline, source.live ? lastDay : whole);
     fill(charted, timelineCard(span, timelineChart(subject, span)));
   }
 
   function showExplanation({ explanation }) {
     if (!explanation || explanation.time === explainedTime) return;
-    const title = `Why this forecast for ${when(explanation.time)}`;
-    fill(explained, explanationCards(title, explanation));
-    sweep();
+    fill(
+      explained,
+      explanationCards(`Why this forecast for ${when(explanation.time)}`, explanation),
+    );
     explainedTime = explanation.time;
+    sweep();
   }
 
-  async function refresh(status) {
-    const before = JSON.stringify([found.latest, found.incidents]);
+  function show(latestStatus, chartsToo) {
+    showFigures(latestStatus);
+    if (!chartsToo) return;
+    showTimeline(found, latestStatus.newest);
+    showExplanation(found);
+  }
+
+  async function refresh(latestStatus) {
+    const charts = () => JSON.stringify([found.latest, found.incidents, found.timeline?.late]);
+    const before = charts();
     found = await source.series(station, kpi);
-    if (JSON.stringify([found.latest, found.incidents]) !== before) show(status.newest);
+    show(latestStatus, charts() !== before);
   }
 
-  show((await source.status()).newest);
+  show(status, true);
   const body = [head, tiles, notices, charted, explained, listed];
   return { title: `${station} ${kpi}`, body, refresh };
 }

@@ -150,6 +150,14 @@ def test_names_stay_text_in_tables_and_the_plot(saved, tmp_path, model_file):
     assert named.stem in (tmp_path / "plot.svg").read_text()
 
 
+def test_the_report_says_which_model_is_better(saved, as_json, model_file, tmp_path):
+    models = "--model", "online", "--model", model_file, "--window", WINDOW, "--explain-every", 100
+    found = as_json("evaluate", saved(A=VALUES), *models, *QUICK, "--report", tmp_path / "a.html")
+    (low, best), (high, other) = sorted((m["overall"]["mae"], m["name"]) for m in found["models"])
+    verdict = read(parts_of(tmp_path / "a.html")["index"])["verdict"]
+    assert verdict == f"{best} has {1 - low / high:.1%} less error than {other}."
+
+
 def test_the_report_has_the_printed_scores_and_the_scored_span(saved, tmp_path):
     path = saved(A=VALUES)
     gafcast("evaluate", path, *QUICK, "--report", tmp_path / "models.html")

@@ -208,6 +208,7 @@ def test_the_demo_flags_every_kind_of_incident(tmp_path):
     kinds = set(pl.read_ndjson(tmp_path / "events.jsonl", schema={"kind": pl.String})["kind"])
     assert kinds == {"outage", "drop", "surge", "silent", "shift", "drift"}
     assert "Outage at SIM-" in printed
+    assert "For the live page, run: gafcast replay" in printed
 
 
 def as_in_a_terminal():

@@ -3,6 +3,7 @@
 import json
 import re
 import socket
+import time
 import zlib
 from base64 import b64decode
 from contextlib import contextmanager
@@ -14,8 +15,10 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
+from gafcast.analyzer.problems.records import Problem, ProblemIncident, ProblemUpdate
 from gafcast.daemon.engine.observer import Shard
-from gafcast.daemon.engine.samples import Samples
+from gafcast.daemon.engine.samples import Samples, as_time
+from gafcast.daemon.metrics.status import Status
 from tests.streams import START, STEP, engine_with, traffic
 
 WINDOW = 48
@@ -54,6 +57,10 @@ class Stream:
         for observer in self.observers:
             observer.forget(self.shard, series, events)
 
+    def tell(self, *updates, events=()):
+        for observer in self.observers:
+            observer.observe_problems(updates, events)
+
     def opened(self, kind, station=None):
         return next(
             event
@@ -66,6 +73,39 @@ def with_outage(count=400, start=370, until=None, seed=0):
     values = traffic(count, seed)
     values[start:until] = 0
     return values
+
+
+def problem_of(events, scope, state="open", **changes):
+    """As the network stage would tell it, of the incidents that these events opened."""
+    incidents = [
+        ProblemIncident(one.id, one.station, one.kpi, one.kind, one.severity, as_time(one.since))
+        for one in events
+    ]
+    stations = len({one.station for one in events})
+    facts = {
+        "id": events[0].id[::-1],
+        "state": state,
+        "reason": "recovered" if state == "close" else None,
+        "severity": "critical",
+        "time": max(one.time for one in events),
+        "since": min(one.since for one in events),
+        "scope": scope,
+        "stations": stations,
+        "of": stations + 1,
+        "kpis": sorted({one.kpi for one in events}),
+        "kinds": [events[0].kind],
+        "summary": f"{stations} stations are out.",
+        "incidents": [one.id for one in events[:2]],
+        "incident_count": len(events),
+    }
+    return ProblemUpdate(Problem(**facts | changes), incidents)
+
+
+def soon(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def parts_of(path):
@@ -86,10 +126,12 @@ def address(bound):
 
 
 @contextmanager
-def served(page, bound=None, prefix=""):
+def served(page, bound=None, prefix="", status=None):
     """A client whose base URL is the page's. Closes the page."""
     bound = bound or listener()
-    application = Starlette(routes=[Mount(prefix, routes=page.routes())])
+    if status is None:
+        (status := Status()).ready(True, "replaying")
+    application = Starlette(routes=[Mount(prefix, routes=page.routes(status))])
     server = uvicorn.Server(uvicorn.Config(application, log_config=None, lifespan="off", ws="none"))
     thread = Thread(target=server.run, args=([bound],))
     url = f"{address(bound)}{prefix}/"

@@ -5,12 +5,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from gafcast import InputError
 from gafcast.analyzer import correlate
-from gafcast.daemon.web.page import Page, history
+from gafcast.daemon.engine.muting import MaintenanceWindow
+from gafcast.daemon.metrics.status import Status
+from gafcast.daemon.web.page import Page, feed_clock, history
 from gafcast.daemon.web.timeline import Timeline, entries_of
-from tests.daemon.web.rig import MARKUP, WINDOW, Stream, address, listener, with_outage
+from tests.daemon.web.rig import MARKUP, WINDOW, Stream, address, listener, problem_of, with_outage
 from tests.streams import START, STEP, engine_with, traffic
 
 
@@ -51,13 +54,93 @@ def test_the_fleet_is_worst_first_and_searched_by_words_and_labels(site):
     assert stations(client, q="harb VALUE") == stations(client, q=".") == ["B.1"]
 
 
+def test_a_series_that_is_not_well_has_a_state_of_its_own(site):
+    page, client = site()
+    stream = Stream(page)
+    stream.engine.mute([MaintenanceWindow("muted", START + 360 * STEP, START + 999 * STEP)])
+    nulls = np.r_[traffic(340), [np.nan] * 60]
+    stream.send(
+        {"well": traffic(400, 1), "out": with_outage(), "muted": with_outage(), "nulls": nulls}
+    )
+    stream.send({"settled": np.r_[traffic(380, 2), 0.15 * traffic(400, 2)[380:]], "new": []})
+    stream.send({"new": [1, 2]}, 398)
+    drop = stream.opened("drop", "settled")
+    page.forget(stream.shard, np.zeros(0, int), [replace(drop, state="close", reason="new_normal")])
+
+    rows = {row["station"]: row for row in client.get("api/fleet").json()["rows"]}
+    assert {name: row["state"] for name, row in rows.items()} == {
+        "out": "incident",
+        "muted": "maintenance",
+        "nulls": "no_values",
+        "settled": "new_normal",
+        "new": "warming",
+        "well": "normal",
+    }
+    assert (next(iter(rows)), set(list(rows)[-2:])) == ("out", {"new", "well"})
+    assert rows["settled"]["settled_size"] == pytest.approx(-0.85, abs=0.1)
+    assert rows["out"]["observed"] == 0
+    assert rows["out"]["usual"] == pytest.approx(traffic(400)[-1], rel=0.4)
+    assert stations(client, state="maintenance") == ["muted"]
+    stream.send({"settled": traffic(401, 2)[400:]}, 400)
+    assert series(client, "settled")["latest"]["state"] != "new_normal"
+
+
+@pytest.mark.parametrize(
+    ("late", "quiet", "state"), [(50, 20, "normal"), (5, 45, "no_data"), (480, 0, "no_data")]
+)
+def test_a_live_feed_may_come_late_but_may_not_stop(site, monkeypatch, late, quiet, state):
+    """In minutes: how long its last sample took to arrive, and how long ago that was."""
+    now = START + 99 * STEP + late * 60_000
+    monkeypatch.setattr(feed_clock, "wall_time", lambda: now)
+    (status := Status()).beat()
+    page, client = site(status=status)
+    Stream(page).send({"A": traffic(100)})
+    now += quiet * 60_000
+    assert client.get("api/status").json()["states"] == {state: 1}
+
+
+def test_problems_are_listed_and_opened_from_any_worker(site):
+    bound = [listener(), listener()]
+    urls = list(map(address, bound))
+    (_, client), (grouping, _) = (site(peers=urls, bound=one) for one in bound)
+    assert not client.get("api/status").json()["grouping"]
+    stream = Stream(grouping)
+    stream.send({name: with_outage(start=370 + 2 * n) for n, name in enumerate("ABCD")})
+    outages = [stream.opened("outage", name) for name in "ABCD"]
+    hub, alone = problem_of(outages[:3], {"hub": "H7"}), problem_of(outages[3:], {"station": "D"})
+    grouping.attach_problems([hub])
+    stream.tell(alone, problem_of(outages[3:], {"station": "D"}, "close"))
+
+    def listed(**query):
+        return [row["scope"] for row in client.get("api/problems", params=query).json()["rows"]]
+
+    assert listed() == [{"hub": "H7"}, {"station": "D"}]
+    assert (
+        listed(q="hub=h7")
+        == listed(state="open")
+        == listed(incident=outages[2].id)
+        == [{"hub": "H7"}]
+    )
+    assert listed(q="hub=H") == listed(kind="surge") == []
+    status = client.get("api/status").json()
+    assert (status["problems"], status["grouping"]) == ({"critical": 1}, True)
+    found = client.get(f"api/problems/{hub.problem.id}").json()
+    assert found["problem"]["incidents"] == [
+        one.id for one in outages[:3]
+    ]  # all, past the record's
+    assert (found["affected"]["stations"], found["worker"]) == ([1, 2, 3], urls[1])
+    grouping.detach_problems()
+    assert listed() == [{"station": "D"}]
+    assert client.get("api/problems/unknown").status_code == 404
+
+
 @pytest.mark.parametrize(
     ("path", "cause"),
     [
-        ("api/fleet?limit=1001", "limit"),
-        ("api/fleet?sort=best", "sort is one of"),
-        ("api/events?kind=fire", "kind"),
-        ("api/series", "station"),
+        ("api/fleet?limit=1001", "limit must be a whole number from 1 to 1,000"),
+        ("api/fleet?sort=best", "sort must be one of drift, error_ratio"),
+        ("api/events?kind=fire", "kind must be one of drift, drop"),
+        ("api/series", "needs a station"),
     ],
 )
 def test_a_wrong_query_is_refused_by_name(site, path, cause):
@@ -198,6 +281,7 @@ def test_any_worker_shows_the_whole_fleet_and_names_one_that_is_down(site):
 
     assert stations(client) == [MARKUP, "A"]
     assert stations(client, sort="drift", limit=1) == [MARKUP]
+    assert stations(client, offset=1) == ["A"]
     assert stations(client, local="true") == ["A"]
     status = client.get("api/status").json()
     assert (status["series"], status["workers"], status["unreachable"]) == (2, 2, urls[2:])

@@ -1,248 +1,248 @@
-"""In headless Chromium, whose clock is not in UTC. The `tab` fixture fails on any console error."""
+"""One fleet, in a live page behind a path prefix and in a report."""
 
-from datetime import UTC, datetime
+import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from gafcast.daemon.inputs.traces import History
-from gafcast.daemon.web.comparison import Comparison
 from gafcast.daemon.web.page import Page
-from gafcast.daemon.web.plot import plot_explanation
-from gafcast.daemon.web.report import Report, observer
-from tests.daemon.web.rig import MARKUP, WINDOW, Stream, served, with_outage
-from tests.streams import DAY_STEPS, START, STEP, traffic
+from gafcast.daemon.web.report import Report
+from tests.daemon.web.firefox import walk
+from tests.daemon.web.rig import MARKUP, WINDOW, Stream, problem_of, served, with_outage
+from tests.daemon.web.tabs import milliseconds
+from tests.streams import START, STEP, traffic
 
-SETTLED = """() => document.querySelector('.card, .failure')
-    && !document.querySelector('[aria-busy], .chart:not([data-drawn])')"""
-
-
-def settled(tab, selector=".card"):
-    tab.wait_for_selector(selector)
-    tab.wait_for_function(SETTLED)
-    return tab.inner_text("main")
-
-
-def drawn(tab, chart, expression):
-    return tab.locator(chart).first.evaluate(f"({{data, layout}}) => {expression}")
-
-
-def milliseconds(stamp):
-    return round(datetime.fromisoformat(stamp).replace(tzinfo=UTC).timestamp() * 1000)
-
-
-def visit(tab, station):
-    tab.click("#bar >> text=Fleet")
-    tab.get_by_role("link", name=station, exact=True).click()
-    return settled(tab, ".tiles.six")
+INVENTORY = {
+    MARKUP: {"site": MARKUP, "hub": "H7"},
+    "*": {"hub": "H7"},
+    "S20": {"region": "North-East"},
+    "S2": {"region": "North East"},
+    "S21": {"region": "North"},
+}
 
 
 @pytest.fixture(scope="module")
 def fleet(tmp_path_factory):
-    """One stream, shown by a live page behind a path prefix and by a report."""
     path = tmp_path_factory.mktemp("web") / "report.html"
-    page, writer = Page(None, 100, [], {MARKUP: {"site": MARKUP}}), Report(path)
+    page, writer = Page(None, 200, [], INVENTORY), Report(path)
     stream = Stream(page, writer)
-    values = traffic(400, 3)
-    values[[300, 301, 340]] = np.nan
-    stream.send({MARKUP: with_outage(), "gappy": values, "flat": [5] * 400, "quiet": traffic(380)})
+    stream.engine.use_inventory(INVENTORY)
+    page.attach_problems([])
+    gappy = traffic(400, 3)
+    gappy[[300, 301, 340]] = np.nan
+    stream.send(
+        {
+            MARKUP: with_outage(),
+            "*": with_outage(start=372),
+            "gappy": gappy,
+            "flat": [5] * 400,
+            "quiet": traffic(380),
+            "nulls": np.r_[traffic(340), [np.nan] * 60],
+            "rate": 99.9 + traffic(400) / 1e5,
+            **{f"S{n}": traffic(400, 1) for n in range(60)},
+        }
+    )
     stream.send({"warming": traffic(5), "empty": [np.nan] * 5}, 395)
     stream.send_rows([(398, ("gappy", "other"), 1), (401, ("gappy", "value"), 990)])
     stream.send_rows([(400, ("gappy", "value"), 5000), (402, ("gappy", "value"), 1010)])
+    outages = [stream.opened("outage", name) for name in (MARKUP, "*")]
+    drift = replace(
+        outages[1],
+        **{"id": "d" * 16, "kind": "drift", "severity": "warning", "size": None, "direction": None},
+        **{"observed": 0.21, "expected": 0.35, "details": {"scope": "fleet", "trait": "strength"}},
+    )
+    blips = [
+        replace(outages[0], id=f"{n:016x}", station=name, state="close", reason="recovered")
+        for n, name in enumerate(["S1"] * 13 + ["S10"])
+    ]
+    stream.tell(problem := problem_of(outages, {"hub": "H7"}), events=[drift, *blips])
     writer.close({"samples": 1, "rejected": {"missing": 8}})
     with served(page, prefix="/behind/a/proxy") as client:
-        yield {
-            "live": str(client.base_url),
-            "report": path.as_uri(),
-            "api": client,
-            "stream": stream,
-        }
+        yield SimpleNamespace(
+            live=str(client.base_url),
+            report=path.as_uri(),
+            path=path,
+            api=client,
+            outage=outages[0],
+            problem=problem.problem,
+        )
 
 
-@pytest.mark.parametrize("where", ["live", "report"])
-def test_fleet_to_station_to_explanation_with_a_name_of_markup(tab, fleet, where):
-    tab.goto(fleet[where])
-    settled(tab)
-    assert tab.inner_text("#bar [aria-current=page]") == (
-        "Fleet" if where == "live" else "Incidents"
-    )
-    if where == "report":
-        tab.click("#bar >> text=Fleet")
-    settled(tab, "th >> text=Strength")
-    assert tab.locator("tbody a").first.inner_text() == MARKUP
-    tab.fill("input", "<IMG")
-    tab.wait_for_function("() => document.querySelectorAll('tbody tr').length === 1")
-    tab.click("tbody a")
-    settled(tab, ".banner")
-    assert tab.inner_text("h1") == MARKUP
+@pytest.fixture(scope="module", params=["live", "report"])
+def either(request, fleet):
+    return getattr(fleet, request.param)
 
-    tab.click(".banner")
-    text = settled(tab, ".lead")
-    outage = fleet["stream"].opened("outage")
-    assert outage.id in tab.url
+
+def test_problem_to_incident_to_station_and_back_with_a_name_of_markup(tab, either, fleet):
+    assert "2 stations are out" in tab.show(either)
+    assert tab.inner_text("#bar [aria-current=page]") == "Problems"
+    text = tab.follow("text=Outage at hub H7")
+    assert tab.place() == {"problem": fleet.problem.id}
+    assert "2 of 3" in text
     assert "as the incident opened" in text
-    assert drawn(tab, ".timeline", "layout.annotations[0].name") == outage.id
-    assert drawn(tab, ".shap", "data[0].y.at(-1)") == 0
+    assert tab.drawn(".spread", "data[0].y") == [0, 1, 2, 2]
+    assert tab.drawn(".timeline", "layout.annotations[0].name") == fleet.outage.id
+    assert tab.drawn(".shap", "data[0].y.at(-1)") == 0
+
+    assert "Part of a problem: Outage at hub H7" in tab.follow("tbody >> text='Outage'")
+    assert tab.place() == {"event": fleet.outage.id}
+    assert "Drift score" in tab.follow("h1 a")
+    assert tab.inner_text("h1") == MARKUP
     assert tab.locator("main img, main b").count() == 0
-    tab.reload()
-    assert settled(tab, ".lead") == text
+    tab.follow("a.tag >> nth=0")
+    assert tab.column(".name a") == [MARKUP]
     tab.go_back()
-    assert "Drift score" in settled(tab, ".banner")
+    assert "See why" in tab.settled(".banner")
 
 
-@pytest.mark.parametrize("where", ["live", "report"])
-def test_the_charts_show_the_engines_figures_at_their_own_times(tab, fleet, where):
-    tab.goto(fleet[where] + {"live": "?", "report": "#"}[where] + "station=gappy&kpi=value")
-    settled(tab, ".field")
-    api, query = fleet["api"], {"station": "gappy", "kpi": "value"}
+def test_the_charts_show_the_engines_figures_at_their_own_times(tab, either, fleet):
+    api, query = fleet.api, {"station": "gappy", "kpi": "value"}
+    tab.show(either, **query)
 
     expected = api.get("api/series/correlation", params=query).json()
-    times, cells = drawn(tab, ".timeline", "[data.at(-1).x, data.at(-1).z]")
+    times, cells = tab.drawn(".timeline", "[data.at(-1).x, data.at(-1).z]")
     columns = [list(map(milliseconds, times)).index(time) for time in expected["time"]]
     heat = np.array(cells, float)[::-1, columns].T
     np.testing.assert_allclose(heat, expected["correlation"], atol=3e-3)
 
-    why = api.get("api/series", params=query).json()["explanation"]
-    times, forecasts, actual = drawn(tab, ".timeline", "[data[1].x, data[1].y, data[2].y]")
+    found = api.get("api/series", params=query).json()
+    why = found["explanation"]
+    times, forecasts, actual, usual = tab.drawn(
+        ".timeline", "[data[1].x, data[1].y, data[2].y, data[4].y]"
+    )
     assert milliseconds(times[-1]) == why["time"]
     assert (forecasts[-1], actual[-1]) == (pytest.approx(why["forecast"], rel=1e-3), None)
+    assert usual[-2] == pytest.approx(found["latest"]["usual"], rel=1e-3)
     by_slot = {(milliseconds(t) - START) // STEP: v for t, v in zip(times, actual, strict=True)}
     assert (by_slot[300], by_slot[400]) == (None, 5000)  # a gap, and a late sample
 
     # No error is known on either side of 402, so a line alone would not show it.
-    assert drawn(tab, ".timeline", "data[3].marker.size.at(-2)") > 0
+    assert tab.drawn(".timeline", "data[3].marker.size.at(-2)") > 0
 
     field = api.get("api/series/field", params=query).json()["field"]
-    np.testing.assert_allclose(drawn(tab, ".field", "data[0].z"), field, atol=0.006)
+    np.testing.assert_allclose(tab.drawn(".field", "data[0].z"), field, atol=0.006)
 
 
-@pytest.mark.parametrize("where", ["live", "report"])
-def test_empty_warming_flat_and_silent_series_say_what_they_are(tab, fleet, where):
+def test_on_a_phone_each_odd_series_says_what_it_is(tab, either, fleet):
     tab.set_viewport_size({"width": 360, "height": 700})
     tab.emulate_media(color_scheme="dark")
-    tab.goto(fleet[where])
-    for station, phrase in (
-        ("empty", "every value so far was missing"),
-        ("warming", f"Warming: 5 of {WINDOW} samples"),
-        ("flat", "The window is flat, so it has no field"),
-        (MARKUP, "See why"),
-        ("quiet", "Silence at quiet"),
+    for place, phrase in (
+        ({"view": "problems"}, "Outage at hub H7"),
+        ({"station": "empty"}, "every value so far was missing"),
+        ({"station": "warming"}, f"Warming: 5 of {WINDOW} samples"),
+        ({"station": "nulls"}, "last value 3 h 9 min ago"),
+        ({"station": "quiet"}, "Silence at quiet"),
+        ({"station": "flat"}, "The window is flat, so it has no field"),
     ):
-        text = visit(tab, station)
+        text = tab.show(either, **place)
         assert phrase in text
-        assert not {"NaN", "undefined", "null"} & set(text.split())
+        assert not {"NaN", "undefined", "null", "false"} & set(text.split())
         assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    tab.click(".banner")
-    assert "No sample opened this incident" in settled(tab, ".lead")
-    visit(tab, "flat")
-    settled(tab, ".shap")
-    low, high = drawn(tab, ".shap", "layout.yaxis.range")
+    low, high = tab.drawn(".shap", "layout.yaxis.range")
     assert low < 0 < 5 < high  # and not the rounding error between 5 and its baseline
 
 
-def test_dragging_zooms_and_the_theme_button_repaints(tab, fleet):
-    tab.goto(fleet["live"] + "?station=gappy&kpi=value")
-    settled(tab, ".timeline")
-    span = lambda: np.diff([*map(milliseconds, drawn(tab, ".timeline", "layout.xaxis.range"))])[0]  # noqa: E731
-    whole, box = span(), tab.locator(".timeline .nsewdrag").first.bounding_box()
+def test_a_search_puts_exact_matches_first_and_links_are_exact(tab, either):
+    def found(query):
+        tab.show(either, view="fleet", sort="station", q=query)
+        return tab.column(".name a")
+
+    assert found("north") == ["S21", "S2", "S20"]
+    assert found("North East") == ["S2", "S20"]
+    assert found("region=North") == found("station=s21") == ["S21"]
+    assert found('region="North East"') == ["S2"]
+    assert found("s2 east") == ["S2", "S20"]
+    assert found("b=#") == [MARKUP]  # no label is called b
+    tab.fill("input", "<IMG")
+    tab.wait_for_function("() => location.href.includes('IMG')")
+
+    tab.show(either, station="S1")
+    tab.follow("a:text-matches('All \\\\d+ incidents')")
+    assert set(tab.column(".name")) == {"S1"}
+
+
+def test_figures_are_named_for_what_they_are_with_the_digits_that_they_need(tab, either):
+    tab.show(either, view="fleet", q="station=*")
+    latest, usual = tab.column(".number")[:2]
+    assert (latest, 400 < float(usual) < 900) == ("0", True)
+    tab.show(either, view="fleet", q="rate")
+    assert all(figure.startswith("99.90") for figure in tab.column(".number")[:2])
+
+    tab.show(either, view="incidents", q="station=*")
+    assert sorted(tab.column(".name")) == ["*", "Whole fleet"]
+    assert "strength 0.21, usually 0.35" in tab.column(".seen")
+    assert "Correlation drift across the fleet" in tab.follow("text='Drift' >> visible=true")
+
+
+def test_a_bad_address_gets_a_plain_message(tab, either):
+    for place, message in (
+        ({"view": "constructor"}, "view must be one of problems, incidents, fleet."),
+        ({"view": "incidents", "kind": "fire"}, "kind must be one of outage, drop"),
+        ({"view": "fleet", "sort": "best"}, "sort must be one of worst"),
+        ({"view": "fleet", "offset": "x"}, "offset must be a whole number"),
+        ({"station": "flat", "at": "noon"}, "at must be a time"),
+        ({"problem": "none"}, "Not found"),
+    ):
+        assert message in tab.show(either, **place)
+
+
+def test_the_address_holds_the_span_through_a_zoom_and_another_kpi(tab, either):
+    tab.show(either, station="gappy", kpi="value")
+    whole, box = np.ptp(tab.span()), tab.locator(".timeline .nsewdrag").first.bounding_box()
     tab.mouse.move(box["x"] + box["width"] / 2, box["y"] + 50)
     tab.mouse.down()
     tab.mouse.move(box["x"] + box["width"] * 3 / 4, box["y"] + 50, steps=3)
     tab.mouse.up()
-    tab.wait_for_selector(".choice >> button[aria-pressed=true]", state="detached")
-    assert span() == pytest.approx(whole / 4, rel=0.02)
-    tab.click("button >> text=All")
-    assert span() == whole
+    tab.wait_for_function("() => location.href.includes('until')")
+    assert np.ptp(tab.span()) == pytest.approx(whole / 4, rel=0.02)
+    tab.click("[aria-label='Zoom in']")  # which a finger can do too
+    zoomed, place = tab.span(), tab.place()
+    assert np.ptp(zoomed) == pytest.approx(whole / 8, rel=0.02)
 
-    light = drawn(tab, ".timeline", "data[2].line.color")
+    assert "Nothing is kept of" in tab.follow("nav >> text=other")
+    assert tab.place() == place | {"kpi": "other"}
+    tab.show(either, **place)
+    assert tab.span() == zoomed
+    text = tab.show(either, station="gappy", kpi="value", at="2026-01-05T04:00+02:00")
+    assert "Nothing is kept of 2026-01-05 02:00 UTC" in text
+
+
+def test_back_and_a_refresh_keep_the_page_the_place_and_the_focus(tab, either):
+    focused = "document.activeElement.textContent"
+    tab.set_viewport_size({"width": 1200, "height": 400})
+    tab.show(either, view="fleet", sort="station")
+    tab.click("text=Next")
+    tab.wait_for_selector("text=51–70 of 70 series")
+    tab.locator("tbody >> text=quiet").scroll_into_view_if_needed()
+    top = tab.evaluate("scrollY")
+    tab.follow("tbody >> text=quiet")
+    tab.go_back()
+    tab.settled("text=51–70 of 70 series")
+    assert (tab.evaluate("scrollY"), tab.evaluate(focused)) == (top, "quiet")
+    assert top > 300
+    if either.startswith("http"):
+        row = tab.query_selector("tbody tr")
+        tab.poll()
+        row.wait_for_element_state("hidden")
+        assert (tab.evaluate("scrollY"), tab.evaluate(focused)) == (top, "quiet")
+
+
+def test_the_theme_button_repaints_the_charts(tab, fleet):
+    tab.show(fleet.report, station="flat")
+    light = tab.drawn(".timeline", "data[2].line.color")
     tab.click(".theme")
-    assert drawn(tab, ".timeline", "data[2].line.color") != light
+    assert tab.drawn(".timeline", "data[2].line.color") != light
+    tab.evaluate("localStorage.clear()")
 
 
-def test_a_time_in_the_address_is_utc_unless_it_names_a_zone(tab, tmp_path):
-    Stream(writer := Report(tmp_path / "report.html")).send({"A": traffic(3 * DAY_STEPS)})
-    writer.close({})
-    for at in "2026-09-23T02:00", "2026-09-23 02:00Z", "2026-09-23T04:00%2B02:00":
-        tab.goto("about:blank")
-        tab.goto(f"{(tmp_path / 'report.html').as_uri()}#station=A&at={at}")
-        settled(tab, ".timeline")
-        span = map(milliseconds, drawn(tab, ".timeline", "layout.xaxis.range"))
-        assert sum(span) / 2 == milliseconds("2026-09-23T02:00")
-
-
-def test_an_open_page_follows_the_stream_and_says_when_the_daemon_is_gone(tab):
-    page = Page(None, 10, [], {})
-    poll = "document.dispatchEvent(new Event('visibilitychange'))"
-    with served(page) as client:
-        tab.goto(str(client.base_url))
-        assert "No series yet" in settled(tab)
-        tab.goto(f"{client.base_url}?station=A")
-        assert "No such series" in settled(tab, ".failure")
-        stream = Stream(page)
-        for first in (0, 60):
-            stream.send({"A": [first + 1] * 60}, first)
-            tab.evaluate(poll)
-            tab.wait_for_selector(f".tile:first-child >> text='{first + 1}'")
-        settled(tab)
-    tab.evaluate(poll)
-    tab.wait_for_selector("text=No answer")
-    tab.faults[:] = [fault for fault in tab.faults if "Failed to load resource" not in fault]
-
-
-def test_a_report_names_an_outage_and_a_slow_crowd_and_says_what_it_left_out(
-    tab, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(observer, "MOST_CHARTED", 1)
-    values = with_outage(7 * DAY_STEPS, 2500, 2600)
-    values[1000:1200] *= 1 + 1.5 * np.hanning(200)
-    writer = Report(tmp_path / "report.html")
-    Stream(writer).send({"A": values, "B": [1] * len(values)})
-    writer.close({})
-    tab.goto((tmp_path / "report.html").as_uri())
-    assert "charts 1 of 2 series" in settled(tab, ".chart.strip")
-    names = dict(drawn(tab, ".chart.strip", "layout.annotations.map(({text, x}) => [text, x])"))
-    assert milliseconds(names["Outage"]) == pytest.approx(START + 2550 * STEP, abs=5 * STEP)
-    (crowd,) = (milliseconds(at) for text, at in names.items() if text.endswith("× usual"))
-    assert START + 1000 * STEP < crowd < START + 1200 * STEP
-    tab.click(".chart.strip")
-    settled(tab, ".timeline")
-    assert tab.inner_text(".choice >> button[aria-pressed=true]") == "24 h"
-
-
-def test_an_incident_of_the_whole_fleet_has_a_page_without_a_station(tab, fleet, site):
-    page, client = site()
-    drift = replace(fleet["stream"].opened("outage"), station="*", kind="drift", size=None)
-    page.forget(Stream(page).shard, np.zeros(0, int), [drift])
-    tab.goto(f"{client.base_url}?view=incidents")
-    assert "Whole fleet" in settled(tab)
-    tab.click("tbody a")
-    assert "Correlation drift across the fleet" in settled(tab, ".lead")
-
-
-def test_a_report_of_nothing_opens(tab, tmp_path):
-    Stream(writer := Report(tmp_path / "report.html"))
-    writer.close({})
-    tab.goto((tmp_path / "report.html").as_uri())
-    assert "No incidents" in settled(tab)
-
-
-def test_models_stand_side_by_side_and_one_forecast_stands_alone(tab, tmp_path):
-    values = traffic(300)
-    values[250:] *= 3
-    stream, comparison = Stream(), Comparison()
-    records = stream.send({MARKUP: values}).forecasts.records[200:-1]
-    for name in "online", MARKUP:
-        for kpi in "value", "other":
-            comparison.add(name, WINDOW, History((MARKUP, kpi), START, STEP, values), records)
-    comparison.write(tmp_path / "models.html", [["", "MAE"], ["last value", "2"]], [])
-    tab.goto((tmp_path / "models.html").as_uri())
-    assert "last value\t2" in settled(tab, ".timeline")
-    assert tab.locator(".models h3").all_inner_texts() == ["online", MARKUP]
-    assert None not in drawn(tab, ".timeline", "data.at(-1).z[0]")[:99]
-    tab.select_option("select", label=f"{MARKUP} other")
-    tab.wait_for_selector("option[value='1'][selected]", state="attached")
-
-    plot_explanation(stream.engine.explain(0), (MARKUP, "value"), tmp_path / "why.html")
-    tab.goto((tmp_path / "why.html").as_uri())
-    assert MARKUP in settled(tab, ".field")
+def test_the_report_works_in_firefox(fleet, tmp_path):
+    firefox = shutil.which("firefox-esr") or shutil.which("firefox") or pytest.skip("no firefox")
+    seen = walk(firefox, fleet.path, ["Outage at hub H7", "Fleet", "gappy"], tmp_path)
+    first, problem, table, station = seen["views"]
+    assert seen["faults"] == []
+    assert "2 stations are out" in first["text"]
+    assert problem["charts"] == ["spread", "timeline", "shap", "field"]
+    assert "1–50 of 70 series" in table["text"]
+    assert "Drift score" in station["text"]

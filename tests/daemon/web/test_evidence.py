@@ -2,6 +2,7 @@ import errno
 import os
 import shutil
 import time
+from datetime import timedelta
 from pathlib import Path
 from threading import Event
 
@@ -9,17 +10,11 @@ import msgspec
 import numpy as np
 import pytest
 
+from gafcast.daemon.web.evidence import IncidentRecord
 from gafcast.daemon.web.page import Page, archive
-from gafcast.daemon.web.page.archive import Archive, IncidentRecord
-from tests.daemon.web.rig import WINDOW, Stream, with_outage
+from gafcast.daemon.web.page.archive import Archive
+from tests.daemon.web.rig import WINDOW, Stream, address, listener, problem_of, soon, with_outage
 from tests.streams import traffic
-
-
-def soon(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +46,38 @@ def test_what_paged_at_night_is_read_after_a_restart(tmp_path, site):
     np.testing.assert_allclose(found["explanation"]["attributions"], why.attributions, rtol=1e-6)
     np.testing.assert_allclose(found["explanation"]["correlation"], why.correlation, rtol=1e-6)
     soon(lambda: outage in [row["id"] for row in client.get("api/events").json()["rows"]])
+
+
+def test_a_problem_is_read_after_a_restart_and_says_if_nobody_follows_it(tmp_path, site, event):
+    night = Page(tmp_path, 10, [], {})
+    over, going = problem_of([event], {"hub": "H7"}), problem_of([event], {}, id="f" * 16)
+    later = event.time + timedelta(hours=1)
+    ended = problem_of([event], {"hub": "H7"}, "close", time=later, severity="warning")
+    night.observe_problems([over, going, ended], [])
+    night.close()
+
+    client = site(tmp_path)[1]
+    found = client.get(f"api/problems/{over.problem.id}").json()
+    assert [update["state"] for update in found["updates"]] == ["open", "close"]
+    assert (found["problem"]["severity"], found["current"]) == ("critical", True)
+    assert not client.get(f"api/problems/{going.problem.id}").json()["current"]
+    soon(lambda: client.get("api/problems").json()["total"] == 1)
+
+
+def test_workers_that_share_a_folder_count_a_closed_incident_once(tmp_path, site, monkeypatch):
+    monkeypatch.setattr(archive, "RECALL_SECONDS", 0.02)
+    bound = [listener(), listener()]
+    urls = list(map(address, bound))
+    (first, client), (second, other) = (site(tmp_path, peers=urls, bound=one) for one in bound)
+    stream = Stream(first)
+    stream.send({name: with_outage(until=385) for name in "ABCDE"})
+    closed = {event.id for event in stream.events if event.kind == "outage"}
+    soon(lambda: all((tmp_path / "evidence" / name[:2] / name).exists() for name in closed))
+    Stream(second, partition=1)  # as when it takes a partition over
+    soon(lambda: other.get("api/events?kind=outage&local=true").json()["total"] == 5)
+    pages = [client.get(f"api/events?kind=outage&limit=2&offset={n}").json() for n in (0, 2, 4)]
+    assert [page["total"] for page in pages] == [5, 5, 5]
+    assert sorted(row["id"] for page in pages for row in page["rows"]) == sorted(closed)
 
 
 def test_events_repeated_after_a_crash_are_kept_once(tmp_path, site):
@@ -98,7 +125,7 @@ def test_a_stuck_then_full_disk_stops_nothing_and_is_caught_up_with(tmp_path, si
 
 def test_a_storm_past_the_room_to_wait_is_counted(tmp_path, event, monkeypatch):
     monkeypatch.setattr(archive, "WAITING_BYTES", 20_000)
-    store = Archive(tmp_path, 0, list)
+    store = Archive(tmp_path, IncidentRecord, 0, list)
     store.add(records(event, range(25)))
     store.close()
     assert (len(list(tmp_path.glob("*/*"))), store.lost) == (10, 15)
@@ -106,7 +133,7 @@ def test_a_storm_past_the_room_to_wait_is_counted(tmp_path, event, monkeypatch):
 
 def test_a_stop_in_a_storm_saves_all_however_slow_the_files_are(tmp_path, event, monkeypatch):
     monkeypatch.setattr(archive, "BATCH", 10)
-    store = Archive(tmp_path, 0, list)
+    store = Archive(tmp_path, IncidentRecord, 0, list)
     with store._changed:  # so that the writer has had no turn before the stop
         store.add(records(event, range(200)))
         store._closing = True
@@ -114,7 +141,7 @@ def test_a_stop_in_a_storm_saves_all_however_slow_the_files_are(tmp_path, event,
     assert len(list(tmp_path.glob("??/*"))) == 10
 
     recalled = []
-    later = Archive(tmp_path, 1000, recalled.extend)
+    later = Archive(tmp_path, IncidentRecord, 1000, recalled.extend)
     soon(lambda: not list(tmp_path.glob("batches/*")))
     later.close()
     assert len(recalled) == len(list(tmp_path.glob("??/*"))) == 200
@@ -134,14 +161,14 @@ def test_evidence_that_the_first_release_wrote_opens(tmp_path, site):
 
 def test_files_past_seven_days_or_the_quota_go_oldest_first(tmp_path, event, monkeypatch):
     monkeypatch.setattr(archive, "FOLDERS", 1)
-    store = Archive(tmp_path, 0, list)
+    store = Archive(tmp_path, IncidentRecord, 0, list)
     store.add(records(event, range(4)))
     store.close()
     for path, days in zip(sorted(tmp_path.glob("*/*")), (7.1, 6.9, 2, 1), strict=True):
         os.utime(path, (time.time() - days * 86_400,) * 2)
     for blocks, left in (9, [1, 2, 3]), (2, [2, 3]):
         monkeypatch.setattr(archive, "FOLDER_BYTES", blocks * archive.BLOCK_BYTES)
-        Archive(tmp_path, 0, list).close()
+        Archive(tmp_path, IncidentRecord, 0, list).close()
         assert sorted(int(path.name) for path in tmp_path.glob("*/*")) == left
 
 

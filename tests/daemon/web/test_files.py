@@ -1,5 +1,7 @@
 """The report and `explain --plot`, as files. test_browser.py opens them."""
 
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -110,6 +112,19 @@ def test_a_plot_that_cannot_be_written_names_the_cause(tmp_path, name):
         plot_explanation(explained([5] * 60), ("A", "value"), tmp_path / "gone" / name)
 
 
+def test_a_name_that_no_font_has_is_warned_of_and_arabic_is_not(tmp_path, capsys):
+    plot_explanation(explained([5] * 60), ("برج", "value"), tmp_path / "a.svg")
+    assert capsys.readouterr().err == ""
+    plot_explanation(explained([5] * 60), ("a\U00013000", "value"), tmp_path / "a.svg")
+    assert "No installed font has \U00013000" in capsys.readouterr().err
+
+
+def test_the_ticks_of_a_kpi_near_its_top_differ(tmp_path):
+    plot_explanation(explained(99.9 + traffic(60) / 1e5), ("A", "value"), tmp_path / "a.svg")
+    ticks = re.findall(r"<!-- (99\.[\d]+) -->", (tmp_path / "a.svg").read_text("utf-8"))
+    assert len(set(ticks)) == len(ticks) > 2
+
+
 def test_a_long_name_keeps_its_end_in_the_title(tmp_path):
     plot_explanation(explained([5] * 60), ("region/" * 15 + "cell-7", "value"), tmp_path / "a.svg")
-    assert "region/cell-7 (value): online forecast 5" in (tmp_path / "a.svg").read_text("utf-8")
+    assert "region/cell-7 -->" in (tmp_path / "a.svg").read_text("utf-8")

@@ -1,0 +1,55 @@
+"""All that one worker's page remembers. The observer writes it, and the API reads it."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import polars as pl
+
+from gafcast.analyzer.problems.records import Inventory
+from gafcast.daemon.engine.observer import Shard
+from gafcast.daemon.web.evidence import IncidentRecord
+from gafcast.daemon.web.incidents import overview
+from gafcast.daemon.web.page import incident_index, problem_index
+from gafcast.daemon.web.page.archive import Archive
+from gafcast.daemon.web.page.feed_clock import FeedClock
+from gafcast.daemon.web.page.history import HistoryRings
+from gafcast.daemon.web.problems import ProblemRecord
+from gafcast.daemon.web.search import inventory_terms
+
+
+class Memory:
+    def __init__(
+        self,
+        folder: Path,
+        history_series: int,
+        watched: Callable[[str], object],
+        inventory: Inventory,
+    ) -> None:
+        # These two are replaced whole, so that readers need no lock.
+        self.shards: tuple[Shard, ...] = ()
+        self.inventory = inventory
+        self.clock = FeedClock()
+        self.history = HistoryRings(history_series, watched)
+        self.incidents = incident_index.IncidentIndex()
+        self.problems = problem_index.ProblemIndex()
+        self.incident_archive = Archive(
+            folder,
+            IncidentRecord,
+            incident_index.MOST_CLOSED,
+            lambda records: self.incidents.recall(overview(one.events) for one in records),
+        )
+        self.problem_archive = Archive(
+            folder / "problems", ProblemRecord, problem_index.MOST_CLOSED, self.problems.recall
+        )
+        self._label_terms: tuple[Inventory, pl.DataFrame] | None = None
+
+    def label_terms(self) -> pl.DataFrame:
+        """The inventory as a search reads it. The first search after a reload builds it."""
+        inventory, built = self.inventory, self._label_terms
+        if built is None or built[0] is not inventory:
+            built = self._label_terms = inventory, inventory_terms(inventory)
+        return built[1]
+
+    def close(self) -> None:
+        self.problem_archive.close()
+        self.incident_archive.close()
