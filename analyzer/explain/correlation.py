@@ -19,7 +19,7 @@ from gafcast import InputError
 from gafcast.models.runtime.arrays import Floats, Ints, Record, Records, fields
 from gafcast.models.runtime.compiled import compiled, subroutine, vectorised
 from gafcast.models.runtime.stage import Stage
-from gafcast.models.runtime.windows import Windows, copy, extremes
+from gafcast.models.runtime.windows import Windows, extremes
 
 TOP = 3
 
@@ -38,7 +38,15 @@ READING = fields(
 )
 UNEXPLAINED = np.array((*[np.nan] * 7, [np.nan] * TOP, [0] * TOP, False), READING)
 
-_SERIES = fields(time="i8", defined="?")  # of the stored R
+# All that the last explained R followed from, but for the samples, which are still in the window.
+_SERIES = fields(
+    time="i8",
+    low="f8",  # that window's extremes
+    high="f8",
+    field=("f4", 3),  # C·C, C·S and S·S
+    loadings=("f4", 2),
+    defined="?",
+)
 
 # Sums stay in float32, which doubles the speed. Centring first keeps them exact to about 1e-6.
 _ZERO, _ONE, _TWO = np.float32(0), np.float32(1), np.float32(2)
@@ -78,13 +86,12 @@ def redraw(windows: Floats, cos_loadings: Floats, sin_loadings: Floats) -> Float
 
 
 class Correlation(Stage):
-    """Reads each explained row, and keeps its R to measure the next one's shift against."""
+    """Reads each explained row, and measures its shift against the one before."""
 
-    state = ("series", "previous")
+    state = ("series",)
 
-    def __init__(self, window: int) -> None:
+    def __init__(self) -> None:
         self.series = np.zeros(0, _SERIES)
-        self.previous = np.zeros((0, window), np.float32)
 
     def update(
         self, rows: Records, windows: Windows, chosen: Ints, attributions: Floats
@@ -92,7 +99,7 @@ class Correlation(Stage):
         """A reading for every row; `attributions` has a row for each of the `chosen` ones."""
         readings = np.repeat(UNEXPLAINED, len(rows))
         values, scratch = np.ascontiguousarray(attributions, np.float32), _scratch(windows.length)
-        _read(rows, windows.buffer, chosen, values, self.series, self.previous, scratch, readings)
+        _read(rows, windows.buffer, chosen, values, self.series, scratch, readings)
         return readings
 
 
@@ -103,12 +110,12 @@ def _read(
     chosen: Ints,
     attributions: Floats,
     states: Records,
-    previous: Floats,
     scratch: Floats,
     readings: Records,
 ) -> None:
-    length = previous.shape[1]
-    correlation = scratch[2, :length]
+    length = attributions.shape[1]
+    correlation, previous = scratch[2, :length], scratch[3, :length]
+    previous_start = -length  # of the window whose R is `previous`
     start, offset, low, high = -2, 0, 0.0, 0.0  # of the window whose angles are at hand
     for n in range(len(chosen)):
         row, reading = rows[chosen[n]], readings[chosen[n]]
@@ -135,13 +142,25 @@ def _read(
         if np.isnan(cos_loading):
             continue
         reading.cos_loading, reading.sin_loading = cos_loading, sin_loading
-        reading.strength = _along_field(cos, sin, field, (cos_loading, sin_loading), correlation)
-        reading.newest = correlation[length - 1]
+        _along_field(cos, sin, field, (cos_loading, sin_loading), correlation)
+        reading.strength, reading.newest = _mean_size(correlation), correlation[length - 1]
         moved = round(since / row.step)
         if had_one and 0 < moved < length:
-            reading.shift = _mean_distance(previous[row.series, moved:], correlation)
-        copy(correlation, previous[row.series])
-        state.defined = True
+            if start != previous_start + moved:
+                _recall(state, window[: length - moved], scratch[4], scratch[5], previous[moved:])
+            reading.shift = _mean_distance(previous[moved:], correlation)
+        correlation, previous, previous_start = previous, correlation, start
+        state.low, state.high, state.defined = low, high, True
+        state.field[0], state.field[1], state.field[2] = field
+        state.loadings[0], state.loadings[1] = cos_loading, sin_loading
+
+
+@subroutine
+def _recall(state: Record, samples: Floats, cos: Floats, sin: Floats, out: Floats) -> None:
+    """The R that these samples had at the last explained step."""
+    _to_angles(samples, (state.low, state.high), cos, sin)
+    field, loadings = state.field, (state.loadings[0], state.loadings[1])
+    _along_field(cos[: len(samples)], sin, (field[0], field[1], field[2]), loadings, out)
 
 
 @compiled
@@ -169,7 +188,7 @@ def _redraw(windows: Floats, loadings: Floats, scratch: Floats, out: Floats) -> 
 
 def _scratch(length: int) -> Floats:
     # Far enough apart that a SIMD loop's overlap test never picks another order of summation.
-    return np.empty((3, length + _SLIDES + 256), np.float32)
+    return np.empty((6, length + _SLIDES + 256), np.float32)
 
 
 @subroutine
@@ -180,7 +199,8 @@ def _to_angles(window: Floats, span: tuple[float, float], cos: Floats, sin: Floa
     for i in range(len(window)):
         # sqrt(1 - c²) would lose its digits near the extremes; these two distances keep them.
         above, below = np.float32((window[i] - low) * scale), np.float32((high - window[i]) * scale)
-        cos[i], sin[i] = above - below, _TWO * np.sqrt(above * below)
+        product = above * below  # negative for a late sample outside a recalled span
+        cos[i], sin[i] = above - below, _TWO * np.sqrt(_ZERO if product < _ZERO else product)
 
 
 @vectorised
@@ -209,17 +229,15 @@ def _moments(
     return float(sizes * sizes / (pp + total * mean)), (cc, cs, ss), (cp / norm, sp / norm)
 
 
-@vectorised
-def _along_field(cos: Floats, sin: Floats, field: _Field, loadings: _Pair, out: Floats) -> float:
-    """Write R, and return its mean size."""
-    (cc, cs, ss), total = field, _ZERO
+@subroutine
+def _along_field(cos: Floats, sin: Floats, field: _Field, loadings: _Pair, out: Floats) -> None:
+    """Write R. Its arithmetic is never reordered, so a recalled R has the same bits."""
+    cc, cs, ss = field
     for i in range(len(cos)):
         c, s = cos[i], sin[i]
         r = (c * loadings[0] - s * loadings[1]) / np.sqrt(c * (c * cc - _TWO * s * cs) + s * s * ss)
         r = _ONE if r > _ONE else r
-        out[i] = r = -_ONE if r < -_ONE else r
-        total += abs(r)
-    return float(total) / len(cos)
+        out[i] = -_ONE if r < -_ONE else r
 
 
 @subroutine
@@ -243,6 +261,14 @@ def _rank(values: Floats, reading: Record) -> float:
         reading.top_lags[rank] = len(values) - 1 - (key & 0xFFFF)
         reading.top_attributions[rank] = values[key & 0xFFFF]
     return math.fabs(reading.top_attributions[0])
+
+
+@vectorised
+def _mean_size(values: Floats) -> float:
+    total = _ZERO
+    for i in range(len(values)):
+        total += abs(values[i])
+    return float(total) / len(values)
 
 
 @vectorised

@@ -72,3 +72,17 @@ def test_a_forecasts_figures_match_their_definitions(gap):
     reading = output.forecasts.records["reading"]
     redrawn = redraw(now.window[None], reading["cos_loading"], reading["sin_loading"])
     np.testing.assert_allclose(redrawn[0], r, atol=1e-5)
+
+
+@pytest.mark.parametrize("every", [1, 3])
+def test_the_shift_compares_each_sample_with_itself_at_the_last_explained_step(every):
+    engine, values, before = engine_with(window=40, explain_every=every), traffic(100), None
+    for slot, value in enumerate(values):
+        reading = feed(engine, [value], [slot]).forecasts.records["reading"][0]
+        if reading["explained"]:
+            now = engine.explain(0).correlation
+            if before is not None:
+                expected = np.abs(now[:-every] - before[every:]).mean()
+                assert reading["shift"] == pytest.approx(expected, abs=1e-5)
+            before = now
+    assert before is not None
