@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,9 +14,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from gafcast.daemon.inputs.traces import History, read_trace
 from gafcast.daemon.settings.traces import TraceSettings
 from gafcast.models.runtime.arrays import Floats
-from gafcast.models.trained.model import TrainedModel
 from gafcast.models.training.recipes import TRAINING_SHARE, Recipe
-from gafcast.models.training.trainer import train
+
+if TYPE_CHECKING:
+    from gafcast.models.trained.model import TrainedModel
 
 STATIONS = ("LesCorts", "PobleSec")
 WINDOW = 300
@@ -59,7 +60,9 @@ def ask_peer(python: Path, task: str, arrays: Sequence[Floats], **job: Any) -> A
 
 def trained(
     series: list[History], network: str, recipe: Recipe, given: argparse.Namespace, **more: Any
-) -> TrainedModel:
+) -> "TrainedModel":
+    from gafcast.models.training.trainer import train  # not every benchmark needs torch
+
     return train(series, network, recipe, seed=given.seed, device=given.device, **more).model
 
 

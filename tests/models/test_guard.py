@@ -62,3 +62,29 @@ def test_a_glitch_after_a_gap_is_discounted_but_a_new_level_is_taken(gap):
         feed(engine, traffic(1000, swing=0))
         forecasts = feed(engine, after, 1000 + gap + np.arange(len(after))).forecasts
         assert forecasts.records["forecast"][-1] == pytest.approx(expected, rel=0.4)
+
+
+def plain_guard(values, scale):
+    """The rules for lone glitches in a series that keeps its level, as docs/online.md has them."""
+    read = np.arcsinh(values / scale)
+    level, noise = read[0], 0.0
+    for count, value in enumerate(read[1:], 1):
+        jump, limit = value - level, 6 * noise + 1e-3
+        if count >= 10 and abs(jump) > limit:
+            read[count] = level + np.sign(jump) * 3 * noise
+        else:
+            level += 0.4 * jump
+        size = abs(jump) if count < 10 else min(abs(jump), limit)
+        noise += max(0.03, 1 / count) * (size - noise)
+    return scale * np.sinh(read)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_guard_equals_a_plain_one(seed):
+    values = traffic(300, seed, noise=0.03, swing=0)
+    values[[40, 42 + seed, 200, 299]] *= 10, 0.1, 3, 0
+    engine = engine_with()
+    feed(engine, values)
+    read = engine.view.inputs(np.array([0])).windows()[0]
+    assert (np.abs(read - values) > 100).sum() == 4
+    np.testing.assert_allclose(read, plain_guard(values, values[0] / 4), rtol=1e-6)

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gafcast.daemon.engine.served_model import reference
+from gafcast.models.online import learner
 from tests.streams import DAY_STEPS, columns_of, engine_with, feed, forecasts_of, traffic
 
 
@@ -85,3 +86,26 @@ def test_shap_values_add_up_and_match_the_shap_library(count):
     assert found.scale * np.sinh(found.output) == pytest.approx(forecast)
     theirs = reference(engine.view.model, engine.view.inputs(np.array([0])))
     np.testing.assert_allclose(found.attributions, theirs, atol=1e-10)
+
+
+def test_its_weights_are_those_of_a_plain_kalman_filter():
+    """Fed the same inputs. The noise of each sample is set so as to minimise absolute error."""
+    engine, values = engine_with(), traffic(400, noise=0.05, swing=0.2)
+    weights, covariance = learner.PRIOR_WEIGHTS.copy(), np.diag(learner.PRIOR_VARIANCES)
+    feed(engine, values[:1])
+    mean_error = 0.0
+    for count, value in enumerate(values[1:], 1):
+        before = engine.view.inputs(np.array([0]))
+        inputs, (term,) = before.learner.series["inputs"][0].copy(), before.online.terms
+        feed(engine, [value], [count])
+        error = np.arcsinh(value / (values[0] / 4)) - term["output"]
+        mean_error += max(learner.ERROR_RATE, 1 / count) * (abs(error) - mean_error)
+        busy = np.sqrt(1 + term["forecast"] / (values[0] / 4))
+        noise = 2 * mean_error * max(abs(error), learner.LEAST_ERROR * mean_error) / busy
+        gain = covariance @ inputs / (inputs @ covariance @ inputs + noise)
+        weights += gain * error
+        covariance -= np.outer(gain, inputs @ covariance)
+        shrunk = covariance.diagonal() < learner.PRIOR_VARIANCES
+        covariance += np.diag(learner.WANDER * learner.PRIOR_VARIANCES * shrunk)
+    assert np.abs(weights - learner.PRIOR_WEIGHTS).max() > 0.05
+    np.testing.assert_allclose(before.learner.series["weights"][0], weights, atol=1e-3)
