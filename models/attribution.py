@@ -13,8 +13,6 @@ if TYPE_CHECKING:
 
 ESTIMATED = "coalition gradients (approximate)"
 
-COALITIONS = 16  # a row; more gain little, since most of the error is bias
-CONTEXTS = 4  # coalitions in which the newest two samples are tried in and out; 8 gain little
 # A Shapley value takes a sample's whole move, and a gradient at either end misses its curve. So a
 # sample enters gradually, over this span of densities. Much wider tends to integrated gradients.
 SOFTNESS = 0.5
@@ -45,7 +43,7 @@ def estimate(model: "WindowModel", windows: Floats, levels: Floats) -> Attributi
 def _effects(model: "WindowModel", windows: Floats, levels: Floats) -> Floats:
     """Each sample's move times the gradient in each coalition, [rows, coalitions, window]."""
     start, end = levels[:, None, None], windows[:, None]
-    shares = _coalitions(windows.shape[1], COALITIONS)[1]
+    shares = _coalitions(windows.shape[1], model.coalitions)[1]
     if knee := model.knee:
         # The network reads log-like values. Moves measured its way are straighter, which matters
         # for a sample far from the level. Shapley values do not depend on the measure.
@@ -62,7 +60,7 @@ def _effects(model: "WindowModel", windows: Floats, levels: Floats) -> Floats:
 
 def _newest_two(model: "WindowModel", moves: Floats, levels: Floats) -> Floats:
     """Their values from whole moves, [rows, 2]. They weigh most, and gradients misjudge them."""
-    densities, others = _coalitions(moves.shape[1], CONTEXTS)
+    densities, others = _coalitions(moves.shape[1], model.contexts)
     shares = np.repeat(others[:, None], 4, axis=1)
     shares[:, :, -2:] = [(0, 0), (1, 0), (0, 1), (1, 1)]
     mixes = levels[:, None, None, None] + shares * moves[:, None, None]

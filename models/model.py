@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 COMPRESSED, INPUT_UNITS = "asinh(x/s)", "input"  # the spaces that SHAP values come in
 EXACT = "exact"
+VERSION_LENGTH = 12  # of a digest's digits: enough to tell a lifetime's files apart
 
 # (windows, targets) -> the forecasts [rows, steps], and the gradient of ½‖forecast - target‖².
 Slopes: TypeAlias = Callable[[Floats, Floats], tuple[Floats, Floats]]
@@ -25,6 +26,7 @@ Slopes: TypeAlias = Callable[[Floats, Floats], tuple[Floats, Floats]]
 class Capabilities:
     learns: bool = False  # from the stream; otherwise a forecast depends on its window alone
     linear: bool = False  # its SHAP values are exact, and take microseconds
+    large: bool = False  # an explanation takes about a second
     smoothable: bool = False  # `smoothed` gives other forecasts
     samples_paths: bool = False  # so noise can be added to what it feeds back
 
@@ -119,6 +121,9 @@ class Model(Protocol):
     def smoothed(self, noise: float, future_noise: float) -> "Model":
         """Pools its forecasts for noisy copies of the window, if it is `smoothable`."""
         return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # a model never changes, and may be large
 
     def check_fits(self, window: int | None = None, step: int | None = None) -> None:
         """Raise `InputError` for a window or step that it cannot serve."""

@@ -16,6 +16,8 @@ class WindowModel(Model):
     """Windows are [rows, window], oldest first. Everything is in the input's units."""
 
     knee: float | None = None  # of a model that reads asinh(x / (knee * the window's mean size))
+    coalitions = 16  # gradients in an explanation; more gain little, since most error is bias
+    contexts = 4  # coalitions in which the newest two samples are tried in and out; 8 gain little
 
     def __init__(self) -> None:
         self.digest = self.name

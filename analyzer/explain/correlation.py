@@ -90,7 +90,8 @@ class Correlation(Stage):
 
     state = ("series",)
 
-    def __init__(self) -> None:
+    def __init__(self, window: int) -> None:
+        self._window = window
         self.series = np.zeros(0, _SERIES)
 
     def update(
@@ -98,7 +99,7 @@ class Correlation(Stage):
     ) -> Records:
         """A reading for every row; `attributions` has a row for each of the `chosen` ones."""
         readings = np.repeat(UNEXPLAINED, len(rows))
-        values, scratch = np.ascontiguousarray(attributions, np.float32), _scratch(windows.length)
+        values, scratch = np.ascontiguousarray(attributions, np.float32), _scratch(self._window)
         _read(rows, windows.buffer, chosen, values, self.series, scratch, readings)
         return readings
 

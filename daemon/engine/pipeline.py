@@ -65,7 +65,7 @@ class Pipeline:
         self.guard = Guard(settings.window, discounts=guarded)
         self.online = OnlineLearner(settings.horizon)
         self.explain_schedule = ExplainSchedule(settings.explain_every)
-        self.correlation = Correlation()
+        self.correlation = Correlation(settings.window)
         self.risk = Risk(settings.error_risk)
         self.intervals = Intervals(settings.quantiles)
         self.diagnosis = Diagnosis()

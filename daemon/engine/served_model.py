@@ -13,6 +13,7 @@ from gafcast.models.runtime.arrays import Floats
 
 STAND_IN = OnlineModel()
 
+LARGE_PERMUTATIONS = 4  # a large model's reference then takes minutes, and is within about 20%
 _ROUNDING = 1e-9  # a compressed sample that moved by less than this was not discounted
 
 
@@ -59,10 +60,11 @@ def explain(model: Model, inputs: Inputs) -> Explanation:
     )
 
 
-def reference(model: Model, inputs: Inputs, permutations: int = PERMUTATIONS) -> Floats:
+def reference(model: Model, inputs: Inputs) -> Floats:
     """The shap library's values for a series' latest forecast, as `explain` would lay them out."""
-    response = _in_charge(model, inputs).response(inputs)
-    values = reference_attributions(*response, permutations=permutations)
+    model = _in_charge(model, inputs)
+    permutations = LARGE_PERMUTATIONS if model.capabilities.large else PERMUTATIONS
+    values = reference_attributions(*model.response(inputs), permutations=permutations)
     return values[-inputs.rows[inputs.chosen[0]]["filled"] :]
 
 

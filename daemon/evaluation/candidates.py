@@ -34,7 +34,7 @@ def open_models(settings: CandidateSettings) -> dict[str, Model]:
         else:
             if (file := file_of(name)) and not file.is_file():
                 raise InputError(
-                    f"--model {name!r} is not a model file, nor one of "
+                    f"--model {name!r} is not a model file, a pretrained OWNER/NAME, or one of "
                     f"{', '.join([*MODELS, *NETWORKS])}."
                 )
             models[name] = open_model(name)
@@ -59,7 +59,7 @@ def gather(
     candidates = []
     for name in _names(settings):
         if model := opened.get(name):
-            stem = Path(name).stem
+            stem = Path(name).stem if file_of(name) else model.name
             label = name if stems[stem.lower()] > 1 or stem in (*MODELS, *BASELINES) else stem
             candidates.append(Candidate(label, model, settings.serving(model.window)))
         else:

@@ -9,7 +9,7 @@ import numpy as np
 from gafcast.analyzer.diagnose.observations import O1, O2, Diagnoses, Run, diagnoses, o1, o2
 from gafcast.daemon.evaluation.candidates import Candidate
 from gafcast.daemon.evaluation.holdout import HeldOut
-from gafcast.daemon.evaluation.serving import serve, served_slots
+from gafcast.daemon.evaluation.serving import explanations_for, serve, served_slots
 from gafcast.daemon.process.terminal import progress
 from gafcast.daemon.settings.evaluate import EvaluateSettings
 from gafcast.daemon.web.comparison import Comparison
@@ -20,7 +20,6 @@ from gafcast.models.scores import SCORES, pooled, relative_error, score
 GROUP_SLOTS = 250_000  # served at once: about 100 MB of forecasts, however large the trace
 SERIES_SLOTS = 30  # slots of forecasts that take the memory of one series' state
 PATH_STEPS = 25  # of a path, which take the memory of one forecast
-EXPLANATIONS = 500  # by a network, by default: seconds of work, and enough for a correlation
 LEAST_OWN = 0.5  # share of the points that a baseline must forecast by itself to be listed
 
 
@@ -106,7 +105,7 @@ def _score_model(
 ) -> ModelResult:
     label, model, serving = candidate
     slots, exact = served_slots(held), model.capabilities.linear
-    every = settings.explain_every or (1 if exact else max(slots // EXPLANATIONS, 1))
+    every = settings.explain_every or (1 if exact else max(slots // explanations_for(model), 1))
     scores, logs, runs = np.empty(len(held), SCORES), [], list[Run]()
     with progress("Forecasting", slots) as advance:
         for group in _groups(held, settings.horizon):

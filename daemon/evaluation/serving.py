@@ -11,6 +11,7 @@ from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.evaluation.candidates import Candidate
 from gafcast.daemon.evaluation.holdout import HeldOut
 from gafcast.daemon.inputs.traces import History
+from gafcast.models.model import Model
 from gafcast.models.runtime.arrays import Bools, Floats, Ints, Records
 from gafcast.models.scores import LEVELS, Spread
 
@@ -20,7 +21,8 @@ LEAD_IN = 500
 NEVER = 2**40  # as `explain_every`
 # Whatever `explain_every` is, O2 needs each step explained around a sudden change.
 WATCHED = np.arange(-1, 8)  # slots from the change; most models have followed by then
-MOST_WATCHED = 40  # changes in a group of series: seconds of a network's explanations
+# By default: seconds of a network's work, or a minute of a large one's. As many again go to O2.
+EXPLANATIONS, LARGE_EXPLANATIONS = 500, 50
 BATCH = 4096  # samples between two moves of the progress bar: a few seconds of a network's
 
 
@@ -54,7 +56,9 @@ def serve(
 
     engine.use(candidate.model)
     samples = _joined(series, histories, [slice(start, None) for start in starts])
-    watched = _watched(held, starts) if explain_every > 1 else np.zeros(len(samples.time), bool)
+    watched = np.zeros(len(samples.time), bool)
+    if explain_every > 1:
+        watched = _watched(held, starts, candidate.model)
     outputs = []
     for stretch in np.split(np.arange(len(watched)), np.flatnonzero(np.diff(watched)) + 1):
         engine.explain_every(1 if watched[stretch[0]] else explain_every)
@@ -73,6 +77,10 @@ def serve(
     return served
 
 
+def explanations_for(model: Model) -> int:
+    return LARGE_EXPLANATIONS if model.capabilities.large else EXPLANATIONS
+
+
 def served_slots(held: Sequence[HeldOut]) -> int:
     return sum(len(one.history.values[max(one.first - LEAD_IN, 0) :]) for one in held)
 
@@ -84,8 +92,8 @@ def samples_of(number: int, history: History, part: slice) -> Samples:
     return Samples(series, history.start + slots * history.step, history.values[slots])
 
 
-def _watched(held: Sequence[HeldOut], starts: list[int]) -> Bools:
-    masks, room = [], MOST_WATCHED
+def _watched(held: Sequence[HeldOut], starts: list[int], model: Model) -> Bools:
+    masks, room = [], explanations_for(model) // len(WATCHED)
     for one, start in zip(held, starts, strict=True):
         first = one.points[0] - 1
         changes = first + sudden_changes(one.history.values[first:])[:room]

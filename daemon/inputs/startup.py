@@ -12,7 +12,15 @@ from gafcast.models.registry import open_model
 
 def named_model(settings: EngineSettings) -> Model:
     """What `--model` names, smoothed if `--smoothing` asks."""
-    return smoothed(open_model(settings.model), settings.smoothing)
+    return smoothed(opened(settings.model, settings), settings.smoothing)
+
+
+def opened(name: str, settings: EngineSettings) -> Model:
+    model = open_model(name)
+    if model.capabilities.large and "explain_every" not in settings.model_fields_set:
+        advice = "--explain-every 100 explains fewer."
+        print_notes([f"{model.name} takes up to a second to explain each forecast. {advice}"])
+    return model
 
 
 def smoothed(model: Model, sigma: float) -> Model:

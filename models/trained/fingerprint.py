@@ -69,7 +69,7 @@ def _compare(rose: Ints, fell: Ints, up: Ints, down: Ints, period: Ints, differ:
 
 
 @subroutine
-def _count(bits: int) -> int:
+def _count(bits: np.uint64) -> int:
     """The compiler knows this loop, and makes it one instruction."""
     count = 0
     while bits:

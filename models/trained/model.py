@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from gafcast import InputError
-from gafcast.models.model import Attributions, Capabilities
+from gafcast.models.model import VERSION_LENGTH, Attributions, Capabilities
 from gafcast.models.runtime.arrays import Floats
 from gafcast.models.torch_model import TorchModel, one_thread
 from gafcast.models.trained.affine import Affine
@@ -22,8 +22,6 @@ from gafcast.models.trained.model_file import (
     write_model_file,
 )
 from gafcast.models.trained.scaled_network import ScaledNetwork
-
-VERSION_LENGTH = 12  # of the digest's digits: enough to tell a lifetime's files apart
 
 
 class TrainedModel(TorchModel):

@@ -4,11 +4,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from gafcast.daemon.engine.served_model import reference
+from gafcast.analyzer.explain.reference import reference_attributions
 from gafcast.models.networks import NETWORKS
 from gafcast.models.registry import MODELS, open_model
 from gafcast.models.window_model import WindowModel
 from tests.networks import WINDOW, traffic, trained
+from tests.pretrained import FAMILIES, pretrained
 from tests.streams import engine_with, feed
 
 VALUES = traffic(seed=1, length=WINDOW + 40)
@@ -24,8 +25,10 @@ class Softened(WindowModel):
         return np.sqrt(np.square(windows[:, -4:]).mean(1, keepdims=True)).repeat(horizon, 1)
 
 
-@pytest.fixture(params=[*MODELS, *NETWORKS, Softened.name])
-def model(request):
+@pytest.fixture(params=[*MODELS, *NETWORKS, *FAMILIES, Softened.name])
+def model(request, tmp_path_factory):
+    if request.param in FAMILIES:
+        return pretrained(request.param, tmp_path_factory.getbasetemp())
     if request.param in NETWORKS:
         return trained(request.param)
     return Softened() if request.param == Softened.name else open_model(request.param)
@@ -66,7 +69,7 @@ def test_its_explanation_adds_up_to_the_forecast_and_agrees_with_the_shap_librar
     total = found.base + found.attributions.sum() + sum(found.other.values())
     assert total == pytest.approx(found.output, rel=1e-9)
     assert np.abs(found.correlation).max() <= 1
-    theirs = reference(model, engine.view.inputs(FIRST), permutations=4)
+    theirs = reference_attributions(*model.response(engine.view.inputs(FIRST)), permutations=4)
     distance = np.linalg.norm(found.attributions - theirs) / np.linalg.norm(theirs)
     assert distance < (1e-6 if model.capabilities.linear else 0.35)
 
