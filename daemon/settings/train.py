@@ -2,15 +2,18 @@
 
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
+from gafcast.daemon.settings.broker import BrokerSettings
 from gafcast.daemon.settings.traces import TraceSettings
 from gafcast.models.networks import NETWORKS
 
 
-class TrainSettings(TraceSettings):
+class TrainSettings(TraceSettings, BrokerSettings):
+    kafka: str = Field("", description="HOST:PORT of a broker, to read --topic in place of files.")
+    topic: str = Field("", description="The topic of samples to train on, if no FILE is given.")
     model: str = Field(description=f"The network: {', '.join(NETWORKS)}.")
     out: Path = Field(description="The model file to write, such as model.safetensors.")
     recipe: Literal["default", "poster", "article"] = Field(
@@ -47,3 +50,9 @@ class TrainSettings(TraceSettings):
         if not re.fullmatch(r"cpu|cuda(:(0|[1-9]\d?))?", device.lower()):
             raise ValueError("expected cpu, cuda or cuda:N")
         return device.lower()
+
+    @model_validator(mode="after")
+    def _topic_is_complete(self) -> Self:
+        if not self.files and bool(self.kafka) != bool(self.topic):
+            raise ValueError("to train on a topic, give both --kafka and --topic")
+        return self

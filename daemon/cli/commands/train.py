@@ -1,4 +1,4 @@
-"""`gafcast train`: one network over all the series in the traces."""
+"""`gafcast train`: one network over all the series in the traces, or in a topic."""
 
 import os
 from collections import Counter
@@ -96,7 +96,12 @@ def _check_destination(path: Path, files: tuple[Path, ...]) -> None:
 
 def _read(settings: TrainSettings) -> list[History]:
     """The series at the commonest step, since a model has only one."""
-    trace = read_trace(settings.files, settings)
+    if settings.topic and not settings.files:  # a config file may name the topic for `run`
+        from gafcast.daemon.stream.topic_trace import read_topic
+
+        trace = read_topic(settings)
+    else:
+        trace = read_trace(settings.files, settings)
     histories = list(trace.histories())
     step, count = Counter(history.step for history in histories).most_common(1)[0]
     notes = list(trace.notes)
