@@ -11,7 +11,7 @@ from gafcast.daemon.inputs.formats.fields import MAX_DEPTH
 from gafcast.daemon.inputs.formats.point import Point
 from gafcast.daemon.inputs.formats.reader import Reader
 from gafcast.daemon.inputs.parse.values import UnreadableError, read_time, read_value
-from gafcast.daemon.inputs.traces import names
+from gafcast.daemon.inputs.traces import headings
 from gafcast.daemon.settings.traces import TraceSettings
 
 SAMPLED = 200  # messages, and items of one array
@@ -27,20 +27,22 @@ def guess_fields(records: Sequence[Message], settings: TraceSettings) -> dict[st
                 seen[path].append(value)
     paths, guess = list(seen), dict[str, Any]()
 
-    times = [path for path in names.suited(paths, names.TIME) if _are_times(seen[path], settings)]
+    times = [
+        path for path in headings.suited(paths, headings.TIME) if _are_times(seen[path], settings)
+    ]
     if times and not settings.time_field and "time" not in seen:
         guess["time_field"] = times[0]
-    stations = names.suited(paths, names.STATION)
+    stations = headings.suited(paths, headings.STATION)
     if stations and not settings.station_field and "station" not in seen:
         # Cell 7 is a cell of many sites.
         first, *others = stations
         is_number = all(str(value).isdigit() for value in seen[first])
         guess["station_field"] = [*others[: int(is_number)], first]
-    kpis = [path for path in names.suited(paths, names.KPI) if type(seen[path][0]) is str]
+    kpis = [path for path in headings.suited(paths, headings.KPI) if type(seen[path][0]) is str]
     if kpis and not settings.kpi_field and "kpi" not in seen:
         guess["kpi_field"] = kpis[0]
     if not settings.value_field and "value" not in seen:
-        other_roles = {*times, *stations, *kpis, *names.suited(paths, names.BOOKKEEPING)}
+        other_roles = {*times, *stations, *kpis, *headings.suited(paths, headings.BOOKKEEPING)}
         other_roles.update([settings.time_field or "", *settings.station_field])
         values = [path for path in paths if path not in other_roles and _are_numbers(seen[path])]
         if values and not all(path.startswith(("values.", "cumulative.")) for path in values):

@@ -1,11 +1,15 @@
 """Builds an engine from settings, reading the files that they name."""
 
+from collections.abc import Sequence
+
 from gafcast import InputError
 from gafcast.daemon.engine.engine import Engine
+from gafcast.daemon.engine.samples import SeriesKey
 from gafcast.daemon.inputs.inventory import read_inventory
-from gafcast.daemon.inputs.maintenance import read_maintenance
+from gafcast.daemon.inputs.maintenance import read_maintenance, unknown_places
 from gafcast.daemon.process.terminal import print_notes
 from gafcast.daemon.settings.engine import EngineSettings
+from gafcast.daemon.settings.kpis import EVERY_KPI
 from gafcast.models.model import Model
 from gafcast.models.registry import open_model
 
@@ -37,5 +41,15 @@ def start_engine(settings: EngineSettings, timezone: str = "UTC") -> Engine:
     if settings.inventory:
         engine.use_inventory(read_inventory(settings.inventory))
     if settings.maintenance:
-        engine.mute(read_maintenance(settings.maintenance, timezone))
+        engine.mute(read_maintenance(settings.maintenance, timezone, engine.view.inventory))
     return engine
+
+
+def unused_options(engine: Engine, keys: Sequence[SeriesKey], timezone: str) -> list[str]:
+    """Notes on what the settings name, and none of these series has."""
+    settings, stations = engine.settings, (station for station, _ in keys)
+    unused = settings.bad.keys() - {kpi.casefold() for _, kpi in keys} - {EVERY_KPI}
+    notes = [f"--bad names {kpi!r}, which is no KPI here" for kpi in unused]
+    if settings.maintenance:
+        notes += unknown_places(settings.maintenance, timezone, engine.view.inventory, stations)
+    return notes

@@ -1,9 +1,9 @@
 """What `replay` shares with `demo` and `explain`, and its own settings."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.daemon.settings.serving import ServingSettings
@@ -25,4 +25,12 @@ class OutputSettings(ServingSettings):
 
 
 class ReplaySettings(OutputSettings, PlaybackSettings):
+    plan: bool = Field(
+        False, description="Only print how each file would be read, as a config file."
+    )
     serve: bool = Field(False, description="Keep serving the page and /metrics, until stopped.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _plan_needs_no_folder(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return {"out": Path()} | given if given.get("plan") else given

@@ -38,6 +38,26 @@ class TraceSettings(GridSettings, FieldSettings):
     encoding: str | None = Field(
         None, description="The encoding of text that is not UTF-8, UTF-16 or Windows-1252."
     )
+    separator: str | None = Field(
+        None, description="What separates a CSV's cells, such as ; or tab."
+    )
+    header_row: int | None = Field(
+        None, ge=0, le=200, description="The row of column names, from 1, or 0 if there is none."
+    )
+    zone_field: str | None = Field(
+        None, description="The column that gives each row's time zone, or '' for none."
+    )
+    sheet: Annotated[tuple[str, ...], Repeats] = Field(
+        (), description="A sheet to read, in place of all that hold a trace. Repeat it for several."
+    )
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, given: str | None) -> str | None:
+        mark = "\t" if given in ("tab", "\\t") else given
+        if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
+            raise ValueError("expected one ASCII character, or tab")
+        return mark
 
     @field_validator("wide", "date_order", "decimal", mode="before")
     @classmethod

@@ -33,10 +33,8 @@ class Numbers(NamedTuple):
     mark: DecimalMark | None  # as given, or as the cells show
 
 
-def parse_numbers(
-    column: pl.Series, mark: DecimalMark | None, otherwise: DecimalMark | None = None
-) -> Numbers:
-    """Only cells such as 1.234 depend on `mark`. The other cells settle it, or `otherwise`."""
+def parse_numbers(column: pl.Series, mark: DecimalMark | None) -> Numbers:
+    """Only cells such as 1.234 depend on `mark`. Without it, the other cells must settle it."""
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
         return Numbers(column.cast(pl.Float64).to_numpy(), np.zeros(len(column), bool), mark)
     text = column.cast(pl.String)
@@ -44,29 +42,27 @@ def parse_numbers(
     if mark is None and plain.null_count() == text.null_count():
         mark = _shown_mark(text.head(1000))
     if mark != "point":
-        return _parse_spelled(text, mark, otherwise)
+        return _parse_spelled(text, mark)
     values, bad = plain.to_numpy(), np.zeros(len(text), bool)
     if plain.null_count() > text.null_count():
         odd = (plain.is_null() & text.is_not_null()).arg_true()
         values, places = values.copy(), odd.to_numpy()
-        values[places], bad[places], _ = _parse_spelled(text.gather(odd), mark, None)
+        values[places], bad[places], _ = _parse_spelled(text.gather(odd), mark)
     return Numbers(values, bad, mark)
 
 
-def _parse_spelled(
-    cells: pl.Series, mark: DecimalMark | None, otherwise: DecimalMark | None
-) -> Numbers:
+def _parse_spelled(cells: pl.Series, mark: DecimalMark | None) -> Numbers:
     text = tidied(cells).str.strip_suffix("%").str.strip_chars_end().str.replace("−", "-")
     mark = mark or _shown_mark(text)
     point, comma = text.str.contains(_WITH_POINT), text.str.contains(_WITH_COMMA)
-    if not mark and not otherwise and (either := text.str.contains(_EITHER)).any():
+    if not mark and (either := text.str.contains(_EITHER)).any():
         row = either.arg_true()[0]
         raise AmbiguousError(
             f"in {quoted(text[row])} the mark may be a decimal one or stand between thousands; "
             "name the decimal mark with --decimal point or --decimal comma",
             row,
         )
-    as_comma = comma & (~point | ((mark or otherwise) == "comma"))
+    as_comma = comma & (~point | (mark == "comma"))
     digits = text.str.replace_all(f",|{_GROUP}", "").zip_with(point, text)
     if as_comma.any():
         swapped = text.str.replace_all(rf"\.|{_GROUP}", "").str.replace(",", ".", literal=True)

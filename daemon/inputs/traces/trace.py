@@ -1,6 +1,6 @@
 """A trace that has been read: its series, and its samples in time order."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from itertools import repeat
 
@@ -24,6 +24,7 @@ class Trace:
     notes: list[str]  # for the user: how it was read, and what was left out
     _samples: Sorter
     _places: NDArray[np.int32]  # in `keys`, of each series as the sorter numbers them
+    counters: Set[SeriesKey] = frozenset()  # cumulative, as their messages state
 
     @property
     def size(self) -> int:
@@ -62,7 +63,7 @@ class Trace:
             samples.add(batch.take(np.flatnonzero(places[batch.series] >= 0)))
         kept = [self.keys[place] for place in chosen]
         steps, counts = self.steps[chosen], self.counts[chosen]
-        return Trace(kept, steps, counts, {}, list(self.notes), samples, places)
+        return Trace(kept, steps, counts, {}, list(self.notes), samples, places, self.counters)
 
 
 def _cut(blocks: Iterable[Samples], sizes: int | list[int]) -> Iterator[Samples]:

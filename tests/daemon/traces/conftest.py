@@ -3,7 +3,8 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from gafcast.daemon.inputs.traces import read_trace, sorter, text
+from gafcast.daemon.inputs.traces import read_trace, sorter
+from gafcast.daemon.inputs.traces.tables import text
 from gafcast.daemon.settings.traces import TraceSettings
 
 

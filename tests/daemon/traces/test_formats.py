@@ -12,11 +12,10 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from benchmarks.trace_fuzz import try_one
 from gafcast import InputError
-from gafcast.daemon.inputs.traces import frames, read_table
-from gafcast.daemon.inputs.traces.panics import without_printed_panic
+from gafcast.daemon.inputs.traces.tables.opening import read_table
 from gafcast.daemon.simulator import simulate
+from tests.damaged_traces import try_one
 
 FORMS = Path(__file__).parent / "forms"
 CLEAN = FORMS / "clean.csv"
@@ -211,7 +210,7 @@ def test_standard_input_is_read_without_the_heavy_libraries():
     script = (
         "import sys; from gafcast.daemon.settings.traces import TraceSettings as S;"
         "from gafcast.daemon.inputs.traces import read_trace; print(read_trace(['-'], S()).keys,"
-        "{'fastexcel', 'charset_normalizer', 'pandas'} & set(sys.modules))"
+        "{'fastexcel', 'chardet', 'numba', 'pandas', 'pyarrow'} & set(sys.modules))"
     )
     done = subprocess.run(
         [sys.executable, "-c", script], input=gzip.compress(TWO.encode()), capture_output=True
@@ -297,12 +296,6 @@ def test_damaged_parquet_gives_a_message_and_prints_no_panic(read, capfd):
     assert not capfd.readouterr().err
 
 
-def test_what_others_print_while_parquet_is_read_is_not_lost(capfd):
-    without_printed_panic(lambda: os.write(2, b"a line of the log"))
-    os.write(2, b", and the next")
-    assert capfd.readouterr().err == "a line of the log, and the next"
-
-
 @pytest.mark.parametrize("wild", [10**15 // 2, 10**17])
 def test_a_time_in_a_year_that_cannot_be_written_is_a_bad_time(read, wild):
     times = pl.Series([1_769_000_000_000, 1_769_000_180_000, wild]).cast(pl.Datetime("ms"))
@@ -311,7 +304,7 @@ def test_a_time_in_a_year_that_cannot_be_written_is_a_bad_time(read, wild):
 
 def test_a_long_parquet_file_gives_the_samples_of_its_data_frame(read, tmp_path, monkeypatch):
     """Long enough that its names are read as categories, here in several parts."""
-    monkeypatch.setattr(frames, "PART_CELLS", 70_000)
+    monkeypatch.setattr("gafcast.daemon.inputs.traces.tables.table.PART_CELLS", 70_000)
     frame = simulate(stations=60, days=1, seed=0).sample(fraction=1, shuffle=True, seed=0)
     frame = frame.with_columns(pl.col("station").replace("SIM-0007", None))
     frame.write_parquet(tmp_path / "long.parquet")

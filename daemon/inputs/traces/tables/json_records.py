@@ -2,19 +2,36 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
 from gafcast import InputError
-from gafcast.daemon.inputs.traces.prometheus import is_range_result, range_frame
-from gafcast.daemon.inputs.traces.table import EmptyError, NoTableError, Rows, Table, flattened
-from gafcast.daemon.inputs.traces.text import MAX_LINE_BYTES, count_of, joined
+from gafcast.daemon.inputs.traces.tables.prometheus import is_range_result, range_frame
+from gafcast.daemon.inputs.traces.tables.table import (
+    MAX_COLUMNS,
+    EmptyError,
+    NoTableError,
+    Rows,
+    Table,
+    flattened,
+    rows_in_a_part,
+)
+from gafcast.daemon.inputs.traces.tables.text import (
+    MAX_LINE_BYTES,
+    Text,
+    count_of,
+    in_parts,
+    joined,
+)
+from gafcast.models.runtime.arrays import Ints
 
 _DEPTH = 8  # levels of nesting that become columns
 _SAMPLED_LINES = 300  # read to learn the fields: this many from the top, as many from further on
+_FEW_OBJECTS = 1_000_000  # in one block of text, whatever they hold
+_LEAST_SAMPLE_BYTES = 12  # the tersest sample, [1792882800,"1"], takes 17
 _OPENING = re.compile(rb'(?m)^[ \t]*(\{\s*"|\[\s*\{|\[\s*\]\s*$)')
 _REMARK = re.compile(rb"(?m)^[ \t]*(//|#|```).*")
 
@@ -27,8 +44,11 @@ def is_json(first: bytes) -> bool:
     return opening is not None and first[: opening.start()].strip().count(b"\n") < 2
 
 
-def json_table(first: bytes, blocks: Callable[[], Iterator[bytes]]) -> Table:
-    """`first` is the first of `blocks`."""
+def json_table(text: Text) -> Table:
+    def blocks() -> Iterator[bytes]:
+        return map(_unless_hollow, text.blocks())
+
+    first = _unless_hollow(text.first)
     lines = first.split(b"\n", _SAMPLED_LINES)[:-1]
     top = [_messages(line) for line in lines if line.strip() and not _REMARK.match(line)]
     whole = sum(map(bool, top))
@@ -41,20 +61,22 @@ def json_table(first: bytes, blocks: Callable[[], Iterator[bytes]]) -> Table:
         start = first.find(b"\n", start) + 1
         records += _messages(first[start : first.find(b"\n", start)])
     schema = _schema(records)
+    width = len(list(_columns([], schema)))
 
     def parts() -> Iterator[Rows]:
         line = 1
         for block in blocks():
-            count = count_of("\n", block)
-            yield _rows(block, count, schema, line)
-            line += count
+            for part, numbers in in_parts(block, line, width, ""):
+                yield _rows(part, numbers, schema)
+            line += count_of("\n", block)
 
-    return Table(parts)
+    return Table("JSON Lines", parts)
 
 
 def _document(blocks: Iterable[bytes]) -> Table:
+    text = _REMARK.sub(b"", _joined(blocks)).decode(errors="replace")
     try:
-        found = json.loads(_REMARK.sub(b"", _joined(blocks)).decode(errors="replace"))
+        found = json.loads(text)
     except json.JSONDecodeError as error:
         raise InputError(f"is not valid JSON: {error}") from None
     except (ValueError, RecursionError):
@@ -66,13 +88,27 @@ def _document(blocks: Iterable[bytes]) -> Table:
         raise EmptyError("is empty")
     if is_range_result(records):
         return _range_table(records)
-    rows = _record_rows(list(enumerate(records, 1)), _schema(records))
-    return Table(lambda: iter([rows]), unit="record")
+    schema = _schema(records)
+    size = rows_in_a_part(len(list(_columns([], schema))))
+
+    def parts() -> Iterator[Rows]:
+        for start in range(0, len(records), size):
+            yield _record_rows(list(enumerate(records[start : start + size], start + 1)), schema)
+
+    return Table("JSON", parts, unit="record")
+
+
+def _unless_hollow(text: bytes) -> bytes:
+    """Python takes some 70 bytes for each object or array, be it only `{}`."""
+    count = count_of("{", text) + count_of("[", text)
+    if count > max(_FEW_OBJECTS, len(text) // _LEAST_SAMPLE_BYTES):
+        raise InputError(f"is JSON of {count:,} objects that are too short to be samples")
+    return text
 
 
 def _range_table(results: list[Any]) -> Table:
     rows = Rows.whole(range_frame(results))
-    return Table(lambda: iter([rows]), unit="sample")
+    return Table("a Prometheus range query", lambda: iter([rows]), unit="sample")
 
 
 def _joined(blocks: Iterable[bytes]) -> bytes:
@@ -112,21 +148,23 @@ def _schema(records: list[Any], depth: int = 0) -> dict[str, Any]:
         inner = _schema(seen, depth + 1) if nested else None
         if name.isprintable():
             schema[name] = pl.Struct(inner) if inner else pl.String
+    if len(schema) > MAX_COLUMNS:
+        raise InputError(f"has over {MAX_COLUMNS:,} fields, which is the limit")
     if not schema and not depth:
         raise NoTableError("holds no JSON objects with fields")
     return schema
 
 
-def _rows(block: bytes, count: int, schema: dict[str, Any], line: int) -> Rows:
+def _rows(block: bytes, lines: Ints, schema: dict[str, Any]) -> Rows:
     try:
         cells = pl.read_ndjson(block, schema=schema)
-        if cells.height == count:
-            return Rows.whole(flattened(cells), line)
+        if cells.height == len(lines):
+            return Rows.whole(flattened(cells))._replace(lines=lines)
     except pl.exceptions.PolarsError:
         pass  # polars stops at a bad line, or at an array of messages
     numbered = [
         (place, message)
-        for place, text in enumerate(block.split(b"\n"), line)
+        for place, text in zip(lines.tolist(), block.split(b"\n"), strict=False)
         if text.strip() not in (b"", b"[", b"]", b"[]") and not _REMARK.match(text)
         for message in cast(list[Any], _messages(text)) or [None]
     ]

@@ -6,7 +6,7 @@ import msgspec
 import polars as pl
 
 from gafcast import InputError
-from gafcast.daemon.inputs.traces.table import flattened
+from gafcast.daemon.inputs.traces.tables.table import flattened
 
 # Labels that name the station by themselves, where no two series share one.
 _STATION_LABELS = ("station", "cell", "instance")

@@ -7,8 +7,8 @@ from gafcast import InputError
 from gafcast.daemon.engine.samples import as_datetime
 from gafcast.daemon.inputs.parse.cells import listed, quoted
 from gafcast.daemon.inputs.parse.localize import offsets_around
-from gafcast.daemon.inputs.traces.layout import Layout
-from gafcast.daemon.inputs.traces.survey import Survey
+from gafcast.daemon.inputs.traces.planning.columns import Columns
+from gafcast.daemon.inputs.traces.reading.survey import Survey
 from gafcast.daemon.inputs.traces.trace import Trace
 from gafcast.daemon.settings.traces import TraceSettings
 from gafcast.models.runtime.durations import HOUR
@@ -50,7 +50,7 @@ def _is_clock_change(hour: int, conflicts: Counter[int], step: int) -> bool:
 
 
 def conflict_notes(
-    seen: Survey, trace: Trace, layouts: list[Layout], settings: TraceSettings
+    seen: Survey, trace: Trace, tables: list[Columns], settings: TraceSettings
 ) -> list[str]:
     """A few conflicts get a note. So many that stations must be mixed up are refused."""
     if not seen.example:
@@ -65,12 +65,14 @@ def conflict_notes(
         total >= max(_MIXED * trace.size, _FEW_CONFLICTS)
         or seen.clashing[series] >= max(_MERGED * trace.counts[series], _FEW_CONFLICTS)
     )
-    if mixed and any(layout.spare for layout in layouts):
-        spare = dict.fromkeys(name for layout in layouts for name in layout.stations + layout.spare)
+    if mixed and any(columns.spare for columns in tables):
+        spare = dict.fromkeys(
+            name for columns in tables for name in columns.stations + columns.spare
+        )
         raise InputError(
             f"{found}; name the stations with --station-field, which may be repeated, or the "
             f"KPIs with --kpi-field. Candidates: {listed(spare)}"
         )
-    if mixed and not any(layout.stations for layout in layouts) and not settings.wide:
+    if mixed and not any(columns.stations for columns in tables) and not settings.wide:
         raise InputError(f"{found}, and no column tells them apart; export the station's name too")
     return [f"{found}; the first of each stands"]

@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
+from gafcast import InputError
 from gafcast.daemon.inputs.parse.cells import simplified
-from gafcast.daemon.inputs.traces.table import EmptyError, column_names
+from gafcast.daemon.inputs.traces import headings
+from gafcast.daemon.inputs.traces.tables.table import EmptyError, column_names
 
 TOP_ROWS = 200  # rows searched; the longest preambles, which list the query's cells, are shorter
 _LEFT_COLUMNS = 30  # enough to tell names from data, however wide the table
@@ -17,24 +19,36 @@ _TIME = re.compile(
     r"|\d{4}[-/.]\d\d?[-/.]\d.{0,30}|\d{8}T\d.{0,20}|[12]\d{9}(\d{3}){0,3}(\.\d+)?"
 )
 _NUMBER = re.compile(r"[-+]?\d[\d.,' \u00a0\u202f]*([eE][-+]?\d+)?%?")
-_UNIT = re.compile(
-    r"(?i)[(\[].*|[-%#]|[kmgt]?(b|bit|byte|bps)s?(/s)?|m?s|dbm?|erl|utc|units?|count|number"
-    r"|text|string|double|float|(yy|dd|mm|hh).*"
-)
+_UNIT = re.compile(headings.UNIT)
 
 
-class Header(NamedTuple):
+class HeaderRow(NamedTuple):
     names: list[str]
     rows: int  # above the data, the header's own included
     titles: tuple[str, ...] = ()
+    named: bool = True  # the table has a header
+
+    @property
+    def number(self) -> int:
+        """As `--header-row` gives it."""
+        return self.rows if self.named else 0
 
 
 def is_data(cell: str) -> bool:
     return len(cell) < 64 and bool(_NUMBER.fullmatch(cell) or _TIME.fullmatch(cell))
 
 
-def find_header(top: Sequence[Sequence[str]], expected: Collection[str]) -> Header:
-    """`expected` holds simplified names that the header is likely to have."""
+def find_header(
+    top: Sequence[Sequence[str]], expected: Collection[str], given: int | None
+) -> HeaderRow:
+    """`expected` holds simplified names that the header is likely to have.
+
+    `given` is its row as the user names it: from 1, or 0 for none.
+    """
+    if given is not None and given > len(top):
+        raise InputError(f"has no row {given} (--header-row)")
+    if given:
+        return HeaderRow(column_names(top[given - 1]), given, title_lines(top[: given - 1]))
     rows = {
         place: cells
         for place, row in enumerate(top)
@@ -61,10 +75,12 @@ def find_header(top: Sequence[Sequence[str]], expected: Collection[str]) -> Head
         nearness = (len(set(cells)), place) if data else (place + 1 in rows, -place)
         return filled + 1.5 * named - 1.5 * units, -sum(map(is_data, left)), *nearness
 
+    if given == 0:
+        return HeaderRow(column_names([""] * room), 0, named=False)
     best = max(above, key=merit, default=None)
     if best is None or (data and _filled(rows[best]) * 2 <= width and merit(best)[0] < 2):
-        return Header(column_names([""] * room), data[0])
-    return Header(column_names(rows[best]), best + 1, title_lines(top[:best]))
+        return HeaderRow(column_names([""] * room), data[0], named=False)
+    return HeaderRow(column_names(rows[best]), best + 1, title_lines(top[:best]))
 
 
 def title_lines(rows: Iterable[Sequence[object]]) -> tuple[str, ...]:

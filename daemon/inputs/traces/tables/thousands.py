@@ -5,16 +5,17 @@ This is for the rest, where an empty column takes up the spill and 1,234 would b
 """
 
 import re
+from collections.abc import Collection
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from gafcast import InputError
-from gafcast.daemon.inputs.parse.cells import quoted, trimmed
-from gafcast.daemon.inputs.traces import names
-from gafcast.daemon.inputs.traces.table import Rows, sampled_rows
-from gafcast.daemon.inputs.traces.text import bare_lines, count_of
+from gafcast.daemon.inputs.parse.cells import quoted, simplified, trimmed
+from gafcast.daemon.inputs.traces import headings
+from gafcast.daemon.inputs.traces.tables.table import Rows, sampled_rows
+from gafcast.daemon.inputs.traces.tables.text import bare_lines, count_of
 from gafcast.models.runtime.arrays import Ints
 
 _HEAD, _TAIL = r"-?[1-9]\d{0,2}", r"\d{3}(\.\d+)?"
@@ -25,16 +26,18 @@ _MANY_ROWS = 30  # one tail in ten starts with 0, so this many rows seldom show 
 _REMEDY = "export without thousands separators"
 
 
-def spilled_rows(rows: Rows, body: bytes, first_line: int) -> Ints:
-    """The place of a lone row that spills, if there is one. Several are refused."""
-    places = rows.lines - first_line
+def spilled_rows(rows: Rows, body: bytes, places: Ints, wanted: Collection[str]) -> Ints:
+    """The place of a lone row that spills, if there is one. Several are refused.
+
+    `places` are the rows' lines in `body`, and `wanted` the simplified names of columns to be read.
+    """
     found = _rows_unlike_the_rest(rows, body, places)
     if found.size > 1:
         raise InputError(
             f"line {rows.lines[found[0]]} and others have a number such as 1,234 with no quotes, "
             f"which spills into the next column; {_REMEDY}"
         )
-    _refuse_split_columns(rows, body, places)
+    _refuse_split_columns(rows, body, places, wanted)
     return found
 
 
@@ -60,7 +63,7 @@ def _rows_unlike_the_rest(rows: Rows, body: bytes, places: Ints) -> Ints:
     return none
 
 
-def _refuse_split_columns(rows: Rows, body: bytes, places: Ints) -> None:
+def _refuse_split_columns(rows: Rows, body: bytes, places: Ints, wanted: Collection[str]) -> None:
     """Where every row spills, none stands out, so each pair of columns is judged by its digits."""
     sample = sampled_rows(rows.cells)
     cells = rows.cells[sample, :_SAMPLE_COLUMNS]
@@ -81,6 +84,9 @@ def _refuse_split_columns(rows: Rows, body: bytes, places: Ints) -> None:
         later = rows.cells[sample[list(halves)], cells.get_column_index(right) + 1 :]
         at_end = all((trimmed(column) == "").all() for column in later)
         unexpected = uneven or (_is_spare(right) and not _is_spare(left))
+        # No one forecasts a value that never moves, beside an unread one that does.
+        read_alone = simplified(left) in wanted and simplified(right) not in wanted
+        unexpected |= read_alone and len({head for head, _ in halves.values()}) == 1
         if _are_one_number(list(halves.values()), left, right, unexpected, at_end):
             row, pair = next(iter(halves.items()))
             raise InputError(
@@ -108,8 +114,8 @@ def _are_one_number(
 
 
 def _measures_nothing(heading: str) -> bool:
-    return names.rank(heading, names.STATION + names.BOOKKEEPING) is not None
+    return headings.rank(heading, headings.STATION + headings.BOOKKEEPING) is not None
 
 
 def _is_spare(heading: str) -> bool:
-    return names.rank(heading, names.REMARK) is not None
+    return headings.rank(heading, headings.REMARK) is not None

@@ -1,4 +1,4 @@
-"""Finds the column that holds the time, or the two or three that hold it between them."""
+"""Finds the column that holds the time, or the two or three that hold it, and its zone."""
 
 import re
 from typing import NamedTuple
@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 
 from gafcast import InputError
-from gafcast.daemon.inputs.parse.cells import AmbiguousError, listed, quoted, trimmed
+from gafcast.daemon.inputs.parse.cells import AmbiguousError, listed, quoted, tidied, trimmed
 from gafcast.daemon.inputs.parse.times import NO_TIME, parse_times
-from gafcast.daemon.inputs.traces import names
-from gafcast.daemon.inputs.traces.table import NoTableError, share_like
+from gafcast.daemon.inputs.parse.zones import parse_zone
+from gafcast.daemon.inputs.traces import headings
+from gafcast.daemon.inputs.traces.tables.table import NoTableError, share_like
 from gafcast.models.runtime.durations import DAY
 
 # A spreadsheet gives a time of day the date on which its calendar starts.
@@ -21,10 +22,12 @@ _EPOCH = r"^(1\d{9}(\d{3}){0,3}(\.\d+)?|20\d\d[01]\d[0-3]\d(\d\d){0,3})$"
 _SERIAL = r"^[2-7]\d{4}([.,]\d+)?$"  # a spreadsheet's days
 _COUNTER = r"^[0-5]?\d( ?([hH]|[AP]M))?$"  # of hours or minutes
 _HALF = r"(?i)^[AP]\.? ?M\.?$"
+# What is a zone under any heading. WEST and EST may be regions, and 1 may be anything.
+_ZONE = r"^((UTC|GMT).*|[-+]\d\d:\d\d|[CE]ES?T|[PM][SD]T|EDT|[A-Z][a-z]+/[A-Z].+)$"
 _TWELVE_HOUR = r"[ T](0?[1-9]|1[0-2])(:\d\d){1,2}$"
 
 
-class Timing(NamedTuple):
+class TimeColumns(NamedTuple):
     date: str  # or the whole time
     clock: str | None = None  # the time of day, or the hour alone
     minute: str | None = None
@@ -32,14 +35,14 @@ class Timing(NamedTuple):
     digits: int = 0  # of a time of day with no colons, as in 0915 or 091500
 
     @property
-    def columns(self) -> list[str]:
+    def names(self) -> list[str]:
         return [name for name in (self.date, self.clock, self.minute, self.half) if name]
 
-    def of(self, cells: pl.DataFrame) -> pl.Series:
-        time = self._joined(cells)
+    def joined(self, cells: pl.DataFrame) -> pl.Series:
+        time = self._date_and_clock(cells)
         return trimmed(time) + " " + trimmed(cells[self.half]) if self.half else time
 
-    def _joined(self, cells: pl.DataFrame) -> pl.Series:
+    def _date_and_clock(self, cells: pl.DataFrame) -> pl.Series:
         if not self.clock:
             return cells[self.date]
         date = trimmed(cells[self.date]).str.replace(r"[T ]0?0:00(:00(\.0+)?)?( UTC|Z)?$", "")
@@ -52,48 +55,68 @@ class Timing(NamedTuple):
         return date + " " + clock.str.replace(r"^(\d\d?) ?[hH]?$", "$1:00").replace("", "?")
 
 
-def find_timing(sample: pl.DataFrame, given: str | None) -> Timing:
-    timing = _find_date_and_clock(sample, given)
-    again = f"{timing.date} (2)"  # as `column_names` calls a heading that comes twice
-    if again in sample.columns and not sample[again].equals(sample[timing.date]) and not given:
+def find_time_columns(sample: pl.DataFrame, given: str | None) -> TimeColumns:
+    found = _find_date_and_clock(sample, given)
+    again = f"{found.date} (2)"  # as `column_names` calls a heading that comes twice
+    if again in sample.columns and not sample[again].equals(sample[found.date]) and not given:
         raise InputError(
-            f"has two columns called {quoted(timing.date)}; name one with --time-field or, "
+            f"has two columns called {quoted(found.date)}; name one with --time-field or, "
             "if these are tables side by side, save each as a file of its own"
         )
     halves = (c.name for c in sample if share_like(c, _HALF) > 0.5)
-    if (half := next(halves, None)) and _mostly(timing.of(sample), _TWELVE_HOUR, share=0.9):
-        return timing._replace(half=half)
-    return timing
+    if (half := next(halves, None)) and _mostly(found.joined(sample), _TWELVE_HOUR, share=0.9):
+        return found._replace(half=half)
+    return found
 
 
-def _find_date_and_clock(sample: pl.DataFrame, given: str | None) -> Timing:
+def find_zone(sample: pl.DataFrame, free: list[str], texts: list[str]) -> str | None:
+    """By its heading, or as a column that holds nothing but zones."""
+    for name in dict.fromkeys(headings.suited(free, headings.ZONE) + texts):
+        cells = tidied(sample[name].unique())
+        cells = cells.filter((cells != "") & (cells != name))
+        rank = headings.rank(name, headings.ZONE)
+        plain = cells.str.contains(_ZONE + r"|^[-+][01]\d[034][05]$" * (rank == 1)).any()
+        if (rank == 0 and len(cells)) or (plain and all(parse_zone(cell, name) for cell in cells)):
+            return name
+    return None
+
+
+def has_timed_rows(sample: pl.DataFrame) -> bool:
+    """Whether some column has what may be a time in most rows, readable or not."""
+    timed = "|".join([_DATED, _EPOCH, _SERIAL, r"\d:\d\d|\dE\+\d"])
+    return any(share_like(column, timed) > 0.5 for column in sample)
+
+
+def _find_date_and_clock(sample: pl.DataFrame, given: str | None) -> TimeColumns:
     clocks = [column.name for column in sample if _mostly(column, _CLOCK, _NO_DATE)]
     date = given if given and given not in clocks else _find_date(sample.drop(clocks), clocks)
     if not _holds_dates_only(sample[date]):
-        return Timing(date)
+        return TimeColumns(date)
     if given in clocks:
-        return Timing(date, given)
+        return TimeColumns(date, given)
     # Others, such as a duration or the busy hour, are not the time of the row.
     beside = sample.columns[sample.get_column_index(date) + 1 :][:1]
-    clocks = [n for n in clocks if n in beside or names.suited([n], names.TIME + names.HOUR)]
+    clocks = [
+        n for n in clocks if n in beside or headings.suited([n], headings.TIME + headings.HOUR)
+    ]
     if clocks:
-        chosen = clocks if len(clocks) == 1 else names.best(clocks, names.TIME)
-        return Timing(date, _only(chosen, clocks))
-    for name in names.suited(sample.drop(date).columns, names.HOUR):
+        chosen = clocks if len(clocks) == 1 else headings.best(clocks, headings.TIME)
+        return TimeColumns(date, _only(chosen, clocks))
+    for name in headings.suited(sample.drop(date).columns, headings.HOUR):
         if digits := _clock_digits(sample[name]):
-            return Timing(date, name, digits=digits)
+            return TimeColumns(date, name, digits=digits)
     counters = [column.name for column in sample if _mostly(column, _COUNTER)]
-    hours, minutes = (names.suited(counters, role) for role in (names.HOUR, names.MINUTE))
+    hours, minutes = (headings.suited(counters, role) for role in (headings.HOUR, headings.MINUTE))
     if hours:
-        return Timing(date, hours[0], next(iter(minutes), None))
+        return TimeColumns(date, hours[0], next(iter(minutes), None))
     # Left unread, such a column would tell a day's rows apart, and pass for the station.
-    for name in names.suited(sample.drop(date).columns, names.HOUR + names.SLOT):
+    for name in headings.suited(sample.drop(date).columns, headings.HOUR + headings.SLOT):
         if not given and sample[name].n_unique() > 2:
             raise InputError(
                 f"cannot read {quoted(name)} as times of day; write them as 09:15, "
                 "or name the date with --time-field if it is the whole time"
             )
-    return Timing(date)
+    return TimeColumns(date)
 
 
 def _clock_digits(column: pl.Series) -> int:
@@ -107,7 +130,7 @@ def _clock_digits(column: pl.Series) -> int:
 
 
 def _find_date(sample: pl.DataFrame, clocks: list[str]) -> str:
-    named = names.suited(sample.columns, names.TIME)
+    named = headings.suited(sample.columns, headings.TIME)
     dated = [c.name for c in sample if _mostly(c, _DATED) and _holds_times(c)]
     counted = [c.name for c in sample if _mostly(c, _EPOCH)]
     serials = [name for name in named if _mostly(sample[name], _SERIAL)]
@@ -115,7 +138,7 @@ def _find_date(sample: pl.DataFrame, clocks: list[str]) -> str:
     # Failing those: a first column of numbered times, or any numbers in a column called time.
     first = sample.columns[:1]
     found = found or [name for name in first if name in counted or _counts_days(sample[name])]
-    found = found or [name for name in named if names.rank(name, names.TIME[:2]) is not None]
+    found = found or [name for name in named if headings.rank(name, headings.TIME[:2]) is not None]
     if not (found := found or counted):
         if clocks and not named:
             raise InputError(f"{quoted(clocks[0])} holds times of day, and no column their dates")
@@ -133,7 +156,7 @@ def _find_date(sample: pl.DataFrame, clocks: list[str]) -> str:
         filled = {name: int((trimmed(sample[name]) != "").sum()) for name in found}
         found = [name for name in found if filled[name] * 2 >= max(filled.values())]
         found = [a for a in found if not any(_extends(sample[b], sample[a]) for b in found)]
-    return _only(names.best(found, names.TIME) or found, found)
+    return _only(headings.best(found, headings.TIME) or found, found)
 
 
 def _extends(time: pl.Series, date: pl.Series) -> bool:

@@ -3,6 +3,7 @@
 import re
 
 from gafcast.daemon.inputs.parse.cells import simplified
+from gafcast.daemon.inputs.parse.roles import CELLS, SITES
 
 # Each role's patterns come best first.
 TIME = (
@@ -16,18 +17,16 @@ HOUR = ("(start)?(hour|hr|hh|hora|heure|stunde|time)(id|key|ofday|slot|utc)?",)
 SLOT = ("(interval|period|quarter|slot|rop)(id|no|number|index)?",)  # a numbered part of a day
 MINUTE = ("(start)?(minute|min)(id|key)?",)
 
-_CELLS = "cell|lncel|nrcel|wcel|(e?utran|nr|g|lte|local)cell(fdd|tdd|du|cu)?|sector|e?cgi|eci|celda"
-_SITES = "site|(base)?station|bs|bts|(ln|mr|w|nr)bts|[eg]?nodeb|[eg]nb|erbs|node|ne|mecontext"
 _OTHERS = "managedelement|networkelement|object|measobjldn|distname|instance|host|device"
 STATION = (
     "station",
-    f"({_CELLS})name",
-    f"({_CELLS})",
-    f"({_CELLS})(id|identity|code)",
-    f"({_SITES}|{_OTHERS})(name)?",
-    f"({_SITES}|{_OTHERS})(id|code)",
+    f"({CELLS})name",
+    f"({CELLS})",
+    f"({CELLS})(id|identity|code)",
+    f"({SITES}|{_OTHERS})(name)?",
+    f"({SITES}|{_OTHERS})(id|code)",
 )
-KPI = ("kpi", "(kpi|metric|counter|indicator|measure)(name)?")
+KPI = ("kpi", "(kpi|metric|counter|indicator|measure)(name)?", "field")  # the last is InfluxDB's
 VALUE = ("value", "(kpi|metric|counter)value")
 ZONE = (
     "(timezone|tz)(name|id)?|zeitzone|zonahoraria|fuseauhoraire"
@@ -54,6 +53,11 @@ _SUMS = "((grand|sub) ?)?(totals?|totale|sum|summe|summary|gesamt|合计)"
 TOTAL = rf"(?i)^\W*({_SUMS}|average|avg|mean)\b"
 # In a row with a time, `avg` may be a series beside `max`, and `Total-2` a station.
 TIMED_TOTAL = rf"(?i)^\W*{_SUMS}\W*$"
+COUNTED_TOTAL = rf"(?i)^\W*{_SUMS}(\W*|[ :]+\(?\d+( \w+)?\)?)$"  # also "Total: 120 cells"
+UNIT = (
+    r"(?i)[(\[].*|[-%#]|[kmgt]?(b|bit|byte|bps)s?(/s)?|m?s|dbm?|erl|utc|units?|count|number"
+    r"|[kmg]?hz|k?m|deg(rees)?|°|text|string|double|float|(yy|dd|mm|hh).*"
+)
 
 
 def rank(name: str, role: tuple[str, ...]) -> int | None:

@@ -8,12 +8,17 @@ import numpy as np
 import polars as pl
 
 from gafcast import InputError
+from gafcast.daemon.inputs.formats.paths import Pattern
 from gafcast.daemon.inputs.parse.cells import as_text, listed, quoted, simplified
 from gafcast.daemon.inputs.parse.numbers import numeric_share
-from gafcast.daemon.inputs.traces import names
-from gafcast.daemon.inputs.traces.table import NoTableError, sampled_rows, share_like
-from gafcast.daemon.inputs.traces.timing import Timing, find_timing
-from gafcast.daemon.inputs.traces.zones import find_zone
+from gafcast.daemon.inputs.parse.times import NO_TIME, parse_times
+from gafcast.daemon.inputs.traces import headings
+from gafcast.daemon.inputs.traces.planning.time_columns import (
+    TimeColumns,
+    find_time_columns,
+    find_zone,
+)
+from gafcast.daemon.inputs.traces.tables.table import NoTableError, sampled_rows, share_like
 from gafcast.daemon.settings.fields import kpi_and_field
 from gafcast.daemon.settings.traces import TraceSettings
 
@@ -21,11 +26,13 @@ _STATION_ROWS = 200_000  # searched for times that repeat
 _LEFT_COLUMNS = 100  # of a wider table, searched for the time and the station
 _HINTED_COLUMNS = 1000  # searched for a name like a mistyped one, which is slow
 _RESOLVED = 0.9  # share of clashing rows that a column must tell apart to be the station
+_INTERLEAVED_ROWS = 20_000  # searched for series that pass for one
+_IRREGULAR, _REGULAR = 0.55, 0.8  # share of rows on the step: two series merged give a half or less
 _WITH_UNIT = r"^-?[\d.,]+ ?[A-Za-z/]+$"
 
 
-class Layout(NamedTuple):
-    timing: Timing
+class Columns(NamedTuple):
+    time: TimeColumns
     stations: list[str]
     values: dict[str, str]  # each KPI, or each station of a wide table, and its column
     kpi: str | None  # a column that names each row's KPI
@@ -34,7 +41,7 @@ class Layout(NamedTuple):
 
     def __str__(self) -> str:
         roles = {
-            "time": self.timing.columns,
+            "time": self.time.names,
             "time zone": [self.zone] if self.zone else [],
             "station": self.stations,
             "KPI": [self.kpi] if self.kpi else [],
@@ -45,45 +52,91 @@ class Layout(NamedTuple):
         )
 
 
-def find_layout(cells: pl.DataFrame, settings: TraceSettings) -> Layout:
+def find_columns(cells: pl.DataFrame, settings: TraceSettings) -> Columns:
     columns = cells.columns
     sample = cells[sampled_rows(cells)]
     time = _column(columns, settings.time_field, "--time-field") if settings.time_field else None
     stations = [_column(columns, field, "--station-field") for field in settings.station_field]
-    values = _given_values(columns, settings)
+    values, matched = _given_values(columns, settings)
     kpi = _column(columns, settings.kpi_field, "--kpi-field") if settings.kpi_field else None
 
     ends = dict.fromkeys([*columns[:_LEFT_COLUMNS], columns[-1], time or columns[0]])
     searched = [name for name in ends if name == time or name not in [*stations, *values.values()]]
-    timing = find_timing(sample[searched or columns], time)
+    time_columns = find_time_columns(sample[searched or columns], time)
 
-    taken = [*timing.columns, *stations, *values.values(), kpi]
+    taken = [*time_columns.names, *stations, *values.values(), kpi]
+    for name in _without(list(matched), taken):
+        if headings.rank(name, headings.STATION) is None and not _is_text(
+            numeric_share(sample[name])
+        ):
+            values[matched[name]] = name
+    if matched and not values:
+        raise InputError(f"--value-field matches no column of numbers, only {listed(matched)}")
+    taken += values.values()
     shares = {name: numeric_share(sample[name]) for name in _without(columns, taken)}
-    free = [name for name in shares if names.rank(name, names.UNREAD) is None]
-    zone = find_zone(sample, free, [n for n in free[:_LEFT_COLUMNS] if _is_text(shares[n])])
+    free = [name for name in shares if headings.rank(name, headings.UNREAD) is None]
+    if settings.zone_field is None:
+        zone = find_zone(sample, free, [n for n in free[:_LEFT_COLUMNS] if _is_text(shares[n])])
+    else:
+        zone = (
+            _column(columns, settings.zone_field, "--zone-field") if settings.zone_field else None
+        )
     free = _without(free, [zone])
-    named = names.suited(free, names.STATION)
+    named = headings.suited(free, headings.STATION)
     if settings.wide == "stations":  # its columns may well be called Cell or Site
         named = [name for name in named if shares[name] == 0]
     others = _without(free, named)
     texts = [name for name in others if _is_text(shares[name])]
     numeric = [name for name in _without(others, texts) if not _is_bookkeeping(sample[name])]
     if not kpi and not settings.wide and len(values) < 2:
-        kpi = next((n for n in names.suited(free, names.KPI) if not shares[n]), None)
+        kpi = next((n for n in headings.suited(free, headings.KPI) if not shares[n]), None)
     texts, numeric = _without(texts, [kpi]), _without(numeric, [kpi])
 
     whole: list[str] = []
     if not stations:
-        measured = list(values.values()) or names.best(numeric, names.VALUE)[:1]
+        measured = list(values.values()) or headings.best(numeric, headings.VALUE)[:1]
         whole = _without(free, [*named, *texts, *measured, kpi])[:_LEFT_COLUMNS]
         whole = [n for n in whole if _is_whole(sample[n])]
-        stations = _find_station(cells, timing, kpi, named, texts, whole, measured or numeric)
+        stations = _find_station(cells, time_columns, kpi, named, texts, whole, measured or numeric)
     if not values:
         values = _find_values(sample, _without(numeric, stations), texts, shares, settings)
     if not settings.kpi_field and any("=" in entry for entry in settings.value_field):
         kpi = kpi if kpi and as_text(cells[kpi]).n_unique() > 1 else None  # the new name stands
     spare = _without(named + texts + whole, [*stations, *values.values()])
-    return Layout(timing, stations, values, kpi, spare, zone)
+    found = Columns(time_columns, stations, values, kpi, spare, zone)
+    if not settings.station_field:
+        _refuse_interleaved(cells.head(_INTERLEAVED_ROWS), found, _without(named + texts, stations))
+    return found
+
+
+def _refuse_interleaved(cells: pl.DataFrame, found: Columns, unread: list[str]) -> None:
+    """Series that are stamped a few seconds apart never clash, and would merge unnoticed."""
+    key = [*found.stations, *filter(None, [found.kpi])]
+    series = cells[key].n_unique() if key else 1
+    unread = [name for name in unread[:_LEFT_COLUMNS] if name not in found.values.values()]
+    if not (splitting := [name for name in unread if cells[[*key, name]].n_unique() > series]):
+        return
+    try:
+        time = pl.Series("", parse_times(found.time.joined(cells), None).time)
+    except InputError:
+        return
+    cells = cells.with_columns(time).filter(time != NO_TIME).sort("")
+    if cells[[*key, ""]].n_unique() < _REGULAR * cells.height:  # `conflicts` judges repeats
+        return
+
+    def regular_share(names: list[str]) -> float:
+        """Of the rows, those that follow their series' last at its usual interval."""
+        since, series = pl.col("").diff(), names or pl.lit(0)
+        usual = (since - since.median()).abs() < since.median() / 10
+        return float(cells.select(usual.fill_null(False).over(series).mean()).item() or 0)
+
+    if regular_share(key) < _IRREGULAR and (
+        apart := [name for name in splitting if regular_share([*key, name]) > _REGULAR]
+    ):
+        raise InputError(
+            f"holds several series at different times, which {listed(apart)} tells apart; name the "
+            "stations with --station-field, which may be repeated, or the KPIs with --kpi-field"
+        )
 
 
 def _without(columns: list[str], taken: Iterable[str | None]) -> list[str]:
@@ -107,15 +160,24 @@ def _matching(columns: list[str], field: str) -> str | None:
     return None
 
 
-def _given_values(columns: list[str], settings: TraceSettings) -> dict[str, str]:
-    values = {}
+def _given_values(
+    columns: list[str], settings: TraceSettings
+) -> tuple[dict[str, str], dict[str, str]]:
+    """Each named KPI with its column, and each column that a pattern fits with its KPI."""
+    values: dict[str, str] = {}
+    matched: dict[str, str] = {}
     for entry in settings.value_field:
+        kpi, field = kpi_and_field(entry)
+        pattern = Pattern(kpi, field)
         if "=" in entry and entry in columns:  # as in "PRB usage (QCI=9)"
             values[entry] = entry
+        elif pattern.is_wild and field not in columns:
+            if not (fitting := {name: own for name in columns if (own := pattern.kpi_of(name))}):
+                raise InputError(f"no column matches {quoted(field)}, only {listed(columns)}")
+            matched |= fitting
         else:
-            kpi, field = kpi_and_field(entry)
             values[kpi] = _column(columns, field, "--value-field")
-    return values
+    return values, matched
 
 
 def _is_text(numeric: float | None) -> bool:
@@ -128,7 +190,7 @@ def _is_whole(column: pl.Series) -> bool:
 
 def _is_bookkeeping(column: pl.Series) -> bool:
     """By its name, or as the row number that pandas and R write in a first column with none."""
-    if names.rank(column.name, names.BOOKKEEPING) is not None:
+    if headings.rank(column.name, headings.BOOKKEEPING) is not None:
         return True
     if column.name not in ("column 1", "#") or not _is_whole(column):
         return False
@@ -138,7 +200,7 @@ def _is_bookkeeping(column: pl.Series) -> bool:
 
 def _find_station(
     cells: pl.DataFrame,
-    timing: Timing,
+    time_columns: TimeColumns,
     kpi: str | None,
     named: list[str],
     texts: list[str],
@@ -150,7 +212,7 @@ def _find_station(
     if not (named or texts or whole):
         return []
     top = cells.head(_STATION_ROWS)
-    moment = top[[*timing.columns, *filter(None, [kpi])]].hash_rows()
+    moment = top[[*time_columns.names, *filter(None, [kpi])]].hash_rows()
 
     def clashes(*columns: str) -> int:
         """Rows that share their time and these columns with a row of other values."""
@@ -198,7 +260,7 @@ def _find_values(
         # Numbers with units are taken too: to be refused, and not passed over.
         found += [name for name in texts if share_like(sample[name], _WITH_UNIT) > 0.5]
     else:
-        found = ["value"] if "value" in numeric else names.best(numeric + texts, names.VALUE)
+        found = ["value"] if "value" in numeric else headings.best(numeric + texts, headings.VALUE)
         found = found or filled
     if len(found) > 1 and not settings.wide:
         raise InputError(

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from gafcast import InputError
 from gafcast.daemon.engine.samples import Samples
+from gafcast.daemon.inputs.formats.decoded import Decoded
 from gafcast.daemon.inputs.parse.cells import MAX_NAME, quoted
 from gafcast.daemon.inputs.parse.localize import (
     as_headed,
@@ -18,15 +19,16 @@ from gafcast.daemon.inputs.parse.localize import (
     parse_time,
     settle_repeated_hour,
 )
-from gafcast.daemon.inputs.parse.times import NO_TIME, Times
-from gafcast.daemon.inputs.traces.furniture import find_furniture
-from gafcast.daemon.inputs.traces.layout import Layout
-from gafcast.daemon.inputs.traces.sections import Sections
-from gafcast.daemon.inputs.traces.series import LONG_NAME, NO_STATION, SeriesNumbers
+from gafcast.daemon.inputs.parse.numbers import parse_numbers
+from gafcast.daemon.inputs.parse.times import NO_TIME, Times, parse_times
+from gafcast.daemon.inputs.parse.zones import zoned_instants
+from gafcast.daemon.inputs.traces.planning.columns import Columns
+from gafcast.daemon.inputs.traces.planning.plan import Plan
+from gafcast.daemon.inputs.traces.reading.non_data_rows import find_non_data_rows
+from gafcast.daemon.inputs.traces.reading.sections import Sections
+from gafcast.daemon.inputs.traces.reading.series import LONG_NAME, NO_STATION, SeriesNumbers
 from gafcast.daemon.inputs.traces.sorter import Sorter
-from gafcast.daemon.inputs.traces.spellings import Spellings
-from gafcast.daemon.inputs.traces.table import Rows
-from gafcast.daemon.inputs.traces.zones import zoned_instants
+from gafcast.daemon.inputs.traces.tables.table import Rows
 from gafcast.daemon.settings.traces import TraceSettings
 from gafcast.models.runtime.arrays import Bools, Ints
 from gafcast.models.runtime.durations import DAY
@@ -48,6 +50,10 @@ class Tally:
     rising: int = 0  # rows later than the one before, less rows earlier
     sections: Sections | None = None
 
+    def leave_out(self, reason: str, count: int, example: str) -> None:
+        self.bad[reason] += count
+        self.examples.setdefault(reason, example)
+
 
 class Collector:
     def __init__(self, settings: TraceSettings) -> None:
@@ -58,42 +64,51 @@ class Collector:
             raise InputError("--from must be before --until")
         self.samples = Sorter("time")
         self.series = SeriesNumbers(columns_are_stations=settings.wide == "stations")
-        self.counts = np.zeros(0, np.int64)
+        self._counts = np.zeros(0, np.int64)
         self.rejected: Counter[str] = Counter()
         self._earliest = _NEVER  # outside repeated hours
         self._repeated: dict[Tally, list[pl.DataFrame]] = defaultdict(list)
 
-    def add(
-        self, rows: Rows, layout: Layout, spellings: Spellings, station: str, tally: Tally
-    ) -> None:
-        """`station` serves if no column names one."""
-        width = len(layout.values)
-        times = as_headed(spellings.times(rows), layout.timing.columns, self._settings.zone)
-        first, second, zoneless = self._instants(times, rows.cells, layout)
-        value, bad_value, _ = spellings.numbers(rows)
+    @property
+    def counts(self) -> Ints:
+        """The samples of each series."""
+        return self._counts[: len(self.series.keys)]
+
+    def add(self, rows: Rows, plan: Plan, station: str, tally: Tally) -> None:
+        """`station` serves if no column names one.
+
+        `AmbiguousError` means that the plan leaves a cell open, and that nothing was added.
+        """
+        columns, width = plan.columns, len(plan.columns.values)
+        times = parse_times(plan.times(rows.cells), plan.date_order)
+        numbers = parse_numbers(plan.values(rows.cells), plan.decimal)
+        value = numbers.values.reshape(width, -1).T.ravel()  # row by row
+        bad_value = numbers.bad.reshape(width, -1).T.ravel()
+        times = as_headed(times, columns.time.names, self._settings.zone)
+        first, second, zoneless = self._instants(times, rows.cells, columns)
 
         def spread(of_rows: NDArray[Any]) -> NDArray[Any]:
             return np.repeat(of_rows, width) if width > 1 else of_rows
 
         def cell(column: str | None) -> Callable[[int], str]:
-            columns = list(layout.values.values())
-            return lambda at: quoted(rows.cells[column or columns[at % width]][at // width])
+            names = list(columns.values.values())
+            return lambda at: quoted(rows.cells[column or names[at % width]][at // width])
 
-        wanted, stations = self._rows_of_data(rows, times, layout, station, tally)
-        series = self.series.of(rows.cells, layout, stations)
+        wanted, stations = self._rows_of_data(rows, times, columns, station, tally)
+        series = self.series.of(rows.cells, columns, stations)
         kept = spread(wanted)
         tally.read += int(np.count_nonzero(kept))
 
         def when(at: int) -> str:
-            return quoted(layout.timing.of(rows.cells[at // width])[0])
+            return quoted(columns.time.joined(rows.cells[at // width])[0])
 
         def unzoned(at: int) -> str:
             return (
-                f"{cell(layout.zone)(at)} is not a known time zone; write it as +01:00 or "
+                f"{cell(columns.zone)(at)} is not a known time zone; write it as +01:00 or "
                 "Europe/Madrid, or pass --timezone"
             )
 
-        zone = "its zone" if layout.zone else self._settings.timezone
+        zone = "its zone" if columns.zone else self._settings.timezone
         faults: list[tuple[str, Bools, Callable[[int], str]]] = [
             ("bad_row", spread(rows.broken), lambda _: rows.why_broken),
             ("bad_row", spread(_torn(rows, series[::width])), lambda _: "it has too few fields"),
@@ -109,15 +124,14 @@ class Collector:
         for reason, faulty, why in faults:
             if faulty.any() and (found := np.flatnonzero(faulty & kept)).size:
                 kept[found] = False
-                tally.bad[reason] += found.size
                 at = int(found[0])
-                tally.examples.setdefault(reason, f"{rows.lines[at // width]}: {why(at)}")
+                tally.leave_out(reason, found.size, f"{rows.lines[at // width]}: {why(at)}")
 
         samples = Samples(series, spread(first), value)
         good = samples if kept.all() else samples.take(kept)
         tally.earliest = int(good.time.min(initial=tally.earliest))
         tally.latest = int(good.time.max(initial=tally.latest))
-        tally.local |= not layout.zone and bool(times.local.any())
+        tally.local |= not columns.zone and bool(times.local.any())
         if second is not first:
             tally.rising += int(np.sign(np.diff(good.time)).sum())
             if (twice := kept & spread(first != second)).any():
@@ -126,6 +140,17 @@ class Collector:
                 good = samples.take(kept & ~twice)
         self._earliest = int(good.time.min(initial=self._earliest))
         self._keep(good)
+
+    def add_decoded(self, decoded: Decoded, tally: Tally) -> None:
+        samples = Samples(self.series.of_groups(decoded.groups), decoded.time, decoded.value)
+        tally.read += len(decoded) + len(decoded.rejects)
+        for reject in decoded.rejects:
+            tally.leave_out(reject.reason, 1, f"{reject.record}: {reject.detail}")
+        if (infinite := np.isinf(samples.value)).any():
+            first = decoded.record[infinite][0]
+            tally.leave_out("out_of_range", int(infinite.sum()), f"{first}: a value is infinite")
+            samples = samples.take(~infinite)
+        self._keep(samples)
 
     def settle(self) -> None:
         """Once every table is read: places the samples of hours that came twice."""
@@ -144,23 +169,23 @@ class Collector:
         self._keep(Samples(*(placed[name].to_numpy() for name in Samples._fields)))
 
     def _instants(
-        self, times: Times, cells: pl.DataFrame, layout: Layout
+        self, times: Times, cells: pl.DataFrame, columns: Columns
     ) -> tuple[Ints, Ints, Bools]:
         zone = self._settings.zone
-        if not layout.zone:
+        if not columns.zone:
             return *instants(times, zone), np.zeros(cells.height, bool)
         given = "timezone" in self._settings.model_fields_set
-        return zoned_instants(times, cells[layout.zone], zone if given else None)
+        return zoned_instants(times, cells[columns.zone], zone if given else None)
 
     def _rows_of_data(
-        self, rows: Rows, times: Times, layout: Layout, station: str, tally: Tally
+        self, rows: Rows, times: Times, columns: Columns, station: str, tally: Tally
     ) -> tuple[Bools, str | pl.Series]:
         """Which rows are data; and `station` or, where sections name them, each row's."""
         timeless = np.flatnonzero(times.time == NO_TIME)
-        furniture, headers = find_furniture(rows, timeless, layout)
+        non_data, headers = find_non_data_rows(rows, timeless, columns)
         data = np.ones(rows.cells.height, bool)
-        data[furniture] = False
-        if layout.stations:
+        data[non_data] = False
+        if columns.stations:
             return data, station
         tally.sections = tally.sections or Sections(station, rows.titles)
         stations, titles = tally.sections.split(rows, timeless, headers)
@@ -173,9 +198,9 @@ class Collector:
             wanted = (samples.time >= self._since) & (samples.time < self._until)
             self.rejected["outside_period"] += int(np.count_nonzero(~wanted))
             samples = samples.take(wanted)
-        counts = np.bincount(samples.series, minlength=len(self.series.keys))
-        counts[: len(self.counts)] += self.counts
-        self.counts = counts
+        if len(self._counts) < len(self.series.keys):
+            self._counts = np.append(self._counts, np.zeros(len(self.series.keys), np.int64))
+        np.add.at(self._counts, samples.series, 1)
         self.samples.add(samples)
 
 

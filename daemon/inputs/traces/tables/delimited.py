@@ -3,44 +3,44 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 
 import numpy as np
 import polars as pl
 
-from gafcast.daemon.inputs.traces.header import TOP_ROWS, Header, find_header, is_data
-from gafcast.daemon.inputs.traces.table import Rows, Table
-from gafcast.daemon.inputs.traces.text import bare_lines, count_of
-from gafcast.daemon.inputs.traces.thousands import spilled_rows
-from gafcast.models.runtime.arrays import Bools
+from gafcast.daemon.inputs.traces.tables.header import TOP_ROWS, HeaderRow, find_header, is_data
+from gafcast.daemon.inputs.traces.tables.table import MAX_COLUMNS, Rows, Table
+from gafcast.daemon.inputs.traces.tables.text import Text, bare_lines, count_of, in_parts
+from gafcast.daemon.inputs.traces.tables.thousands import spilled_rows
+from gafcast.daemon.settings.traces import TraceSettings
+from gafcast.models.runtime.arrays import Bools, Ints
 
 _SEPARATORS = "\t;|,"  # a tie goes to the earlier, since commas also stand inside numbers and names
 _CELL_LINES = 20  # a quote still open after this many lines is a stray one
 _TOP_BYTES = 4 << 20  # holds the header and some rows of the widest table
+_LONG_LINE = 1 << 19  # bytes
 _OVERRUN = "it has too many fields; a comma in a name or in a number such as 1,234 needs quotes"
 
 
-def delimited_table(
-    first: bytes, blocks: Callable[[], Iterator[bytes]], expected: Collection[str]
-) -> Table:
-    """`first` is the first of `blocks`."""
-    lines = [line.decode(errors="replace") for line in first[:_TOP_BYTES].split(b"\n", TOP_ROWS)]
+def delimited_table(text: Text, settings: TraceSettings, expected: Collection[str]) -> Table:
+    lines = text.first[:_TOP_BYTES].decode(errors="replace").split("\n", TOP_ROWS)
     lines = lines[:-1] or lines
-    separator = _separator(lines)
+    separator = settings.separator or _separator(lines)
     top = list(_records(lines, separator))
-    header = find_header([cells for _, cells in top], expected)
+    header = find_header([cells for _, cells in top], expected, settings.header_row)
     skipped = top[header.rows][0] if header.rows < len(top) else len(lines)
 
     def parts() -> Iterator[Rows]:
         line = skipped + 1
-        for index, block in enumerate(blocks()):
+        for index, block in enumerate(text.blocks()):
             body = block if index else block.split(b"\n", skipped)[-1]
-            count = count_of("\n", body)
-            yield _rows(body, count, separator, header, line)
-            line += count
+            for part, numbers in in_parts(body, line, len(header.names), separator):
+                yield _rows(part, numbers, separator, header, expected)
+            line += count_of("\n", body)
 
-    return Table(parts, point="probably" if separator == "," else "maybe")
+    options = {"encoding": text.encoding, "separator": separator, "header_row": header.number}
+    return Table("CSV", parts, options, point="probably" if separator == "," else "maybe")
 
 
 def _separator(lines: list[str]) -> str:
@@ -60,27 +60,29 @@ def _separator(lines: list[str]) -> str:
     return " " if merit(best) * 2 < len(sample) and merit(" ") > 2 * len(sample) else best
 
 
-def _rows(body: bytes, count: int, separator: str, header: Header, line: int) -> Rows:
+def _rows(
+    body: bytes, lines: Ints, separator: str, header: HeaderRow, expected: Collection[str]
+) -> Rows:
     # One column more than the header has. A row that spills into it has a stray separator, and its
     # cells are not under their names.
     schema = dict.fromkeys([*header.names, ""], pl.String)
     cells = _split_quickly(body, separator, schema)
-    lines, width = np.arange(count), len(header.names)
-    if cells is None or cells.height != count:
+    places, width = np.arange(len(lines)), len(header.names)
+    if cells is None or cells.height != len(lines):
         records = list(_records(body.decode(errors="replace").split("\n")[:-1], separator))
         padded = [
             [*row[:width], *[""] * (width - len(row)), "".join(row[width:])] for _, row in records
         ]
         cells = pl.DataFrame(padded, schema, orient="row")
-        lines = np.array([place for place, _ in records], np.int64)
+        places = np.array([place for place, _ in records], np.int64)
         short = np.array([len(row) < width for _, row in records], bool)
     else:
         short = _short_lines(body, separator, cells[header.names[-1]], width)
     broken = cells.drop_in_place("").str.contains(r"\S").fill_null(False).to_numpy(writable=True)
     why = _OVERRUN if separator == "," else "it has too many fields"
-    rows = Rows(cells, lines + line, broken, why, short, header.titles)
+    rows = Rows(cells, lines[places], broken, why, short, header.titles)
     if separator == ",":
-        broken[spilled_rows(rows, body, line)] = True
+        broken[spilled_rows(rows, body, places, expected)] = True
     return rows
 
 
@@ -98,6 +100,9 @@ def _split_quickly(
 ) -> pl.DataFrame | None:
     """None where polars cannot: it knows no padding before a quote, and no stray quotes."""
     if not body or separator == " " or (b'"' in body and f'{separator} "'.encode() in body):
+        return None
+    # It takes some 400 bytes for each cell of a line, even for those that it then drops.
+    if any(body.find(b"\n", at, at + _LONG_LINE) < 0 for at in range(0, len(body), _LONG_LINE)):
         return None
     try:
         return pl.read_csv(
@@ -119,7 +124,7 @@ def _records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]
     while place < len(lines):
         needs_csv = '"' in lines[place] or separator == " "
         record = needs_csv and _quoted_record(lines[place : place + _CELL_LINES], separator)
-        cells, used = record or (lines[place].split(separator), 1)
+        cells, used = record or (lines[place].split(separator, MAX_COLUMNS), 1)
         yield place, cells
         place += used
 

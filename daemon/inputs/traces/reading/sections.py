@@ -1,15 +1,16 @@
 """Follows a table with no station column through sections, each with a title and the header."""
 
 import re
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from gafcast import InputError
 from gafcast.daemon.inputs.parse.cells import quoted
-from gafcast.daemon.inputs.traces import names
-from gafcast.daemon.inputs.traces.header import TOP_ROWS, title_lines
-from gafcast.daemon.inputs.traces.table import Rows
+from gafcast.daemon.inputs.traces import headings
+from gafcast.daemon.inputs.traces.tables.header import TOP_ROWS, title_lines
+from gafcast.daemon.inputs.traces.tables.table import Rows
 from gafcast.models.runtime.arrays import Bools, Ints
 
 _LABELLED = re.compile(r"\W*(?:(\w[\w ]{0,30}?) ?[:=\t]\s*([^\t,;]+).*|(\w[\w ]{0,30}) (\S+))")
@@ -43,18 +44,19 @@ class Sections:
         titled, stations = np.zeros(height, bool), [self._current]
         runs = timeless - np.arange(len(timeless))  # the same for rows that follow each other
 
-        def above(end: int) -> tuple[int, list[str]]:
+        def above(end: int, after: int) -> tuple[int, list[str]]:
             count = int(np.searchsorted(timeless, end))
             start = end - count + int(np.searchsorted(runs[:count], end - count))
-            near = rows.cells[max(start, end - TOP_ROWS) : end].rows()
+            near = rows.cells[max(start, end - TOP_ROWS, after + 1) : end].rows()
             return start, [*(self._pending if start == 0 else []), *title_lines(near)]
 
-        for header in headers.tolist():
-            start, titles = above(header)
+        marks = [-1, *headers.tolist()]
+        for previous, header in pairwise(marks):
+            start, titles = above(header, previous)
             if self._enter(tuple(titles), rows.lines[header]):
                 titled[start:header] = True
             stations.append(self._current)
-        self._pending = above(height)[1][-TOP_ROWS:]
+        self._pending = above(height, marks[-1])[1][-TOP_ROWS:]
         if set(stations) == {self._station}:
             return None, titled
         return pl.Series(stations).gather(np.searchsorted(headers, np.arange(height))), titled
@@ -81,10 +83,10 @@ def _station_in(titles: tuple[str, ...]) -> str | None:
         label, name = filter(None, match.groups())
         if not _PASSING.search(name):
             found.setdefault(label, name.strip())
-    return next((found[label] for label in names.suited(list(found), names.STATION)), None)
+    return next((found[label] for label in headings.suited(list(found), headings.STATION)), None)
 
 
 def _lasting(titles: tuple[str, ...]) -> dict[str, str]:
     """Each title, by its words without dates and page numbers. Totals are not titles."""
     words = {" ".join(re.findall(r"\w+", _PASSING.sub("", title))): title for title in titles}
-    return {key: title for key, title in words.items() if key and not re.match(names.TOTAL, key)}
+    return {key: title for key, title in words.items() if key and not re.match(headings.TOTAL, key)}

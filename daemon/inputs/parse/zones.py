@@ -11,26 +11,11 @@ import polars as pl
 from gafcast.daemon.inputs.parse.cells import distinct, simplified, tidied
 from gafcast.daemon.inputs.parse.localize import instants
 from gafcast.daemon.inputs.parse.times import NO_TIME, ZONES, Times
-from gafcast.daemon.inputs.traces import names
 from gafcast.models.runtime.arrays import Bools, Ints
 
 _OFFSET = re.compile(r"(?:UTC|GMT)? ?([-+]?)(\d\d?(?=:)|(?<=[-+])[01]\d):?([0-5]\d)(?::00)?")
 _AMOUNT = re.compile(r"(?:UTC|GMT)? ?([-+]?\d{1,5}(?:\.\d+)?) ?H?")
-# What is a zone under any heading. WEST and EST may be regions, and 1 may be anything.
-_PLAINLY = r"^((UTC|GMT).*|[-+]\d\d:\d\d|[CE]ES?T|[PM][SD]T|EDT|[A-Z][a-z]+/[A-Z].+)$"
 _LARGEST = 14 * 3600  # s: no zone is further from UTC
-
-
-def find_zone(sample: pl.DataFrame, free: list[str], texts: list[str]) -> str | None:
-    """By its heading, or as a column that holds nothing but zones."""
-    for name in dict.fromkeys(names.suited(free, names.ZONE) + texts):
-        cells = tidied(sample[name].unique())
-        cells = cells.filter((cells != "") & (cells != name))
-        rank = names.rank(name, names.ZONE)
-        plain = cells.str.contains(_PLAINLY + r"|^[-+][01]\d[034][05]$" * (rank == 1)).any()
-        if (rank == 0 and len(cells)) or (plain and all(_zone(cell, name) for cell in cells)):
-            return name
-    return None
 
 
 def zoned_instants(
@@ -43,7 +28,7 @@ def zoned_instants(
         return first, second, local
     firsts, places = distinct(column)
     numbered: dict[tzinfo | None, int] = {None: 0}
-    zones = (_zone(text, column.name) or otherwise for text in tidied(column.gather(firsts)))
+    zones = (parse_zone(text, column.name) or otherwise for text in tidied(column.gather(firsts)))
     numbers = np.array([numbered.setdefault(zone, len(numbered)) for zone in zones])[places]
     for zone, number in numbered.items():
         if zone and (own := local & (numbers == number)).any():
@@ -51,7 +36,7 @@ def zoned_instants(
     return first, second, local & (numbers == 0)
 
 
-def _zone(text: str, heading: str) -> tzinfo | None:
+def parse_zone(text: str, heading: str) -> tzinfo | None:
     upper = text.upper().replace("\u2212", "-")
     if upper in ZONES:
         seconds = ZONES[upper] * 3600.0

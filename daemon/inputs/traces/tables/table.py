@@ -2,17 +2,19 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from gafcast import InputError
+from gafcast.daemon.inputs.formats.decoded import Decoded
 from gafcast.daemon.inputs.parse.cells import trimmed
 from gafcast.models.runtime.arrays import Bools, Ints
 
 MAX_COLUMNS = 50_000  # three times what a spreadsheet holds
+PART_CELLS = 3 << 20  # about 50 MB
 _SAMPLE_ROWS = 200  # spread over a part of a table, these show what its columns hold
 _WRITABLE = -6 * 10**13, 25 * 10**13  # ms: from the first century to the ninety-ninth
 
@@ -40,11 +42,21 @@ class Rows(NamedTuple):
 
 
 class Table(NamedTuple):
+    format: str
     parts: Callable[[], Iterator[Rows]]  # from the top on each call; all have the same columns
+    options: Mapping[str, object] = {}  # what was found out in opening it, by the option's name
     sheet: str | None = None
     unit: str = "line"  # what `Rows.lines` counts
     # Whether 1.234 is a fraction. In JSON and workbooks, numbers become text with a point.
     point: Literal["surely", "probably", "maybe"] = "surely"
+    messages: Callable[[], Iterator[Decoded]] | None = None  # in place of parts; they need no plan
+    label: str = ""
+    station: str = ""  # the file's name
+    optional: bool = False  # skipped if it holds no trace
+
+
+def rows_in_a_part(width: int) -> int:
+    return max(PART_CELLS // max(width, 3), 1)
 
 
 def column_names(header: Iterable[object]) -> list[str]:
@@ -52,6 +64,8 @@ def column_names(header: Iterable[object]) -> list[str]:
     seen: Counter[str] = Counter()
     names = []
     for place, cell in enumerate(header, 1):
+        if place > MAX_COLUMNS:
+            raise InputError(f"has over {MAX_COLUMNS:,} columns, which is the limit")
         name = unicodedata.normalize("NFC", " ".join(str(cell).split())) or f"column {place}"
         if name.startswith("^") or name == "*":  # polars would take these for patterns
             name = f"({name})"
@@ -60,8 +74,6 @@ def column_names(header: Iterable[object]) -> list[str]:
             name = f"{name} ({seen[name]})"
         seen[name] += 1
         names.append(name)
-    if len(names) > MAX_COLUMNS:
-        raise InputError(f"has {len(names):,} columns; the limit is {MAX_COLUMNS:,}")
     return names
 
 
@@ -84,8 +96,8 @@ def _leaves(column: pl.Series) -> Iterator[pl.Series]:
         yield column
 
 
-def sampled_rows(cells: pl.DataFrame) -> Ints:
-    return np.linspace(0, cells.height - 1, min(cells.height, _SAMPLE_ROWS), dtype=int)
+def sampled_rows(cells: pl.DataFrame, count: int = _SAMPLE_ROWS) -> Ints:
+    return np.linspace(0, cells.height - 1, min(cells.height, count), dtype=int)
 
 
 def share_like(column: pl.Series, pattern: str) -> float:

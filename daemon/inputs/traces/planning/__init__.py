@@ -1,0 +1,1 @@
+"""Works out how each table is to be read. Start at `planner`."""

@@ -1,0 +1,1 @@
+"""Reads tables by their plans. Start at `reader`."""

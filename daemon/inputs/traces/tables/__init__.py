@@ -1,0 +1,1 @@
+"""Turns files and data frames into tables. `opening` tells the formats apart, one file each."""

@@ -1,0 +1,60 @@
+"""Parquet files. pyarrow reads them, because polars aborts the process on some damaged ones."""
+
+import io
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+import polars as pl
+import pyarrow as pa
+from pyarrow import parquet
+
+from gafcast import InputError
+from gafcast.daemon.inputs.parse.cells import categories
+from gafcast.daemon.inputs.traces.tables.files import TraceFile
+from gafcast.daemon.inputs.traces.tables.table import Rows, Table, flattened, rows_in_a_part
+from gafcast.daemon.inputs.traces.tables.text import whole_content
+from gafcast.daemon.process.prefetch import prefetched
+
+
+def parquet_table(file: TraceFile) -> Table:
+    def parts() -> Iterator[Rows]:
+        try:
+            yield from prefetched(_parts(file))
+        except (pa.ArrowException, pl.exceptions.PolarsError, OSError, UnicodeError) as error:
+            cause = str(error).partition("\n")[0]
+            raise InputError(f"is a damaged Parquet file: {cause!r:.200}") from None
+
+    return Table("Parquet", parts, unit="row")
+
+
+def _parts(file: TraceFile) -> Iterator[Rows]:
+    with file.open() as stream:
+        on_disk = isinstance(stream, io.BufferedReader)
+    content = pa.OSFile(bytes(file.path)) if on_disk else pa.BufferReader(whole_content(file))
+    with content:
+        schema = parquet.read_schema(content)
+        # Parquet numbers the texts that repeat. Read as categories, they need no numbering again.
+        texts = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]
+        reader = parquet.ParquetFile(content, read_dictionary=texts, pre_buffer=False)
+        # Folders such as station=0042/ hold a column of a partitioned data set.
+        stated = (folder.partition("=") for folder in file.path.absolute().parent.parts)
+        extra = {
+            k: pl.lit(unquote(text)) for k, _, text in stated if text and k not in schema.names
+        }
+        row = 1
+        for batch in reader.iter_batches(rows_in_a_part(len(schema)), use_threads=False):
+            batch.validate(full=True)  # polars trusts what it is handed
+            cells = pl.DataFrame(list(map(_column, batch.schema.names, batch.columns)))
+            yield Rows.whole(flattened(cells.with_columns(**extra)), row)
+            row += len(batch)
+        if row == 1:
+            yield Rows.whole(pl.DataFrame(schema=schema.names))
+
+
+def _column(name: str, cells: pa.Array) -> pl.Series:
+    if pa.types.is_dictionary(cells.type):
+        texts = pl.Series(name, cells.dictionary)
+        return (texts.cast(categories()) if texts.dtype == pl.String else texts).gather(
+            pl.Series(cells.indices)
+        )
+    return pl.Series(name, cells)
