@@ -1,14 +1,26 @@
 """Keeps HTTP clients from using up the descriptors that probes, snapshots and Kafka need."""
 
 import asyncio
+import socket
 
+from uvicorn import Server
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 # A process usually has 1,024 descriptors. Up to three rounds of accepted connections are open
 # before the cap takes effect, so the two together use at most 640.
 MAX_CONNECTIONS = 256
 ACCEPT_AT_ONCE = 128
+QUEUED = 2048  # connections that wait to be accepted, and need no descriptor meanwhile
 IDLE_SECONDS = 10  # to send a whole request in; uvicorn waits for ever for one that has begun
+
+
+class BoundedServer(Server):
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        # asyncio has one number for the length of the queue and for how many it accepts at once.
+        self.config.backlog = ACCEPT_AT_ONCE
+        await super().startup(sockets)
+        for listener in sockets or ():
+            listener.listen(QUEUED)
 
 
 class BoundedConnection(H11Protocol):

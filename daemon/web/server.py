@@ -29,7 +29,7 @@ def serve(
     """`state` is where the page keeps incidents' evidence; `peers` are the other workers' URLs."""
     import uvicorn
 
-    from gafcast.daemon.web.connections import ACCEPT_AT_ONCE, BoundedConnection
+    from gafcast.daemon.web.connections import BoundedConnection, BoundedServer
     from gafcast.daemon.web.page import Page
 
     inventory = read_inventory(settings.inventory) if settings.inventory else {}
@@ -48,11 +48,10 @@ def serve(
             lifespan="off",
             ws="none",
             http=BoundedConnection,
-            backlog=ACCEPT_AT_ONCE,
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         )
         config.load()
-        server = uvicorn.Server(config)
+        server = BoundedServer(config)
         thread = Thread(target=server.run, args=([listener],), name="http", daemon=True)
         thread.start()
         try:
