@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+JOBS ?= 2
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
@@ -8,8 +9,10 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 demo: $(VENV)/.core  ## A simulated fleet through the engine. No broker, torch or Docker.
 	$(BIN)/gafcast demo
 
+# A file's tests stay in one process, with the servers that they share. One thread each, or the
+# processes' thread pools would spin against each other.
 test: $(VENV)/.all
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile
 
 install: $(VENV)/.all  ## Everything, with all extras.
 

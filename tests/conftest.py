@@ -10,3 +10,10 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("gafcast")
+
+
+def pytest_terminal_summary(terminalreporter):
+    reports = (report for group in terminalreporter.stats.values() for report in group)
+    used = {dict(getattr(report, "user_properties", ())).get("broker") for report in reports}
+    for broker in sorted(used - {None}):
+        terminalreporter.write_line(f"Kafka tests used {broker}.")

@@ -21,9 +21,12 @@ from tests.kafka_rig import QUIET, Topic
 USED = pytest.StashKey[str]()
 
 
-def pytest_terminal_summary(terminalreporter, config):
-    if USED in config.stash:
-        terminalreporter.write_line(f"Kafka tests used {config.stash[USED]}.")
+@pytest.fixture(autouse=True)
+def name_the_broker(request, record_property):
+    """In the test's report, which reaches the closing lines from any process."""
+    yield
+    if USED in request.config.stash:
+        record_property("broker", request.config.stash[USED])
 
 
 @pytest.fixture(scope="session")
