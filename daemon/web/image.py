@@ -6,6 +6,7 @@
 import math
 import re
 import warnings
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from textwrap import fill
@@ -30,7 +31,7 @@ from gafcast.models.runtime.arrays import Floats
 LONGEST_NAME = 60  # characters of a series' name that fit the title
 MOST_DIGITS = 10
 
-_FONT, _BOXES = "DejaVu Sans", "Last Resort High-Efficiency"  # both come with matplotlib
+_FONT = "DejaVu Sans"  # it comes with matplotlib
 
 # The light theme's, which come first in the file.
 _COLOURS = dict(
@@ -75,7 +76,7 @@ def save_image(explanation: Explanation, key: SeriesKey, path: Path) -> None:
         canvas.set_layout_engine("constrained", w_pad=0.12, h_pad=0.07, rect=(0, 0, 1, 0.91))
         axes = canvas.subplot_mosaic("wf;sf;cf", width_ratios=(3, 2), height_ratios=(3, 3, 2))
         # The name has a line to itself, since one that runs right to left would reorder the rest.
-        canvas.text(0.01, 0.955, station, size=13, weight="bold")
+        canvas.text(0.01, 0.955, station, size=13, weight="normal" if families[1:] else "bold")
         when = f"{as_datetime(explanation.time):%Y-%m-%d %H:%M:%S}".removesuffix(":00")
         said = (
             f"{explanation.model} forecast {spell(explanation.forecast)} for {when} UTC, of {kpi}"
@@ -107,18 +108,19 @@ def _shortened(name: str) -> str:
 
 def _fonts_for(text: str) -> tuple[list[str], str]:
     """Font families that together have the text's characters, and the characters that none has."""
-    families, lacking = [_FONT], dict.fromkeys(text)
-    installed = {font.name: font.fname for font in font_manager.fontManager.ttflist}
-    installed[_FONT] = font_manager.findfont(_FONT)
-    for family in (_FONT, *sorted(installed.keys() - {_FONT, _BOXES})):
+    families, lacking = [], dict.fromkeys(text)
+    # From the system itself: matplotlib's own list lacks a font installed after its first run.
+    for file in (font_manager.findfont(_FONT), *sorted(font_manager.findSystemFonts())):
+        with suppress(OSError, RuntimeError):  # one that matplotlib cannot draw with
+            has = (font := FT2Font(file)).get_charmap()
+            still = {one: None for one in lacking if ord(one) not in has}
+            if len(still) < len(lacking):
+                font_manager.fontManager.addfont(file)
+                families.append(font.family_name)
+                lacking = still
         if not lacking:
             break
-        has = FT2Font(installed[family]).get_charmap()
-        still = {one: None for one in lacking if ord(one) not in has}
-        if len(still) < len(lacking) and family != _FONT:
-            families.append(family)
-        lacking = still
-    return families, "".join(lacking)
+    return list(dict.fromkeys([_FONT, *families])), "".join(lacking)
 
 
 def _spelled(value: float, resolution: float) -> str:
