@@ -46,7 +46,8 @@ def online(history: History) -> Floats:
     grid.series["step"] = history.step
     forecasts = np.full(len(history.values), np.nan)
     for start in range(0, len(history.values), BLOCK):
-        _, rows, windows = grid.place(samples_of(0, history, slice(start, start + BLOCK)))
+        placed = grid.place(samples_of(0, history, slice(start, start + BLOCK)), None)
+        rows, windows = placed.rows, placed.windows
         normal = np.ones(len(rows), np.bool_)
         paths = model.update(rows, guard.update(rows, windows, normal), normal).paths
         forecasts[(rows["time"] - history.start) // history.step] = paths[:, 0]

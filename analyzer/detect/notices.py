@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-Kind: TypeAlias = Literal["outage", "drop", "surge", "silent", "shift", "drift"]
+Kind: TypeAlias = Literal["outage", "drop", "surge", "silent", "shift", "drift", "clock"]
 State: TypeAlias = Literal["open", "update", "close"]
 Severity: TypeAlias = Literal["info", "warning", "critical"]
 Reason: TypeAlias = Literal["recovered", "new_normal", "muted", "moved", "evicted"]
+# A `backlog` is catching up with newer samples. `late` ones were judged after those had been.
+Arrival: TypeAlias = Literal["on_time", "backlog", "late"]
 Detail: TypeAlias = int | float | str | None
 
 
@@ -28,3 +30,4 @@ class Notice:
     reason: Reason | None = None
     remarks: tuple[str, ...] = ()  # further sentences for the summary
     details: Mapping[str, Detail] = field(default_factory=dict)
+    arrival: Arrival = "on_time"  # of the samples that showed it

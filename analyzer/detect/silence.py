@@ -1,13 +1,17 @@
 """Notices a series that stops arriving while its neighbours go on.
 
-The clock is the median of the series' newest times. One station with a wrong clock cannot move it,
-and it stands still when the whole feed does, so neither raises an event. When most series
-stop, it stands until the rest have gone on for hours. Those that stopped are then silent, and no
-longer hold it.
+The clock is the median of the established series' newest times, and counts only once half of them
+have been heard. So one station's wrong clock or backlog cannot move it, nor can newcomers, and it
+stands still when the whole feed does. When most series stop, it stands until the rest have gone on
+for hours. Those that stopped are then silent, and no longer hold it.
 """
+
+from typing import TypeAlias
 
 import numpy as np
 
+from gafcast.analyzer.detect import lifecycle
+from gafcast.analyzer.detect.lifecycle import INCIDENT, OUTCOMES, Phase, Transition
 from gafcast.analyzer.detect.notices import Notice
 from gafcast.analyzer.wording import duration
 from gafcast.models.runtime.arrays import Bools, Ints, Record, Records, fields
@@ -15,34 +19,45 @@ from gafcast.models.runtime.compiled import allocating, subroutine
 from gafcast.models.runtime.durations import HOUR, MINUTE, WEEK
 from gafcast.models.runtime.stage import Stage
 
+NO_SIGN = np.iinfo(
+    np.int64
+).min  # in place of a time: a stale or repeated sample is no sign of life
+
 SPARE_STEPS = 3  # allowed on top of twice the longest normal gap, for jitter and a lost sample
 GAP_MEMORY = WEEK  # a gap that comes every night is remembered, a stray one fades
-YOUTH = 90 * MINUTE  # of deliveries, before which a series' own rhythm is unknown
+LEARNING_TIME = 90 * MINUTE  # of deliveries, before which a series' own rhythm is unknown
 FIRST_GAP = 30 * MINUTE  # assumed until then: it leaves room for a collector's hourly bursts
-WRONG_TIME = 1000  # steps; a delivery this far behind the newest shows that the newest was wrong
+ESTABLISHED = 3  # moves of the clock that a series was heard in; a backlog is heard in one or two
 LEAD, LEAD_GAPS = 3 * HOUR, 8  # a series must go on for both before a standing clock is doubted
-LEAD_PACE = 2  # gaps that count at one roll call, so a backlog sent series by series is no lead
+LEAD_PACE = 2  # gaps that count at one check, so a backlog sent series by series is no lead
+MOST_CHECKED = 1024  # series looked at for each delivery, however many are silent or one-off names
 
 DELIVERY = fields(
     step="i8",  # 0 until its first delivery
     newest="i8",
-    waited="i8",  # how far the clock has moved since its last delivery
+    latest="i8",  # of its last delivery: behind `newest` while it makes up for a silence
+    waited="i8",  # how far the clock has moved since then
     lead="i8",  # how long it has gone on since the clock last moved
-    fresh="i8",  # the same since the last roll call
-    normal_gap="f8",  # the longest lately
-    last_silence="f8",
-    age="i4",  # up to YOUTH
+    fresh="i8",  # the same since the last check
+    opened="i8",
+    incident=INCIDENT,
+    normal_gap="f4",  # the longest lately
+    last_silence="f4",
+    age="i4",  # up to LEARNING_TIME
+    rounds="u1",  # up to ESTABLISHED
+    repeated="?",  # a name that is seen only once is no station
     heard="?",  # since the clock last moved
     wrong_clock="?",
-    silent="?",
 )
 _CLOCK = fields(
     time="i8",
-    countdown="i8",  # deliveries until the next roll call
+    countdown="i8",  # deliveries until the next check
     slots="i8",  # one past the highest series seen
     last="i8",  # the series of the latest delivery
     burst="i8",  # the time covered by its deliveries in a row
 )
+
+_Found: TypeAlias = tuple[int, int, int, int, int]  # the arguments of `_notice`
 
 
 class Silence(Stage):
@@ -57,26 +72,23 @@ class Silence(Stage):
         """Milliseconds since the epoch; 0 before the first delivery."""
         return int(self._clock["time"][0])
 
-    def update(
-        self, series: Ints, time: Ints, step: Ints, new: Bools | None = None
-    ) -> list[Notice]:
-        """Take every delivery in arrival order, those without a value included.
-
-        One that is not a `new` sample counts only if it is for a later slot than any before it.
-        """
-        series, time, step = (np.ascontiguousarray(c, np.int64) for c in (series, time, step))
-        new = np.ones(len(series), np.bool_) if new is None else new
+    def update(self, series: Ints, time: Ints, steps: Ints) -> list[Notice]:
+        """Every delivery in arrival order, with the time that it reached. `steps` are by series."""
+        series, time = (np.ascontiguousarray(column, np.int64) for column in (series, time))
         room = np.empty(len(self.deliveries), np.int64)  # to find medians in
-        turns = _listen(self.deliveries, self._clock, series, time, step, new, room)
-        return [_notice(*turn) for turn in turns]
+        return [
+            _notice(*one)
+            for one in _listen(self.deliveries, self._clock, series, time, steps, room)
+        ]
 
-    def silent(self, series: Ints) -> Bools:
-        silent: Bools = self.deliveries["silent"][series]
+    def silent(self, series: Ints | slice = slice(None)) -> Bools:
+        silent: Bools = self.deliveries["incident"]["phase"][series] != Phase.CLOSED
         return silent
 
     def overdue(self, duration_ms: int) -> Ints:
-        """The series that have been silent for longer than this."""
-        return np.flatnonzero(self.deliveries["silent"] & (self.deliveries["waited"] > duration_ms))
+        """The silent series, and the names seen only once, that have waited longer than this."""
+        gone = self.silent() | ~self.deliveries["repeated"]
+        return np.flatnonzero(gone & (self.deliveries["waited"] > duration_ms))
 
     def scalars(self) -> dict[str, int]:
         return {name: int(self._clock[name][0]) for name in _CLOCK.names or ()}
@@ -86,134 +98,136 @@ class Silence(Stage):
             self._clock[name] = value
 
 
-def _notice(series: int, silent: bool, time: int, since: int, gap: int) -> Notice:
-    if silent:
+def _notice(series: int, transition: int, time: int, since: int, gap: int) -> Notice:
+    state, reason = OUTCOMES[transition]
+    finding = "samples are arriving again"
+    if state == "open":
         finding = (
             f"no sample for {duration(time - since)} while other stations went on; "
             f"one was expected every {duration(gap)}"
         )
-        return Notice(series, None, "silent", "open", "warning", time, since, None, None, finding)
-    finding = "samples are arriving again"
     return Notice(
-        series, None, "silent", "close", "warning", time, since, None, None, finding, "recovered"
+        series, None, "silent", state, "warning", time, since, None, None, finding, reason
     )
-
-
-Turn = tuple[int, bool, int, int, int]  # the arguments of `_notice`
 
 
 @allocating
 def _listen(
-    deliveries: Records,
-    clocks: Records,
-    series: Ints,
-    time: Ints,
-    step: Ints,
-    new: Bools,
-    times: Ints,
-) -> list[Turn]:
+    deliveries: Records, clocks: Records, series: Ints, time: Ints, steps: Ints, times: Ints
+) -> list[_Found]:
     clock = clocks[0]
-    turns = [(0, False, 0, 0, 0) for _ in range(0)]
+    found = [(0, 0, 0, 0, 0) for _ in range(0)]
     for row in range(len(series)):
-        own = deliveries[series[row]]
-        if not new[row] and own.step and 2 * (time[row] - own.newest) < own.step:
-            continue  # a redelivered or stale sample is no sign of life
-        if own.silent:
+        if time[row] == NO_SIGN:
+            continue
+        state, step = deliveries[series[row]], steps[series[row]]
+        if lifecycle.is_open(state.incident):
             # A backlog starts where the series stopped, but the silence ended only now.
-            end = max(time[row], own.newest + own.waited)
-            turns.append((series[row], False, end, own.newest + own.step, 0))
+            end = max(time[row], state.newest + state.waited, state.opened)
+            ended = lifecycle.end(state.incident, Transition.RECOVERED)
+            found.append((series[row], ended.value, end, state.incident.since, 0))
             # One silence is a fault. A second as long is how this series is delivered.
-            own.normal_gap = max(own.normal_gap, min(own.waited, own.last_silence))
-            own.last_silence = own.waited
-            own.silent, own.waited, own.newest = False, 0, end
-        if own.step == 0 or not 0 <= own.newest - time[row] < WRONG_TIME * own.step:
-            own.newest = time[row]
-            own.fresh += step[row]
+            state.normal_gap = max(state.normal_gap, min(state.waited, state.last_silence))
+            state.last_silence, state.waited, state.newest = state.waited, 0, end
+        if state.step == 0 or not state.latest <= time[row] <= state.newest:
+            state.newest = time[row]
+            state.fresh += step
         # In a small fleet a burst may move the clock itself, and so never be seen to wait for it.
-        clock.burst = clock.burst + step[row] if series[row] == clock.last else 0
+        clock.burst = clock.burst + step if series[row] == clock.last else 0
         clock.last = series[row]
-        if own.age < YOUTH and clock.slots > 2:
-            own.normal_gap = max(own.normal_gap, min(clock.burst, 2 * FIRST_GAP))
-        own.step, own.heard = step[row], True
+        if state.age < LEARNING_TIME and clock.slots > 2:
+            state.normal_gap = max(state.normal_gap, min(clock.burst, 2 * FIRST_GAP))
+        state.repeated |= state.step != 0
+        state.step, state.latest, state.heard = step, time[row], True
         clock.slots = max(clock.slots, series[row] + 1)
         clock.countdown -= 1
         if clock.countdown <= 0:
-            _call_roll(deliveries, clock, times, turns)
-    return turns
+            _check(deliveries, clock, times, found)
+    return found
 
 
 @subroutine
-def _call_roll(deliveries: Records, clock: Record, times: Ints, turns: list[Turn]) -> None:
+def _check(deliveries: Records, clock: Record, times: Ints, found: list[_Found]) -> None:
     """Move the clock and judge every series. Twice a round of deliveries, so O(1) for each."""
-    alive = 0
+    voters = heard = alive = best = 0
     for series in range(clock.slots):
-        own = deliveries[series]
-        if own.step and not own.silent:
-            times[alive] = own.newest
-            alive += 1
-    median = _median(times, alive)
-    moved = max(median - clock.time, 0) if clock.time else 0
-    clock.time = median
-    clock.countdown = max((alive + 1) // 2, clock.slots // 16, 1)
-    if moved == 0:
-        _follow_minority(deliveries, clock, times, turns)
+        state = deliveries[series]
+        if state.step and not lifecycle.is_open(state.incident):
+            standing = int(state.repeated) + int(state.rounds == ESTABLISHED)
+            alive += int(state.repeated)
+            if standing > best:
+                voters, heard, best = 0, 0, standing
+            if standing == best:
+                times[voters] = state.newest
+                voters, heard = voters + 1, heard + int(state.heard)
+    median = _median(times, voters)
+    moved = median - clock.time if clock.time else 0
+    clock.countdown = max((max(voters, alive) + 1) // 2, clock.slots // MOST_CHECKED, 1)
+    if moved <= 0 or 2 * heard < voters:
+        clock.time = median if moved <= 0 else clock.time
+        _follow_minority(deliveries, clock, times, found)
         return
 
-    fading = np.exp(-moved / GAP_MEMORY)
+    clock.time, fading = median, np.exp(-moved / GAP_MEMORY)
     for series in range(clock.slots):
-        own = deliveries[series]
-        own.lead = own.fresh = 0
-        if own.silent:
-            own.waited += moved
-        elif own.step:
-            gap = _gap(own)
+        state = deliveries[series]
+        state.lead = state.fresh = 0
+        if lifecycle.is_open(state.incident):
+            state.waited += moved
+        elif state.step:
+            gap = _gap(state)
             # When a whole feed resumes the clock leaps, with half of the series still to come.
-            own.waited += min(moved, gap + own.step)
-            if own.heard:
-                own.normal_gap = max(own.normal_gap * fading, own.waited)
-                own.last_silence *= fading
-                own.age = min(own.age + own.waited, YOUTH)
-                own.heard, own.waited = False, 0
-                own.wrong_clock = abs(own.newest - median) > max(LEAD, LEAD_GAPS * gap)
-            elif own.waited >= _patience(own):
-                own.silent = True
-                turns.append((series, True, own.newest + own.waited, own.newest + own.step, gap))
+            state.waited += min(moved, gap + state.step)
+            if state.heard:
+                state.normal_gap = max(state.normal_gap * fading, state.waited)
+                state.last_silence *= fading
+                state.age = min(state.age + state.waited, LEARNING_TIME)
+                state.rounds = min(state.rounds + 1, ESTABLISHED)
+                state.heard, state.waited = False, 0
+                state.wrong_clock = abs(state.newest - median) > max(LEAD, LEAD_GAPS * gap)
+            elif state.repeated and state.waited >= _patience(state):
+                _open(state, series, state.newest + state.waited, found)
 
 
 @subroutine
-def _follow_minority(deliveries: Records, clock: Record, times: Ints, turns: list[Turn]) -> None:
+def _follow_minority(deliveries: Records, clock: Record, times: Ints, found: list[_Found]) -> None:
     """While the clock stands: once a series has a long lead, judge all by those that go on."""
     going, doubted = 0, False
     for series in range(clock.slots):
-        own = deliveries[series]
-        if own.fresh and not own.wrong_clock:
-            own.lead += min(own.fresh, LEAD_PACE * _gap(own))
-            doubted |= own.lead >= max(LEAD, LEAD_GAPS * _gap(own))
-            times[going] = own.newest
+        state = deliveries[series]
+        if state.fresh and state.repeated and not state.wrong_clock:
+            state.lead += min(state.fresh, LEAD_PACE * _gap(state))
+            doubted |= state.lead >= max(LEAD, LEAD_GAPS * _gap(state))
+            times[going] = state.newest
             going += 1
-        own.fresh = 0
-    if not doubted:
-        return
-    now = _median(times, going)
+    now = _median(times, going) if doubted else 0
     for series in range(clock.slots):
-        own = deliveries[series]
-        if not own.step or own.silent or own.wrong_clock:
-            continue
-        # One that went on too may have a clock that is behind, by less than a wrong one.
-        if now - own.newest >= _patience(own) + (LEAD if own.lead > _patience(own) else 0):
-            own.silent = True
-            turns.append((series, True, now, own.newest + own.step, _gap(own)))
+        state = deliveries[series]
+        judged = doubted and state.repeated and not (state.fresh or state.wrong_clock)
+        state.fresh = 0
+        if judged and not lifecycle.is_open(state.incident):
+            # One that went on too may have a clock that is behind, by less than a wrong one.
+            patience = _patience(state)
+            if now - state.newest >= patience + (LEAD if state.lead > patience else 0):
+                _open(state, series, now, found)
 
 
 @subroutine
-def _gap(own: Record) -> int:
-    return int(max(int(own.normal_gap), own.step))
+def _open(state: Record, series: int, time: int, found: list[_Found]) -> None:
+    state.opened, state.incident.since = time, state.newest + state.step
+    opened = lifecycle.begin(state.incident)
+    found.append((series, opened.value, time, state.incident.since, _gap(state)))
 
 
 @subroutine
-def _patience(own: Record) -> int:
-    gap = _gap(own) if own.age == YOUTH else max(_gap(own), FIRST_GAP)
-    return int(SPARE_STEPS * own.step + 2 * gap)
+def _gap(state: Record) -> int:
+    return int(max(int(state.normal_gap), state.step))
+
+
+@subroutine
+def _patience(state: Record) -> int:
+    gap = _gap(state) if state.age == LEARNING_TIME else max(_gap(state), FIRST_GAP)
+    return int(SPARE_STEPS * state.step + 2 * gap)
 
 
 @subroutine

@@ -5,10 +5,10 @@ silence, the fleet's drift and the book of incidents.
 """
 
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache, partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -21,19 +21,19 @@ from gafcast.analyzer.detect.silence import Silence
 from gafcast.analyzer.explain.explanation import Explanation
 from gafcast.analyzer.problems.records import Inventory
 from gafcast.daemon.engine import served_model
+from gafcast.daemon.engine.batch import Batch, Map
 from gafcast.daemon.engine.forecasts import Forecasts
-from gafcast.daemon.engine.incidents import Event, Incidents, Sighting
+from gafcast.daemon.engine.incidents import Event, Incidents, Sighting, Signal
 from gafcast.daemon.engine.muting import MaintenanceWindow
-from gafcast.daemon.engine.pipeline import Findings, Pipeline, Results
+from gafcast.daemon.engine.pipeline import Pipeline, Results
 from gafcast.daemon.engine.registry import Registry
-from gafcast.daemon.engine.samples import Samples, SampleStatus, SeriesKey
-from gafcast.daemon.engine.scorecard import FORECAST
+from gafcast.daemon.engine.samples import Arrivals, Samples, SeriesKey
 from gafcast.daemon.engine.summaries import FLEET
 from gafcast.daemon.engine.view import EngineView
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.models.model import Model
-from gafcast.models.runtime.arrays import Bools, Ints, Records, stable_order
+from gafcast.models.runtime.arrays import Ints, Records
 from gafcast.models.runtime.durations import MINUTE
 from gafcast.models.runtime.stage import ROW, Stage
 
@@ -41,8 +41,6 @@ DEFAULT_STEP = 3 * MINUTE
 # Rows × window in a block, about: few calls from Python, yet all in cache. With twice as many, a
 # large daemon's memory creeps up.
 BLOCK_VALUES = 750_000
-
-Map = Callable[[Callable[[Ints], list[Findings]], Iterable[Ints]], Iterable[list[Findings]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,19 +72,23 @@ class Engine:
     def _stages(self) -> dict[str, Stage]:
         return self._pipeline.stages | {"silence": self._silence}
 
-    def step(self, samples: Samples, spread: Map = map, block: int = BLOCK_VALUES) -> Output:
+    def step(
+        self,
+        samples: Samples,
+        spread: Map = map,
+        block: int = BLOCK_VALUES,
+        arrivals: Arrivals | None = None,
+    ) -> Output:
         """Take a batch of any size. A thread pool's `map` spreads its series over cores."""
-        admitted = _chosen(samples.series >= 0)
-        results, blocks = self._run_blocks(samples, admitted, spread, block)
+        grid, schedule = self._pipeline.grid, self._incidents.schedule
+        schedule.make_room(len(grid.series))
+        muted = partial(schedule.covers, key_of=self._registry.__getitem__)
+        batch = Batch(self._pipeline, samples, arrivals, muted)
+        blocks = batch.run(spread, block // self.settings.window)
         told = [(one, self._registry[one.series], why) for b in blocks for one, why in b.notices]
 
-        series, times = samples.series[admitted], samples.time[admitted]
-        steps, new = (
-            self._pipeline.grid.series["step"][series],
-            results.statuses[admitted] == SampleStatus.NEW,
-        )
-        for notice in self._silence.update(series, times, steps, new):
-            if notice.state == "close" or not self._pipeline.grid.off_step(notice.series):
+        for notice in self._silence.update(samples.series, batch.reached, grid.series["step"]):
+            if notice.state == "close" or not grid.has_wrong_step(notice.series):
                 told.append((notice, self._registry[notice.series], None))
 
         reviews = np.concatenate([np.zeros(0, REVIEW), *(b.reviews for b in blocks)], dtype=REVIEW)
@@ -95,7 +97,7 @@ class Engine:
             told.append((notice, (FLEET, kpi), None))
 
         events, evidence = self._record(told, self._sighting([b.standing for b in blocks]))
-        return Output(results.statuses, self._forecasts(results), events, evidence)
+        return Output(batch.statuses, self._forecasts(batch.results()), events, evidence)
 
     def admit(self, keys: Sequence[SeriesKey], steps: Ints | None = None) -> NDArray[np.int32]:
         """Each key's series number, for `Samples`: -1 past `max_series`. Keys may repeat."""
@@ -183,8 +185,8 @@ class Engine:
     def without_samples(self, events: list[Event]) -> tuple[Samples, Output]:
         """A step that never ran, to show observers events that were held back."""
         samples = Samples(np.zeros(0, np.int32), np.zeros(0, np.int64), np.zeros(0))
-        results, _ = self._run_blocks(samples, slice(None), map, BLOCK_VALUES)
-        return samples, Output(results.statuses, self._forecasts(results), events, {})
+        forecasts = self._forecasts(self._pipeline.room(0))
+        return samples, Output(np.zeros(0, np.uint8), forecasts, events, {})
 
     def dump(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """The whole state, as JSON and as views of the live arrays."""
@@ -236,30 +238,6 @@ class Engine:
             series, [zlib.crc32("/".join(key).encode()) for key in keys]
         )
 
-    def _run_blocks(
-        self, samples: Samples, admitted: Bools | slice, spread: Map, block: int
-    ) -> tuple[Results, list[Findings]]:
-        count, settings = len(samples.series), self.settings
-        results = Results(
-            np.full(count, SampleStatus.TOO_MANY_SERIES, np.uint8),
-            np.empty(count, FORECAST),
-            np.empty((count, settings.horizon)),
-            np.empty((count, len(settings.quantiles))),
-        )
-        size = block // settings.window
-        self._incidents.schedule.make_room(len(self._pipeline.grid.series))
-        muted = partial(self._incidents.schedule.covers, key_of=self._registry.__getitem__)
-
-        def run_lane(lane: Ints) -> list[Findings]:
-            blocks = np.array_split(lane, max(round(len(lane) / size), 1))
-            return [
-                self._pipeline.run(samples.take(places), places, results, muted)
-                for places in blocks
-            ]
-
-        lanes = _lanes(np.arange(count)[admitted], samples.series[admitted], size)
-        return results, list(chain.from_iterable(spread(run_lane, lanes)))
-
     def _sighting(self, standing: list[Records]) -> Sighting:
         @cache
         def by_series() -> tuple[Ints, Ints]:
@@ -275,16 +253,20 @@ class Engine:
         return first
 
     def _record(
-        self, told: Iterable[tuple[Notice, SeriesKey, Explanation | None]], sighting: Sighting
+        self,
+        told: Iterable[tuple[Notice | Signal, SeriesKey, Explanation | None]],
+        sighting: Sighting,
     ) -> tuple[list[Event], dict[str, Explanation]]:
         events, evidence = [], {}
         for notice, key, explanation in told:
-            if event := self._incidents.record(notice, key, explanation, sighting):
+            if isinstance(notice, Signal):
+                events += self._incidents.signal(notice, key, sighting)
+            elif event := self._incidents.record(notice, key, explanation, sighting):
                 events.append(event)
                 if explanation and event.state == "open":
                     evidence[event.id] = explanation
         events += self._incidents.review(self._now_of, sighting)
-        return sorted(events, key=lambda event: (event.time, event.station, event.kpi)), evidence
+        return _in_order(events), evidence
 
     def _now_of(self, key: SeriesKey) -> int:
         series = self._registry.numbers.get(key)
@@ -295,11 +277,10 @@ class Engine:
         return int(self._pipeline.grid.series["newest"][series])
 
     def _forecasts(self, results: Results) -> Forecasts:
-        kept = _chosen(results.statuses == SampleStatus.NEW)
         return Forecasts(
-            results.records[kept],
-            results.paths[kept],
-            results.quantiles[kept],
+            results.records,
+            results.paths,
+            results.quantiles,
             self.settings.quantiles,
             self._registry.names(),
             self._pipeline.model,
@@ -307,18 +288,13 @@ class Engine:
         )
 
 
-def _chosen(mask: Bools) -> Bools | slice:
-    """An index that copies nothing in the usual case, when every row is chosen."""
-    return slice(None) if mask.all() else mask
+def _in_order(events: list[Event]) -> list[Event]:
+    """By time. A series' time may go back, yet an incident's events keep their order."""
+    reached: dict[str, datetime] = {}
 
+    def place(event: Event) -> tuple[datetime, str, str]:
+        before = reached.get(event.id, event.time)
+        reached[event.id] = time = max(before, event.time)
+        return time, event.station, event.kpi
 
-def _lanes(rows: Ints, series: Ints, size: int) -> list[Ints]:
-    """The rows by series, in lanes that share no series: of about `size`, or one long series.
-
-    Side by side, a series' samples share their windows and find its state in the cache.
-    """
-    if len(rows) == 0:
-        return []
-    ends = np.cumsum(np.bincount(series))
-    cuts = np.unique(ends[np.searchsorted(ends, np.arange(size, len(rows), size))])
-    return np.split(rows[stable_order(series)], cuts[cuts < len(rows)])
+    return sorted(events, key=place)

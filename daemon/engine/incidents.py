@@ -1,10 +1,11 @@
 """The book of open incidents. It turns detectors' notices into events, and applies maintenance."""
 
+import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from hashlib import blake2b
 from itertools import product
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import msgspec
 from msgspec.structs import replace
@@ -27,7 +28,9 @@ _FAMILIES: dict[Kind, str] = {
     "silent": "silent",
     "shift": "shift",
     "drift": "drift",
+    "clock": "clock",
 }
+_LATE = "late"  # the family of one that is told whole, while another may be open
 _DIRECTIONS: dict[Kind, Literal["down", "up"]] = {"outage": "down", "drop": "down", "surge": "up"}
 
 
@@ -50,12 +53,22 @@ class Event(msgspec.Struct, frozen=True, kw_only=True):
     labels: Mapping[str, str] = {}  # the station's, from the inventory
 
 
+class Signal(NamedTuple):
+    """Something that befell a series, and bears on whichever incidents it has open."""
+
+    series: int
+    row: int
+    time: int
+    what: Literal["caught_up"]  # with its backlog
+
+
 class _Incident(msgspec.Struct):
     event: Event  # the latest, whether or not it was published
     judged: int  # windows have been applied up to this time
     muted: bool
     published: bool  # under its present id
     undoing: bool = False  # it only takes back a change that was made, and settled, while muted
+    page_due: bool = False  # it was critical in a backlog, and pages if it outlasts that
 
 
 _Place: TypeAlias = tuple[SeriesKey, str]  # and the family
@@ -86,7 +99,10 @@ class Incidents:
         If a window's bound has passed since the last review, the events of that bound come first.
         This one then follows them in the next review's list.
         """
-        place = key, _FAMILIES[notice.kind]
+        place = key, _LATE if notice.arrival == "late" else _FAMILIES[notice.kind]
+        page_due = notice.arrival != "on_time" and notice.severity == "critical"
+        if notice.arrival != "on_time":
+            notice = _as_late(notice)
         if place in self._watched:
             self._apply_windows(place, notice.time - 1, sighting)
         incident = self._open.get(place)
@@ -125,13 +141,35 @@ class Incidents:
         elif incident.undoing and event.kind == "outage":
             incident.undoing = False
             self._watch(place)
-        incident.event = event
+        incident.event, incident.page_due = event, page_due
         # A level that becomes the new normal while muted is still told when the window ends.
         untold = incident.muted and not incident.undoing and event.reason == "new_normal"
-        if event.state == "close" and not untold:
+        if event.state == "close" and (not untold or place[1] == _LATE):
             del self._open[place]
             self._watched.pop(place, None)
+        return self._unless_held(place, incident)
 
+    def signal(self, signal: Signal, key: SeriesKey, sighting: Sighting) -> list[Event]:
+        events = []
+        for family in dict.fromkeys(_FAMILIES.values()):
+            if (place := (key, family)) in self._watched:
+                self._apply_windows(place, signal.time - 1, sighting)
+            incident = self._open.get(place)
+            if incident and incident.page_due and incident.event.state != "close":
+                incident.page_due = False
+                incident.event = replace(
+                    incident.event,
+                    state="update",
+                    severity="critical",
+                    time=as_datetime(signal.time),
+                    summary=summaries.still_going_on(incident.event.summary),
+                    details={k: v for k, v in incident.event.details.items() if k != "late"},
+                )
+                events.append(self._unless_held(place, incident))
+        return [event for event in events if event]
+
+    def _unless_held(self, place: _Place, incident: _Incident) -> Event | None:
+        event = incident.event
         if incident.muted:
             return None
         if place in self._held:
@@ -262,6 +300,16 @@ class Incidents:
         facts = msgspec.json.encode((place, int(since), int(opened)))
         salt = self.partition if place[0][0] == summaries.FLEET else 0
         return blake2b(facts, digest_size=8, salt=salt.to_bytes(4)).hexdigest()
+
+
+def _as_late(notice: Notice) -> Notice:
+    """It may be over by now, and then nobody should be woken."""
+    return dataclasses.replace(
+        notice,
+        severity="warning" if notice.severity == "critical" else notice.severity,
+        remarks=(*notice.remarks, "this was found in samples that arrived late"),
+        details={**notice.details, "late": 1},
+    )
 
 
 def _interrupt(event: Event, reason: Reason, time: int) -> Event:

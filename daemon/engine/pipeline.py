@@ -4,11 +4,11 @@ No stage feeds an earlier one, and each keeps its series apart. Results therefor
 how the stream is cut into blocks nor on which other series are present.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from copy import deepcopy
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gafcast.analyzer.detect.changes import OUTAGE, SuddenChanges
 from gafcast.analyzer.detect.drift import Drift
@@ -22,9 +22,9 @@ from gafcast.analyzer.explain.correlation import Correlation
 from gafcast.analyzer.explain.explanation import Explanation
 from gafcast.daemon.engine import served_model
 from gafcast.daemon.engine.explain_schedule import ExplainSchedule
-from gafcast.daemon.engine.grid import Grid
-from gafcast.daemon.engine.samples import Samples, SampleStatus
-from gafcast.daemon.engine.scorecard import Scorecard
+from gafcast.daemon.engine.grid import Grid, Placed
+from gafcast.daemon.engine.incidents import Signal
+from gafcast.daemon.engine.scorecard import FORECAST, Scorecard
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.models.intervals import Intervals
 from gafcast.models.model import Inputs, Model
@@ -38,18 +38,24 @@ Muting: TypeAlias = Callable[[Records], Bools]  # which rows are under maintenan
 
 
 class Results(NamedTuple):
-    """What the blocks of one batch fill in. Each array has a row for each sample."""
+    """What blocks fill in. Each array has a row for each forecast."""
 
-    statuses: NDArray[np.uint8]
     records: Records
     paths: Floats
     quantiles: Floats
+
+    def take(self, rows: Ints | Bools | slice) -> "Results":
+        return Results(*(column[rows] for column in self))
+
+    @staticmethod
+    def joined(parts: Sequence["Results"]) -> "Results":
+        return Results(*(np.concatenate(c, dtype=c[0].dtype) for c in zip(*parts, strict=True)))
 
 
 class Findings(NamedTuple):
     """What a block leaves for the parts of the engine that look across series."""
 
-    notices: list[tuple[Notice, Explanation | None]]
+    notices: Sequence[tuple[Notice | Signal, Explanation | None]]
     reviews: Records  # of each series' drift
     standing: Records  # the rows that show a traffic incident
 
@@ -59,7 +65,7 @@ class Pipeline:
 
     def __init__(self, settings: EngineSettings, guarded: bool = True) -> None:
         self.model: Model = served_model.STAND_IN
-        self._levels = settings.quantiles
+        self._horizon, self._levels = settings.horizon, settings.quantiles
         self.grid = Grid(settings.window, enforce_step=settings.step is not None)
         self.changes = SuddenChanges(settings.warnings_per_week)
         self.guard = Guard(settings.window, discounts=guarded)
@@ -93,12 +99,9 @@ class Pipeline:
             "scorecard": self.scorecard,
         }
 
-    def run(self, samples: Samples, places: Ints, results: Results, muted: Muting) -> Findings:
-        """One block through the whole system. `places` are its samples' rows in `results`."""
-        statuses, rows, windows = self.grid.place(samples)
-        results.statuses[places] = statuses
-        places = places[statuses == SampleStatus.NEW]
-
+    def run(self, placed: Placed, places: Ints, results: Results, muted: Muting) -> Findings:
+        """What the grid has placed, through the whole system. `places` are rows of `results`."""
+        rows, windows = placed.rows, placed.windows
         changes = self.changes.update(rows, muted(rows))
         normal = changes.disturbed != OUTAGE
         guarded = self.guard.update(rows, windows, normal)
@@ -138,11 +141,24 @@ class Pipeline:
         notices.sort(key=lambda notice: notice.row or 0)  # an order that no cut into blocks changes
         return Findings(list(map(explained, notices)), drifts.reviews, rows[changes.standing])
 
+    def room(self, count: int) -> Results:
+        widths = self._horizon, len(self._levels)
+        return Results(np.empty(count, FORECAST), *(np.empty((count, width)) for width in widths))
+
+    def without_windows(self, series: Ints) -> "Pipeline":
+        """A copy to try samples on, with `online`. It has these series only, numbered from 0."""
+        replaced: dict[int, object] = {id(self.model): served_model.STAND_IN}
+        for stage in self.stages.values():
+            replaced |= {id(array): array[series] for array in stage.arrays().values()}
+        copy = deepcopy(self, replaced)
+        copy.grid.clear()
+        return copy
+
     def latest_inputs(self, series: Ints) -> Inputs:
         """What the model read for these series' latest forecasts, a row for each."""
         latest, rows = self.scorecard.latest[series], np.zeros(len(series), ROW)
         rows["series"], rows["step"], rows["filled"] = series, latest["step"], latest["filled"]
         rows["time"] = latest["time"] - latest["step"]
-        windows, guarded = Windows.of(self.grid.windows[series]), self.guard.latest(series)
+        windows, guarded = Windows.of(self.grid.latest(series)[0]), self.guard.latest(series)
         online = self.online.latest(series)
         return Inputs(rows, windows, guarded, self.online, online, np.arange(len(series)))

@@ -23,18 +23,30 @@ class Samples(NamedTuple):
         return Samples(self.series[rows], self.time[rows], self.value[rows])
 
 
+class Arrivals(NamedTuple):
+    """How a live feed's samples came. With this a wrong clock is told from old or stray data."""
+
+    stamp: NDArray[np.int64]  # of its record, or 0
+    early: NDArray[np.bool_]  # its time lies in the future
+
+    def take(self, rows: slice | NDArray[np.integer[Any] | np.bool_]) -> "Arrivals":
+        return Arrivals(self.stamp[rows], self.early[rows])
+
+
 class SampleStatus(IntEnum):
     """The names past `LATE`, in lower case, are the reasons that users see for a reject."""
 
     NEW = 0
-    LATE = 1  # accepted: it replaced a filled value
-    MISSING = 2
-    DUPLICATE = 3
-    CONFLICT = 4
-    TOO_LATE = 5
-    WRONG_STEP = 6
-    OUT_OF_RANGE = 7  # infinite, or too large to compute with
-    TOO_MANY_SERIES = 8
+    WAITING = 1  # accepted: its forecast follows those of the earlier samples of its burst
+    LATE = 2  # accepted: it replaced a filled value
+    MISSING = 3
+    DUPLICATE = 4
+    CONFLICT = 5
+    TOO_LATE = 6
+    WRONG_STEP = 7
+    OUT_OF_RANGE = 8  # infinite, or too large to compute with
+    TOO_MANY_SERIES = 9
+    FUTURE = 10
 
 
 def as_datetime(time: int) -> datetime:

@@ -9,6 +9,9 @@ from gafcast.models.runtime.compiled import compiled, subroutine
 from gafcast.models.runtime.stage import Stage
 
 RECENT_RATE = 1 / 480  # a sample: about a day of 3-minute samples
+# Recent errors are summed over this many samples, and fade out over as many more. A running mean
+# would never forget one wild value.
+BLOCK = 240
 
 # NaN is "no value" throughout.
 FORECAST = fields(
@@ -37,7 +40,9 @@ SCORE = fields(
     covered="i8",
     error="f8",  # summed
     baseline_error="f8",
-    recent_error="f8",  # running means
+    block=("f4", 2),  # both summed over the present block
+    block_before=("f4", 2),
+    recent_error="f8",  # means
     recent_baseline_error="f8",
     recent_coverage="f8",
 )
@@ -111,6 +116,13 @@ def tally(score: Record, previous: Record, value: float) -> None:
     score.error += error
     score.baseline_error += baseline_error
     rate = max(RECENT_RATE, 1 / score.scored)
-    score.recent_error += rate * (error - score.recent_error)
-    score.recent_baseline_error += rate * (baseline_error - score.recent_baseline_error)
     score.recent_coverage += rate * (covered - score.recent_coverage)
+
+    score.block[0] += error
+    score.block[1] += baseline_error
+    faded, count = 1 - ((score.scored - 1) % BLOCK + 1) / BLOCK, min(score.scored, BLOCK)
+    score.recent_error = (score.block[0] + faded * score.block_before[0]) / count
+    score.recent_baseline_error = (score.block[1] + faded * score.block_before[1]) / count
+    if faded == 0:
+        score.block_before[0], score.block_before[1] = score.block[0], score.block[1]
+        score.block[0] = score.block[1] = 0

@@ -21,6 +21,7 @@ _TITLES: dict[Kind, str] = {
     "silent": "Silence",
     "shift": "Correlation shift",
     "drift": "Correlation drift",
+    "clock": "Clock change",
 }
 _ENDINGS: dict[Reason, str] = {
     "recovered": "ended",
@@ -43,7 +44,7 @@ def summary(
     was: Severity | None = None,
 ) -> str:
     subject = _subject(notice.kind, key, notice.since)
-    if notice.reason is not None:
+    if notice.reason is not None and notice.kind != "clock":  # that opens and closes at once
         subject += f" {_ENDINGS[notice.reason]} after {duration(notice.time - notice.since)}"
     elif notice.state == "update":
         subject += f", {'still' if notice.severity == was else 'now'} {notice.severity}"
@@ -62,6 +63,10 @@ def interruption(kind: Kind, key: SeriesKey, since: int, reason: Reason) -> str:
 
 def after_maintenance(latest: str) -> str:
     return _OUTLASTED + latest.removeprefix(_OUTLASTED)
+
+
+def still_going_on(latest: str) -> str:
+    return f"Still going on. {latest}"
 
 
 def _subject(kind: Kind, key: SeriesKey, since: int) -> str:

@@ -84,11 +84,11 @@ class EngineView:
 
     def windows(self, series: Ints) -> Floats:
         """Copies, oldest first. A gap repeats the value before it."""
-        return self._pipeline.grid.windows[series]
+        return self._pipeline.grid.latest(series)[0]
 
     def samples(self, series: int) -> tuple[Ints, Floats]:
         """The times and values that a window holds, without its gaps."""
-        return self._pipeline.grid.samples(series)
+        return self._pipeline.grid.samples(series)[:2]
 
     def interval(self, series: int) -> int:
         """Between its latest two samples."""
@@ -116,7 +116,7 @@ class EngineView:
 
     @property
     def silent(self) -> Bools:
-        return self._silence.deliveries["silent"]
+        return self._silence.silent()
 
     def silent_for(self, duration: int) -> Ints:
         """The series that have been silent for longer than this."""

@@ -6,7 +6,7 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
-from gafcast.daemon.engine.grid import JITTER, OFF_STEP_NEW
+from gafcast.daemon.engine.grid.cadence import JITTER, OFF_STEP_NEW
 
 TELLING = OFF_STEP_NEW + 1  # samples of a series, as many as the grid rejects one by
 MOST_SERIES = 2000  # of each partition; a poll of so many is right to a few percent

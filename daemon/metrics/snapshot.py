@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gafcast.analyzer.detect import lifecycle
 from gafcast.analyzer.detect.silence import SPARE_STEPS
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.incidents import Event
@@ -79,7 +80,7 @@ class MetricsSnapshot:
             # Series fall silent only as the clock moves, which it does twice a round of samples.
             if self._clock != engine.view.clock:
                 self._clock = engine.view.clock
-                self._entries["silent"][:count] = deliveries["silent"][:count]
+                self._entries["silent"][:count] = card.silent[:count]
             if heard:
                 self._heard = time.monotonic()
             self._record(events)
@@ -128,7 +129,8 @@ def _copy(
         if number < 0:
             continue
         entry, delivery = entries[number], deliveries[number]
-        entry.latest, entry.score, entry.silent = latest[number], scores[number], delivery.silent
+        entry.latest, entry.score = latest[number], scores[number]
+        entry.silent = lifecycle.is_open(delivery.incident)
         entry.gap = 2 * (entry.latest.time - delivery.newest) <= delivery.step
         longest_gap = max(int(delivery.normal_gap), delivery.step)
         entry.patience = max(SPARE_STEPS * delivery.step + 2 * longest_gap, LEAST_PATIENCE)

@@ -33,7 +33,7 @@ def vanished(engine: Engine, growth: Growth, times: Ints, events: list[Event]) -
         front, step, newest = int(np.median(times)), deliveries["step"], deliveries["newest"]
         allowed = SPARE_STEPS * step + 2 * np.maximum(deliveries["normal_gap"], step)
         behind = (newest <= min(growth.mark, horizon)) & (newest + allowed <= front)
-        gone += np.flatnonzero(behind & (step > 0) & ~deliveries["silent"]).tolist()
+        gone += np.flatnonzero(behind & (step > 0) & ~engine.view.silent).tolist()
         growth.mark, growth.watched = front, 0
     return np.array(gone, np.int64)
 
@@ -56,5 +56,5 @@ def is_over(engine: Engine, growth: Growth) -> bool:
 def _newest(engine: Engine) -> Ints:
     """The latest time of each series that is not silent."""
     deliveries = engine.view.deliveries
-    newest: Ints = deliveries["newest"][(deliveries["step"] > 0) & ~deliveries["silent"]]
+    newest: Ints = deliveries["newest"][(deliveries["step"] > 0) & ~engine.view.silent]
     return newest

@@ -31,8 +31,6 @@ ENTRY = fields(
 OFFSETS = ("forecast", "lower", "upper", "usual")
 LOADINGS = ("cos_loading", "sin_loading")
 
-_NEW, _LATE = int(SampleStatus.NEW), int(SampleStatus.LATE)
-
 
 @dataclass(frozen=True, slots=True)
 class Timeline:
@@ -92,17 +90,20 @@ def joined(parts: Iterable[Records]) -> Records:
 
 
 def entries_of(samples: Samples, output: Output) -> Records:
-    """One for each accepted sample of a batch, in arrival order."""
-    entries = np.empty(len(output.statuses), ENTRY)
-    return entries[: _gather(*samples, output.statuses, output.forecasts.records, entries)]
+    """One for each forecast of a batch, and then one for each late sample."""
+    entries = forecast_entries(output.forecasts.records)
+    late = samples.take(np.flatnonzero(output.statuses == SampleStatus.LATE))
+    if not len(late.series):
+        return entries
+    fills = sample_entries(late.time, late.value)
+    fills["series"] = late.series
+    return joined([entries, fills])
 
 
 def forecast_entries(records: Records) -> Records:
     """One for each of these FORECAST records."""
-    count = len(records)
-    entries, statuses = np.empty(count, ENTRY), np.full(count, _NEW, np.uint8)
-    no_late_samples = np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0)
-    _gather(*no_late_samples, statuses, records, entries)
+    entries = np.empty(len(records), ENTRY)
+    _gather(records, entries)
     return entries
 
 
@@ -135,26 +136,13 @@ def _without_wrong_clocks(entries: Records) -> Records:
 
 
 @compiled
-def _gather(
-    series: Ints, times: Ints, values: Floats, statuses: Ints, records: Records, entries: Records
-) -> int:
-    count = new = 0
-    for i in range(len(statuses)):
-        entry = entries[count]
-        if statuses[i] == _NEW:
-            record = records[new]
-            entry.series, entry.time = record.series, record.time - record.step
-            entry.observed = value = record.observed
-            entry.forecast = record.forecast - value
-            entry.lower, entry.upper = record.lower - value, record.upper - value
-            entry.usual = record.usual - value
-            entry.cos_loading = record.reading.cos_loading
-            entry.sin_loading = record.reading.sin_loading
-            new += 1
-            count += 1
-        elif statuses[i] == _LATE:
-            entry.series, entry.time, entry.observed = series[i], times[i], values[i]
-            entry.forecast = entry.lower = entry.upper = entry.usual = np.nan
-            entry.cos_loading = entry.sin_loading = np.nan
-            count += 1
-    return count
+def _gather(records: Records, entries: Records) -> None:
+    for i in range(len(records)):
+        record, entry = records[i], entries[i]
+        entry.series, entry.time = record.series, record.time - record.step
+        entry.observed = value = record.observed
+        entry.forecast = record.forecast - value
+        entry.lower, entry.upper = record.lower - value, record.upper - value
+        entry.usual = record.usual - value
+        entry.cos_loading = record.reading.cos_loading
+        entry.sin_loading = record.reading.sin_loading

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gafcast.models.runtime.arrays import Ints, fields
 
-# One new sample, placed on its series' grid. Within a series, rows are in time order.
+# One new sample, placed on its series' grid. A series' rows are in time order, unless `rewound`.
 ROW = fields(
     time="i8",  # of its slot, since the epoch
     step="i8",
@@ -17,6 +17,7 @@ ROW = fields(
     filled="i4",  # slots in the window so far; a gap longer than the window restarts it at 1
     fresh="i4",  # newest slots that changed since the previous row: gap fills and late samples
     start="i4",  # where its window begins on the block's window buffer
+    rewound="?",  # it lies before the previous row, which was wrong, early or on another clock
 )
 
 

@@ -33,7 +33,9 @@ def listen(deliveries, silence=None):
     if silence is None:
         silence = Silence()
         silence.grow(deliveries["series"].max() + 1)
-    found = silence.update(deliveries["series"], deliveries["time"], deliveries["step"])
+    steps = np.zeros(len(silence.deliveries), np.int64)
+    steps[deliveries["series"]] = deliveries["step"]
+    found = silence.update(deliveries["series"], deliveries["time"], steps)
     return silence, found
 
 
@@ -177,3 +179,33 @@ def test_a_redelivered_or_stale_sample_does_not_end_a_silence(slot, value):
     assert [event.reason for event in streams.feed(engine, [np.nan], [500], "A").events] == [
         "recovered"
     ]
+
+
+def test_names_that_are_seen_once_are_no_stations_and_delay_no_silence():
+    fleet = [sent(n, 5 * HOUR if n == 0 else DAY) for n in range(50)]
+    strays = np.tile(sent(0), 10)
+    strays["series"] = 50 + np.arange(len(strays))
+    silence, (opened,) = listen(merged([*fleet, strays]))
+    assert (opened.series, opened.time - opened.since <= 6 * STEP) == (0, True)
+    assert 500 < len(silence.overdue(20 * HOUR)) < 1000  # they are evicted all the same
+
+
+@pytest.mark.parametrize("stations", [1, 2, 5, 50])
+@pytest.mark.parametrize("kpis", [1, 3, 20])
+def test_a_new_station_that_sends_its_past_at_once_raises_nothing(stations, kpis):
+    new = [sent(stations + n, 2 * DAY) for n in range(kpis)]
+    for own in new:
+        own["arrival"] = np.maximum(own["arrival"], 23 * HOUR + 1)
+    fleet = np.concatenate([*(sent(n, 2 * DAY) for n in range(stations)), *new])
+    assert listen(np.sort(fleet, order=["arrival", "time", "series"]))[1] == []
+
+
+@pytest.mark.parametrize("stations", [5, 20, 200])
+@pytest.mark.parametrize("since", [0, 5 * HOUR])
+def test_a_backlog_that_is_sent_one_series_after_another_raises_nothing(stations, since):
+    fleet = [sent(n) for n in range(stations)]
+    for own in fleet:
+        own["arrival"][(own["arrival"] > since) & (own["arrival"] < since + 3 * HOUR)] = (
+            since + 3 * HOUR
+        )
+    assert turns(fleet) == []

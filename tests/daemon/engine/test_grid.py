@@ -3,7 +3,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gafcast.daemon.engine.grid import ESTABLISHED
 from gafcast.daemon.engine.samples import Samples, SampleStatus
 from tests.streams import START, STEP, engine_with, feed, traffic
 
@@ -58,7 +57,7 @@ def test_a_late_sample_replaces_the_fill_for_later_forecasts_only():
 
 
 def test_a_sample_older_than_the_window_is_too_late():
-    output = feed(engine_with(window=8), [1] * 5, [0, 5, 10, 3, 2])
+    output = feed(engine_with(window=8), [1] * 5, [8, 9, 10, 3, 2])
     assert statuses(output)[3:] == ["LATE", "TOO_LATE"]
 
 
@@ -113,31 +112,37 @@ def test_series_past_the_limit_are_rejected_and_a_retired_one_makes_room():
     assert feed(engine, [4], station="B").forecasts.frame()["forecast"].item() == 4
 
 
-@given(st.lists(st.tuples(st.integers(-9, 11), st.integers(0, 2)), min_size=1, max_size=60))
-def test_fates_and_windows_match_a_plain_dictionary(moves):
-    engine, window, measured, newest = engine_with(window=8), {}, set(), None
-    for move, value in moves:
-        slot = (newest or 0) + move
-        if newest is None or slot - newest > 8:
-            expected, window, measured = "NEW", dict.fromkeys(range(slot - 7, slot), value), set()
-        elif slot > newest:
-            expected = "NEW"
-            window |= dict.fromkeys(range(newest, slot), window[newest])
-        elif slot <= newest - 8:
-            if engine.view.filled[0] < ESTABLISHED:
-                continue  # may disown a jump, which has a test of its own
-            expected = "TOO_LATE"
-        elif slot in measured:
-            expected = "DUPLICATE" if window[slot] == value else "CONFLICT"
-        else:
-            expected = "LATE"
-        if expected in ("NEW", "LATE"):
-            window[slot], newest = value, slot if expected == "NEW" else newest
-            measured.add(slot)
-        assert statuses(feed(engine, [value], [slot])) == [expected]
-        assert engine._pipeline.grid.windows[0].tolist() == [
-            window[s] for s in range(newest - 7, newest + 1)
-        ]
+@given(st.lists(st.tuples(st.integers(-9, 11), st.integers(0, 2)), min_size=1, max_size=12))
+def test_statuses_and_windows_match_a_plain_dictionary(moves):
+    """Between the odd samples come six in order, so that no clock or habit is suspected."""
+    engine, measured, newest = engine_with(window=8), {}, 0
+    for odd, value in moves:
+        for move in (
+            1,
+            1,
+            1,
+            1,
+            1,
+            1,
+            odd,
+        ):
+            slot = newest + move
+            if not measured or move > 8:
+                expected, measured = "NEW", {}
+            elif move > 0:
+                expected = "NEW"
+            elif move <= -8:
+                expected = "TOO_LATE"
+            elif slot in measured:
+                expected = "DUPLICATE" if measured[slot] == value else "CONFLICT"
+            else:
+                expected = "LATE"
+            if expected in ("NEW", "LATE"):
+                measured[slot], newest = value, max(slot, newest)
+            assert statuses(feed(engine, [value], [slot])) == [expected]
+            times, values = engine.view.samples(0)
+            window = {slot: measured[slot] for slot in sorted(measured) if slot > newest - 8}
+            assert dict(zip((times - START) // STEP, values, strict=True)) == window
 
 
 def test_a_first_sample_off_the_series_rhythm_does_not_cost_samples_for_ever():
@@ -149,3 +154,14 @@ def test_a_first_sample_off_the_series_rhythm_does_not_cost_samples_for_ever():
 def test_heavy_jitter_alone_never_moves_the_grid():
     slots = np.r_[0, np.arange(1, 5000) + np.random.default_rng(0).uniform(-0.45, 0.45, 4999)]
     assert slots_forecast(feed(engine_with(), traffic(5000), slots)) == list(range(1, 5001))
+
+
+def test_the_recent_error_forgets_a_wild_value_within_480_samples():
+    def relative_error(glitch):
+        engine, values = engine_with(), traffic(1500)
+        values[1000] *= glitch
+        feed(engine, values[:1485])
+        (score,) = engine.view.scores
+        return score["recent_error"] / score["recent_baseline_error"]
+
+    assert relative_error(1.8e16) == pytest.approx(relative_error(1), abs=0.02)

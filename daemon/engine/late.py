@@ -1,0 +1,113 @@
+"""Incidents in samples that came late, and notices about a series' clock."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gafcast.analyzer.detect.notices import Notice
+from gafcast.analyzer.explain.explanation import Explanation
+from gafcast.analyzer.wording import duration
+from gafcast.daemon.engine.grid import DEFERRED
+from gafcast.daemon.engine.incidents import Signal
+from gafcast.daemon.engine.pipeline import Pipeline
+from gafcast.daemon.engine.samples import Samples
+from gafcast.models.runtime.arrays import Bools, Ints, Record, Records
+
+MARGIN = 16  # samples on either side: for the running levels to settle, and a recovery to be seen
+RECOVERY = 2  # samples at an incident's end that are already healthy
+MOST_JUDGED = 16  # series played at once, which makes a block of the usual size
+
+Explained: TypeAlias = tuple[Notice, Explanation | None]
+Told: TypeAlias = tuple[Notice | Signal, Explanation | None]
+
+_TRAFFIC = ("outage", "drop", "surge")
+
+
+def with_deliveries(found: Sequence[Told], rows: Records, origins: Records) -> list[Told]:
+    """A block's notices, with those of a backlog marked, and its ends and clock changes added."""
+    told: list[Told] = [
+        (notice, None)
+        for row in np.flatnonzero(origins["clock_moved"]).tolist()
+        for notice in _clock_notices(rows[row], row, int(origins["clock_moved"][row]))
+    ]
+    for notice, explanation in found:
+        if isinstance(notice, Notice) and notice.row is not None and origins["backlog"][notice.row]:
+            notice = replace(notice, arrival="backlog")
+        told.append((notice, explanation))
+    for row in np.flatnonzero(origins["caught_up"]).tolist():
+        series, time = int(rows["series"][row]), int(rows["time"][row])
+        told.append((Signal(series, row, time, "caught_up"), None))
+    return sorted(told, key=lambda one: one[0].row or 0)
+
+
+def _clock_notices(row: Record, at: int, moved: int) -> list[Notice]:
+    how = (
+        f"runs at least {duration(moved)} fast"
+        if moved > 0
+        else f"was set back by {duration(-moved)}"
+    )
+    finding = f"its clock {how}. Forecasts and incidents now take their times from that clock"
+    series, time = int(row["series"]), int(row["time"])
+    opened = Notice(series, at, "clock", "open", "info", time, time, None, None, finding)
+    opened = replace(opened, details={"clock_change_seconds": round(moved / 1000)})
+    return [opened, replace(opened, state="close", reason="new_normal")]
+
+
+def judge(pipeline: Pipeline, series: Ints) -> list[Explained]:
+    """The incidents that the detectors went past, since their samples had not yet come.
+
+    The stretch of each window around them is played again, in order, on a copy of its state.
+    """
+    told: list[Explained] = []
+    for some in np.split(series, range(MOST_JUDGED, len(series), MOST_JUDGED)):
+        windows = [pipeline.grid.samples(number) for number in some.tolist()]
+        stretches = [_stretch(copy, *window) for copy, window in enumerate(windows)]
+        found = _play(
+            pipeline.without_windows(some),
+            Samples(*map(np.concatenate, zip(*stretches, strict=True))),
+        )
+        for copy, own in groupby(found, lambda one: one[0].series):
+            times, _, is_late = windows[copy]
+            for notice, explanation in _missed(list(own), times, is_late):
+                told.append((replace(notice, series=int(some[copy]), arrival="late"), explanation))
+    pipeline.grid.judged(series)
+    return told
+
+
+def _stretch(number: int, times: NDArray[Any], values: NDArray[Any], is_late: Bools) -> Samples:
+    places = np.flatnonzero(is_late)
+    around = slice(max(places[0] - MARGIN, 0), places[-1] + MARGIN) if len(places) else slice(0)
+    return Samples(np.full(len(times), number, np.int32), times, values).take(around)
+
+
+def _play(copy: Pipeline, samples: Samples) -> list[Explained]:
+    placed = copy.grid.place(samples, None)
+    assert DEFERRED not in placed.statuses  # samples in order never wait
+    count = len(placed.rows)
+    found = copy.run(placed, np.arange(count), copy.room(count), _never_muted).notices
+    return [(n, why) for n, why in found if isinstance(n, Notice) and n.kind in _TRAFFIC]
+
+
+def _never_muted(rows: Records) -> Bools:
+    """That only keeps a routine from being learned, and the copy's learning is thrown away."""
+    return np.zeros(len(rows), np.bool_)
+
+
+def _missed(found: list[Explained], times: Ints, is_late: Bools) -> list[Explained]:
+    """One that is still open has reached the samples that came on time, and is told from those."""
+    told: list[Explained] = []
+    story: list[Explained] = []
+    for one in found:
+        story = [one] if one[0].state == "open" else story and [*story, one]
+        if story and one[0].state == "close":
+            within = is_late[(times >= one[0].since) & (times <= one[0].time)][:-RECOVERY]
+            on_time = np.count_nonzero(~within)
+            # Two samples that came on time are enough to open an incident.
+            if within.any() and (on_time < 2 or 2 * on_time < len(within)):
+                told += story
+            story = []
+    return told
