@@ -172,9 +172,9 @@ class Topic:
 
         return until(ask, f"the offsets of {name}")
 
-    def committed(self, seconds: float = PATIENCE) -> list[int]:
+    def committed(self) -> list[int]:
         places = [TopicPartition(self.name, n) for n in range(self.partitions())]
-        return [max(place.offset, 0) for place in self._onlooker.committed(places, seconds)]
+        return [max(place.offset, 0) for place in self._onlooker.committed(places, PATIENCE)]
 
     def follow(self, kind: str, seconds: float) -> list[Message]:
         """All of an output topic that has been read so far, after waiting for a little more."""
