@@ -1,4 +1,4 @@
-# Edit gafcast.toml and the image, then: kubectl apply -k deploy/kubernetes
+# Edit gafcast.toml and the image, then: kubectl apply --server-side -k deploy/kubernetes
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import tomllib
 from unittest.mock import Mock
 
 import pytest
@@ -15,6 +16,8 @@ from gafcast.daemon.stream.broker import Access, BrokerError
 from gafcast.daemon.stream.broker import access as access_module
 from tests.commands import gafcast
 from tests.daemon.stream.daemons import fleet, sample
+from tests.kafka_rig import client_options
+from tests.manual import ROOT, blocks
 
 SECRET = "hunter2-secret"
 
@@ -67,6 +70,14 @@ def test_a_wrong_setting_is_named_and_its_value_is_not(options, problem):
     with pytest.raises(InputError, match=problem) as refusal:
         Access(settings(**options))
     assert SECRET not in str(refusal.value)
+
+
+def test_the_manuals_settings_for_event_hubs_suit_every_client(broker, topic):
+    (example,) = blocks(ROOT / "docs/kafka.md", "toml")
+    given = tomllib.loads(example)
+    assert settings(**given, sasl_password=SECRET).protocol == "SASL_SSL"
+    options = client_options(f"{name}={value}" for name, value in given["kafka_option"].items())
+    assert "No fault" in check(broker, topic, *options)
 
 
 def test_a_broker_that_is_not_there_is_one_clear_message():
