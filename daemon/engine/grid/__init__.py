@@ -1,6 +1,6 @@
 """Places samples on each series' own grid of slots, in order, and keeps its window."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,8 @@ from gafcast.models.runtime.stage import ROW, Stage
 from gafcast.models.runtime.windows import NOBODY, START, Windows, blank_buffer
 
 LARGEST_VALUE = 1e30  # leaves room for sums in float32, which networks compute in
+_Arrays: TypeAlias = tuple[NDArray[Any], ...]
+
 DEFERRED = 255  # in place of a status: the sample is left for another call
 
 # Where a row came from.
@@ -65,9 +67,9 @@ class Grid(Stage):
         marks = np.empty(len(buffer), np.uint8)
         reached = np.empty(count, np.int64)
         arrivals = arrivals or Arrivals(np.zeros(count, np.int64), np.zeros(count, np.bool_))
-        kept = self.series, self.windows, self.marks
-        made = buffer, marks, statuses, reached, rows, origins
-        new, usual = _place(*samples, *arrivals, self.enforce_step, *kept, *made)
+        kept: _Arrays = self.series, self.windows, self.marks
+        made: _Arrays = buffer, marks, statuses, reached, rows, origins
+        new, usual = _place(self.enforce_step, *samples, *arrivals, *kept, *made)
         windows = Windows(buffer, rows["start"][:new].copy(), window)
         unusual = None if usual else origins[:new]
         return Placed(statuses, reached, rows[:new], windows, marks, unusual)
@@ -111,12 +113,12 @@ def _show_pending(states: Records, windows: Floats, marks: Ints) -> None:
 
 @compiled
 def _place(
+    enforce_step: bool,
     series: Ints,
     times: Ints,
     values: Floats,
     stamps: Ints,
     early: NDArray[np.bool_],
-    enforce_step: bool,
     states: Records,
     kept: Floats,
     kept_marks: Ints,

@@ -149,6 +149,6 @@ def insert(state: Record, entry: int, time: int, value: float, mark: int) -> Non
 
 
 @subroutine
-def _move(state: Record, old: int, new: int) -> None:
+def _move(state: Record, old: Count, new: Count) -> None:
     state.times[new], state.values[new] = state.times[old], state.values[old]
     state.marks[new] = state.marks[old]
