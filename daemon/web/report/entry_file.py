@@ -110,9 +110,14 @@ def _place(entries: Records, starts: Ints, firsts: Ints, lasts: Ints) -> Bools:
     inside = np.zeros(len(entries), np.bool_)
     for i in range(len(entries)):
         entry = entries[i]
-        start, end = starts[entry.series], starts[entry.series + 1]
-        if start < end:
-            span = start + np.searchsorted(firsts[start:end], entry.time, "right") - 1
-            if span >= start and entry.time <= lasts[span]:
+        low, high = starts[entry.series], starts[entry.series + 1]
+        while low < high:  # numba's np.searchsorted imports scipy, which takes longer than all this
+            span = (low + high) // 2
+            if entry.time < firsts[span]:
+                high = span
+            elif entry.time > lasts[span]:
+                low = span + 1
+            else:
                 inside[i], entry.series = True, span
+                break
     return inside
