@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 
+from gafcast.models.leads.plan import Leads
 from gafcast.models.online.guard import GuardedWindows
 from gafcast.models.online.learner import OnlineForecasts, OnlineLearner
 from gafcast.models.runtime.arrays import Floats, Ints, Records
@@ -51,7 +52,7 @@ class Inputs:
 
     def windows(self) -> Floats:
         """In the input's units, with glitches discounted: [chosen, window], oldest first."""
-        return self.guarded.in_input_units(self.chosen)
+        return self.guarded.in_input_units(self.measured, self.chosen)
 
     def typical_levels(self) -> Floats:
         """The flat windows that SHAP values are measured from, in the input's units."""
@@ -65,7 +66,7 @@ class Inputs:
 
 
 class Prediction(NamedTuple):
-    paths: Floats  # [rows, horizon]
+    paths: Floats  # [rows, the columns of the leads]
     quantiles: Floats | None = None  # of t+1, [rows, levels], from a model that has its own
 
 
@@ -102,7 +103,7 @@ class Model(Protocol):
     training_noise: float = 0.0  # σ of the noisy copies that it was trained on
     trained_on: "tuple[TrainedRange, ...]" = ()
 
-    def forecast(self, inputs: Inputs, horizon: int, levels: Sequence[float]) -> Prediction: ...
+    def forecast(self, inputs: Inputs, leads: Leads, levels: Sequence[float]) -> Prediction: ...
 
     def explain(self, inputs: Inputs) -> Attributions: ...
 

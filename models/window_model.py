@@ -6,10 +6,21 @@ from dataclasses import replace
 import numpy as np
 
 from gafcast.models.attribution import estimate
+from gafcast.models.leads.plan import Leads
 from gafcast.models.model import Attributions, Inputs, Model, Prediction, Response, Slopes
-from gafcast.models.runtime.arrays import Floats
+from gafcast.models.runtime.arrays import Floats, Ints
 
 NUDGE = 1e-6  # of a window's size: a difference this small is still far above float64's rounding
+FARTHEST = 1000  # steps, as `--horizon` allows; a longer duration is left to `online`
+OVERSHOOT = 0.5  # of a window's range, past either end: room for a trend, and none for a runaway
+
+
+def bounded(paths: Floats, windows: Floats) -> Floats:
+    """A model that reads its own forecasts can diverge, so later steps stay near the window."""
+    low, high, first = windows.min(1, keepdims=True), windows.max(1, keepdims=True), paths[:, :1]
+    margin = OVERSHOOT * (high - low)
+    finite = np.where(np.isnan(paths), first, paths)
+    return np.clip(finite, np.minimum(low - margin, first), np.maximum(high + margin, first))
 
 
 class WindowModel(Model):
@@ -42,9 +53,16 @@ class WindowModel(Model):
         """Of each window's t+1 forecast, against a flat window at its level."""
         return estimate(self, windows, levels)
 
-    def forecast(self, inputs: Inputs, horizon: int, levels: Sequence[float]) -> Prediction:
+    def forecast(self, inputs: Inputs, leads: Leads, levels: Sequence[float]) -> Prediction:
         windows, floors = inputs.windows(), inputs.floors()[:, None]
-        paths = self.path(windows, horizon) if horizon > 1 else self.predict(windows)[:, None]
+        if leads.width == 1:
+            paths = self.predict(windows)[:, None]
+        else:
+            steps, paths = inputs.rows["step"][inputs.chosen], inputs.online.paths[inputs.chosen]
+            for step in np.unique(steps).tolist():
+                rows, ahead = np.flatnonzero(steps == step), leads.steps(step)
+                own = np.flatnonzero(ahead <= FARTHEST)
+                paths[np.ix_(rows, own)] = self._at(windows[rows], ahead[own])
         quantiles = self.quantiles(windows, levels) if levels else None
         return Prediction(
             np.maximum(paths, floors), None if quantiles is None else np.maximum(quantiles, floors)
@@ -68,6 +86,9 @@ class WindowModel(Model):
             return forecasts, np.einsum("rs,rsw->rw", forecasts - targets, by_sample)
 
         return slopes
+
+    def _at(self, windows: Floats, steps: Ints) -> Floats:
+        return bounded(self.path(windows, int(steps.max())), windows)[:, steps - 1]
 
     def _differences(self, windows: Floats, steps: Sequence[int]) -> Floats:
         """Gradients by nudging each sample in turn, [rows, steps, window]."""

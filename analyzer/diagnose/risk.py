@@ -28,7 +28,6 @@ MOST_INPUT = 3.0  # spreads
 MOST_RISK = 1.0  # as a logarithm: the interval is stretched or shrunk by e at most
 
 _SERIES = fields(
-    forecast="f8",
     weights=("f4", NEWEST + 1),
     inputs=("f4", NEWEST + 1),  # of the forecast that awaits its sample
     risk="f4",  # likewise; 0 if that forecast is not to be learned from
@@ -46,12 +45,12 @@ class Risk(Stage):
         self.series = np.zeros(0, _SERIES)
 
     def update(
-        self, rows: Records, views: Records, forecasts: Floats, readings: Records, normal: Bools
+        self, rows: Records, views: Records, errors: Floats, readings: Records, normal: Bools
     ) -> Floats:
-        """For each row's forecast; 1 is an ordinary risk."""
+        """For each row's forecast; 1 is an ordinary risk. `errors` are `Intervals.measure`'s."""
         risks = np.ones(len(rows))
         if self._inputs:
-            _estimate(rows, views, forecasts, readings, normal, self._inputs, self.series, risks)
+            _estimate(rows, views, errors, readings, normal, self._inputs, self.series, risks)
         return risks
 
 
@@ -59,7 +58,7 @@ class Risk(Stage):
 def _estimate(
     rows: Records,
     views: Records,
-    forecasts: Floats,
+    errors: Floats,
     readings: Records,
     normal: Bools,
     count: int,
@@ -68,40 +67,39 @@ def _estimate(
 ) -> None:
     for i in range(len(rows)):
         row, view = rows[i], views[i]
-        own = states[row.series]
+        state = states[row.series]
         awake = normal[i] and row.value != 0  # neither an outage nor a sleep has errors to learn
-        if awake and own.risk and row.advance == 1:
-            unit = math.sqrt(view.scale**2 + own.forecast**2)
-            _learn(own, (row.value - own.forecast) / unit, count)
+        if awake and state.risk and not math.isnan(errors[i]):
+            _learn(state, errors[i], count)
         else:
-            own.inputs[SIZE] = own.inputs[SIGN] = own.inputs[BURST] = 0
-        own.forecast, own.risk = forecasts[i], 0
+            state.inputs[SIZE] = state.inputs[SIGN] = state.inputs[BURST] = 0
+        state.risk = 0
         if not (awake and view.scale > 0):
             continue
-        own.inputs[LEVEL] = _bounded(2 * (view.measured - view.typical))
+        state.inputs[LEVEL] = _bounded(2 * (view.measured - view.typical))
         if count > STRENGTH:
-            _read_correlation(own.inputs, readings[i])
+            _read_correlation(state.inputs, readings[i])
         total = 0.0
         for at in range(count):
-            total += own.weights[at] * own.inputs[at]
-        risks[i] = own.risk = math.exp(min(max(total, -MOST_RISK), MOST_RISK))
+            total += state.weights[at] * state.inputs[at]
+        risks[i] = state.risk = math.exp(min(max(total, -MOST_RISK), MOST_RISK))
 
 
 @subroutine
-def _learn(own: Record, error: float, count: int) -> None:
-    own.errors = min(own.errors + 1, 1_000_000)
-    size, inputs = min(abs(error), OUTLIER), own.inputs
-    if own.errors > FIRST_ERRORS and own.recent > 1e-6:
-        ratio = min(size / own.recent, OUTLIER)
-        size = ratio * own.recent
+def _learn(state: Record, error: float, count: int) -> None:
+    state.errors = min(state.errors + 1, 1_000_000)
+    size, inputs = min(abs(error), OUTLIER), state.inputs
+    if state.errors > FIRST_ERRORS and state.recent > 1e-6:
+        ratio = min(size / state.recent, OUTLIER)
+        size = ratio * state.recent
         for at in range(count):
-            own.weights[at] += LEARNING_RATE * (min(ratio / own.risk, OUTLIER) - 1) * inputs[at]
+            state.weights[at] += LEARNING_RATE * (min(ratio / state.risk, OUTLIER) - 1) * inputs[at]
         root = math.sqrt(ratio)
         inputs[SIZE], inputs[SIGN] = 2 * (root - 0.9), math.copysign(root, error)
         inputs[BURST] += BURST_RATE * (2 * inputs[SIZE] - inputs[BURST])
-        inputs[SPELL] = 8 * (own.recent - own.usual) / (own.recent + own.usual)
-    own.recent += max(ERROR_RATE, 1 / own.errors) * (size - own.recent)
-    own.usual += max(USUAL_RATE, 1 / own.errors) * (size - own.usual)
+        inputs[SPELL] = 8 * (state.recent - state.usual) / (state.recent + state.usual)
+    state.recent += max(ERROR_RATE, 1 / state.errors) * (size - state.recent)
+    state.usual += max(USUAL_RATE, 1 / state.errors) * (size - state.usual)
 
 
 @subroutine

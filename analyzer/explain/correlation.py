@@ -90,8 +90,7 @@ class Correlation(Stage):
 
     state = ("series",)
 
-    def __init__(self, window: int) -> None:
-        self._window = window
+    def __init__(self) -> None:
         self.series = np.zeros(0, _SERIES)
 
     def update(
@@ -99,9 +98,17 @@ class Correlation(Stage):
     ) -> Records:
         """A reading for every row; `attributions` has a row for each of the `chosen` ones."""
         readings = np.repeat(UNEXPLAINED, len(rows))
-        values, scratch = np.ascontiguousarray(attributions, np.float32), _scratch(self._window)
+        values, scratch = np.ascontiguousarray(attributions, np.float32), _scratch(windows.length)
         _read(rows, windows.buffer, chosen, values, self.series, scratch, readings)
         return readings
+
+
+def read_alone(rows: Records, windows: Windows, chosen: Ints, attributions: Floats) -> Records:
+    """As `Correlation.update` with no past, and so with no shift."""
+    fresh, unrelated = Correlation(), rows.copy()
+    fresh.grow(len(rows))
+    unrelated["series"] = np.arange(len(rows))
+    return fresh.update(unrelated, windows, chosen, attributions)
 
 
 @compiled

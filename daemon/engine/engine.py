@@ -107,7 +107,8 @@ class Engine:
         for at in np.flatnonzero(series < 0).tolist():
             if keys[at] not in numbers and len(numbers) < self.settings.max_series:
                 if steps is not None:
-                    self._pipeline.model.check_fits(step=int(steps[at]))
+                    for model in self.view.models:
+                        model.check_fits(step=int(steps[at]))
                 self._registry.add(keys[at])
                 new.append(at)
             series[at] = numbers.get(keys[at], -1)
@@ -142,6 +143,11 @@ class Engine:
         if model.digest != previous.digest:
             self._restart_baselines()
 
+    def use_shadow(self, model: Model) -> None:
+        """The model that `settings.shadow` names. The comparison starts anew if either changes."""
+        model.check_fits(self.settings.window, self.default_step if self.settings.step else None)
+        self._pipeline.shadow.model = model
+
     def mute(self, windows: Sequence[MaintenanceWindow]) -> None:
         """Replace the maintenance windows. The next step applies them."""
         self._incidents.mute(windows)
@@ -158,11 +164,11 @@ class Engine:
         """Each partition judges the fleet by itself, and needs ids of its own for that."""
         self._incidents.partition = number
 
-    def explain(self, series: int) -> Explanation | None:
-        """A series' latest forecast, or None if it has had no sample with a value."""
+    def explain(self, series: int, model: Model | None = None) -> Explanation | None:
+        """A series' latest forecast, or another model's. None if it has had no value yet."""
         if self.view.latest["filled"][series] == 0:
             return None
-        return served_model.explain(self.view.model, self.view.inputs(np.array([series])))
+        return served_model.explain(model or self.view.model, self.view.inputs(np.array([series])))
 
     def copy(self, source: "Engine", theirs: Ints, ours: Ints) -> list[Event]:
         """Give admitted series all that another engine, with the same model, knows of its own.
@@ -171,7 +177,9 @@ class Engine:
         """
         for name, stage in self._stages.items():
             for part, array in stage.arrays().items():
-                array[ours] = source._stages[name].arrays()[part][theirs]
+                other = source._stages[name].arrays()[part]
+                if other.shape[1:] == array.shape[1:]:  # or else it forecasts other leads
+                    array[ours] = other[theirs]
         self._pipeline.scorecard.latest["series"][ours] = ours
         self._configure(ours)
         return self._incidents.copy(source._incidents, map(self.view.key, ours.tolist()))
@@ -278,9 +286,8 @@ class Engine:
 
     def _forecasts(self, results: Results) -> Forecasts:
         return Forecasts(
-            results.records,
-            results.paths,
-            results.quantiles,
+            *results,
+            self._pipeline.leads,
             self.settings.quantiles,
             self._registry.names(),
             self._pipeline.model,

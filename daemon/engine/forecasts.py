@@ -9,9 +9,12 @@ from numpy.typing import NDArray
 
 from gafcast.analyzer.explain.correlation import TOP
 from gafcast.daemon.engine.served_model import STAND_IN
+from gafcast.models.leads.plan import Leads
 from gafcast.models.model import Model
 from gafcast.models.runtime.arrays import Bools, Floats, Ints, Records
 from gafcast.models.runtime.compiled import compiled
+
+AHEAD = "forecast", "lower", "upper"
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,8 +22,12 @@ class Forecasts:
     """One for each new sample, in arrival order."""
 
     records: Records  # of FORECAST
-    paths: Floats  # [rows, horizon]
+    paths: Floats  # [rows, the columns of `leads`]
+    path_bounds: Floats  # [rows, lower and upper, the same]; no columns if there is only t+1
     quantiles: Floats  # [rows, levels]
+    chances: Floats  # [rows, 1], or no column without `--limit`
+    shadowed: Records  # of SHADOWED, [rows, 1], or no column without `--shadow`
+    leads: Leads
     levels: tuple[float, ...]
     names: pl.DataFrame  # `station` and `kpi` by series
     model: Model
@@ -28,6 +35,15 @@ class Forecasts:
 
     def __len__(self) -> int:
         return len(self.records)
+
+    @property
+    def ahead(self) -> Floats:
+        """[rows, durations, AHEAD]."""
+        return np.stack([each[:, self.leads.horizon :] for each in self._leads], 2)
+
+    @property
+    def _leads(self) -> tuple[Floats, Floats, Floats]:
+        return self.paths, self.path_bounds[:, 0], self.path_bounds[:, 1]
 
     def frame(self, enums: bool = False) -> pl.DataFrame:
         """With `enums`, the columns that hold one of two words are of that type, and not text."""
@@ -54,8 +70,18 @@ class Forecasts:
             "top_attributions": _lists(split.top_attributions, ranked),
             "space": either(STAND_IN.space, self.model.space),
         }
-        if self.paths.shape[1] > 1:
-            columns["path"] = pl.Series(self.paths).arr.to_list()
+        if (horizon := self.leads.horizon) > 1:
+            for name, steps in zip(("path", "path_lower", "path_upper"), self._leads, strict=True):
+                columns[name] = pl.Series(np.ascontiguousarray(steps[:, :horizon])).arr.to_list()
+        if self.leads.durations:
+            ahead = self.ahead.transpose(1, 2, 0)
+            by_lead = {
+                name: pl.DataFrame(dict(zip(AHEAD, figures, strict=True))).to_struct()
+                for name, figures in zip(self.leads.names, ahead, strict=True)
+            }
+            columns["ahead"] = pl.DataFrame(by_lead).to_struct()
+        if self.chances.shape[1]:
+            columns["chance"] = pl.Series(self.chances[:, 0], nan_to_null=True)
         if self.levels:
             by_level = pl.DataFrame(self.quantiles, list(map(str, self.levels)), orient="row")
             columns["quantiles"] = by_level.to_struct()

@@ -25,8 +25,12 @@ from gafcast.daemon.engine.explain_schedule import ExplainSchedule
 from gafcast.daemon.engine.grid import Grid, Placed
 from gafcast.daemon.engine.incidents import Signal
 from gafcast.daemon.engine.scorecard import FORECAST, Scorecard
+from gafcast.daemon.engine.shadow import SHADOWED, Shadow
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.models.intervals import Intervals
+from gafcast.models.leads.intervals import LeadIntervals
+from gafcast.models.leads.latest import LatestAhead
+from gafcast.models.leads.plan import Leads
 from gafcast.models.model import Inputs, Model
 from gafcast.models.online.guard import Guard
 from gafcast.models.online.learner import OnlineLearner
@@ -42,7 +46,16 @@ class Results(NamedTuple):
 
     records: Records
     paths: Floats
+    path_bounds: Floats
     quantiles: Floats
+    chances: Floats
+    shadowed: Records
+
+    def put(self, places: Ints, *columns: Records) -> None:
+        """All but the records. What was not asked for has no width."""
+        for target, column in zip(self[1:], columns, strict=True):
+            if column.size:
+                target[places] = column
 
     def take(self, rows: Ints | Bools | slice) -> "Results":
         return Results(*(column[rows] for column in self))
@@ -65,15 +78,18 @@ class Pipeline:
 
     def __init__(self, settings: EngineSettings, guarded: bool = True) -> None:
         self.model: Model = served_model.STAND_IN
-        self._horizon, self._levels = settings.horizon, settings.quantiles
+        self.leads, self._levels = Leads(settings.horizon), settings.quantiles
         self.grid = Grid(settings.window, enforce_step=settings.step is not None)
         self.changes = SuddenChanges(settings.warnings_per_week)
         self.guard = Guard(settings.window, discounts=guarded)
         self.online = OnlineLearner(settings.horizon)
         self.explain_schedule = ExplainSchedule(settings.explain_every)
-        self.correlation = Correlation(settings.window)
+        self.correlation = Correlation()
         self.risk = Risk(settings.error_risk)
         self.intervals = Intervals(settings.quantiles)
+        self.lead_intervals = LeadIntervals(self.leads)
+        self.latest_ahead = LatestAhead(self.leads)
+        self.shadow = Shadow(wanted=settings.shadow is not None)
         self.diagnosis = Diagnosis()
         self.reactions = Reactions()
         self.shifts = Shifts(settings.explain_every)
@@ -92,6 +108,9 @@ class Pipeline:
             "correlation": self.correlation,
             "risk": self.risk,
             "intervals": self.intervals,
+            "lead_intervals": self.lead_intervals,
+            "latest_ahead": self.latest_ahead,
+            "shadow": self.shadow,
             "diagnosis": self.diagnosis,
             "reactions": self.reactions,
             "shifts": self.shifts,
@@ -109,17 +128,21 @@ class Pipeline:
         online = self.online.update(rows, guarded, normal)
         ready = np.flatnonzero(rows["filled"] == windows.length)
         inputs = Inputs(rows, windows, guarded, self.online, online, ready)
-        prediction = served_model.forecast(self.model, inputs, self._levels)
+        prediction = served_model.forecast(self.model, inputs, self.leads, self._levels)
         forecasts = np.ascontiguousarray(prediction.paths[:, 0])
 
         due = self.explain_schedule.due(rows, ready, changes.notices)
         attributions = served_model.attribute(self.model, inputs.only(due))
         readings = self.correlation.update(rows, windows, due, attributions)
 
-        risks = self.risk.update(rows, guarded.views, forecasts, readings, normal)
-        bounds = self.intervals.update(rows, guarded.views, forecasts, risks, normal)
+        errors = self.intervals.measure(rows, guarded.views, forecasts)
+        risks = self.risk.update(rows, guarded.views, errors.last, readings, normal)
+        bounds = self.intervals.update(rows, guarded.views, forecasts, errors, risks, normal)
         if prediction.quantiles is not None:
             bounds.quantiles[ready] = prediction.quantiles
+        paths = prediction.paths
+        path_bounds = self.lead_intervals.update(rows, guarded.views, paths, bounds, normal)
+        shadowed = self.shadow.update(self.model, inputs, due, forecasts, normal)
 
         verdicts = self.diagnosis.update(rows, forecasts)
         marks = marks_of(changes.notices)
@@ -130,7 +153,9 @@ class Pipeline:
         self.scorecard.update(
             rows, forecasts, bounds, readings, changes.norms, drifts.scores, places, results.records
         )
-        results.paths[places], results.quantiles[places] = prediction.paths, bounds.quantiles
+        self.latest_ahead.update(rows, paths, path_bounds)
+        chances = np.empty((len(rows), 0))
+        results.put(places, paths, path_bounds, bounds.quantiles, chances, shadowed)
 
         def explained(notice: Notice) -> tuple[Notice, Explanation | None]:
             if notice.row is None or notice.state == "close":
@@ -142,8 +167,15 @@ class Pipeline:
         return Findings(list(map(explained, notices)), drifts.reviews, rows[changes.standing])
 
     def room(self, count: int) -> Results:
-        widths = self._horizon, len(self._levels)
-        return Results(np.empty(count, FORECAST), *(np.empty((count, width)) for width in widths))
+        width = self.leads.width
+        return Results(
+            np.empty(count, FORECAST),
+            np.empty((count, width)),
+            np.empty((count, 2, width if width > 1 else 0)),
+            np.empty((count, len(self._levels))),
+            np.empty((count, 0)),
+            np.empty((count, self.shadow.series.shape[1]), SHADOWED),
+        )
 
     def without_windows(self, series: Ints) -> "Pipeline":
         """A copy to try samples on, with `online`. It has these series only, numbered from 0."""
@@ -152,6 +184,7 @@ class Pipeline:
             replaced |= {id(array): array[series] for array in stage.arrays().values()}
         copy = deepcopy(self, replaced)
         copy.grid.clear()
+        copy.shadow.model = None
         return copy
 
     def latest_inputs(self, series: Ints) -> Inputs:

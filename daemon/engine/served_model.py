@@ -7,6 +7,7 @@ import numpy as np
 from gafcast.analyzer.explain.correlation import correlate
 from gafcast.analyzer.explain.explanation import Explanation
 from gafcast.analyzer.explain.reference import PERMUTATIONS, reference_attributions
+from gafcast.models.leads.plan import Leads
 from gafcast.models.model import COMPRESSED, Inputs, Model, Prediction
 from gafcast.models.online.model import OnlineModel
 from gafcast.models.runtime.arrays import Floats
@@ -14,15 +15,14 @@ from gafcast.models.runtime.arrays import Floats
 STAND_IN = OnlineModel()
 
 LARGE_PERMUTATIONS = 4  # a large model's reference then takes minutes, and is within about 20%
-_ROUNDING = 1e-9  # a compressed sample that moved by less than this was not discounted
 
 
-def forecast(model: Model, inputs: Inputs, levels: Sequence[float]) -> Prediction:
+def forecast(model: Model, inputs: Inputs, leads: Leads, levels: Sequence[float]) -> Prediction:
     """A path for every row, and the model's own quantiles for the chosen ones."""
-    paths = inputs.online.paths.copy()
+    paths = inputs.online.paths[:, : leads.width].copy()
     if not len(inputs.chosen):
         return Prediction(paths)
-    paths[inputs.chosen], quantiles = model.forecast(inputs, paths.shape[1], levels)
+    paths[inputs.chosen], quantiles = model.forecast(inputs, leads, levels)
     return Prediction(paths, quantiles)
 
 
@@ -36,9 +36,9 @@ def explain(model: Model, inputs: Inputs) -> Explanation:
     (at,), model = inputs.chosen, _in_charge(model, inputs)
     row, scale = inputs.rows[at], float(inputs.guarded.views[at]["scale"])
     filled, found = int(row["filled"]), model.explain(inputs)
-    window, read = inputs.measured.one(at)[-filled:], inputs.guarded.windows.one(at)[-filled:]
+    window, read = inputs.measured.one(at)[-filled:], inputs.windows()[0, -filled:]
     values = found.values[0, -filled:]
-    moved = np.flatnonzero(np.abs(np.arcsinh(window / (scale or 1)) - read) > _ROUNDING)
+    moved = np.flatnonzero(read != window)
     ready = filled == inputs.measured.length
     correlation = correlate(window[None], values[None])[0] if ready else None
     return Explanation(
@@ -56,7 +56,7 @@ def explain(model: Model, inputs: Inputs) -> Explanation:
         attributions=values,
         other={name: float(term[0]) for name, term in found.other.items()},
         correlation=None if correlation is None or np.isnan(correlation[0]) else correlation,
-        discounted={int(filled - 1 - i): float(scale * np.sinh(read[i])) for i in moved},
+        discounted={int(filled - 1 - i): float(read[i]) for i in moved},
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import polars as pl
 
 from gafcast.analyzer.detect.silence import Silence
@@ -10,6 +11,7 @@ from gafcast.daemon.engine.incidents import Event, Incidents
 from gafcast.daemon.engine.pipeline import Pipeline
 from gafcast.daemon.engine.registry import Registry
 from gafcast.daemon.engine.samples import SeriesKey
+from gafcast.models.leads.plan import Leads
 from gafcast.models.model import Inputs, Model
 from gafcast.models.runtime.arrays import Bools, Floats, Ints, Records
 
@@ -58,6 +60,31 @@ class EngineView:
     @property
     def model_name(self) -> str:
         return self.model.name
+
+    @property
+    def shadow(self) -> Model | None:
+        return self._pipeline.shadow.model
+
+    @property
+    def models(self) -> list[Model]:
+        """The one in service, and any shadow."""
+        return [self.model, self.shadow] if self.shadow else [self.model]
+
+    def compared(self, series: Ints | slice = slice(None)) -> Records:
+        """How the shadow and the model in service have done on these series, of `COMPARED`."""
+        return self._pipeline.shadow.compared(self.model, series)
+
+    @property
+    def leads(self) -> Leads:
+        return self._pipeline.leads
+
+    def ahead(self, series: Ints | slice) -> Floats:
+        """The latest forecast, lower and upper bound of each: [series, durations, 3], or NaN."""
+        return self._pipeline.latest_ahead.of(series)
+
+    def chance(self, series: Ints | slice) -> Floats:
+        """The latest of crossing a limit; NaN where there is no limit."""
+        return np.full(len(self.steps[series]), np.nan)
 
     def inputs(self, series: Ints) -> Inputs:
         """What the model read for these series' latest forecasts, a row for each."""

@@ -50,6 +50,10 @@ def print_summary(summary: dict[str, Any], folder: Path) -> None:
     if ratio is not None:
         verdict = f"{1 - ratio:.1%} less" if ratio <= 1 else f"{ratio - 1:.1%} MORE"
         out.print(f"The forecasts erred {verdict} than repeating the last value.")
+    if shadow := summary.get("shadow"):
+        out.print(
+            printable(f"Beside it ran {shadow['model']}. {shadow['verdict']}"), soft_wrap=True
+        )
     out.print(f"Results are in {printable(str(folder))}", soft_wrap=True)
 
 

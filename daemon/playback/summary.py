@@ -8,6 +8,7 @@ import polars as pl
 
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.samples import SampleStatus
+from gafcast.daemon.engine.shadow import verdict_on
 from gafcast.models.runtime.arrays import Ints
 
 
@@ -43,10 +44,19 @@ def summarise(
         "rejected": dict(sorted((Counter(unread) + Counter(refused)).items())),
         "series": len(engine.view),
         "model": engine.view.model_name,
+        **_shadow(engine),
         "incidents": dict(sorted(opened.items())),
         "overall": overall.row(0, named=True),
         "accuracy": accuracy.to_dicts(),
     }
+
+
+def _shadow(engine: Engine) -> dict[str, Any]:
+    if (model := engine.view.shadow) is None:
+        return {}
+    verdict = verdict_on(engine.view.compared())
+    found = {"relative_mae": verdict.ratio, "outcome": verdict.outcome, "verdict": verdict.sentence}
+    return {"shadow": {"model": model.name, "model_version": model.version, **found}}
 
 
 def _ratio(above: pl.Expr, below: pl.Expr) -> pl.Expr:

@@ -34,7 +34,14 @@ class InventorySettings(Settings):
 
 
 class EngineSettings(KpiSettings, InventorySettings, GridSettings):
-    model: str = Field("online", description="'online', or the path of a trained model.")
+    model: str = Field(
+        "online",
+        description="'online', a file that `train` wrote, or a pretrained model such as "
+        "amazon/chronos-2.",
+    )
+    shadow: str | None = Field(
+        None, description="A second model to score and explain on the same samples, unpublished."
+    )
     smoothing: float = Field(
         0.0,
         ge=0,

@@ -13,7 +13,7 @@ from gafcast.models.runtime.arrays import Bools, Floats, Ints, Record, Records, 
 from gafcast.models.runtime.compiled import compiled, subroutine
 from gafcast.models.runtime.durations import DAY
 from gafcast.models.runtime.stage import Stage
-from gafcast.models.runtime.windows import NOBODY, START, Windows, blank_buffer, copy, switch
+from gafcast.models.runtime.windows import NOBODY, START, Windows, blank_buffer, copy
 
 # A noise is the mean absolute distance of the series' samples from their running level.
 IMPLAUSIBLE = 6.0  # noises; real traffic passes it about once in 300 samples
@@ -33,6 +33,7 @@ TYPICAL_RATE = 0.02  # a sample, at most: for steps so long that the span holds 
 # Typical magnitude over scale. Traffic is multiplicative; a signed series is left nearly linear.
 MAGNITUDE, SIGNED_MAGNITUDE = 4.0, 0.5
 RESCALE_BEYOND = 1.5  # times off that ratio; rescaling rewrites the window, so it is kept rare
+ROUNDING = 1e-4  # a sample that is read within this share of itself was not discounted
 LEAST_SCALE = 1e-100  # so that x / scale never overflows
 
 # What the models need to know beside a row's window. Levels are compressed.
@@ -51,6 +52,7 @@ _SERIES = fields(
     former="f8",  # the running level before the latest step
     jump="f8",  # the previous sample's distance from the running level
     magnitude="f8",  # mean of the compressed non-zero samples' sizes
+    anchor="f8",  # the window is kept as float32 distances from this
     count="i8",
     nonzero="i8",
     since_step="i4",  # counts down the slots in which a return to `former` is plausible
@@ -62,10 +64,10 @@ class GuardedWindows(NamedTuple):
     views: Records
     windows: Windows  # compressed
 
-    def in_input_units(self, chosen: Ints) -> Floats:
-        """These rows' windows, [chosen, window]."""
+    def in_input_units(self, measured: Windows, chosen: Ints) -> Floats:
+        """These rows' windows as `measured`, but for what was discounted: [chosen, window]."""
         windows = np.empty((len(chosen), self.windows.length))
-        _expand(self.windows.buffer, self.windows.starts, self.views, chosen, windows)
+        _expand(self.windows, measured, self.views, chosen, windows)
         return windows
 
 
@@ -77,7 +79,7 @@ class Guard(Stage):
         self._least_jump = LEAST_JUMP if discounts else math.inf
         self.series = np.zeros(0, _SERIES)
         self.views = np.zeros(0, VIEW)
-        self.windows = np.zeros((0, window))
+        self.windows = np.zeros((0, window), np.float32)
 
     def update(self, rows: Records, measured: Windows, normal: Bools) -> GuardedWindows:
         """Rows that are not `normal`, such as an outage's, teach it nothing."""
@@ -98,7 +100,8 @@ class Guard(Stage):
         return GuardedWindows(views, Windows(buffer, starts, measured.length))
 
     def latest(self, series: Ints) -> GuardedWindows:
-        return GuardedWindows(self.views[series], Windows.of(self.windows[series]))
+        windows = self.series["anchor"][series, None] + self.windows[series]
+        return GuardedWindows(self.views[series], Windows.of(windows))
 
 
 @compiled
@@ -126,12 +129,12 @@ def _guard(
         view.rescaled = scale != view.scale
         edits_past = view.rescaled or state.out != 0 or row.fresh > row.advance
         if row.series != current or edits_past:
-            end = switch(buffer, end, kept, current, row.series)
+            end = _switch(buffer, end, kept, states, current, row.series)
             current = row.series
         if view.rescaled:
-            _rescale(state, view, buffer[end - length : end], scale)
+            _rescale(state, view, buffer[end - length : end], scale, row.value)
 
-        view.measured = _compress(row.value, scale)
+        view.measured = _storable(state, _compress(row.value, scale))
         trusted, confirms = _judge(state, view, row, length, least_jump)
         if normal[i] and (row.value != 0 or measured[newest - 1] != 0):  # a sleep has no noise
             _learn_noise(state, view)
@@ -146,9 +149,9 @@ def _guard(
         end += 1
         if (confirms or row.fresh > row.advance) and not restarts:
             for lag in range(1, min(max(row.fresh, gap + 2), length)):
-                buffer[end - 1 - lag] = _compress(measured[newest - lag], scale)
+                buffer[end - 1 - lag] = _storable(state, _compress(measured[newest - lag], scale))
         starts[i], views[i] = end - length, view
-    switch(buffer, end, kept, current, NOBODY)
+    _switch(buffer, end, kept, states, current, NOBODY)
 
 
 @subroutine
@@ -168,6 +171,8 @@ def _judge(
         limit *= math.sqrt(max(min(row.advance, length) / LONGEST_GAP, 1.0))
         state.out = 0
     view.reach = 1 if stale else min(view.reach + row.advance, length)
+    if row.rewound:  # the whole window is read anew
+        view.reach = row.filled
     state.since_step = max(state.since_step - row.advance, 0)
     if abs(jump) <= limit or state.count == 0:
         state.running, state.out = value if stale else state.running, 0
@@ -184,7 +189,8 @@ def _judge(
     if steps:
         state.former, state.running, state.out = state.running, value, 0
         state.since_step, view.reach = length, 1 + row.advance * confirms
-    return (value if confirms or steps else state.running + side * PULLED_TO * noise), confirms
+    pulled = _storable(state, state.running + side * PULLED_TO * noise)
+    return (value if confirms or steps else pulled), confirms
 
 
 @subroutine
@@ -210,7 +216,7 @@ def _follow(state: Record, view: Record, row: Record, trusted: float, normal: bo
     state.count += 1
     rate = min(row.step / TYPICAL_SPAN, TYPICAL_RATE)
     view.typical += max(rate, 1 / state.count) * (trusted - view.typical)
-    if view.measured != 0:
+    if row.value != 0 and view.scale > 0:
         state.nonzero += 1
         size = abs(trusted if trusted != 0 else view.measured)
         state.magnitude += max(rate, 1 / state.nonzero) * (size - state.magnitude)
@@ -247,11 +253,12 @@ def _fitting_scale(state: Record, view: Record, value: float) -> float:
 
 
 @subroutine
-def _rescale(state: Record, view: Record, window: Floats, scale: float) -> None:
+def _rescale(state: Record, view: Record, window: Floats, scale: float, value: float) -> None:
     old = view.scale
-    for i in range(len(window)):
-        window[i] = _compress(old * math.sinh(window[i]), scale)
     running = _compress(old * math.sinh(state.running), scale)
+    state.anchor = np.float32(running if old else _compress(value, scale))
+    for i in range(len(window)):
+        window[i] = _storable(state, _compress(old * math.sinh(window[i]), scale))
     view.noise = _compress(old * math.sinh(state.running + view.noise), scale) - running
     state.running = running
     state.former = _compress(old * math.sinh(state.former), scale)
@@ -261,17 +268,47 @@ def _rescale(state: Record, view: Record, window: Floats, scale: float) -> None:
 
 
 @subroutine
+def _storable(state: Record, value: float) -> float:
+    """Rounded as it will be kept, so that no result depends on when that happens.
+
+    Measured from the anchor, even a series that varies by a billionth keeps its digits.
+    """
+    return float(state.anchor + np.float32(value - state.anchor))
+
+
+@subroutine
+def _switch(
+    buffer: Floats, end: int, kept: Floats, states: Records, leaving: np.int32, entering: np.int32
+) -> int:
+    """As `windows.switch`, to and from float32."""
+    length: int = kept.shape[1]
+    if leaving != NOBODY:
+        window, target, anchor = buffer[end - length : end], kept[leaving], states[leaving].anchor
+        for i in range(length):
+            target[i] = window[i] - anchor
+    if entering == NOBODY:
+        return end
+    window, source, anchor = buffer[end : end + length], kept[entering], states[entering].anchor
+    for i in range(length):
+        window[i] = anchor + source[i]
+    return end + length
+
+
+@subroutine
 def _compress(value: float, scale: float) -> float:
     return math.asinh(value / scale) if scale > 0 else 0.0
 
 
 @compiled
-def _expand(buffer: Floats, starts: Ints, views: Records, chosen: Ints, out: Floats) -> None:
+def _expand(guarded: Windows, measured: Windows, views: Records, chosen: Ints, out: Floats) -> None:
     """Overlapping windows share a scale, so each stretch of the buffer is expanded once."""
     length = out.shape[1]
     for n in range(len(chosen)):
-        start, scale = starts[chosen[n]], views[chosen[n]].scale
-        known = max(starts[chosen[n - 1]] + length - start, 0) if n else 0
+        start, scale = guarded.starts[chosen[n]], views[chosen[n]].scale
+        known = max(guarded.starts[chosen[n - 1]] + length - start, 0) if n else 0
         copy(out[n - 1, length - known :], out[n])
+        samples = measured.buffer[measured.starts[chosen[n]] :]
         for i in range(known, length):
-            out[n, i] = scale * math.sinh(buffer[start + i])
+            read = scale * math.sinh(guarded.buffer[start + i])
+            same = abs(read - samples[i]) <= ROUNDING * (scale + abs(read))
+            out[n, i] = samples[i] if same else read

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from gafcast.models.leads.plan import Leads
 from gafcast.models.model import (
     COMPRESSED,
     EXACT,
@@ -28,8 +29,8 @@ class OnlineModel(Model):
     capabilities = Capabilities(learns=True, linear=True)
     space = COMPRESSED
 
-    def forecast(self, inputs: Inputs, horizon: int, levels: Sequence[float]) -> Prediction:
-        return Prediction(inputs.online.paths[inputs.chosen])
+    def forecast(self, inputs: Inputs, leads: Leads, levels: Sequence[float]) -> Prediction:
+        return Prediction(inputs.online.paths[inputs.chosen, : leads.width])
 
     def attribute(self, inputs: Inputs) -> Floats:
         return attribute(inputs.online.terms, inputs.guarded, inputs.chosen, np.float32)

@@ -22,6 +22,7 @@ from gafcast.models.trained.model_file import (
     write_model_file,
 )
 from gafcast.models.trained.scaled_network import ScaledNetwork
+from gafcast.models.window_model import bounded
 
 
 class TrainedModel(TorchModel):
@@ -109,7 +110,7 @@ class TrainedModel(TorchModel):
         path = super().path(windows, horizon)
         if self.affine:
             path[:, 0] = self.predict(windows)
-        return path
+        return bounded(path, np.asarray(windows))
 
     def quantiles(self, windows: Floats, levels: Sequence[float]) -> Floats | None:
         if not self.forecaster.has_quantiles:

@@ -71,7 +71,7 @@ def test_the_path_starts_at_the_forecast_and_follows_the_daily_cycle():
 
 def test_asking_for_a_path_changes_no_forecast():
     values = traffic(700)
-    assert forecasts_of(values, horizon=5).drop("path").equals(forecasts_of(values))
+    assert forecasts_of(values, horizon=5).drop("^path.*$").equals(forecasts_of(values))
 
 
 @pytest.mark.parametrize("count", [1, 5, 299, 1000, 1003, 1040])

@@ -9,7 +9,17 @@ from gafcast.models.registry import ONLINE
 def migrate(saved: SavedState) -> None:
     saved.facts["engine"]["model"] = saved.facts["engine"]["model"] or ONLINE
     saved.move("online.outlooks", "online.terms")
+    saved.take("risk.series", "forecast")  # the intervals have it too
     _summarise_correlation(saved)
+    _halve_guarded_windows(saved)
+
+
+def _halve_guarded_windows(saved: SavedState) -> None:
+    windows = saved.arrays["guard.windows"]
+    anchors = windows[:, -1].astype(np.float32)
+    windows -= anchors[:, None]
+    saved.put("guard.series", anchor=anchors)
+    saved.arrays["guard.windows"] = windows.astype(np.float32)
 
 
 def _summarise_correlation(saved: SavedState) -> None:

@@ -172,7 +172,7 @@ def test_the_report_has_the_printed_scores_and_the_scored_span(saved, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--model", "lsmt"], "not a model file, nor one of online, dlinear"),
+        (["--model", "lsmt"], "OWNER/NAME, or one of online, dlinear"),
         (["--plot", "plot.csv"], "ends in .png"),
         (["--report", "nowhere/page.html"], "not a folder"),
         (["--baseline", "mean"], "--baseline"),

@@ -42,7 +42,7 @@ def test_without_the_guard_a_model_reads_the_raw_window():
     values[[845, 858]] = np.nan, 90_000
     what_if, windows = what_if_on(values, guarded=False)
     paths, engine = what_if.run(model, np.arange(3), windows, 1)
-    assert engine.view.windows(1).max() == 90_000
+    assert engine.view.windows(np.arange(3))[1].max() == 90_000
     assert paths[:, 0] == pytest.approx(model.predict(engine.view.windows(np.arange(3))))
 
 
