@@ -50,7 +50,7 @@ class Timeline:
             slots = newest + (times - newest + step // 2) // step * step
             columns = slots[is_late], entries["observed"][is_late], newest[is_late]
             late += zip(*(column.tolist() for column in columns), strict=True)
-            kept = _without_wrong_clocks(entries.compress(~is_late))  # a mask is slower on records
+            kept = _in_order(entries.compress(~is_late), step)  # a mask is slower on records
             if len(kept):  # a window that begins before the stretch cannot be redrawn
                 unknown = kept["time"] < kept["time"][0] + (window - 1) * step
                 for name in LOADINGS:
@@ -76,11 +76,11 @@ class Timeline:
         entries, times = self.entries[rows], self.entries["time"]
         slots = entries["time"][:, None] - self.step * np.arange(self.window)[::-1]
         # A gap repeats the value before it.
-        windows = self.entries["observed"][
-            np.maximum(np.searchsorted(times, slots, "right") - 1, 0)
-        ]
-        for time, value, after in self.late:
-            windows[(slots == time) & (entries["time"] > after)[:, None]] = value
+        before = np.maximum(np.searchsorted(times, slots, "right") - 1, 0)
+        windows, measured_at = self.entries["observed"][before], times[before]
+        for time, value, after in sorted(self.late):
+            fills = (measured_at < time) & (time <= slots) & (entries["time"] > after)[:, None]
+            windows[fills] = value
         return redraw(windows, entries["cos_loading"], entries["sin_loading"])
 
 
@@ -127,12 +127,21 @@ def window_entries(view: EngineView, series: int) -> Records:
     return entries
 
 
-def _without_wrong_clocks(entries: Records) -> Records:
-    """Leaves out samples from a wrong clock: those that the series later went back behind."""
+def _in_order(entries: Records, step: int) -> Records:
+    """A series may go back behind samples that came early, or from a wrong clock.
+
+    Such a sample is kept once the series has passed its slot, unless another has taken that.
+    """
     times = entries["time"]
-    kept = np.ones(len(times), np.bool_)
-    kept[:-1] = times[:-1] < np.minimum.accumulate(times[::-1])[::-1][1:]
-    return entries.compress(kept)
+    taken_back = np.zeros(len(times), np.bool_)
+    taken_back[:-1] = times[:-1] >= np.minimum.accumulate(times[::-1])[::-1][1:]
+    if not taken_back.any():
+        return entries
+    for name in LOADINGS:
+        entries[name][taken_back] = np.nan  # they were of a window that no longer stands
+    passed = (times < times[-1]) & ((times[-1] - times) % step == 0)
+    latest_first = entries.compress(~taken_back | passed)[::-1]
+    return latest_first.take(np.unique(latest_first["time"], return_index=True)[1])
 
 
 @compiled

@@ -13,6 +13,7 @@ const SCALES = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1];
 export class Timeline {
   constructor(columns) {
     Object.assign(this, columns);
+    this.late.sort(([a], [b]) => a - b); // each fills the gap after it, up to the next
     this.length = this.time.length;
     this.first = this.time[0];
     this.last = this.time[this.length - 1] + this.step; // the newest forecast's time
@@ -42,8 +43,10 @@ export class Timeline {
       window[length - 1 - lag] = this.observed[at];
     }
     for (const [slot, value, after] of this.late) {
-      const lag = (time[row] - slot) / step;
-      if (time[row] > after && lag < length) window[length - 1 - lag] = value;
+      const newest = time[row];
+      if (newest <= after || newest - slot >= 2 * length * step) continue;
+      for (let at = slot; at < time[this.row(slot)]; at += step)
+        if (newest - at < length * step) window[length - 1 - (newest - at) / step] = value;
     }
     return redraw(window, this.cos_loading[row], this.sin_loading[row]);
   }

@@ -180,6 +180,7 @@ def test_the_redrawn_heat_map_is_the_engines_through_gaps_and_late_samples(delay
     for slot in sorted(slots, key=lambda slot: slot + delays.get(slot, 0)):
         if len(stream.send_rows([(slot, ("A", "value"), values[slot])]).forecasts):
             why = stream.engine.explain(0)
+            expected = {time: r for time, r in expected.items() if time < why.time}  # taken back
             if len(why.window) == WINDOW:
                 expected[why.time - STEP] = correlate(why.window[None], why.attributions[None])[0]
     timeline = Timeline.of([np.concatenate(entries)], STEP, WINDOW)
