@@ -181,6 +181,10 @@ def _revise(
         return SampleStatus.DUPLICATE if same else SampleStatus.CONFLICT
     else:
         kept[window - 1 - kept_lag], marks[window - 1 - kept_lag] = value, LATE
+        for after in range(window - kept_lag, window):  # a gap repeats the value before it
+            if marks[after] != GAP:
+                break
+            kept[after] = value
     state.revised, state.unjudged = max(state.revised, lag + 1), max(state.unjudged, 1)
     if lag < PENDING:
         state.burst = max(state.burst, lag + 1)
