@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gafcast.models.runtime.arrays import Floats
+from gafcast.models.runtime.arrays import Floats, Ints
 from gafcast.models.runtime.durations import DAY, WEEK
 
 if TYPE_CHECKING:
     from river.time_series.base import Forecaster
 
 LAST_VALUE = "last-value"
+PERIODS = {"yesterday": DAY, "last-week": WEEK}
 
 LEVEL_RATE = 0.4  # Holt-Winters' α, a sample: the best fixed smoothing for traffic
 LAGS = 12  # SNARIMAX's, of the series' differences
@@ -25,12 +26,20 @@ LEAD_IN = 10_000  # samples that river's models learn from before `first`: more 
 
 
 def last_value(values: Floats, step: int, first: int) -> Floats:
-    return _earlier(values, first, 1)
+    return _at(values, np.arange(first, len(values)) - 1)
 
 
 def same_time(period: int, values: Floats, step: int, first: int) -> Floats:
-    """The sample one period earlier. At a step of a period or more there is no such baseline."""
-    return _earlier(values, first, round(period / step) if step < period else len(values))
+    return repeat_period(period, values, step, np.arange(first, len(values)) - 1, 1)[:, 0]
+
+
+def repeat_period(period: int, values: Floats, step: int, origins: Ints, horizon: int) -> Floats:
+    """Paths from these slots, [origins, horizon]: the latest known sample whole periods earlier.
+
+    At a step of a period or more there is no such baseline.
+    """
+    lag, steps = round(period / step) if step < period else len(values), np.arange(1, horizon + 1)
+    return _at(values, origins[:, None] + steps - lag * -(-steps // lag))
 
 
 def holt_winters(values: Floats, step: int, first: int) -> Floats:
@@ -51,15 +60,13 @@ def snarimax(values: Floats, step: int, first: int) -> Floats:
 
 BASELINES: dict[str, Callable[[Floats, int, int], Floats]] = {
     LAST_VALUE: last_value,
-    "yesterday": partial(same_time, DAY),
-    "last-week": partial(same_time, WEEK),
+    **{name: partial(same_time, period) for name, period in PERIODS.items()},
     "holt-winters": holt_winters,
     "snarimax": snarimax,
 }
 
 
-def _earlier(values: Floats, first: int, lag: int) -> Floats:
-    slots = np.arange(first, len(values)) - lag
+def _at(values: Floats, slots: Ints) -> Floats:
     return np.where(slots >= 0, values[slots.clip(min=0)], np.nan)
 
 

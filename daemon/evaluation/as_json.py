@@ -5,6 +5,7 @@ from typing import Any
 from gafcast.daemon.engine.samples import as_datetime
 from gafcast.daemon.evaluation.holdout import HeldOut
 from gafcast.daemon.evaluation.scoring import Evaluation, ModelResult, Result
+from gafcast.models.baselines import LAST_VALUE
 from gafcast.models.runtime.arrays import Records
 from gafcast.models.scores import LEVELS
 
@@ -35,13 +36,17 @@ def _named(one: HeldOut) -> dict[str, Any]:
 
 def _model(evaluation: Evaluation, result: ModelResult) -> dict[str, Any]:
     overall, losses = result.overall, evaluation.losses(result)
+    by_step = result.by_step
+    beaten_by = [loss.baseline for loss in (*losses, *by_step.losses) if loss.ratio > 1]
     return _scored(evaluation, result) | {
         "explain_every": result.explain_every,
         "o1": result.o1._asdict(),
         "o2": result.o2._asdict(),
         "diagnoses": result.diagnoses._asdict(),
-        "relative_mae_by_step": result.ahead,
-        "loses_to": [loss.baseline for loss in losses if loss.ratio > 1],
+        "relative_mae_by_step": by_step.ratios[LAST_VALUE],
+        "by_step": {"relative_mae": by_step.ratios, "coverage": by_step.coverage},
+        "loses_to": list(dict.fromkeys(beaten_by)),
+        "steps_lost": {loss.baseline: loss.steps for loss in by_step.losses},
         "series_lost": {loss.baseline: loss.series for loss in losses},
         "quantiles": [
             {

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gafcast.analyzer.diagnose.observations import O1, O2, Diagnoses, Run, diagnoses, o1, o2
+from gafcast.daemon.evaluation.by_step import LEAST_OWN, ByStep
 from gafcast.daemon.evaluation.candidates import Candidate
 from gafcast.daemon.evaluation.holdout import HeldOut
 from gafcast.daemon.evaluation.serving import explanations_for, serve, served_slots
@@ -14,13 +15,12 @@ from gafcast.daemon.process.terminal import progress
 from gafcast.daemon.settings.evaluate import EvaluateSettings
 from gafcast.daemon.web.comparison import Comparison
 from gafcast.models.baselines import BASELINES, LAST_VALUE
-from gafcast.models.runtime.arrays import Floats, Records
+from gafcast.models.runtime.arrays import Records
 from gafcast.models.scores import SCORES, pooled, relative_error, score
 
 GROUP_SLOTS = 250_000  # served at once: about 100 MB of forecasts, however large the trace
 SERIES_SLOTS = 30  # slots of forecasts that take the memory of one series' state
-PATH_STEPS = 25  # of a path, which take the memory of one forecast
-LEAST_OWN = 0.5  # share of the points that a baseline must forecast by itself to be listed
+PATH_STEPS = 5  # of a path, which take the memory of one forecast
 
 
 class Loss(NamedTuple):
@@ -43,7 +43,7 @@ class Result:
 
 @dataclass(frozen=True, slots=True)
 class ModelResult(Result):
-    ahead: list[float]  # MAE over the last value's, at steps 1 to the horizon; NaN if unknown
+    by_step: ByStep
     explain_every: int
     o1: O1
     o2: O2
@@ -106,19 +106,19 @@ def _score_model(
     label, model, serving = candidate
     slots, exact = served_slots(held), model.capabilities.linear
     every = settings.explain_every or (1 if exact else max(slots // explanations_for(model), 1))
-    scores, logs, runs = np.empty(len(held), SCORES), [], list[Run]()
+    scores, runs = np.empty(len(held), SCORES), list[Run]()
+    by_step = ByStep(settings.baseline or list(BASELINES))
     with progress("Forecasting", slots) as advance:
         for group in _groups(held, settings.horizon):
             made = serve(candidate, group, every, settings.horizon, advance)
             for one, served in zip(group, made, strict=True):
                 forecasts = served.records["forecast"]
                 scores[len(runs)] = score(one.past, one.actual, forecasts, served.spread)
-                logs.append(_errors_ahead(one, served.paths))
+                by_step.add(one, served)
                 runs.append(Run.of(served.records))
                 if comparison:
                     comparison.add(label, serving.window, one.history, served.records)
-    ahead = np.exp(np.ma.masked_invalid(logs).mean(0).filled(np.nan)).tolist()
-    return ModelResult(label, scores, ahead, every, o1(runs), o2(runs), diagnoses(runs))
+    return ModelResult(label, scores, by_step, every, o1(runs), o2(runs), diagnoses(runs))
 
 
 def _score_baseline(name: str, held: Sequence[HeldOut]) -> BaselineResult:
@@ -133,18 +133,6 @@ def _score_baseline(name: str, held: Sequence[HeldOut]) -> BaselineResult:
             scores[at] = score(one.past, one.actual, forecast)
             advance(1)
     return BaselineResult(name, scores, stand_ins)
-
-
-def _errors_ahead(one: HeldOut, paths: Floats) -> Floats:
-    """For each step of the paths, the log of their MAE over the last value's, on scored points."""
-    values, horizon = one.history.values, paths.shape[1]
-    scored = np.full(len(values) + horizon, np.nan)
-    scored[one.points] = one.actual
-    actual = scored[one.points[:, None] + np.arange(horizon)]
-    own, last = (np.nansum(abs(actual - x), axis=0) for x in (paths, values[one.points - 1, None]))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        logs: Floats = np.log(own / last)
-    return logs
 
 
 def _groups(held: Sequence[HeldOut], horizon: int) -> Iterator[list[HeldOut]]:

@@ -32,6 +32,8 @@ class Served(NamedTuple):
     records: Records  # of FORECAST
     quantiles: Floats  # [rows, LEVELS]
     paths: Floats  # [rows, horizon]
+    lower: Floats  # the same
+    upper: Floats
 
     @property
     def spread(self) -> Spread:
@@ -68,12 +70,17 @@ def serve(
     records = np.concatenate([output.records for output in outputs])
     quantiles = np.concatenate([output.quantiles for output in outputs])
     paths = np.concatenate([output.paths for output in outputs])
+    lower, upper = records["lower"][:, None], records["upper"][:, None]
+    if horizon > 1:
+        lower, upper = np.concatenate([output.path_bounds for output in outputs]).swapaxes(0, 1)
     edges = np.searchsorted(records["series"], np.arange(len(held) + 1))
     served = []
     for one, start, stop in zip(held, edges, edges[1:], strict=False):
         times = one.history.start + one.points * one.history.step
         rows = start + np.searchsorted(records["time"][start:stop], times)
-        served.append(Served(records.take(rows), quantiles[rows], paths[rows]))
+        served.append(
+            Served(records.take(rows), *(x[rows] for x in (quantiles, paths, lower, upper)))
+        )
     return served
 
 

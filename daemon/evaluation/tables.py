@@ -9,6 +9,7 @@ from rich.table import Table
 from gafcast.analyzer.wording import figure
 from gafcast.daemon.evaluation.scoring import Evaluation, ModelResult, Result
 from gafcast.daemon.process.terminal import out, printable
+from gafcast.models.baselines import LAST_VALUE
 from gafcast.models.runtime.arrays import Records
 from gafcast.models.scores import relative_error
 
@@ -105,17 +106,53 @@ def page_notes(evaluation: Evaluation) -> list[str]:
 
 
 def _print_steps_ahead(models: Sequence[ModelResult]) -> None:
-    horizon = len(models[0].ahead)
-    if horizon > 1:
-        steps = [*(step for step in SHOWN_STEPS if step < horizon), horizon]
-        print_table(
-            "MAE as a share of the last value's, by steps ahead",
-            ("", *map(str, steps)),
-            ([one.label, *(cell(one.ahead[n - 1], ".3f") for n in steps)] for one in models),
+    horizon = len(models[0].by_step.coverage)
+    if horizon == 1:
+        return
+    steps = [*(step for step in SHOWN_STEPS if step < horizon), horizon]
+
+    def show(title: str, figures: list[list[float]], spec: str) -> None:
+        pairs = zip(models, figures, strict=True)
+        rows = ([one.label, *(cell(own[n - 1], spec) for n in steps)] for one, own in pairs)
+        print_table(f"{title}, by steps ahead", ("", *map(str, steps)), rows)
+
+    ratios = [one.by_step.ratios for one in models]
+    for name in ratios[0]:
+        whose = "the last value" if name == LAST_VALUE else name
+        figures = [each.get(name, [math.nan] * horizon) for each in ratios]
+        show(f"MAE as a share of {whose}'s", figures, ".3f")
+    show("Coverage of the 90% interval", [one.by_step.coverage for one in models], ".1%")
+
+
+def _verdict(evaluation: Evaluation, model: ModelResult) -> str:
+    """It never begins with a win if some step is lost."""
+    first, horizon = _verdict_at_first_step(evaluation, model), len(model.by_step.coverage)
+    if horizon == 1:
+        return first
+    ratios = model.by_step.ratios
+    if losses := model.by_step.losses:
+        named = ", and ".join(
+            f"to {loss.baseline} at {_steps(loss.steps)} (up to {loss.ratio - 1:.1%} more error)"
+            for loss in losses
         )
+        if any(loss.ratio > 1 for loss in evaluation.losses(model)):
+            return f"At t+1, {first} Further ahead it LOSES {named}."
+        return f"{model.label} LOSES {named}. It loses to no baseline at t+1."
+    scored = int(np.isfinite(list(ratios.values())).any(0).nonzero()[0].max(initial=0)) + 1
+    if scored == 1:
+        return f"At t+1, {first} No later step could be scored."
+    return f"At t+1, {first} Up to step {scored} it never loses to {' or '.join(ratios)}."
 
 
-def _verdict(evaluation: Evaluation, model: Result) -> str:
+def _steps(steps: list[int]) -> str:
+    first, last = steps[0], steps[-1]
+    if first == last:
+        return f"step {first}"
+    some = "" if len(steps) == last - first + 1 else f"{len(steps)} of "
+    return f"{some}steps {first} to {last}"
+
+
+def _verdict_at_first_step(evaluation: Evaluation, model: Result) -> str:
     losses, count = evaluation.losses(model), len(evaluation.held)
     if overall := [loss for loss in losses if loss.ratio > 1]:
         named = ", ".join(f"{loss.baseline} ({loss.ratio - 1:.1%} more error)" for loss in overall)

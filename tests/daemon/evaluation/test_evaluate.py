@@ -196,3 +196,30 @@ def test_a_horizon_scores_each_step_of_a_replays_path(saved, as_json):
         [model["relative_mae"], error / last]
     )
     assert "by steps ahead" in gafcast("evaluate", path, "--horizon", 4, *QUICK).stdout
+
+
+def test_later_steps_face_yesterday_and_last_week_as_they_were_known_at_the_origin(saved, as_json):
+    values = traffic(20 * 1000)[::20]  # hourly
+    path = saved(every=20, A=values)
+    (model,) = as_json("evaluate", path, "--horizon", 30)["models"]
+    made = replay(path, horizon=30).forecasts[799:970]
+    last, lower, upper = (
+        made[n].list.last().to_numpy() for n in ("path", "path_lower", "path_upper")
+    )
+    actual, by_step = values[829:], model["by_step"]
+    for name, lag in (("yesterday", 48), ("last-week", 168)):
+        ratio = np.abs(last - actual).sum() / np.abs(values[829 - lag : -lag] - actual).sum()
+        assert by_step["relative_mae"][name][-1] == pytest.approx(ratio)
+    assert by_step["coverage"][-1] == pytest.approx(((lower <= actual) & (actual <= upper)).mean())
+
+
+def test_a_win_at_the_first_step_does_not_hide_a_loss_further_ahead(saved, as_json, model_file):
+    path = saved(B=traffic(3000, seed=5, noise=0.03)[::-1], every=1)
+    options = "--model", model_file, "--horizon", 120, "--explain-every", 999
+    options += "--baseline", "yesterday"
+    (model,) = as_json("evaluate", path, *options)["models"]
+    assert "yesterday" in model["loses_to"]
+    assert model["steps_lost"]["yesterday"][-1] == 120
+    printed = gafcast("evaluate", path, *options).stdout
+    assert "LOSES to yesterday at steps" in printed
+    assert "beats every baseline" not in printed
