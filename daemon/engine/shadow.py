@@ -116,16 +116,27 @@ class Shadow(KeyedStage):
         return 1 + zlib.crc32(f"{served.digest} {self.model and self.model.digest}".encode())
 
 
-def verdict_on(compared: Records) -> Verdict:
+def error_ratios(compared: Records) -> Floats:
+    """The shadow's error over the other's, by series. NaN with too few forecasts, or no error."""
     larger = np.maximum(compared["error"], compared["served_error"])
-    counts = (compared["scored"] >= FEWEST_SCORED) & (larger > 0)
-    judged, larger = compared[counts], larger[counts]
-    own, other = (np.maximum(judged[n], larger / MOST_RATIO) for n in ("error", "served_error"))
+    least = (
+        np.where((compared["scored"] >= FEWEST_SCORED) & (larger > 0), larger, np.nan) / MOST_RATIO
+    )
+    ratios: Floats = np.maximum(compared["error"], least) / np.maximum(
+        compared["served_error"], least
+    )
+    return ratios
+
+
+def verdict_on(compared: Records) -> Verdict:
+    ratios = error_ratios(compared)
+    judged, ratios = compared[np.isfinite(ratios)], ratios[np.isfinite(ratios)]
+    larger = np.maximum(judged["error"], judged["served_error"])
     return Verdict(
         len(judged),
-        int((own < other).sum()),
+        int((ratios < 1).sum()),
         int(judged["scored"].sum()),
-        float(np.log(own / other).sum()),
+        float(np.log(ratios).sum()),
         float((judged["squared_gap"] / larger / larger).sum()),
     )
 

@@ -12,9 +12,10 @@ import polars as pl
 
 from gafcast.analyzer.problems.records import Inventory
 from gafcast.daemon.engine import summaries
+from gafcast.daemon.engine.forecasts import AHEAD as FIGURES
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.metrics.exposition import Metric
-from gafcast.models.runtime.arrays import Records
+from gafcast.models.runtime.arrays import Floats, Records
 
 FEWEST_SCORED = 100  # forecasts; with fewer, a series' coverage is uncertain by over 3 points
 MOST_RELATIVE_ERROR = 10  # either way, so that one nearly flat series cannot sway the fleet's mean
@@ -73,6 +74,21 @@ SERIES = Group(
             _coverage.cast(pl.Float32),
             "The share of recent samples that fell within their interval.",
         ),
+        _gauge("limit_chance_ratio", "chance", "The chance of crossing a --limit soon."),
+        _gauge(
+            "shadow_relative_error",
+            "shadow_ratio",
+            "The shadow's mean absolute error over that of the model in service.",
+        ),
+    ),
+)
+
+AHEAD = Group(
+    ("station", "kpi", "ahead"),
+    (
+        _gauge("ahead", "forecast", "The forecast for this long after the newest sample."),
+        _gauge("ahead_lower", "lower", "The lower bound of its 90% interval."),
+        _gauge("ahead_upper", "upper", "The upper bound of its 90% interval."),
     ),
 )
 
@@ -152,6 +168,20 @@ MODEL = Group(
     ("model", "digest", "window", "explain_every"),
     (_gauge("model_info", pl.lit(1), "The model in service."),),
 )
+SHADOW = Group(
+    ("model", "digest", "outcome"),
+    (_gauge("shadow_info", pl.lit(1), "The shadow, and whether it is better, worse or even."),),
+)
+FLEET_SHADOW = Group(
+    (),
+    (
+        _gauge(
+            "fleet_shadow_relative_error",
+            "count",
+            "The geometric mean of gafcast_shadow_relative_error. Under 1, the shadow is better.",
+        ),
+    ),
+)
 
 
 def affected(incidents: pl.DataFrame) -> pl.DataFrame:
@@ -172,6 +202,26 @@ def series_table(forecasts: Records, scores: Records) -> pl.DataFrame:
         pl.Series(name, np.ascontiguousarray(records[name]), nan_to_null=True)
         for records, names in sources
         for name in names
+    )
+
+
+def optional_columns(ahead: Floats, chance: Floats, shadow_ratio: Floats) -> list[pl.Series]:
+    """The rest of what `SERIES` and `AHEAD` read. `ahead` is [rows, durations, 3]."""
+    figures = {"chance": chance, "shadow_ratio": shadow_ratio.astype(np.float32)}
+    for at in range(ahead.shape[1]):
+        figures |= {f"{name} {at}": ahead[:, at, n] for n, name in enumerate(FIGURES)}
+    return [pl.Series(name, column, nan_to_null=True) for name, column in figures.items()]
+
+
+def ahead_table(series: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    """What `AHEAD` reads: the rows of `series` again for each of these lead times."""
+    return pl.concat(
+        series.select(
+            pl.col("station", "kpi", "^tick$"),
+            *(pl.col(f"{figure} {at}").alias(figure) for figure in FIGURES),
+            ahead=pl.lit(name),
+        )
+        for at, name in enumerate(names)
     )
 
 

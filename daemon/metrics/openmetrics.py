@@ -77,6 +77,7 @@ class OpenMetricsFile(Observer):
         self._scores = _Scores()
         self._waiting: list[pl.DataFrame] = []
         self._waiting_rows = 0
+        self._lead_names: tuple[str, ...] = ()
         self._spooled: list[Path] = []
         self._events: list[Event] = []
         self._written: dict[str, Metric] = {}
@@ -86,6 +87,10 @@ class OpenMetricsFile(Observer):
         records, names = output.forecasts.records, output.forecasts.names
         if len(records):
             table = metrics.series_table(records, self._scores.follow(records, len(names)))
+            made, unknown = output.forecasts, np.full(len(records), np.nan)
+            chances = made.chances[:, 0] if made.chances.size else unknown
+            table = table.hstack(metrics.optional_columns(made.ahead, chances, unknown))
+            self._lead_names = made.leads.names
             self._waiting.append(table.hstack(names[np.ascontiguousarray(records["series"])]))
             self._waiting_rows += len(records)
         if self._waiting_rows >= PIECE_ROWS:
@@ -137,7 +142,10 @@ class OpenMetricsFile(Observer):
             table = own.collect(engine="streaming").sort("station", "kpi", "tick", "time")
             # A window that restarts off its old grid can put two samples on one tick.
             last = pl.struct("station", "kpi", "tick").is_last_distinct()
-            self._append(metrics.SERIES, table.filter(last))
+            table = table.filter(last)
+            self._append(metrics.SERIES, table)
+            if self._lead_names:
+                self._append(metrics.AHEAD, metrics.ahead_table(table, self._lead_names))
 
         page = self._settings.public_url or f"http://{self._settings.listen}"
         self._write_incidents(ticks, page)

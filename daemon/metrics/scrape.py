@@ -10,6 +10,7 @@ import polars as pl
 
 from gafcast.analyzer.problems.records import Inventory
 from gafcast.daemon.engine.incidents import Event
+from gafcast.daemon.engine.shadow import error_ratios, verdict_on
 from gafcast.daemon.engine.summaries import FLEET
 from gafcast.daemon.metrics import definitions as metrics
 from gafcast.daemon.metrics import selection
@@ -50,6 +51,15 @@ def scrape(
     kpis = {*exported["kpi"].unique(), *fleet["kpi"], *(event.kpi for event in shown)}
 
     yield from text(metrics.SERIES, exported.filter("current"))
+    first = next(iter(views.values()), _NOTHING)  # all have the same settings and models
+    if first.lead_names:
+        ahead = metrics.ahead_table(exported.filter("current"), first.lead_names)
+        yield from text(metrics.AHEAD, ahead)
+    if first.shadow:
+        verdict = verdict_on(np.concatenate([v.optional["compared"][:, 0] for v in views.values()]))
+        labels = first.shadow.name, first.shadow.version, verdict.outcome
+        yield from counts(metrics.SHADOW, {labels: 1})
+        yield from counts(metrics.FLEET_SHADOW, {(): verdict.ratio} if verdict.ratio else {})
     yield from _computed(metrics.FLEET, fleet)
     yield from text(*metrics.station_table(sorted(stations - {FLEET}), inventory))
     yield from text(metrics.PATTERNS, metrics.pattern_table(stations, kpis, inventory))
@@ -86,9 +96,13 @@ def _table(view: View, window: int, live: bool) -> pl.DataFrame:
             rank[series] = min(rank[series], selection.SEVERITY_RANKS[event.severity])
     rank[entries["watched"]] = selection.WATCHED
     status = np.where(entries["silent"], 2, entries["latest"]["filled"] == window)
+    optional, ratios = view.optional, np.full(len(entries), np.nan)
+    if view.shadow:
+        ratios = error_ratios(optional["compared"][:, 0])
     return (
         metrics.series_table(entries["latest"], entries["score"])
         .with_columns(
+            *metrics.optional_columns(optional["ahead"], optional["chance"], ratios),
             station=pl.Series([key and key[0] for key in view.keys], dtype=pl.String),
             kpi=pl.Series([key and key[1] for key in view.keys], dtype=pl.String),
             current=view.current(live),

@@ -16,6 +16,8 @@ from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.samples import SeriesKey
 from gafcast.daemon.engine.scorecard import FORECAST, SCORE
+from gafcast.daemon.engine.shadow import COMPARED
+from gafcast.models.model import Model
 from gafcast.models.runtime.arrays import Bools, Ints, Records, fields
 from gafcast.models.runtime.compiled import allocating
 from gafcast.models.runtime.durations import HOUR, MINUTE
@@ -36,6 +38,11 @@ ENTRY = fields(
 _BYTES = np.dtype((np.void, ENTRY.itemsize))  # numpy copies these whole, and records field by field
 
 
+def _optional(durations: int, shadowed: bool) -> np.dtype[np.void]:
+    """What `--ahead`, `--limit` and `--shadow` add to an entry."""
+    return fields(ahead=("f8", (durations, 3)), chance="f8", compared=(COMPARED, (int(shadowed),)))
+
+
 class View(NamedTuple):
     """A board at one moment, for the scrape to keep."""
 
@@ -45,6 +52,9 @@ class View(NamedTuple):
     troubled: list[int | None]  # each incident's series
     clock: int
     quiet: float  # milliseconds since the last forecast was made
+    optional: Records = np.zeros(0, _optional(0, False))
+    lead_names: tuple[str, ...] = ()
+    shadow: Model | None = None
 
     def current(self, live: bool) -> Bools:
         """Which series have a value that still stands."""
@@ -61,6 +71,9 @@ class MetricsSnapshot:
         self._watched = watched
         self._lock = Lock()
         self._entries = np.zeros(0, ENTRY)
+        settings, durations = engine.settings, len(engine.view.leads.durations)
+        self._has_optional = bool(durations or settings.limit or settings.shadow)
+        self._optional = np.zeros(0, _optional(durations, bool(settings.shadow)))
         self._keys: list[SeriesKey | None] = []
         self._incidents: dict[str, tuple[Event, int | None]] = {}
         self._clock = 0
@@ -77,6 +90,8 @@ class MetricsSnapshot:
                 key = self._keys[new] = engine.view.key(new)
                 if self._watched(key[0]):
                     self._entries["watched"][new] = True
+            if self._has_optional:
+                self._copy_optional(series[series >= 0])
             # Series fall silent only as the clock moves, which it does twice a round of samples.
             if self._clock != engine.view.clock:
                 self._clock = engine.view.clock
@@ -90,22 +105,37 @@ class MetricsSnapshot:
             self._make_room(len(self.engine.view.keys))
             self._record(events)
             self._entries[series] = np.zeros((), ENTRY)
+            self._optional["compared"][series] = np.zeros((), COMPARED)
             for number in series.tolist():
                 self._keys[number] = None
 
     def view(self) -> View:
         with self._lock:
             entries = self._entries[: len(self._keys)].view(_BYTES).copy().view(ENTRY)
+            optional = self._optional[: len(self._keys)].copy()
             keys, incidents = self._keys.copy(), list(self._incidents.values())
             clock, quiet = self._clock, 1000 * (time.monotonic() - self._heard)
         events, troubled = [pair[0] for pair in incidents], [pair[1] for pair in incidents]
-        return View(keys, entries, events, troubled, clock, quiet)
+        names, shadow = self.engine.view.leads.names, self.engine.view.shadow
+        return View(keys, entries, events, troubled, clock, quiet, optional, names, shadow)
+
+    def _copy_optional(self, series: Ints) -> None:
+        view, optional = self.engine.view, self._optional
+        optional["ahead"][series], optional["chance"][series] = (
+            view.ahead(series),
+            view.chance(series),
+        )
+        if view.shadow:
+            optional["compared"][series, 0] = view.compared(series)
 
     def _make_room(self, count: int) -> None:
         if count > len(self._entries):
             grown = np.zeros(max(count, len(self._entries) * 3 // 2), ENTRY)
             grown.view(_BYTES)[: len(self._entries)] = self._entries.view(_BYTES)
-            self._entries = grown
+            self._entries, kept = grown, self._optional
+            self._optional = np.zeros(len(grown), kept.dtype)
+            self._optional["chance"] = np.nan
+            self._optional[: len(kept)] = kept
         self._keys += [None] * (count - len(self._keys))
 
     def _record(self, events: Sequence[Event]) -> None:

@@ -11,7 +11,9 @@ from gafcast.daemon.engine.muting import MaintenanceWindow
 from gafcast.daemon.metrics import definitions as metrics
 from gafcast.daemon.metrics import selection
 from gafcast.daemon.metrics import snapshot as board
+from gafcast.models.registry import open_model
 from tests.daemon.metrics.rig import WINDOW, Rig, Scrape, monitor_with
+from tests.networks import trained
 from tests.streams import START, STEP, traffic
 
 FLEET = list("ABCDEF")
@@ -282,3 +284,15 @@ def test_scrapes_while_series_come_and_go_never_mix_them_up(monitor, rig):
         stop.set()
         thread.join()
     assert len(seen) >= 25
+
+
+def test_a_shadow_has_its_error_against_the_served_models_and_a_verdict():
+    rig = Rig(monitor := monitor_with(), shadow="online")
+    rig.engine.use(trained("dlinear", window=WINDOW, epochs=1, learning_rate=0.5))
+    rig.engine.use_shadow(open_model("online"))
+    rig.run("AB", 400)
+    scrape, compared = Scrape(monitor), rig.engine.view.compared()[:2]
+    ratios = compared["error"] / compared["served_error"]
+    assert scrape.value("shadow_relative_error", station="B") == pytest.approx(ratios[1])
+    assert scrape.value("fleet_shadow_relative_error") == pytest.approx(np.sqrt(ratios.prod()))
+    assert scrape.value("shadow_info", model="online", outcome="better") == 1
