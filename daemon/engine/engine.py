@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -23,9 +23,10 @@ from gafcast.analyzer.problems.records import Inventory
 from gafcast.daemon.engine import served_model
 from gafcast.daemon.engine.batch import Batch, Map
 from gafcast.daemon.engine.forecasts import Forecasts
+from gafcast.daemon.engine.grid import DEFERRED
 from gafcast.daemon.engine.incidents import Event, Incidents, Sighting, Signal
 from gafcast.daemon.engine.muting import MaintenanceWindow
-from gafcast.daemon.engine.pipeline import Pipeline, Results
+from gafcast.daemon.engine.pipeline import Learned, Pipeline, Results
 from gafcast.daemon.engine.registry import Registry
 from gafcast.daemon.engine.samples import Arrivals, Samples, SeriesKey
 from gafcast.daemon.engine.summaries import FLEET
@@ -33,7 +34,7 @@ from gafcast.daemon.engine.view import EngineView
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.models.model import Model
-from gafcast.models.runtime.arrays import Ints, Records
+from gafcast.models.runtime.arrays import Bools, Ints, Records
 from gafcast.models.runtime.durations import MINUTE
 from gafcast.models.runtime.stage import ROW, Stage
 
@@ -80,10 +81,9 @@ class Engine:
         arrivals: Arrivals | None = None,
     ) -> Output:
         """Take a batch of any size. A thread pool's `map` spreads its series over cores."""
-        grid, schedule = self._pipeline.grid, self._incidents.schedule
-        schedule.make_room(len(grid.series))
-        muted = partial(schedule.covers, key_of=self._registry.__getitem__)
-        batch = Batch(self._pipeline, samples, arrivals, muted)
+        grid = self._pipeline.grid
+        self._incidents.schedule.make_room(len(grid.series))
+        batch = Batch(self._pipeline, samples, arrivals, self._muted)
         blocks = batch.run(spread, block // self.settings.window)
         told = [(one, self._registry[one.series], why) for b in blocks for one, why in b.notices]
 
@@ -98,6 +98,22 @@ class Engine:
 
         events, evidence = self._record(told, self._sighting([b.standing for b in blocks]))
         return Output(batch.statuses, self._forecasts(batch.results()), events, evidence)
+
+    def learn(self, samples: Samples) -> Learned | None:
+        """In place of `step`, for one series' forecasts alone: no intervals, and no events.
+
+        They are the same forecasts, for a fraction of the fixed cost. The last row is the latest.
+        """
+        grid, learned = self._pipeline.grid, None
+        self._incidents.schedule.make_room(len(grid.series))
+        while True:
+            placed = grid.place(samples, None)
+            if len(placed.rows):
+                learned = self._pipeline.learn(placed, self._muted)
+            if placed.origins is None:
+                return learned
+            grid.judged(placed.rows["series"][placed.origins["judge_late"]])
+            samples = samples.take(placed.statuses == DEFERRED)
 
     def admit(self, keys: Sequence[SeriesKey], steps: Ints | None = None) -> NDArray[np.int32]:
         """Each key's series number, for `Samples`: -1 past `max_series`. Keys may repeat."""
@@ -230,6 +246,9 @@ class Engine:
         self._configure(np.fromiter(self._registry.numbers.values(), np.int32))
         if facts["model"] != self._pipeline.model.digest:
             self._restart_baselines()
+
+    def _muted(self, rows: Records) -> Bools:
+        return self._incidents.schedule.covers(rows, self._registry.__getitem__)
 
     def _restart_baselines(self) -> None:
         """Another model's attributions are neither a shift nor a drift."""

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from gafcast.analyzer.detect.changes import OUTAGE, SuddenChanges
+from gafcast.analyzer.detect.changes import OUTAGE, Changes, SuddenChanges
 from gafcast.analyzer.detect.drift import Drift
 from gafcast.analyzer.detect.notices import Notice
 from gafcast.analyzer.detect.shift import Shifts
@@ -31,7 +31,7 @@ from gafcast.models.intervals import Intervals
 from gafcast.models.leads.intervals import LeadIntervals
 from gafcast.models.leads.latest import LatestAhead
 from gafcast.models.leads.plan import Leads
-from gafcast.models.model import Inputs, Model
+from gafcast.models.model import Inputs, Model, Prediction
 from gafcast.models.online.guard import Guard
 from gafcast.models.online.learner import OnlineLearner
 from gafcast.models.runtime.arrays import Bools, Floats, Ints, Records
@@ -63,6 +63,13 @@ class Results(NamedTuple):
     @staticmethod
     def joined(parts: Sequence["Results"]) -> "Results":
         return Results(*(np.concatenate(c, dtype=c[0].dtype) for c in zip(*parts, strict=True)))
+
+
+class Learned(NamedTuple):
+    changes: Changes
+    normal: Bools  # the rows that a stage may learn from
+    inputs: Inputs  # its chosen rows are those with a full window
+    prediction: Prediction
 
 
 class Findings(NamedTuple):
@@ -118,17 +125,23 @@ class Pipeline:
             "scorecard": self.scorecard,
         }
 
-    def run(self, placed: Placed, places: Ints, results: Results, muted: Muting) -> Findings:
-        """What the grid has placed, through the whole system. `places` are rows of `results`."""
+    def learn(self, placed: Placed, muted: Muting) -> Learned:
+        """The first stages, which are all that a forecast depends on."""
         rows, windows = placed.rows, placed.windows
         changes = self.changes.update(rows, muted(rows))
         normal = changes.disturbed != OUTAGE
         guarded = self.guard.update(rows, windows, normal)
 
         online = self.online.update(rows, guarded, normal)
-        ready = np.flatnonzero(rows["filled"] == windows.length)
+        ready = (rows["filled"] == windows.length).nonzero()[0]
         inputs = Inputs(rows, windows, guarded, self.online, online, ready)
         prediction = served_model.forecast(self.model, inputs, self.leads, self._levels)
+        return Learned(changes, normal, inputs, prediction)
+
+    def run(self, placed: Placed, places: Ints, results: Results, muted: Muting) -> Findings:
+        """What the grid has placed, through the whole system. `places` are rows of `results`."""
+        changes, normal, inputs, prediction = self.learn(placed, muted)
+        rows, windows, guarded, ready = inputs.rows, inputs.measured, inputs.guarded, inputs.chosen
         forecasts = np.ascontiguousarray(prediction.paths[:, 0])
 
         due = self.explain_schedule.due(rows, ready, changes.notices)
