@@ -18,9 +18,9 @@ from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.settings.run import StreamSettings
 from gafcast.daemon.stream.broker import Access, Cluster
-from gafcast.daemon.stream.checkpoint import snapshot_of
 from gafcast.daemon.stream.progress import Origin, Progress
 from gafcast.daemon.stream.service import examine
+from gafcast.daemon.stream.snapshots import snapshot_of
 from gafcast.daemon.stream.topics import output_topics
 from tests.kafka_rig import Daemon, Topic, from_command_line, memory_of, workbench
 

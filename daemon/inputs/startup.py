@@ -1,5 +1,6 @@
 """Builds an engine from settings, reading the files that they name."""
 
+import math
 from collections.abc import Sequence
 
 from gafcast import InputError
@@ -7,11 +8,17 @@ from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.samples import SeriesKey
 from gafcast.daemon.inputs.inventory import read_inventory
 from gafcast.daemon.inputs.maintenance import read_maintenance, unknown_places
+from gafcast.daemon.process.memory import usable_memory
 from gafcast.daemon.process.terminal import print_notes
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.daemon.settings.kpis import EVERY_KPI
 from gafcast.models.model import Model
 from gafcast.models.registry import open_model
+
+MEMORY_SHARE = 0.8  # of what may be used: the rest is for a step, a scrape and an array that grows
+BASE_BYTES = 400 << 20  # that the process takes with no series
+OTHER_BYTES = 1000  # of a series, beside its state: its names, and its metrics
+FEWEST_SERIES = 1000  # however little memory there seems to be
 
 
 def named_model(settings: EngineSettings) -> Model:
@@ -53,3 +60,10 @@ def unused_options(engine: Engine, keys: Sequence[SeriesKey], timezone: str) -> 
     if settings.maintenance:
         notes += unknown_places(settings.maintenance, timezone, engine.view.inventory, stations)
     return notes
+
+
+def series_that_fit(engine: Engine, processes: int = 1) -> int:
+    """In the memory that each of so many processes may use."""
+    state = sum(array.itemsize * math.prod(array.shape[1:]) for array in engine.dump()[1].values())
+    spare = MEMORY_SHARE * usable_memory(processes) - BASE_BYTES
+    return max(int(spare / (state + OTHER_BYTES)), FEWEST_SERIES)

@@ -32,7 +32,7 @@ class Monitor(Observer):
         self.status = Status()
         self._settings, self._inventory, self._page = settings, inventory, page
         self._watched = watcher(settings.watch)
-        self._boards: dict[
+        self._snapshots: dict[
             int, MetricsSnapshot
         ] = {}  # replaced, never changed: a scrape may be reading it
         self._samples = 0
@@ -44,7 +44,7 @@ class Monitor(Observer):
             self.status.reject(sample_status.name.lower(), 0)
 
     def attach(self, shard: Shard) -> None:
-        self._boards = self._boards | {
+        self._snapshots = self._snapshots | {
             shard.partition: MetricsSnapshot(shard.engine, self._watched)
         }
         self.status.assigned(shard.partition)
@@ -52,17 +52,21 @@ class Monitor(Observer):
 
     def observe(self, shard: Shard, samples: Samples, output: Output) -> None:
         heard = len(output.forecasts) > 0
-        self._boards[shard.partition].update(samples.series, output.events, heard)
+        self._snapshots[shard.partition].update(samples.series, output.events, heard)
         self._count(output)
         self._page.observe(shard, samples, output)
 
+    def adopt(self, shard: Shard, series: Ints) -> None:
+        """These series have come from another partition, with their latest forecasts."""
+        self._snapshots[shard.partition].update(series, (), heard=False)
+
     def forget(self, shard: Shard, series: Ints, events: list[Event]) -> None:
         self._count_events(events)
-        self._boards[shard.partition].forget(series, events)
+        self._snapshots[shard.partition].forget(series, events)
         self._page.forget(shard, series, events)
 
     def detach(self, shard: Shard) -> None:
-        self._boards = {p: board for p, board in self._boards.items() if p != shard.partition}
+        self._snapshots = {p: board for p, board in self._snapshots.items() if p != shard.partition}
         self.status.revoked(shard.partition)
         self._page.detach(shard)
 
@@ -94,7 +98,7 @@ class Monitor(Observer):
         yield from counts(metrics.EXPLAINED, {(): explained / ready} if ready else {})
         yield self.status.exposition()
 
-        boards, window = self._boards, 0
+        boards, window = self._snapshots, 0
         if boards:
             engine = next(iter(boards.values())).engine  # all have the same settings and model
             window = engine.settings.window

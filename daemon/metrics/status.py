@@ -28,7 +28,9 @@ class Status:
         self._registry = registry = CollectorRegistry()
         self._beaten: float | None = None
         self._readiness: tuple[bool, str] | None = None
-        self._lags: dict[int, int] = {}  # replaced, never changed: another thread may be reading
+        self._lags: dict[
+            int | str, int
+        ] = {}  # replaced, never changed: another thread may be reading
         self.partition_count: int | None = None  # of the input topic
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
@@ -44,6 +46,7 @@ class Status:
         self._discontinuities = counter(
             "discontinuities_total", "Times that state could not be continued exactly.", "partition"
         )
+        self._moved = counter("moved_series_total", "Series that left a partition.", "cause")
         self._snapshot_failures = counter("snapshot_failures_total", "Snapshots not written.")
         self._reloads = counter("reloads_total", "Reloads, by their outcome.", "outcome")
         self._lag = gauge("consumer_lag_records", "Records waiting in the topic.", "partition")
@@ -79,7 +82,7 @@ class Status:
     def beat(self) -> None:
         self._beaten = time.monotonic()
 
-    def lag(self, partition: int, records: int) -> None:
+    def lag(self, partition: int | str, records: int) -> None:
         self._lag.labels(partition).set(records)
         self._lags = self._lags | {partition: records}
 
@@ -98,6 +101,9 @@ class Status:
 
     def discontinuity(self, partition: int) -> None:
         self._discontinuities.labels(partition).inc()
+
+    def moved(self, cause: str, series: int) -> None:
+        self._moved.labels(cause).inc(series)
 
     def unmatched(self, option: str, field: str, unmatched: bool) -> None:
         self._unmatched.labels(option, field).set(unmatched)
@@ -118,7 +124,7 @@ class Status:
         self._discontinuities.labels(partition)
         self._readiness = self._readiness or (True, "")
 
-    def revoked(self, partition: int) -> None:
+    def revoked(self, partition: int | str) -> None:
         """Its gauges are another daemon's to report now."""
         self._lag.remove(partition)
         self._lags = {number: lag for number, lag in self._lags.items() if number != partition}

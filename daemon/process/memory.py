@@ -1,12 +1,51 @@
-"""How the process collects and returns memory."""
+"""How much memory the process may use, and how it collects and returns it."""
 
 import atexit
 import ctypes
 import gc
 import os
+import resource
+from collections.abc import Iterator
+from pathlib import Path
 
 # Options of glibc's allocator, by their numbers in malloc.h.
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
+
+ADDRESS_SHARE = 0.5  # of a limit on addresses that can be filled: arrays grow by half, and by copy
+
+_GROUPS, _MEMBERSHIP, _USAGE = (
+    Path("/sys/fs/cgroup"),
+    Path("/proc/self/cgroup"),
+    Path("/proc/self/statm"),
+)
+
+
+def usable_memory(processes: int = 1) -> int:
+    """Bytes that each of so many like processes may take, in all.
+
+    The host and its control groups limit them together, and `ulimit` each one.
+    """
+    page = os.sysconf("SC_PAGE_SIZE")
+    limits = [min([os.sysconf("SC_PHYS_PAGES") * page, *_group_limits()]) // processes]
+    for kind, field in ((resource.RLIMIT_AS, 0), (resource.RLIMIT_DATA, 5)):
+        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY and _USAGE.exists():
+            pages = list(map(int, _USAGE.read_text().split()))
+            limits.append(pages[1] * page + int(ADDRESS_SHARE * (limit - pages[field] * page)))
+    return min(limits)
+
+
+def _group_limits() -> Iterator[int]:
+    """Of the process's control group and those above it, in either version of them."""
+    for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else ():
+        _, controllers, name = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        group = Path(name.lstrip("/"))
+        for folder in (group, *group.parents):  # in a container, only the top may be mounted
+            for file in ("memory.max", "memory.high", "memory.limit_in_bytes"):
+                path = _GROUPS / controllers / folder / file
+                if os.access(path, os.R_OK) and (text := path.read_text().strip()).isdigit():
+                    yield int(text)
 
 
 def collect_seldom() -> None:

@@ -33,6 +33,11 @@ class StreamSettings(ServingSettings, TraceSettings, EngineSettings, BrokerSetti
     history: Annotated[tuple[Path, ...], Repeats] = Field(
         (), description="Recorded traces that warm up the series of the same names."
     )
+    rekey: bool = Field(
+        False,
+        description="For a topic that is not keyed by station: pass its samples through the topic "
+        "TOPIC.samples, which is.",
+    )
     publish: Literal["series", "stations", "none"] = Field(
         "series",
         description="Forecasts go out as a message each, as an array for each station and time, "
@@ -68,6 +73,11 @@ class StreamSettings(ServingSettings, TraceSettings, EngineSettings, BrokerSetti
     @property
     def group_name(self) -> str:
         return self.group or f"gafcast.{self.topic}"
+
+    @property
+    def keyed_topic(self) -> str:
+        """The one whose partitions the daemons share."""
+        return f"{self.topic}.samples" if self.rekey else self.topic
 
     @property
     def history_files(self) -> tuple[Path, ...]:

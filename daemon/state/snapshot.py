@@ -6,6 +6,7 @@
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -70,9 +71,9 @@ def read_header(path: Path) -> Header:
         return _header(archive, path)
 
 
-def read_snapshot(path: Path) -> Snapshot:
-    with _opened(path) as archive:
-        header = _header(archive, path)
+def read_snapshot(source: Path | bytes) -> Snapshot:
+    with _opened(source) as archive:
+        header = _header(archive, source if isinstance(source, Path) else "The state")
         # The zip's own list of members has no checksum, so the names come from here.
         contents = msgspec.json.decode(archive.read(_FACTS))
         arrays = {}
@@ -84,7 +85,7 @@ def read_snapshot(path: Path) -> Snapshot:
         return Snapshot(header, contents["facts"], arrays)
 
 
-def _header(archive: zipfile.ZipFile, path: Path) -> Header:
+def _header(archive: zipfile.ZipFile, path: Path | str) -> Header:
     fields = msgspec.json.decode(archive.read(_HEADER))
     if fields["version"] > FORMAT_VERSION:
         raise InputError(
@@ -95,9 +96,9 @@ def _header(archive: zipfile.ZipFile, path: Path) -> Header:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
+def _opened(source: Path | bytes) -> Iterator[zipfile.ZipFile]:
     """A file that cannot be opened raises OSError: it may be sound, and must not be set aside."""
-    with path.open("rb") as file:
+    with source.open("rb") if isinstance(source, Path) else BytesIO(source) as file:
         try:
             with zipfile.ZipFile(file) as archive:
                 yield archive

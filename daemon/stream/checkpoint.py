@@ -7,51 +7,19 @@ can run ahead of the snapshot, and keeps the repeats after a crash to a few seco
 import logging
 import time
 from collections.abc import Collection
-from typing import Any
 
-import msgspec
-
-from gafcast.daemon.engine.engine import Engine
-from gafcast.daemon.settings.run import StreamSettings
-from gafcast.daemon.state import Header, Snapshot, Source
+from gafcast.daemon.state import Header
 from gafcast.daemon.stream.broker import BrokerError, Commit, Reader, Writer
 from gafcast.daemon.stream.jobs import Job
-from gafcast.daemon.stream.partition import Partition, Services
-from gafcast.daemon.stream.progress import Progress
+from gafcast.daemon.stream.partition import Partition
+from gafcast.daemon.stream.services import Services
+from gafcast.daemon.stream.snapshots import snapshot_of
 
 log = logging.getLogger(__name__)
 
 COMMIT_SECONDS = 2  # a commit costs a few milliseconds
 RETRY_SECONDS = 60  # after a snapshot fails; trying to fill a full disk is not free
 ROUTINE_FLUSH, FINAL_FLUSH = 1, 10  # seconds to wait for the broker; Kubernetes allows a stop 30
-
-# A snapshot may be resumed with other values of these, and the log then says so.
-_TUNING = {
-    *("bad", "warnings_per_week", "explain_every", "horizon", "quantiles", "max_series"),
-    *("time_field", "station_field", "value_field", "kpi_field", "timezone", "evict_after"),
-    "smoothing",
-}
-
-
-def tuning_of(settings: StreamSettings) -> dict[str, Any]:
-    return settings.model_dump(mode="json", include=_TUNING)
-
-
-def snapshot_of(
-    number: int, engine: Engine, progress: Progress, source: Source, settings: StreamSettings
-) -> Snapshot:
-    facts, arrays = engine.dump()
-    header = Header(
-        source=source,
-        partition=number,
-        offset=progress.offset,
-        series=len(engine.view),
-        written=time.time(),
-        model=engine.view.model.digest,
-        settings=tuning_of(settings),
-        confirmed=progress.confirmed,
-    )
-    return Snapshot(header, {"engine": facts, "progress": msgspec.to_builtins(progress)}, arrays)
 
 
 class Checkpoint:
@@ -63,15 +31,16 @@ class Checkpoint:
         self._store, self._outputs = services.store, services.outputs
         self._writer, self._reader, self._jobs = writer, reader, jobs
         self._period = self._settings.snapshot_every.total_seconds()
-        self._saved: dict[int, int] = {}  # offsets, by partition
+        self._saved: dict[int, tuple[int, int] | None] = {}  # by partition: `Progress.mark`
         self._committed: dict[int, int] = {}
         self._save_at: dict[int, float] = {}
         self._commit_at = 0.0
 
-    def follow(self, number: int, snapshot: Header | None) -> None:
+    def follow(self, partition: Partition, snapshot: Header | None) -> None:
         """The partition has been taken up from this snapshot. With none, one is written soon."""
+        number = partition.number
         self._committed.pop(number, None)
-        self._saved[number] = snapshot.offset if snapshot else -1
+        self._saved[number] = partition.progress.mark if snapshot else None
         self._save_at[number] = time.monotonic()
         if snapshot:
             # By its age, so that a daemon that restarts often still writes the next one.
@@ -108,7 +77,9 @@ class Checkpoint:
         number, progress = partition.number, partition.progress
         self._status.beat()
         try:
-            if progress.offset != self._saved[number]:
+            if progress.mark != self._saved[number] or not self._store.holds(
+                number, progress.offset
+            ):
                 source = self._store.source
                 with self._status.timed("snapshot"):
                     self._store.save(
@@ -125,7 +96,7 @@ class Checkpoint:
                 extra={"kind": "snapshot"},
             )
             return
-        self._saved[number] = progress.offset
+        self._saved[number] = progress.mark
         self._save_at[number] = time.monotonic() + self._period
         self._status.snapshot(number, time.time())
 
@@ -133,7 +104,7 @@ class Checkpoint:
         commits = {
             partition.number: Commit(progress.offset, progress.note(self._store.source.step))
             for partition in partitions
-            if not (progress := partition.progress).quiet
+            if not ((progress := partition.progress).quiet or progress.doubted)
             and progress.offset != self._committed.get(partition.number)
         }
         try:

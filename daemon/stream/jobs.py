@@ -6,6 +6,10 @@ JOBS_PARTITION = 0
 class Job:
     """The loop calls it from one thread at a time. After a `BrokerError` it tries again."""
 
+    def is_ready(self) -> bool:
+        """Whether a group's first start may take up partitions. Every daemon asks."""
+        return True
+
     def start(self) -> None:
         """The job is now this daemon's. Load its state, and seek to where that ends."""
 

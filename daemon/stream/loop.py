@@ -2,24 +2,27 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from gafcast.daemon.inputs.formats import RegistryDownError
+from gafcast.daemon.outputs.topics import EVENTS
 from gafcast.daemon.settings.base import milliseconds
-from gafcast.daemon.stream import growth, lag_advisor
+from gafcast.daemon.stream import lag_advisor
 from gafcast.daemon.stream.broker import (
     Access,
     BrokerError,
     OutOfRangeError,
     Reader,
-    Record,
     Writer,
 )
 from gafcast.daemon.stream.checkpoint import Checkpoint
 from gafcast.daemon.stream.jobs import JOBS_PARTITION, Job
-from gafcast.daemon.stream.partition import Partition, Services
+from gafcast.daemon.stream.moves import MoveLog
+from gafcast.daemon.stream.orphans import close_orphans
+from gafcast.daemon.stream.partition import Partition
 from gafcast.daemon.stream.recovery import Recovery
 from gafcast.daemon.stream.reloads import Reloads
+from gafcast.daemon.stream.services import Services
 from gafcast.daemon.stream.signals import Signals
 from gafcast.daemon.stream.step_check import StepCheck
 
@@ -27,11 +30,11 @@ log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.25  # a poll returns as soon as there are records
 BUSY_POLL_SECONDS = 0.01  # while there is other work than the input's
-POLL_RECORDS = 12_000  # a little over one chunk of the usual messages
+POLL_RECORDS = 12_000
 CHORE_SECONDS = 1  # how stale lag, readiness and a changed file may be
-TURN_SECONDS = 2  # of work, after which the rest of a poll is put back: signals and the group wait
-CHUNK_BYTES = 1 << 20  # of messages for one step: about 10,000 samples, and as much as one fetch
-NETWORK_CHUNK_BYTES = 8 << 10  # the same with a network, whose explanations take milliseconds
+TURN_SECONDS = 2  # of work, after which the rest of a poll waits: signals and the group come first
+CHUNK_SAMPLES = 20_000  # decoded at once
+NETWORK_CHUNK_SAMPLES = 100  # the same with a network, whose explanations take milliseconds
 
 
 class Loop:
@@ -43,15 +46,16 @@ class Loop:
         writer: Writer,
         reloads: Reloads,
         signals: Signals,
+        moves: MoveLog,
         jobs: Sequence[Job],
     ) -> None:
         self._services, self._status, self._signals = services, services.monitor.status, signals
         self._reader, self._writer, self._reloads = reader, writer, reloads
         self._topic_watcher = services.topic_watcher
-        self._jobs = jobs
+        self._access, self._moves, self._jobs = access, moves, jobs
         self._running: list[Job] = []
         self._checkpoint = Checkpoint(services, writer, reader, self._running)
-        self._recovery = Recovery(services, reader, reloads.new_engine)
+        self._recovery = Recovery(services, reader, moves)
         self._step_check = StepCheck(access, services.settings, self._checkpoint)
         self._lag_advisor = lag_advisor.LagAdvisor(milliseconds(services.settings.step))
         self._partitions: dict[int, Partition] = {}  # kept through a rebalance: most come back
@@ -102,26 +106,29 @@ class Loop:
             log.info("Forecasts resume, from the samples that were held back.")
             self._rewind()
         elif not self._step_check.holding:
-            self._take(polled)
-        self._turn_jobs()
+            for number, records in polled.items():
+                self._partitions[number].unread += records
+        self._busy = self._turn_jobs() | self._work()
         if time.monotonic() >= self._chores_at:
             self._do_chores()
             self._chores_at = time.monotonic() + CHORE_SECONDS
         self._checkpoint.when_due(self._active)
         self._take_up()
 
-    def _turn_jobs(self) -> None:
-        self._busy = False
+    def _turn_jobs(self) -> bool:
+        """Whether they have more to do."""
+        busy = False
         if self._reader.assigned is None:
-            return
+            return busy
         if JOBS_PARTITION not in self._reader.assigned:
             self._stop_jobs()
-        elif JOBS_PARTITION in self._reader.started and not self._paused:
+        elif not self._paused:
             for job in self._jobs:
                 if job not in self._running:
                     job.start()
                     self._running.append(job)
-                self._busy |= job.turn()
+                busy |= job.turn()
+        return busy
 
     def _stop_jobs(self) -> None:
         while self._running:
@@ -130,21 +137,26 @@ class Loop:
     def _rewind(self) -> None:
         """Read again whatever was polled but not taken, as after a poll that raised."""
         for partition in self._active:
-            self._reader.start(partition.number, partition.progress.offset)
+            self._start(partition)
 
-    def _take(self, polled: dict[int, list[Record]]) -> None:
-        began, model = time.monotonic(), self._reloads.model
-        size = CHUNK_BYTES if model.capabilities.linear else NETWORK_CHUNK_BYTES
-        # The one that has waited longest goes first, since the last may be put back.
-        for number in sorted(polled, key=lambda number: self._served.get(number, 0)):
-            partition = self._partitions[number]
-            for chunk in _chunks(polled[number], size):
+    def _start(self, partition: Partition) -> None:
+        partition.unread.clear()
+        self._reader.start(partition.number, partition.progress.offset)
+
+    def _work(self) -> bool:
+        """Whether any partition has more to do, or is waiting for another."""
+        began, linear = time.monotonic(), self._reloads.model.capabilities.linear
+        self._moves.read([partition.mover for partition in self._partitions.values()])
+        # The one that has waited longest goes first, since the turn may end before the last.
+        for partition in sorted(self._active, key=lambda one: self._served.get(one.number, 0)):
+            partition.mover.turn()
+            while partition.unread and not partition.mover.blocked:
                 if time.monotonic() - began > TURN_SECONDS or not self._writer.has_room(1):
-                    self._reader.start(number, partition.progress.offset)
-                    break
+                    return True
                 with self._lag_advisor.working_on(partition):
-                    partition.take(chunk)
-                self._served[number] = time.monotonic()
+                    partition.take(CHUNK_SAMPLES if linear else NETWORK_CHUNK_SAMPLES)
+                self._served[partition.number] = time.monotonic()
+        return any(partition.mover.blocked for partition in self._active)
 
     def _take_up(self) -> None:
         """Drop the partitions that have moved away, and start those that have come."""
@@ -155,6 +167,10 @@ class Loop:
             log.info("Partition %d is no longer this daemon's.", number)
             self._drop(number)
         for number in sorted(assigned - self._reader.started):
+            if self._reader.committed(number) is None and not all(
+                job.is_ready() for job in self._jobs
+            ):
+                return
             view = self._topic_watcher.look()
             if self._topic_watcher.problem or number >= view.partitions:
                 raise BrokerError(
@@ -168,23 +184,23 @@ class Loop:
             self._rolled_back.discard(number)
             partition = self._partitions[number] = found.partition
             if partition is not kept:
-                if number == JOBS_PARTITION:
+                if kept and number == JOBS_PARTITION:
                     self._stop_jobs()  # another daemon may have done them meanwhile
                 if kept:
                     kept.detach()
                 partition.attach()
-                self._checkpoint.follow(number, found.snapshot)
+                self._checkpoint.follow(partition, found.snapshot)
             self._step_check.begin(partition, view.ends)
             partition.reach(partition.progress.offset)
             partition.review()
-            self._reader.start(number, partition.progress.offset)
+            self._start(partition)
             self._chores_at = 0
 
     def _drop(self, number: int) -> None:
         self._partitions.pop(number).detach()
 
     def _hold(self, paused: bool) -> None:
-        self._reader.hold(self._reader.started if paused else set())
+        self._reader.hold({one.number for one in self._active if paused or one.unread})
         if paused != self._paused:
             self._paused = paused
             self._status.paused(paused)
@@ -195,26 +211,32 @@ class Loop:
         view, lags, unread = self._topic_watcher.view, {}, False
         for partition in self._active:
             number, position = partition.number, self._reader.position(partition.number)
-            if not self._step_check.holding:
+            if not (self._step_check.holding or partition.unread):
                 partition.reach(position)
-            partition.see(view)
+            partition.progress.see(view, number)
             end = max(self._reader.highwater(number), *view.ends[number : number + 1], 0)
             lags[number] = max(end - partition.progress.offset, 0)
-            unread |= position < end
+            unread |= position < end or bool(partition.unread)
             self._status.lag(number, lags[number])
         self._status.partition_count = view.partitions
         self._report_readiness()
-        self._close_moved(lags)
         if self._reader.started == self._reader.assigned:
             self._step_check.review(self._active, unread)
         if self._services.warm_start:
             self._services.warm_start.report()
         self._report_fields()
+        self._close_orphans()
         series = sum(len(partition.engine.view) for partition in self._active)
         self._lag_advisor.review(
             lags, series, self._reloads.model, self._paused or self._step_check.holding
         )
         self._reload()
+
+    def _close_orphans(self) -> None:
+        due = [partition for partition in self._active if partition.progress.orphans_due]
+        if due and self._writer.flush(POLL_SECONDS):
+            topic = f"{self._services.settings.topic}.{EVENTS}"
+            close_orphans(self._access, topic, self._topic_watcher.cluster.look(topic), due)
 
     def _report_fields(self) -> None:
         decoder = self._services.decoder
@@ -237,14 +259,6 @@ class Loop:
         self._ready = not why
         self._status.ready(self._ready, why)
 
-    def _close_moved(self, lags: dict[int, int]) -> None:
-        for partition in self._active:
-            if partition.progress.growth and not lags[partition.number]:
-                for other in self._active:
-                    if other is not partition:
-                        moved = growth.found_elsewhere(partition.engine, other.engine)
-                        partition.retire(moved, "moved")
-
     def _reload(self) -> None:
         forced, self._signals.reload = self._signals.reload, False
         changes = self._reloads.changes(forced)
@@ -263,13 +277,3 @@ class Loop:
             for partition in self._active:
                 partition.review()
         self._status.reloaded(self._reloads.sound)
-
-
-def _chunks(records: Sequence[Record], size: int) -> Iterator[Sequence[Record]]:
-    start = used = 0
-    for at, record in enumerate(records):
-        if used >= size:
-            yield records[start:at]
-            start, used = at, 0
-        used += len(record.value or b"")
-    yield records[start:]

@@ -2,20 +2,18 @@
 
 import logging
 import time
-from collections.abc import Callable
 from typing import NamedTuple
 
-import msgspec
-
 from gafcast import InputError
-from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.state import Header, Snapshot
-from gafcast.daemon.state.migrations import migrated
+from gafcast.daemon.state.snapshot import FORMAT_VERSION
 from gafcast.daemon.stream.broker import Commit, Reader, TopicView
-from gafcast.daemon.stream.checkpoint import tuning_of
-from gafcast.daemon.stream.partition import Partition, Services
+from gafcast.daemon.stream.moves import MoveLog
+from gafcast.daemon.stream.partition import Partition
 from gafcast.daemon.stream.progress import Note, Origin, Progress
+from gafcast.daemon.stream.services import Services
+from gafcast.daemon.stream.snapshots import restore, tuning_of
 
 log = logging.getLogger(__name__)
 
@@ -25,18 +23,11 @@ class Recovered(NamedTuple):
     snapshot: Header | None  # that it came from
 
 
-def restore(engine: Engine, snapshot: Snapshot) -> Progress:
-    """Raises ValueError if the state does not fit."""
-    snapshot = migrated(snapshot)
-    engine.restore(snapshot.facts["engine"], snapshot.arrays)
-    return msgspec.convert(snapshot.facts["progress"], Progress)
-
-
 class Recovery:
     """A request that fails raises `BrokerError`, and the partition is tried again."""
 
-    def __init__(self, services: Services, reader: Reader, engine: Callable[[], Engine]) -> None:
-        self._services, self._reader, self._new_engine = services, reader, engine
+    def __init__(self, services: Services, reader: Reader, moves: MoveLog) -> None:
+        self._services, self._reader, self._moves = services, reader, moves
         self._status = services.monitor.status
         self._origin: Origin | None = None
 
@@ -69,26 +60,34 @@ class Recovery:
             snapshot = kept = commit = note = offset = None
 
         if snapshot:
-            partition = self._resume(number, snapshot)
+            partition, changed = self._resume(number, snapshot)
+            if changed and commit and commit.offset > partition.progress.offset:
+                partition.progress.orphans_at = end
         elif kept:
             partition = kept
         else:
             partition = self._begin(number, start, end, origin, commit, view.partitions)
+            partition.progress.orphans_at = end if reached or rolled_back else None
         progress = partition.progress
         progress.confirmed |= confirmed
         if note and (offset is None or note.partitions > progress.partitions):
             progress.partitions, progress.keyed_from = note.partitions, note.keyed_from
-            progress.grew_at = note.grew_at
         if commit:
             progress.quiet_until, progress.first = commit.offset, False
         if offset is not None or commit:
             self._report_gap(number, start, offset, commit)
         progress.offset = max(progress.offset, start)
-        partition.see(view)
+        progress.see(view, number)
+        self._moves.follow(partition.mover)
         return Recovered(partition, snapshot and snapshot.header)
 
-    def _resume(self, number: int, snapshot: Snapshot) -> Partition:
-        engine, header, settings = self._new_engine(), snapshot.header, self._services.settings
+    def _resume(self, number: int, snapshot: Snapshot) -> tuple[Partition, bool]:
+        """Also whether reading the same records again may give other results."""
+        engine, header, settings = (
+            self._services.new_engine(),
+            snapshot.header,
+            self._services.settings,
+        )
         try:
             progress = restore(engine, snapshot)
         except ValueError as error:
@@ -104,7 +103,10 @@ class Recovery:
         if changed := [name for name in sorted(now) if now[name] != before.get(name, now[name])]:
             options = ", ".join("--" + name.replace("_", "-") for name in changed)
             log.warning("Partition %d keeps its windows, but with another %s.", number, options)
-        return Partition(number, engine, progress, self._services)
+        windows = settings.maintenance
+        edited = bool(windows and windows.exists() and windows.stat().st_ctime > header.written)
+        differs = bool(changed) or edited or header.version != FORMAT_VERSION
+        return Partition(number, engine, progress, self._services, self._moves), differs
 
     def _begin(
         self, number: int, start: int, end: int, origin: Origin, commit: Commit | None, now: int
@@ -118,11 +120,10 @@ class Recovery:
                 "and publishing from %d. What was learned from older records is gone.",
                 *(number, start, commit.offset),
             )
-        # Reading from the start passes through whatever growth there has been since.
         partitions = origin.partitions if number < origin.partitions else now
         keyed_from = 0 if partitions > 1 else None
         progress = Progress(origin, start, end, True, partitions, keyed_from, confirmed=False)
-        return Partition(number, self._new_engine(), progress, self._services)
+        return Partition(number, self._services.new_engine(), progress, self._services, self._moves)
 
     def _report_gap(
         self, number: int, start: int, offset: int | None, commit: Commit | None

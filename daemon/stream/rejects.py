@@ -1,5 +1,6 @@
 """Publishes what could not be used, with the reason and the start of its record."""
 
+import logging
 from collections.abc import Iterator, Sequence
 
 import msgspec
@@ -9,12 +10,14 @@ from gafcast.daemon.inputs.formats import Reject
 from gafcast.daemon.stream.broker import Record, Writer
 from gafcast.daemon.stream.topics import REJECTED
 
+log = logging.getLogger(__name__)
+
 KEPT_BYTES = 1024  # of a rejected record; all of it might be too large to send, on every restart
 
 
 class RejectTopic:
-    def __init__(self, writer: Writer, topic: str) -> None:
-        self._send, self._topic = writer.send, topic
+    def __init__(self, writer: Writer, topic: str, read_from: str) -> None:
+        self._send, self._topic, self._read_from = writer.send, topic, read_from
 
     def send(self, rejects: Sequence[Reject], records: Sequence[Record]) -> None:
         keys, values = [], []
@@ -25,7 +28,7 @@ class RejectTopic:
                 "reason": reject.reason,
                 "detail": reject.detail,
                 "count": count,
-                "topic": self._topic,
+                "topic": self._read_from,
                 "partition": record.partition,
                 "offset": record.offset,
                 "station": station,
@@ -37,6 +40,16 @@ class RejectTopic:
             keys.append(station.encode() if station else (record.key or b"")[:KEPT_BYTES])
             values.append(msgspec.json.encode(described))
         self._send(f"{self._topic}.{REJECTED}", keys, values)
+        for reason, reject in {reject.reason: reject for reject in reversed(rejects)}.items():
+            record, subject = (
+                records[reject.record],
+                f" ({' '.join(reject.key)})" if reject.key else "",
+            )
+            log.warning(
+                "Rejected as %s, at partition %d offset %d%s: %s.",
+                *(reason, record.partition, record.offset, subject, reject.detail),
+                extra={"kind": reason},
+            )
 
 
 def _merged(rejects: Sequence[Reject]) -> Iterator[tuple[Reject, int]]:

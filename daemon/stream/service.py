@@ -12,20 +12,24 @@ from gafcast import InputError
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.inputs.formats import REASONS, Decoder
+from gafcast.daemon.inputs.startup import series_that_fit
 from gafcast.daemon.outputs import Destinations, open_outputs
 from gafcast.daemon.outputs.wire import as_messages
 from gafcast.daemon.settings.base import milliseconds, spell
 from gafcast.daemon.settings.run import RunSettings, StreamSettings
 from gafcast.daemon.state import Source, Store
-from gafcast.daemon.stream.broker import Access, Cluster, Reader, TopicView, Writer
+from gafcast.daemon.stream.broker import Access, Cluster, Reader, Tail, TopicView, Writer
 from gafcast.daemon.stream.jobs import Job
 from gafcast.daemon.stream.loop import Loop
-from gafcast.daemon.stream.partition import Services
+from gafcast.daemon.stream.moves import MoveLog
 from gafcast.daemon.stream.rejects import RejectTopic
+from gafcast.daemon.stream.rekey import Rekey
 from gafcast.daemon.stream.reloads import Reloads
+from gafcast.daemon.stream.room import Room
+from gafcast.daemon.stream.services import Services
 from gafcast.daemon.stream.signals import Signals
 from gafcast.daemon.stream.topic_watcher import TopicWatcher
-from gafcast.daemon.stream.topics import ordered_topics, output_topics
+from gafcast.daemon.stream.topics import MOVES, ordered_topics, output_topics
 from gafcast.daemon.stream.warm_start import WarmStart
 from gafcast.daemon.web.server import serve
 
@@ -41,13 +45,7 @@ def run_daemon(
     with ExitStack() as stack:
         cluster = stack.enter_context(Cluster(access))
         with access.starting():
-            view, store = examine(settings, cluster, settings.state)
-            store.prepare()
-            created = cluster.create(output_topics(settings.topic), view.partitions)
-            for topic in created + cluster.create(ordered_topics(settings.topic), 1):
-                log.info("Created the topic %s.", topic)
-            for weakness in weaknesses(settings, cluster):
-                log.warning("%s", weakness)
+            input_view, view, store = _prepare(settings, cluster)
 
         monitor = stack.enter_context(serve(settings, settings.state, peers))
         for reason in REASONS:
@@ -57,17 +55,32 @@ def run_daemon(
         warm_start = WarmStart(settings, reloads.model) if settings.history else None
 
         signals.starting = False
-        topic_watcher = stack.enter_context(TopicWatcher(cluster, settings.topic, view))
+        watcher = stack.enter_context(TopicWatcher(cluster, settings.keyed_topic, view))
         writer = stack.enter_context(Writer(access))
+        moves_topic = f"{settings.topic}.{MOVES}"
+        moves = MoveLog(
+            stack.enter_context(Tail(access, moves_topic)), writer, moves_topic, store.source
+        )
         log.info("Joining the group %s, to read %s.", settings.group_name, settings.topic)
-        reader = stack.enter_context(Reader(access, settings.topic, settings.group_name))
-        outputs = stack.enter_context(open_outputs(Destinations(settings, writer)))
-        rejects = RejectTopic(writer, settings.topic)
+        reader = stack.enter_context(Reader(access, settings.keyed_topic, settings.group_name))
         services = Services(
-            settings, Decoder(settings), outputs, rejects, store, monitor, topic_watcher, warm_start
+            settings=settings,
+            new_engine=reloads.new_engine,
+            decoder=Decoder(settings),
+            outputs=stack.enter_context(open_outputs(Destinations(settings, writer))),
+            rejects=RejectTopic(writer, settings.topic, settings.keyed_topic),
+            store=store,
+            monitor=monitor,
+            topic_watcher=watcher,
+            room=_room(settings, reloads.new_engine()),
+            warm_start=warm_start,
         )
         jobs: list[Job] = []
-        Loop(services, access, reader, writer, reloads, signals, jobs).run()
+        if settings.rekey:
+            of_input = stack.enter_context(TopicWatcher(cluster, settings.topic, input_view))
+            tail = stack.enter_context(Tail(access, settings.topic))
+            jobs.append(Rekey(services, of_input, tail, reader, writer))
+        Loop(services, access, reader, writer, reloads, signals, moves, jobs).run()
     log.info("Stopped.")
 
 
@@ -82,16 +95,47 @@ def examine(settings: StreamSettings, cluster: Cluster, state: Path) -> tuple[To
     cluster.require(topic, "READ")
     for output in output_topics(topic):
         cluster.require(output, "WRITE")
-    for shared in ordered_topics(topic):
+    for shared in ordered_topics(topic) + [settings.keyed_topic] * settings.rekey:
         cluster.require(shared, "WRITE")
         cluster.require(shared, "READ")
     step = spell(milliseconds(settings.step))
-    source = Source(cluster.identity(), topic, view.id, settings.group_name, settings.window, step)
+    keyed = cluster.look(settings.keyed_topic) if settings.rekey else view
+    names = cluster.identity(), settings.keyed_topic, keyed.id if keyed else None
+    source = Source(*names, settings.group_name, settings.window, step)
     return view, Store(state, source)
 
 
 def weaknesses(settings: StreamSettings, cluster: Cluster) -> list[str]:
-    return cluster.weaknesses(output_topics(settings.topic) + ordered_topics(settings.topic))
+    written = output_topics(settings.topic) + ordered_topics(settings.topic)
+    return cluster.weaknesses(written + [settings.keyed_topic] * settings.rekey)
+
+
+def _prepare(settings: RunSettings, cluster: Cluster) -> tuple[TopicView, TopicView, Store]:
+    """Makes the topics and the state folder. Returns the input, the keyed topic and its state."""
+    view, store = examine(settings, cluster, settings.state)
+    store.prepare()
+    count = max(view.partitions, settings.workers) if settings.rekey else view.partitions
+    created = cluster.create(output_topics(settings.topic), count)
+    created += cluster.create(ordered_topics(settings.topic), 1)
+    keyed = view
+    if settings.rekey:
+        # Its records keep their timestamps, and a lost snapshot is rebuilt from them.
+        created += cluster.create([settings.keyed_topic], count, cluster.retention(settings.topic))
+        store = examine(settings, cluster, settings.state)[1]
+        store.survey()
+        keyed = cluster.look(settings.keyed_topic) or view
+    for topic in created:
+        log.info("Created the topic %s.", topic)
+    for weakness in weaknesses(settings, cluster):
+        log.warning("%s", weakness)
+    return view, keyed, store
+
+
+def _room(settings: RunSettings, engine: Engine) -> Room:
+    room = Room(settings.max_series, series_that_fit(engine, settings.workers))
+    if not settings.max_series:
+        log.info("There is memory for %s series.", f"{room.in_all:,}")
+    return room
 
 
 def _compile(engine: Engine, step: int) -> None:

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 # cannot tell, and the last holds five steps of a partition with 40,000 series.
 LOOKS = ((2_000, None), (20_000, None), (200_000, 1))
 LOOK_SECONDS = 10  # a slow broker must not hold up the start
+MOST_SAMPLES = 1_000_000  # decoded in one look: packed records can hold any number
 ENOUGH = 10_000  # samples; fewer may be one station's backlog
 
 
@@ -41,7 +42,9 @@ class StepCheck:
         """For a partition that is taken up. The topic's latest records mostly settle it at once."""
         if not partition.progress.confirmed:
             if self._cadence is None or not self._looked:
-                self._cadence = latest_cadence(self._access, self._settings, ends)
+                self._cadence = latest_cadence(
+                    self._access, self._settings, ends, self._settings.keyed_topic
+                )
                 self._looked = True
             self._judge(self._cadence.step(), [partition])
 
@@ -72,14 +75,16 @@ class StepCheck:
         if confirms(seen, self._settings):
             for partition in partitions:
                 partition.progress.confirmed = True
-                self._checkpoint.follow(partition.number, None)  # so that it is recorded soon
+                self._checkpoint.follow(partition, None)  # so that it is recorded soon
 
 
 def _on_trial(partitions: Sequence[Partition]) -> list[Partition]:
     return [partition for partition in partitions if not partition.progress.confirmed]
 
 
-def latest_cadence(access: Access, settings: StreamSettings, ends: Sequence[int]) -> Cadence:
+def latest_cadence(
+    access: Access, settings: StreamSettings, ends: Sequence[int], topic: str | None = None
+) -> Cadence:
     """From the last records of the partitions, which end at these offsets."""
     longest = sorted((n for n, end in enumerate(ends) if end), key=lambda n: -ends[n])
     decoder, step = Decoder(settings), milliseconds(settings.step)
@@ -89,7 +94,7 @@ def latest_cadence(access: Access, settings: StreamSettings, ends: Sequence[int]
         each = records // len(numbers) + 1
         tails = {number: range(ends[number] - each, ends[number]) for number in numbers}
         cadence = Cadence(step)
-        latest = peek(access, settings.topic, tails, LOOK_SECONDS, each * len(tails))
+        latest = peek(access, topic or settings.topic, tails, LOOK_SECONDS, each * len(tails))
         _hear(cadence, decoder, latest)
         if each >= max(ends) or (cadence.step() and cadence.samples >= ENOUGH):
             break
@@ -110,7 +115,8 @@ def confirms(seen: int | None, settings: StreamSettings) -> bool:
 def _hear(cadence: Cadence, decoder: Decoder, records: Sequence[Record]) -> None:
     """KPIs that are sent together count once."""
     by_partition: dict[int, list[Group]] = defaultdict(list)
-    for group in decoder.decode(records, int(time.time() * 1000)).without_early().groups:
+    decoded = decoder.decode(records, int(time.time() * 1000), most=MOST_SAMPLES)
+    for group in decoded.without_early().groups:
         by_partition[records[group.record].partition].append(group)
     for partition, groups in by_partition.items():
         names = ((group.station, group.kpis[0]) for group in groups)

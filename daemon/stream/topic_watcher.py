@@ -1,12 +1,10 @@
 """Keeps an eye on the input topic from a thread, so that a slow broker never holds up the loop."""
 
-from contextlib import suppress
 from threading import Event, Thread
 from typing import Self
 
 from gafcast import InputError
 from gafcast.daemon.stream.broker import BrokerError, Cluster, TopicView
-from gafcast.daemon.stream.growth import SETTLING
 
 PERIOD = 2  # seconds between looks, and so how stale the lag and /readyz may be
 ABSENCES = 5  # in a row; a broker that has just started may not know the topic yet
@@ -17,12 +15,12 @@ class TopicWatcher:
         self.view = view  # the latest
         self.problem: str | None = None  # why the latest look failed
         self.fatal: InputError | None = None
-        self._cluster, self._topic, self._id = cluster, topic, view.id
+        self.cluster, self._topic, self._id = cluster, topic, view.id
         self._absences = 0
         self._closed = Event()
 
     def __enter__(self) -> Self:
-        Thread(target=self._watch, name="lookout", daemon=True).start()
+        Thread(target=self._watch, name="topic watcher", daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -31,7 +29,7 @@ class TopicWatcher:
     def look(self) -> TopicView:
         """The topic now or, with `problem` set, as it was last seen."""
         try:
-            view = self._cluster.look(self._topic)
+            view = self.cluster.look(self._topic)
         except (BrokerError, InputError) as error:
             self.problem = str(error)
             return self.view
@@ -47,16 +45,13 @@ class TopicWatcher:
             self.view, self.problem = view, None
         return self.view
 
-    def date_growth(self, number: int, added: range) -> list[int]:
-        """This partition's offsets when the added ones got their first records, where known."""
-        first_since, offsets, settled = self._cluster.first_since, [], 0
-        with suppress(BrokerError):
-            for began in sorted(first.timestamp for first in first_since(self._topic, added, 0)):
-                if began >= settled:  # otherwise it was added along with the one before
-                    settled = began + SETTLING
-                    found = first_since(self._topic, [number], began)
-                    offsets.append(found[0].offset if found else self.view.ends[number])
-        return offsets
+    def has_reached(self, number: int, offset: int) -> bool:
+        """False only if the partition is known to end below this offset."""
+        return (
+            offset <= self.view.ends[number]
+            or offset <= self.look().ends[number]
+            or bool(self.problem)
+        )
 
     def _watch(self) -> None:
         while not self._closed.wait(PERIOD):

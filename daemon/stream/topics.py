@@ -2,7 +2,7 @@
 
 from gafcast.daemon.outputs.topics import EVENTS, FORECASTS
 
-REJECTED = "rejected"
+REJECTED, MOVES = "rejected", "moves"
 
 
 def output_topics(topic: str) -> list[str]:
@@ -12,4 +12,4 @@ def output_topics(topic: str) -> list[str]:
 
 def ordered_topics(topic: str) -> list[str]:
     """They have one partition, and so one order, and daemons read them too."""
-    return []
+    return [f"{topic}.{MOVES}"]

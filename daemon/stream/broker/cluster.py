@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from kafka import TopicPartition, errors
-from kafka.admin import ConfigResource, ConfigResourceType, OffsetSpec, OffsetTimestamp
+from kafka.admin import ConfigResource, ConfigResourceType, OffsetSpec
 
 from gafcast import InputError
 from gafcast.daemon.stream.broker.access import Access
 from gafcast.daemon.stream.broker.workarounds import Admin, hushed
 
-POLICY, MIN_IN_SYNC = "cleanup.policy", "min.insync.replicas"
+POLICY, MIN_IN_SYNC, RETENTION = "cleanup.policy", "min.insync.replicas", "retention.ms"
 
 
 class TopicView(NamedTuple):
@@ -20,11 +20,6 @@ class TopicView(NamedTuple):
     @property
     def partitions(self) -> int:
         return len(self.ends)
-
-
-class Stamp(NamedTuple):
-    offset: int
-    timestamp: int  # ms since the epoch
 
 
 class _Durability(NamedTuple):
@@ -106,11 +101,10 @@ class Cluster:
         ends = self._access.ask(self._admin.list_partition_offsets, latest)
         return TopicView(found.get("topic_id"), [ends[place].offset for place in places])
 
-    def first_since(self, topic: str, partitions: Iterable[int], since: int) -> list[Stamp]:
-        """Each partition's first record stamped at or after this time, if it has one."""
-        wanted = {TopicPartition(topic, number): OffsetTimestamp(since) for number in partitions}
-        found = self._access.ask(self._admin.list_partition_offsets, wanted).values()
-        return [Stamp(each.offset, each.timestamp) for each in found if each.offset >= 0]
+    def retention(self, topic: str) -> dict[str, str]:
+        """As the `config` of a new topic. Empty if the broker will not say."""
+        found = self._access.ask(self._configs, topic).get(RETENTION)
+        return {RETENTION: found["value"]} if found else {}
 
     def create(
         self, topics: Sequence[str], partitions: int | None, config: Mapping[str, str] = {}
@@ -163,7 +157,7 @@ class Cluster:
         """Empty without the right to see them, and where the broker has no such request."""
         if not self._admin.can_describe_configs():
             return {}
-        resource = ConfigResource(ConfigResourceType.TOPIC, topic, [POLICY, MIN_IN_SYNC])
+        resource = ConfigResource(ConfigResourceType.TOPIC, topic, [POLICY, MIN_IN_SYNC, RETENTION])
         found = self._admin.describe_configs([resource], config_filter="all")
         entries = found.get("topic", {}).get(topic, {})
         return {name: entry for name, entry in entries.items() if entry["value"] is not None}

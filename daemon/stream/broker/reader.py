@@ -113,13 +113,16 @@ class Reader:
         with self._access.translated():
             return int(self._consumer.beginning_offsets([place], REQUEST_MS)[place])
 
-    def committed(self, partition: int) -> Commit | None:
+    def committed(self, partition: int, topic: str | None = None) -> Commit | None:
         with self._access.translated():
-            found = self._consumer.committed(self._place(partition), True, REQUEST_MS)
+            found = self._consumer.committed(self._place(partition, topic), True, REQUEST_MS)
         return found and Commit(found.offset, found.metadata or "")
 
-    def commit(self, commits: Mapping[int, Commit]) -> None:
-        offsets = {self._place(p): OffsetAndMetadata(*commit, -1) for p, commit in commits.items()}
+    def commit(self, commits: Mapping[int, Commit], topic: str | None = None) -> None:
+        """The group can keep offsets for another `topic` too."""
+        offsets = {
+            self._place(p, topic): OffsetAndMetadata(*commit, -1) for p, commit in commits.items()
+        }
         with self._access.translated():
             self._consumer.commit(offsets, REQUEST_MS)
 
@@ -133,8 +136,8 @@ class Reader:
             except errors.LogTruncationError as error:
                 raise OutOfRangeError(error.divergent_offsets, truncated=True) from None
 
-    def _place(self, partition: int) -> TopicPartition:
-        return TopicPartition(self._topic, partition)
+    def _place(self, partition: int, topic: str | None = None) -> TopicPartition:
+        return TopicPartition(topic or self._topic, partition)
 
     async def _revoked(self) -> None:
         """Listeners run on the I/O thread, where a commit raises and a slow snapshot would stop

@@ -14,8 +14,8 @@ from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.settings.run import StreamSettings
 from gafcast.daemon.state import Source
 from gafcast.daemon.state.snapshot import FORMAT_VERSION, write_snapshot
-from gafcast.daemon.stream.checkpoint import snapshot_of
 from gafcast.daemon.stream.progress import Origin, Progress
+from gafcast.daemon.stream.snapshots import snapshot_of
 from tests.streams import DAY_STEPS, START, STEP, traffic
 
 SETTINGS = StreamSettings.of(kafka="127.0.0.1:9092", topic="samples", window=64, explain_every=3)

@@ -10,7 +10,7 @@ from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.state.migrations import migrated
 from gafcast.daemon.state.snapshot import read_snapshot
-from gafcast.daemon.stream.recovery import restore
+from gafcast.daemon.stream.snapshots import restore
 from tests.daemon.state import golden
 from tests.streams import START, STEP
 

@@ -14,7 +14,7 @@ from confluent_kafka import Producer
 
 from deploy.local_kafka import VERSION, LocalKafka, UnavailableError, jars
 from gafcast.daemon.stream import checkpoint, loop, topic_watcher
-from gafcast.daemon.stream.topics import output_topics
+from gafcast.daemon.stream.topics import ordered_topics, output_topics
 from tests.daemon.stream.daemons import Broker, Running
 from tests.kafka_rig import QUIET, Topic
 
@@ -72,7 +72,9 @@ def new_topic(broker):
             topic = stack.enter_context(
                 Topic(broker.address, None if broker.mock else partitions, config)
             )
-            for name in output_topics(topic.name) if broker.mock else ():
+            for name in (
+                output_topics(topic.name) + ordered_topics(topic.name) if broker.mock else ()
+            ):
                 topic.create(name, None)
             if not broker.mock:
                 stack.callback(topic.delete)

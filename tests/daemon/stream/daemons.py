@@ -9,7 +9,7 @@ import pytest
 
 from gafcast.daemon.outputs.wire import as_messages
 from gafcast.daemon.settings.run import RunSettings
-from gafcast.daemon.stream.broker import Access
+from gafcast.daemon.stream.broker import Access, BrokerError, Reader
 from gafcast.daemon.stream.service import run_daemon
 from gafcast.daemon.stream.signals import Signals
 from tests import streams
@@ -88,6 +88,13 @@ class Running(Served):
         self.signals.crashed = True
         self._thread.join(PATIENCE)
         assert isinstance(self.error, CrashError), self.error
+
+
+def refuse_commits(monkeypatch):
+    def refuse(*_):
+        raise BrokerError("no commit")
+
+    monkeypatch.setattr(Reader, "commit", refuse)
 
 
 def sample(station, slot, value=1.0, **more):

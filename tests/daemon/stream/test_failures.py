@@ -18,16 +18,18 @@ from kafka.producer.sender import Sender
 from msgspec.structs import replace
 
 from gafcast import InputError
+from gafcast.daemon.inputs.formats import Decoder
 from gafcast.daemon.state import Store
 from gafcast.daemon.state.snapshot import read_snapshot
 from gafcast.daemon.stream import checkpoint, partition
-from gafcast.daemon.stream.broker import BrokerError, Reader, writer
+from gafcast.daemon.stream.broker import writer
 from tests import chaos
 from tests.daemon.stream.daemons import (
     distinct,
     fleet,
     leaving,
     ordered,
+    refuse_commits,
     sample,
     story,
     undisturbed,
@@ -40,13 +42,6 @@ STATIONS = [f"S{number}" for number in range(8)]
 
 def snapshots(state, number=0):
     return sorted(state.glob(f"*+{number}+*.snapshot"))
-
-
-def refuse_commits(monkeypatch):
-    def refuse(*_):
-        raise BrokerError("no commit")
-
-    monkeypatch.setattr(Reader, "commit", refuse)
 
 
 def published(daemon, count):
@@ -111,11 +106,11 @@ def test_a_sample_from_the_future_is_still_rejected_when_read_again_later(topic,
         published(daemon, 5)
         daemon.crash()
 
-    decode = partition.Decoder.decode
+    decode = Decoder.decode
     monkeypatch.setattr(
-        partition.Decoder,
+        Decoder,
         "decode",
-        lambda self, records, now, *rest: decode(self, records, now + 3_600_000, *rest),
+        lambda self, records, now, *a, **k: decode(self, records, now + 3_600_000, *a, **k),
     )
     run(topic).drain()
     assert len(topic.read("forecasts")) == 10
@@ -302,9 +297,9 @@ def test_work_that_outlasts_the_poll_interval_causes_no_rebalance_loop(
 ):
     take, slow = partition.Partition.take, [5.5, 5.5]
 
-    def dawdle(self, records):
+    def dawdle(self, most):
         time.sleep(slow.pop() if slow else 0)
-        take(self, records)
+        take(self, most)
 
     monkeypatch.setattr(partition.Partition, "take", dawdle)
     sent = fleet("A", 30)
@@ -317,59 +312,18 @@ def test_work_that_outlasts_the_poll_interval_causes_no_rebalance_loop(
     assert topic.read("forecasts") == undisturbed(sent)
 
 
-@pytest.mark.parametrize(("grown", "daemons"), [(2, 1), (8, 1), (8, 2)])
-def test_series_that_move_to_added_partitions_close_without_alarms(
-    new_topic, run, grown, daemons, caplog
-):
-    topic, stations = new_topic(1), [f"S{number}" for number in range(16)]
-    sent = fleet(stations, 300, {"S1": leaving(250)})
-    topic.send(sent[:1600])
-    running = [run(topic).drain().ready() for _ in range(daemons)]
-    topic.admin.create_partitions([NewPartitions(topic.name, grown)])[topic.name].result()
-    until(lambda: topic.partitions() == grown, "the partitions")
-    producer = topic.new_producer()
-    for first in range(1600, len(sent), 320):
-        topic.send(sent[first : first + 320], producer)
-        running[0].drain()
-
-    assert len(topic.read("forecasts")) == len(sent)
-    silences = {e["station"] for e in topic.read("events") if e["kind"] == "silent"}
-    assert silences <= {"S1"}
-    assert "series moved" in caplog.text
-    assert sum(daemon.metric("gafcast_series") or 0 for daemon in running) == 16
-
-
-@pytest.mark.parametrize("observed", [True, False])
-@pytest.mark.parametrize("rebuilt", [True, False])
-def test_silences_long_after_partitions_were_added_are_not_taken_for_moves(
-    new_topic, run, state, observed, rebuilt
-):
-    topic, stations = new_topic(1), [f"S{number}" for number in range(8)]
-    staying, moving = stations[:6], stations[6:]
-    values = {"S0": leaving(50), "S1": leaving(200, 260), "S2": leaving(240)}
-    topic.send(fleet(stations, 100, values))
+def test_an_incident_that_a_rebuild_cannot_find_again_is_closed(broker, topic, run, state):
+    broker.needs("delete records")
+    sent = fleet("AB", 640, {"A": with_outage(590)})
+    topic.send(sent[:1220], partition=0)
+    run(topic).drain().stop()
+    shutil.rmtree(state)
+    delete_records(topic, 1200)
+    topic.send(sent[1220:], partition=0)
     daemon = run(topic).drain()
-    if not observed:
-        daemon.stop()
-    topic.admin.create_partitions([NewPartitions(topic.name, 2)])[topic.name].result()
-    until(lambda: topic.partitions() == 2, "the partition")
-    topic.send(fleet(moving, range(100, 300)), topic.new_producer(), partition=1)
-    topic.send(fleet(staying, range(100, 230), values), partition=0)
-    if observed:
-        daemon.drain().stop()
-    topic.send(fleet(staying, range(230, 300), values) + fleet(["S0"], [300]), partition=0)
-    run(topic, state=state / "other" if rebuilt else state).drain()
-
-    events = distinct(topic.read("events"))
-    silences = {
-        name: [state for kind, state, _ in story(events, name) if kind == "silent"]
-        for name in stations
-    }
-    assert {name: told for name, told in silences.items() if told} == {
-        "S0": ["open", "close"],
-        "S1": ["open", "close"],
-        "S2": ["open"],
-    }
+    daemon.until(lambda: story(topic.read("events"), "A")[-1][1] == "close", "the close")
+    assert story(topic.read("events"), "A")[-1] == ("outage", "close", "evicted")
+    assert len({event["id"] for event in topic.read("events") if event["kind"] == "outage"}) == 1
 
 
 def test_state_is_refused_for_another_window_and_for_a_new_topic_of_the_same_name(

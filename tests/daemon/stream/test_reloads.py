@@ -77,7 +77,7 @@ def test_a_daemon_that_falls_behind_says_so(topic, run, monkeypatch, caplog):
     monkeypatch.setitem(topics._ENCODINGS, "series", slowly)
     monkeypatch.setattr(lag_advisor, "PERIOD", 0.5)
     monkeypatch.setattr(loop, "TURN_SECONDS", 0.2)
-    monkeypatch.setattr(loop, "CHUNK_BYTES", 300)
+    monkeypatch.setattr(loop, "CHUNK_SAMPLES", 5)
     stations = [f"S{number}" for number in range(100)]  # at a step of 1s, twice what it handles
     topic.send(
         {"station": name, "time": 1_700_000_000 + slot, "value": 1}
