@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from gafcast.daemon.playback.hindsight import as_text
+from gafcast.daemon.playback.actuals import as_text
 
 # Names that a spreadsheet would run as a formula, or turn into another number, a date or a truth.
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"

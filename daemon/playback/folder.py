@@ -1,8 +1,6 @@
 """Plays a trace into an output folder: what `replay` and `demo` both do."""
 
-import errno
 import json
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -10,24 +8,21 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import click
-import polars as pl
-
 from gafcast import InputError
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.observer import Observer
 from gafcast.daemon.inputs.traces import Trace
 from gafcast.daemon.outputs import Destinations, open_outputs
 from gafcast.daemon.outputs.event_file import EVENTS
+from gafcast.daemon.playback.actuals import ActualsJoiner
 from gafcast.daemon.playback.files import write_csv, write_parquet
-from gafcast.daemon.playback.hindsight import Hindsight
 from gafcast.daemon.playback.player import Player
+from gafcast.daemon.process.destinations import writing
 from gafcast.daemon.process.terminal import print_notes, progress
 from gafcast.daemon.settings.replay import OutputSettings
 
 SUMMARY, REPORT, OPENMETRICS = "summary.json", "report.html", "metrics.om"
 _OUTPUTS = ("forecasts.parquet", "forecasts.csv", EVENTS, SUMMARY, REPORT, OPENMETRICS)
-_NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
 
 
 def play_into_folder(
@@ -40,9 +35,9 @@ def play_into_folder(
             write = partial(write_csv, folder / "forecasts.csv", ascii_only)
         else:
             write = partial(write_parquet, folder / "forecasts.parquet")
-        hindsight = files.enter_context(Hindsight(write))
+        actuals = files.enter_context(ActualsJoiner(write))
         observers = [
-            hindsight,
+            actuals,
             files.enter_context(open_outputs(Destinations(settings, None, folder))),
         ]
         if settings.openmetrics:
@@ -82,13 +77,8 @@ def _drafts(out: Path) -> Iterator[Path]:
         drafts = TemporaryDirectory(dir=out, prefix=".unfinished-")
     except OSError as error:
         raise InputError(f"--out: cannot write to the folder {out}: {error.strerror}") from None
-    with drafts as folder:
-        try:
-            yield Path(folder)
-        except (OSError, pl.exceptions.ComputeError) as error:  # polars gives only the cause's text
-            if cause := next((text for text in _NO_ROOM if text in str(error)), None):
-                raise click.ClickException(f"--out: no room in {out}: {cause}") from None
-            raise
+    with drafts as folder, writing(out):
+        yield Path(folder)
         stale = [n for n in _OUTPUTS if (out / n).exists() and not Path(folder, n).exists()]
         print_notes(f"{out / name} is from an earlier replay" for name in stale)
         for draft in Path(folder).iterdir():

@@ -7,20 +7,13 @@ from typing import Any
 import polars as pl
 
 from gafcast.daemon.engine.engine import Engine
-from gafcast.daemon.engine.samples import SampleStatus
 from gafcast.daemon.engine.shadow import verdict_on
-from gafcast.models.runtime.arrays import Ints
+from gafcast.daemon.playback.runner import Runner
 
 
-def summarise(
-    engine: Engine, statuses: Ints, unread: Mapping[str, int], opened: Mapping[str, int]
-) -> dict[str, Any]:
-    """`statuses` counts the samples by status; `unread`, the values that never became samples."""
-    refused = {
-        status.name.lower(): int(statuses[status])
-        for status in SampleStatus
-        if status > SampleStatus.LATE
-    }
+def summarise(runner: Runner, unread: Mapping[str, int]) -> dict[str, Any]:
+    """`unread` counts the values that never became samples."""
+    engine, rejected = runner.shard.engine, runner.rejected()
     names = engine.view.names()
     scores = names.hstack(pl.DataFrame(engine.view.scores[: len(names)]))
     error, baseline, scored = pl.col("error"), pl.col("baseline_error"), pl.col("scored")
@@ -40,12 +33,12 @@ def summarise(
         coverage=_ratio(pl.col("covered").sum(), scored.sum()),
     )
     return {
-        "samples": int(statuses[SampleStatus.NEW] + statuses[SampleStatus.LATE]),
-        "rejected": dict(sorted((Counter(unread) + Counter(refused)).items())),
+        "samples": int(runner.statuses.sum()) - rejected.total(),
+        "rejected": dict(sorted((Counter(unread) + rejected).items())),
         "series": len(engine.view),
         "model": engine.view.model_name,
         **_shadow(engine),
-        "incidents": dict(sorted(opened.items())),
+        "incidents": dict(sorted(runner.opened.items())),
         "overall": overall.row(0, named=True),
         "accuracy": accuracy.to_dicts(),
     }

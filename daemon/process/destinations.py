@@ -1,17 +1,20 @@
-"""Where `explain`, `evaluate` and `stress` put their results."""
+"""Where commands put their results."""
 
+import errno
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import click
 import msgspec
 
 from gafcast import InputError
 
 IMAGES = (".png", ".svg", ".pdf")
 PAGES = (".html", ".htm")
+_NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
 
 
 def check_destination(option: str, path: Path | None, suffixes: tuple[str, ...]) -> None:
@@ -30,11 +33,18 @@ def check_destination(option: str, path: Path | None, suffixes: tuple[str, ...])
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Names the cause, such as a full disk, in place of a traceback."""
+    """Names the cause in place of a traceback. A full disk is exit 1, as it is no wrong input."""
     try:
         yield
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    except click.ClickException:
+        raise
+    except Exception as error:
+        # polars raises an error of its own, with only the cause's text.
+        if cause := next((text for text in _NO_ROOM if text in str(error)), None):
+            raise click.ClickException(f"No room to write {path}: {cause}.") from None
+        if isinstance(error, OSError):
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+        raise
 
 
 def print_json(document: object) -> None:

@@ -19,7 +19,7 @@ import pytest
 from gafcast import InputError
 from gafcast.daemon import replay
 from gafcast.daemon.playback import player
-from gafcast.daemon.playback.hindsight import Hindsight
+from gafcast.daemon.playback.actuals import ActualsJoiner
 from tests.commands import gafcast
 from tests.streams import trace_of, traffic
 
@@ -143,7 +143,7 @@ def test_a_failed_replay_leaves_the_earlier_results_whole(fleet, tmp_path, monke
 
 
 def test_ctrl_c_just_as_a_step_is_handed_to_the_writer_ends_the_replay(fleet, monkeypatch):
-    put, stuck = Hindsight._put, []
+    put, stuck = ActualsJoiner._put, []
 
     def put_and_interrupt(self, step):
         put(self, step)
@@ -152,8 +152,8 @@ def test_ctrl_c_just_as_a_step_is_handed_to_the_writer_ends_the_replay(fleet, mo
             rescue.start()
             raise KeyboardInterrupt
 
-    rescue = Timer(10, lambda hindsight: (stuck.append(True), hindsight._turns.release()))
-    monkeypatch.setattr(Hindsight, "_put", put_and_interrupt)
+    rescue = Timer(10, lambda actuals: (stuck.append(True), actuals._idle_core.release()))
+    monkeypatch.setattr(ActualsJoiner, "_put", put_and_interrupt)
     with pytest.raises(KeyboardInterrupt):
         replay(fleet)
     rescue.cancel()
@@ -171,7 +171,7 @@ def test_running_out_of_room_gives_one_message_and_leaves_no_draft(fleet, tmp_pa
         printed = gafcast(*command, status=1).stderr
     finally:
         setrlimit(RLIMIT_FSIZE, limits)
-    assert re.search("--out: no room in .*: File too large", printed)
+    assert re.search("No room to write .*: File too large", printed)
     assert set((tmp_path / "out").iterdir()) == before
 
 

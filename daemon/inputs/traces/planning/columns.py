@@ -38,13 +38,14 @@ class Columns(NamedTuple):
     kpi: str | None  # a column that names each row's KPI
     spare: list[str]  # columns left unread that could be part of a station's name
     zone: str | None = None  # a column that gives each row's time zone
+    kpi_is_empty: bool = False  # so far: a JSON message may leave it out
 
     def __str__(self) -> str:
         roles = {
             "time": self.time.names,
             "time zone": [self.zone] if self.zone else [],
             "station": self.stations,
-            "KPI": [self.kpi] if self.kpi else [],
+            "KPI": [self.kpi] if self.kpi and not self.kpi_is_empty else [],
             "values": list(self.values.values()),
         }
         return "; ".join(
@@ -103,7 +104,9 @@ def find_columns(cells: pl.DataFrame, settings: TraceSettings) -> Columns:
     if not settings.kpi_field and any("=" in entry for entry in settings.value_field):
         kpi = kpi if kpi and as_text(cells[kpi]).n_unique() > 1 else None  # the new name stands
     spare = _without(named + texts + whole, [*stations, *values.values()])
-    found = Columns(time_columns, stations, values, kpi, spare, zone)
+    found = Columns(
+        time_columns, stations, values, kpi, spare, zone, bool(kpi and cells[kpi].is_null().all())
+    )
     if not settings.station_field:
         _refuse_interleaved(cells.head(_INTERLEAVED_ROWS), found, _without(named + texts, stations))
     return found

@@ -1,6 +1,5 @@
 """Reads every table by its plan, and checks that together they make one sound trace."""
 
-from collections import Counter
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import pairwise
@@ -15,7 +14,7 @@ from gafcast.daemon.inputs.traces.planning.planner import Planner
 from gafcast.daemon.inputs.traces.reading.collector import Collector, Tally
 from gafcast.daemon.inputs.traces.reading.conflicts import conflict_notes, refuse_repeated_hour
 from gafcast.daemon.inputs.traces.reading.survey import survey
-from gafcast.daemon.inputs.traces.tables.table import EmptyError, Rows, Table
+from gafcast.daemon.inputs.traces.tables.table import EmptyError, Table
 from gafcast.daemon.inputs.traces.trace import MOST_NOTES, Trace
 from gafcast.daemon.process.prefetch import prefetched
 from gafcast.daemon.settings.base import milliseconds
@@ -34,13 +33,30 @@ def read_trace(source: Any, settings: TraceSettings) -> Trace:
     return reader.finish()
 
 
+def read_parts(
+    table: Table, station: str, planner: Planner, collector: Collector, tally: Tally
+) -> Plan | None:
+    """Returns the plan that it followed, or None for a table without rows."""
+    plan = None
+    for rows in table.parts():
+        if rows.cells.is_empty():
+            continue
+        plan = plan or planner.plan(table, rows)
+        try:
+            collector.add(rows, plan, station, tally)
+        except AmbiguousError:
+            plan = planner.settled(plan, table, rows)
+            collector.add(rows, plan, station, tally)
+    return plan
+
+
 class _Reader:
     def __init__(self, planner: Planner, settings: TraceSettings) -> None:
         self._planner, self._settings = planner, settings
         self._collector = Collector(settings)
         self._aliases: dict[str, str] = {}  # a station as it was read, and as it turned out
         self._local = False
-        self._formats: Counter[str] = Counter()  # of messages
+        self._first_read: dict[str, str] = {}  # each way of reading, and the first table read so
         self._notes: list[str] = []
 
     def read_file(self, tables: list[Table]) -> None:
@@ -54,23 +70,13 @@ class _Reader:
                 self._aliases[station] = tables[0].station
 
     def _read_table(self, table: Table, station: str) -> Tally:
-        tally, plan = Tally(), None
-        for rows in table.parts():
-            if rows.cells.is_empty():
-                continue
-            plan = plan or self._plan(table, rows)
-            try:
-                self._collector.add(rows, plan, station, tally)
-            except AmbiguousError:
-                plan = self._planner.settled(plan, table, rows)
-                self._collector.add(rows, plan, station, tally)
+        tally = Tally()
+        plan = read_parts(table, station, self._planner, self._collector, tally)
         for decoded in table.messages() if table.messages else ():
             self._collector.add_decoded(decoded, tally)
-            if not self._formats[table.format]:
-                self._notes.append(f"{table.label}: {table.format}")
-            self._formats[table.format] += 1
         if not tally.read:
             raise EmptyError("has no rows of data: none holds a time or a number")
+        self._first_read.setdefault(str(plan.columns) if plan else table.format, table.label)
         problems = [
             f"{count:,} of {tally.read:,} values left out as {reason}; "
             f"the first is in {table.unit} {tally.examples[reason]}"
@@ -85,17 +91,6 @@ class _Reader:
             self._aliases[station] = tally.sections.first
             self._notes.append(f"{table.label}: stations from the titles of its sections")
         return tally
-
-    def _plan(self, table: Table, first: Rows) -> Plan:
-        is_new = tuple(first.cells.columns) not in self._planner.columns
-        plan = self._planner.plan(table, first)
-        if is_new:
-            columns = plan.columns
-            unused = columns.kpi and first.cells[columns.kpi].is_null().all()  # optional in JSON
-            self._notes.append(
-                f"{table.label}: {columns._replace(kpi=None) if unused else columns}"
-            )
-        return plan
 
     def finish(self) -> Trace:
         collector = self._collector
@@ -142,7 +137,11 @@ class _Reader:
                 f"twice in {self._settings.timezone}, and the order of rows does not say which"
             )
         skipped = (f"skipped {why.partition('; ')[0]}" for why in self._planner.tables.skipped)
-        notes += [*self._notes, *skipped]
+        notes += [
+            *(f"{label}: {way}" for way, label in self._first_read.items()),
+            *self._notes,
+            *skipped,
+        ]
         more = len(notes) - MOST_NOTES
         trace.notes = notes[:MOST_NOTES] + ([f"and {more:,} more notes"] if more > 0 else [])
         return trace

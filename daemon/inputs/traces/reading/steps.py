@@ -39,6 +39,20 @@ def infer_steps(series: Ints, intervals: Ints, count: int) -> Ints:
     return steps
 
 
+def shown_step(series: Ints, time: Ints, sure: bool = True) -> int | None:
+    """The step of most of these samples' series. If `sure`, it takes several intervals to show."""
+    order = np.lexsort((time, series))
+    intervals = np.diff(time[order])
+    kept = (np.diff(series[order]) == 0) & (intervals > 0)
+    owners = series[order][1:][kept]
+    if np.bincount(owners).max(initial=0) < (_ENOUGH if sure else 1):
+        return None
+    steps, votes = np.unique(
+        infer_steps(owners, intervals[kept], owners.max() + 1), return_counts=True
+    )
+    return int(steps[votes.argmax()])
+
+
 def _own_steps(keys: Ints, intervals: Ints, starts: Ints, share: float) -> tuple[Ints, Bools]:
     sizes = np.diff(starts, append=len(keys))
 

@@ -41,20 +41,34 @@ def _parts(file: TraceFile) -> Iterator[Rows]:
         extra = {
             k: pl.lit(unquote(text)) for k, _, text in stated if text and k not in schema.names
         }
-        row = 1
-        for batch in reader.iter_batches(rows_in_a_part(len(schema)), use_threads=False):
-            batch.validate(full=True)  # polars trusts what it is handed
-            cells = pl.DataFrame(list(map(_column, batch.schema.names, batch.columns)))
+        row, kind = 1, categories()
+        for batches in _batches(reader, rows_in_a_part(len(schema))):
+            cells = pl.concat(_frame(batch, kind) for batch in batches).rechunk()
             yield Rows.whole(flattened(cells.with_columns(**extra)), row)
-            row += len(batch)
+            row += cells.height
         if row == 1:
             yield Rows.whole(pl.DataFrame(schema=schema.names))
 
 
-def _column(name: str, cells: pa.Array) -> pl.Series:
-    if pa.types.is_dictionary(cells.type):
-        texts = pl.Series(name, cells.dictionary)
-        return (texts.cast(categories()) if texts.dtype == pl.String else texts).gather(
-            pl.Series(cells.indices)
-        )
-    return pl.Series(name, cells)
+def _batches(reader: parquet.ParquetFile, rows: int) -> Iterator[list[pa.RecordBatch]]:
+    """Of about so many rows. pyarrow ends a batch with each row group, and some are small."""
+    held, count = [], 0
+    for batch in reader.iter_batches(rows // 2 + 1, use_threads=False):
+        held.append(batch)
+        if (count := count + len(batch)) > rows * 2 // 3:
+            yield held
+            held, count = [], 0
+    if held:
+        yield held
+
+
+def _frame(batch: pa.RecordBatch, kind: pl.Categorical) -> pl.DataFrame:
+    batch.validate(full=True)  # polars trusts what it is handed
+    columns = []
+    for name, cells in zip(batch.schema.names, batch.columns, strict=True):
+        if pa.types.is_dictionary(cells.type):
+            texts = pl.Series(name, cells.dictionary).cast(pl.String).cast(kind)
+            columns.append(texts.gather(pl.Series(cells.indices)))
+        else:
+            columns.append(pl.Series(name, cells))
+    return pl.DataFrame(columns)

@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 _Step = tuple[int, Forecasts]  # with the trace's time after it
 
 
-class Hindsight(Observer, Generic[Result]):
+class ActualsJoiner(Observer, Generic[Result]):
     """Hands the finished frames, at least one, to `consume` in a thread of its own.
 
     The engine meanwhile takes the next batch. Samples must come in time order. `as_text` gives a
@@ -31,10 +31,10 @@ class Hindsight(Observer, Generic[Result]):
 
     def __init__(self, consume: Callable[[Iterator[pl.DataFrame]], Result]) -> None:
         self._steps: Queue[_Step | None] = Queue(maxsize=2)
-        self._turns, self._waiting = Semaphore(0), False  # for a lull, or else for the next step
+        self._idle_core, self._waiting = Semaphore(0), False  # for a lull, or the next step
         self._thread = ThreadPoolExecutor(1)
         self.consumed = self._thread.submit(
-            consume, _with_actuals(iter(self._steps.get, None), self._turns)
+            consume, _with_actuals(iter(self._steps.get, None), self._idle_core)
         )
 
     def __enter__(self) -> Self:
@@ -42,7 +42,7 @@ class Hindsight(Observer, Generic[Result]):
 
     def __exit__(self, failure: object, *_: object) -> None:
         with self._thread:
-            self._turns.release()  # not `lull`: Ctrl-C may have come before `_waiting` was set
+            self._idle_core.release()  # not `lull`: Ctrl-C may have come before `_waiting` was set
             self._put(None)
         if failure is None:
             self.consumed.result()
@@ -60,7 +60,7 @@ class Hindsight(Observer, Generic[Result]):
 
     def lull(self) -> None:
         if self._waiting:
-            self._turns.release()
+            self._idle_core.release()
             self._waiting = False
 
     def _put(self, step: _Step | None) -> None:
@@ -74,7 +74,7 @@ def as_text(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.cast({selectors.enum(): pl.String})
 
 
-def _with_actuals(steps: Iterator[_Step], turns: Semaphore) -> Iterator[pl.DataFrame]:
+def _with_actuals(steps: Iterator[_Step], idle_core: Semaphore) -> Iterator[pl.DataFrame]:
     _, none = next(steps)
     held, held_frame = none.records, none.frame(enums=True)
     for now, forecasts in steps:
@@ -82,7 +82,7 @@ def _with_actuals(steps: Iterator[_Step], turns: Semaphore) -> Iterator[pl.DataF
         actual, waits = _actuals(held, new, len(forecasts.names), now)
         first = int(waits.argmax()) if waits.any() else len(waits)
         most = _with_actual(frame[:first], actual[:first])  # without a copy
-        turns.acquire()
+        idle_core.acquire()
         yield most
         if not (last := waits[first:]).all():
             yield _with_actual(frame[first:].filter(~last), actual[first:][~last])
@@ -97,16 +97,16 @@ def _with_actual(frame: pl.DataFrame, actual: Floats) -> pl.DataFrame:
 
 
 @allocating
-def _actuals(held: Records, new: Records, series: int, now: int) -> tuple[Floats, Bools]:
+def _actuals(held: Records, new: Records, count: int, now: int) -> tuple[Floats, Bools]:
     """For the held forecasts, then the new: the sample at each one's time, or if one may come."""
     actual, waits = np.empty(len(held) + len(new)), np.empty(len(held) + len(new), np.bool_)
-    latest, times = np.zeros(series, np.int64), np.zeros(series, np.int64)
+    latest, times = np.zeros(count, np.int64), np.zeros(count, np.int64)
     for row in range(len(actual)):
         record = held[row] if row < len(held) else new[row - len(held)]
-        own = record.series
-        if latest[own] and times[own] == record.time - record.step:
-            actual[latest[own] - 1], waits[latest[own] - 1] = record.observed, False
+        number = record.series
+        if latest[number] and times[number] == record.time - record.step:
+            actual[latest[number] - 1], waits[latest[number] - 1] = record.observed, False
         # A sample for a slot can come until half a step after it.
         actual[row], waits[row] = np.nan, 2 * (now - record.time) <= record.step
-        latest[own], times[own] = row + 1, record.time
+        latest[number], times[number] = row + 1, record.time
     return actual, waits

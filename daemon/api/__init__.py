@@ -1,0 +1,1 @@
+"""The engine for Python programs: `replay`, `Stream` and `Forecaster`, one file each."""
