@@ -4,6 +4,7 @@ Each series goes through the `Pipeline` on its own. What looks across series is 
 silence, the fleet's drift and the book of incidents.
 """
 
+import sys
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -60,6 +61,7 @@ class Engine:
     ) -> None:
         """Unless `guarded`, models read glitches as they came. The default model is `online`."""
         self.settings = settings
+        self.max_series = settings.max_series or sys.maxsize  # its host may set it by memory
         self._registry = Registry()
         self._silence = Silence()
         self._fleet = FleetDrift()
@@ -121,7 +123,7 @@ class Engine:
         series = np.array([numbers.get(key, -1) for key in keys], np.int32)
         new = []
         for at in np.flatnonzero(series < 0).tolist():
-            if keys[at] not in numbers and len(numbers) < self.settings.max_series:
+            if keys[at] not in numbers and len(numbers) < self.max_series:
                 if steps is not None:
                     for model in self.view.models:
                         model.check_fits(step=int(steps[at]))

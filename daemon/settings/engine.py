@@ -65,8 +65,11 @@ class EngineSettings(KpiSettings, InventorySettings, GridSettings):
     maintenance: Path | None = Field(
         None, description="A file of maintenance windows, in which stations are muted."
     )
-    max_series: int = Field(
-        1_000_000, ge=1, description="Series to keep at most. Samples of others are rejected."
+    max_series: int | None = Field(
+        None,
+        ge=1,
+        description="Series to keep at most, in each partition. Samples of others are rejected. "
+        "By default, as many as fit in the memory that the process may use.",
     )
 
     @field_validator("quantiles", mode="before")

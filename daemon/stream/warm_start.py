@@ -58,7 +58,8 @@ class WarmStart:
             log.info("History: %s", note)
         log.info("Learning from %s samples of history.", f"{trace.size:,}")
         # `online` holds all that is learned; a trained model would only be slow.
-        self.engine = engine = Engine(settings.model_copy(update={"max_series": len(trace.keys)}))
+        self.engine = engine = Engine(settings)
+        engine.max_series = len(trace.keys)
         numbers = engine.admit(trace.keys)
         for batch in trace.batches():
             engine.step(batch._replace(series=numbers[batch.series]))
