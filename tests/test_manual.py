@@ -19,7 +19,7 @@ def test_the_readmes_examples_run_after_the_demo(tmp_path, monkeypatch, capsys):
     assert "SHAP values: exact" in printed["explain"]
     assert "dlinear" in printed["evaluate"]
 
-    for block in (*blocks(README, "python"), *blocks(ROOT / "docs/replay.md", "python")):
+    for block in (*blocks(README, "python"), *blocks(ROOT / "docs/python.md", "python")):
         exec(block, {})
     assert "Outage at SIM-0001" in capsys.readouterr().out
 
