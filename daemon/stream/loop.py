@@ -261,7 +261,8 @@ class Loop:
 
     def _reload(self) -> None:
         forced, self._signals.reload = self._signals.reload, False
-        changes = self._reloads.changes(forced)
+        views = (partition.engine.view for partition in self._partitions.values())
+        changes = self._reloads.changes(forced, (key[0] for view in views for key in view.numbers))
         if changes is None:
             return
         if changes:

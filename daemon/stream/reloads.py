@@ -1,13 +1,15 @@
 """The model and the maintenance windows in force, and reloading them when their files change."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 from gafcast import InputError
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.muting import MaintenanceWindow
-from gafcast.daemon.inputs.maintenance import read_maintenance
+from gafcast.daemon.inputs.inventory import read_inventory
+from gafcast.daemon.inputs.maintenance import read_maintenance, unknown_places
 from gafcast.daemon.inputs.startup import named_model
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.run import StreamSettings
@@ -47,7 +49,7 @@ class Reloads:
         self._settings = settings
         self._model_file = _Watch(file_of(settings.model))
         self._windows_file = _Watch(settings.maintenance)
-        self.model, self.windows = self._read_model(), self._read_windows()
+        self.model, self.windows = self._read_model(), self._read_windows(())
         self._refused: set[str] = set()
 
     @property
@@ -60,11 +62,14 @@ class Reloads:
         engine.mute(self.windows)
         return engine
 
-    def changes(self, forced: bool) -> list[Change] | None:
-        """What to do to each engine, or None if no file was read. Call it about once a second."""
+    def changes(self, forced: bool, stations: Iterable[str] = ()) -> list[Change] | None:
+        """What to do to each engine, or None if no file was read. Call it about once a second.
+
+        `stations` are those heard from, which a maintenance window is expected to name.
+        """
         files = (
             ("model", self._model_file, self._new_model),
-            ("maintenance windows", self._windows_file, self._new_windows),
+            ("maintenance windows", self._windows_file, partial(self._new_windows, stations)),
         )
         due = [(name, read) for name, watch, read in files if watch.due(forced)]
         changes = []
@@ -85,8 +90,8 @@ class Reloads:
         log.info("Reloaded the model: %s, %s.", model.name, model.version)
         return [lambda engine: engine.use(model)]
 
-    def _new_windows(self) -> list[Change]:
-        windows = self._read_windows()
+    def _new_windows(self, stations: Iterable[str]) -> list[Change]:
+        windows = self._read_windows(stations)
         if windows == self.windows:
             return []
         self.windows = windows
@@ -98,6 +103,11 @@ class Reloads:
         model.check_fits(self._settings.window, milliseconds(self._settings.step))
         return model
 
-    def _read_windows(self) -> Sequence[MaintenanceWindow]:
-        path = self._settings.maintenance
-        return read_maintenance(path, self._settings.timezone) if path else []
+    def _read_windows(self, stations: Iterable[str]) -> Sequence[MaintenanceWindow]:
+        settings = self._settings
+        if not (path := settings.maintenance):
+            return []
+        inventory = read_inventory(settings.inventory) if settings.inventory else {}
+        for note in unknown_places(path, settings.timezone, inventory, stations):
+            log.warning("%s, as far as this daemon has heard.", note)
+        return read_maintenance(path, settings.timezone, inventory)

@@ -2,6 +2,8 @@ import pytest
 
 from gafcast.daemon.inputs.inventory import read_inventory
 from gafcast.daemon.inputs.maintenance import read_maintenance, unknown_places
+from gafcast.daemon.settings.run import StreamSettings
+from gafcast.daemon.stream.reloads import Reloads
 
 INVENTORY = {
     "A1": {"site": "A", "hub": "H7", "sector": "1"},
@@ -48,3 +50,16 @@ def test_maintenance_covers_a_site_or_says_that_it_covers_nothing(
     assert {window.station for window in read_maintenance(path, "UTC", INVENTORY)} == {name, *muted}
     notes = unknown_places(path, "UTC", INVENTORY, ["new"])
     assert notes == ([] if is_known else [f"{path}: no known station or site is called '{name}'"])
+
+
+def test_the_daemon_mutes_a_site_and_logs_a_row_that_mutes_nothing(tmp_path, caplog):
+    cells, works = tmp_path / "cells.csv", tmp_path / "works.csv"
+    cells.write_text("station,site\nA1,A\n")
+    works.write_text("site,from,until\nA,2026-11-13,2026-11-14\nZ,2026-11-13,2026-11-14\n")
+    files = {"inventory": cells, "maintenance": works}
+    reloads = Reloads(StreamSettings.of(kafka="127.0.0.1:1", topic="t", **files))
+    assert "A1" in [window.station for window in reloads.windows]
+    assert "no known station or site is called 'Z'" in caplog.text
+    caplog.clear()
+    reloads.changes(forced=True, stations=["Z"])
+    assert "'Z'" not in caplog.text
