@@ -107,13 +107,14 @@ class BrokerSettings(Settings):
     def _protection_is_used(self) -> Self:
         if self._logs_in and "SASL" not in self.protocol:
             raise ValueError(f"--security-protocol {self.protocol} does not log in; use SASL_SSL")
-        if (self.tls_ca or self.tls_cert) and "SSL" not in self.protocol:
+        url = self.oauth_token_url or ""
+        for_brokers = self.tls_cert or (self.tls_ca and not url.startswith("https:"))
+        if for_brokers and "SSL" not in self.protocol:
             raise ValueError(f"--security-protocol {self.protocol} would not use the TLS files")
         if self.tls_key and not self.tls_cert:
             raise ValueError("--tls-key needs --tls-cert")
         if self.mechanism == "AWS_MSK_IAM" and self.protocol != "SASL_SSL":
             raise ValueError("AWS_MSK_IAM needs --security-protocol SASL_SSL")
-        url = self.oauth_token_url or ""
         if url.startswith("http:") and not is_loopback(url) and self.protocol != "SASL_PLAINTEXT":
             raise ValueError("--oauth-token-url would send the secret unencrypted; use https://")
         return self

@@ -53,29 +53,29 @@ class Store:
     def prepare(self) -> None:
         """Before joining the group: refuse a folder that cannot be written or does not fit."""
         self.check_writable()
-        with self._usable():
+        with self._as_input_error():
             self.folder.mkdir(parents=True, exist_ok=True)
-        self.survey()
-        if strangers := self.strangers():
+        self.headers()
+        if unused := self.unused_names():
             log.warning(
                 "%s also holds state of another topic or group, which is not used: %s",
                 self.folder,
-                ", ".join(strangers[:5]),
+                ", ".join(unused[:5]),
             )
 
     def check_writable(self) -> None:
         """The folder or, while it is missing, the one that it will be made in."""
         nearest = next(filter(os.path.lexists, (self.folder, *self.folder.absolute().parents)))
-        with self._usable():
+        with self._as_input_error():
             if not nearest.is_dir():
                 raise InputError(f"--state: cannot use {nearest}: it is not a folder.")
         if not os.access(nearest, os.W_OK | os.X_OK):
             raise InputError(f"--state: cannot write in {nearest}.")
 
-    def survey(self) -> list[Header]:
+    def headers(self) -> list[Header]:
         """The headers of this topic's and group's snapshots. Changes nothing."""
         headers = []
-        with self._usable():
+        with self._as_input_error():
             for path in sorted(self.folder.glob(f"{self._prefix}+*.snapshot")):
                 with suppress(DamagedError, FileNotFoundError):
                     header = read_header(path)
@@ -83,13 +83,14 @@ class Store:
                         headers.append(header)
         return headers
 
-    def strangers(self) -> list[str]:
+    def unused_names(self) -> list[str]:
+        """The other topics and groups that have snapshots in the folder."""
         prefixes = {path.name.rsplit("+", 2)[0] for path in self.folder.glob("*+*+*.snapshot")}
         return sorted(prefix.rpartition("+")[0] for prefix in prefixes - {self._prefix})
 
     def load(self, partition: int, above: int = -1) -> Snapshot | None:
         """The highest sound snapshot past this offset. A damaged one is set aside."""
-        with self._usable():
+        with self._as_input_error():
             for leftover in self.folder.glob(f"{self._stem(partition)}+*.partial"):
                 with suppress(OSError):
                     leftover.unlink()
@@ -115,7 +116,7 @@ class Store:
     def save(self, snapshot: Snapshot) -> None:
         """It is there whole or not at all. Raises OSError, as on a full disk."""
         partition, offset = snapshot.header.partition, snapshot.header.offset
-        with self._whole(partition, f"+{offset:019}.snapshot") as file:
+        with self._atomic_write(partition, f"+{offset:019}.snapshot") as file:
             write_snapshot(file, snapshot)
         self._sync_folder()  # before the older ones go, or a power cut could leave none
         snapshots = self._snapshots(partition)
@@ -129,7 +130,7 @@ class Store:
         return any(held >= offset for held, _ in self._snapshots(partition))
 
     def discard(self, partition: int) -> None:
-        with self._usable():
+        with self._as_input_error():
             for _, path in self._snapshots(partition):
                 path.unlink(missing_ok=True)
             self._journal(partition).unlink(missing_ok=True)
@@ -155,11 +156,11 @@ class Store:
         if not kept:
             self._journal(partition).unlink(missing_ok=True)
             return
-        with self._whole(partition, _JOURNAL) as file:
+        with self._atomic_write(partition, _JOURNAL) as file:
             file.write(_entries(kept))
 
     @contextmanager
-    def _whole(self, partition: int, ending: str) -> Iterator[IO[bytes]]:
+    def _atomic_write(self, partition: int, ending: str) -> Iterator[IO[bytes]]:
         """A file of the partition's, which gets its name once all of it is on the disk."""
         partial = self.folder / f"{self._stem(partition)}+{uuid.uuid4().hex}.partial"
         try:
@@ -209,7 +210,7 @@ class Store:
                 os.close(folder)
 
     @contextmanager
-    def _usable(self) -> Iterator[None]:
+    def _as_input_error(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:

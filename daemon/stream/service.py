@@ -105,9 +105,9 @@ def examine(settings: StreamSettings, cluster: Cluster, state: Path) -> tuple[To
     return view, Store(state, source)
 
 
-def weaknesses(settings: StreamSettings, cluster: Cluster) -> list[str]:
-    written = output_topics(settings.topic) + ordered_topics(settings.topic)
-    return cluster.weaknesses(written + [settings.keyed_topic] * settings.rekey)
+def written_topics(settings: StreamSettings) -> list[str]:
+    keyed = [settings.keyed_topic] if settings.rekey else []
+    return output_topics(settings.topic) + ordered_topics(settings.topic) + keyed
 
 
 def _prepare(settings: RunSettings, cluster: Cluster) -> tuple[TopicView, TopicView, Store]:
@@ -122,11 +122,11 @@ def _prepare(settings: RunSettings, cluster: Cluster) -> tuple[TopicView, TopicV
         # Its records keep their timestamps, and a lost snapshot is rebuilt from them.
         created += cluster.create([settings.keyed_topic], count, cluster.retention(settings.topic))
         store = examine(settings, cluster, settings.state)[1]
-        store.survey()
+        store.headers()
         keyed = cluster.look(settings.keyed_topic) or view
     for topic in created:
         log.info("Created the topic %s.", topic)
-    for weakness in weaknesses(settings, cluster):
+    for weakness in cluster.weaknesses(written_topics(settings)):
         log.warning("%s", weakness)
     return view, keyed, store
 

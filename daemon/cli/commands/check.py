@@ -15,9 +15,8 @@ from gafcast.daemon.settings.check import CheckSettings
 from gafcast.daemon.state import Store
 from gafcast.daemon.stream.broker import Access, Cluster, Record, Writer, peek
 from gafcast.daemon.stream.reloads import Reloads
-from gafcast.daemon.stream.service import examine, weaknesses
+from gafcast.daemon.stream.service import examine, written_topics
 from gafcast.daemon.stream.step_check import confirms, latest_cadence
-from gafcast.daemon.stream.topics import output_topics
 from gafcast.daemon.stream.warm_start import read_history
 
 RECORDS, SECONDS = 50_000, 15  # to read: two steps of a large fleet, or as far as it gets
@@ -38,9 +37,9 @@ def main(settings: CheckSettings) -> None:
             _say("Broker", f"{settings.kafka} over {settings.protocol}{user}")
             view, store = examine(settings, cluster, settings.state or Path())
             _say("Topic", f"{settings.topic}; partitions: {view.partitions}")
-            missing = [name for name in output_topics(settings.topic) if not cluster.exists(name)]
+            missing = [name for name in written_topics(settings) if not cluster.exists(name)]
             _say("Outputs", f"`run` will create {', '.join(missing)}" if missing else "they exist")
-            for weakness in weaknesses(settings, cluster):
+            for weakness in cluster.weaknesses(written_topics(settings)):
                 _say("Warning", weakness)
         if settings.state:
             _check_state(store)
@@ -103,9 +102,9 @@ def _offer_config(settings: CheckSettings, found: dict[str, Any]) -> None:
 
 def _check_state(store: Store) -> None:
     store.check_writable()
-    partitions = {header.partition for header in store.survey()}
-    strangers = "".join(f"; not used: {name}" for name in store.strangers()[:5])
-    _say("State", f"{store.folder}; partitions with a snapshot: {len(partitions)}{strangers}")
+    partitions = {header.partition for header in store.headers()}
+    unused = "".join(f"; not used: {name}" for name in store.unused_names()[:5])
+    _say("State", f"{store.folder}; partitions with a snapshot: {len(partitions)}{unused}")
 
 
 def _say(subject: str, finding: str) -> None:

@@ -15,7 +15,7 @@ from gafcast.daemon.stream.broker.msk import Signer
 from gafcast.daemon.stream.broker.oauth import Tokens
 from gafcast.daemon.stream.broker.options import client_config
 from gafcast.daemon.stream.broker.tls import broker_context
-from gafcast.daemon.stream.broker.workarounds import hushed
+from gafcast.daemon.stream.broker.workarounds import library_log_muted
 
 RETRY_SECONDS = 0.5  # between tries of a request at start-up
 RECENT_SECRETS = 8  # tokens and keys that expire: older ones are of no use to anybody
@@ -65,7 +65,7 @@ class Access:
     def first_client(self, kind: Any, **particular: Any) -> Any:
         """Connect at start-up, where a failure means wrong settings."""
         try:
-            with hushed():
+            with library_log_muted():
                 self._fetch_credentials()
                 return self.client(kind, **particular)
         except (errors.KafkaConfigurationError, ValueError) as error:

@@ -8,7 +8,7 @@ from kafka.admin import ConfigResource, ConfigResourceType, OffsetSpec
 
 from gafcast import InputError
 from gafcast.daemon.stream.broker.access import Access
-from gafcast.daemon.stream.broker.workarounds import Admin, hushed
+from gafcast.daemon.stream.broker.workarounds import Admin, library_log_muted
 
 POLICY, MIN_IN_SYNC, RETENTION = "cleanup.policy", "min.insync.replicas", "retention.ms"
 
@@ -40,7 +40,7 @@ class Cluster:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with hushed():
+        with library_log_muted():
             self._admin.close()
 
     def identity(self) -> str:

@@ -11,7 +11,7 @@ from kafka.consumer.subscription_state import AsyncConsumerRebalanceListener
 from kafka.future import Future
 
 from gafcast.daemon.stream.broker.access import Access
-from gafcast.daemon.stream.broker.workarounds import Consumer, hushed
+from gafcast.daemon.stream.broker.workarounds import Consumer, library_log_muted
 
 REQUEST_MS = 5000  # for an offset or a commit; the caller tries again later
 JOIN_POLL_MS = 300  # the poll that ends a join still runs to its end, with nothing to read
@@ -69,7 +69,7 @@ class Reader:
 
     def __exit__(self, *_: object) -> None:
         self.on_revoke = lambda: None  # after an exception, the state may be half changed
-        with hushed():
+        with library_log_muted():
             self._consumer.close(autocommit=False, timeout_ms=REQUEST_MS)
 
     def poll(self, seconds: float, most: int) -> dict[int, list[Record]]:
@@ -183,7 +183,7 @@ def _groupless_consumer(access: Access) -> Iterator[Consumer]:
     try:
         yield consumer
     finally:
-        with hushed():
+        with library_log_muted():
             consumer.close()
 
 

@@ -7,7 +7,7 @@ from kafka import OffsetAndMetadata, TopicPartition
 
 from gafcast.daemon.stream.broker.access import Access
 from gafcast.daemon.stream.broker.reader import REQUEST_MS, Record
-from gafcast.daemon.stream.broker.workarounds import Consumer, hushed
+from gafcast.daemon.stream.broker.workarounds import Consumer, library_log_muted
 
 POLL_RECORDS = 10_000
 
@@ -28,7 +28,7 @@ class Tail:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with hushed():
+        with library_log_muted():
             self._consumer.close(autocommit=False, timeout_ms=REQUEST_MS)
 
     def seek(self, offsets: Mapping[int, int]) -> None:
@@ -55,9 +55,8 @@ class Tail:
     def span(self, partition: int = 0) -> range:
         """The offsets that the partition holds now."""
         consumer, place = self._consumer, self._place(partition)
-        with self._access.translated():
-            start = consumer.beginning_offsets([place], REQUEST_MS)[place]
-            return range(start, consumer.end_offsets([place], REQUEST_MS)[place])
+        start = self._access.ask(consumer.beginning_offsets, [place], REQUEST_MS)[place]
+        return range(start, self._access.ask(consumer.end_offsets, [place], REQUEST_MS)[place])
 
     def committed(self, partition: int = 0) -> int | None:
         with self._access.translated():

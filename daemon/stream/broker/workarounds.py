@@ -53,24 +53,28 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
             super().bootstrap(timeout_ms, refresh)
         except errors.KafkaTimeoutError as timeout:
             causes = dict.fromkeys(map(_plainly, self._causes.values() or [timeout]))
-            with hushed():
+            with library_log_muted():
                 self.close()
                 self._net.close()
             raise errors.KafkaConnectionError("; ".join(causes)) from None
 
     def get_connection(self, node_id: Any, timeout_ms: float | None = None, **more: Any) -> Any:
-        if not self.cluster.is_bootstrap(node_id):
-            return super().get_connection(node_id, timeout_ms, **more)
-        address = _address(self.cluster.broker_metadata(node_id))
-
-        def note(cause: BaseException) -> None:
-            self._failed_at[address] = time.monotonic()
-            self._causes.setdefault(address, cause)
-
-        share_ms = min(timeout_ms or self._share_ms, self._share_ms)
-        connection = super().get_connection(node_id, share_ms, **more)
-        connection.init_future.add_errback(note)
+        if self.cluster.is_bootstrap(node_id):
+            timeout_ms = min(timeout_ms or self._share_ms, self._share_ms)
+        is_new = node_id not in self._conns
+        connection = super().get_connection(node_id, timeout_ms, **more)
+        if is_new:
+            address = _address(self.cluster.broker_metadata(node_id))
+            connection.init_future.add_errback(self._note_failure, address)
         return connection
+
+    def least_loaded_node(self) -> Any:
+        """It is as likely to pick a broker that has just failed to answer as any other."""
+        chosen = super().least_loaded_node()
+        if chosen is None or chosen in self._conns:
+            return chosen
+        free = (each for each in self.cluster.brokers() if not self.connection_delay(each.node_id))
+        return min([self.cluster.broker_metadata(chosen), *free], key=self._last_failure).node_id
 
     async def _build_transport(self, node: Any, timeout_at: float) -> Any:
         """Its TLS handshake has no time limit."""
@@ -87,6 +91,10 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
             return await self.wait_for(built, round((timeout_at - time.monotonic()) * 1000))
         finally:
             self._net.cancel(task)
+
+    def _note_failure(self, address: Address, cause: BaseException) -> None:
+        self._failed_at[address] = time.monotonic()
+        self._causes.setdefault(address, cause)
 
     def _last_failure(self, broker: Any) -> float:
         return self._failed_at.get(_address(broker), float("-inf"))
@@ -142,11 +150,11 @@ class Consumer(KafkaConsumer):  # type: ignore[misc]
 
 
 @contextmanager
-def hushed() -> Iterator[None]:
+def library_log_muted() -> Iterator[None]:
     """Keeps kafka-python out of the log, where it reports even a cancelled request as an error."""
     library = logging.getLogger("kafka")
-    was, library.propagate = library.propagate, False
+    library.propagate = False
     try:
         yield
     finally:
-        library.propagate = was
+        library.propagate = True

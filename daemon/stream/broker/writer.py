@@ -13,7 +13,7 @@ from kafka import errors
 from kafka.partitioner.default import murmur2
 
 from gafcast.daemon.stream.broker.access import Access
-from gafcast.daemon.stream.broker.workarounds import Producer, hushed
+from gafcast.daemon.stream.broker.workarounds import Producer, library_log_muted
 
 log = logging.getLogger(__name__)
 
@@ -164,5 +164,5 @@ class Writer:
     def _disconnect(self) -> None:
         producer, self._producer = self._producer, None
         if producer is not None:
-            with hushed(), suppress(errors.KafkaError):
+            with library_log_muted(), suppress(errors.KafkaError):
                 producer.close(timeout=CLOSE_SECONDS)

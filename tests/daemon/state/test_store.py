@@ -54,7 +54,7 @@ def test_the_two_highest_are_kept_whatever_a_stalled_owner_writes(store):
     for offset in (5, 100, 20, 9):
         store.save(snapshot(offset))
     store.save(snapshot(1, partition=10))
-    assert sorted(header.offset for header in store.survey()) == [1, 20, 100]
+    assert sorted(header.offset for header in store.headers()) == [1, 20, 100]
     loaded = store.load(0)
     assert (loaded.facts, loaded.arrays["grid"][0, 0]) == ({"offset": 100}, 100)
     assert (loaded.arrays["records"] == RECORDS).all()

@@ -37,6 +37,9 @@ def test_a_password_travels_over_tls_unless_asked_otherwise():
     assert settings(tls_ca="ca.pem").protocol == "SSL"
     assert settings(**login).protocol == "SASL_SSL"
     assert settings(**login, security_protocol="sasl_plaintext").protocol == "SASL_PLAINTEXT"
+    oauth = {"oauth_token_url": "https://sso.test/token", "tls_ca": "ca.pem", **login}
+    assert (settings(**oauth).protocol, settings(**oauth).mechanism) == ("SASL_SSL", "OAUTHBEARER")
+    assert settings(**oauth, security_protocol="sasl_plaintext").tls_ca  # for the endpoint
     assert SECRET not in repr(settings(**login, kafka_option=f"ssl_password={SECRET}"))
 
 

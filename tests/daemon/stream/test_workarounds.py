@@ -30,7 +30,7 @@ from gafcast.daemon.stream.broker.workarounds import (
     Admin,
     Consumer,
     Producer,
-    hushed,
+    library_log_muted,
     network_client,
 )
 from tests.kafka_rig import QUIET, until
@@ -67,6 +67,13 @@ def access(kafka, *options):
     return Access(BrokerSettings.of(kafka=kafka, topic="t", kafka_option=options))
 
 
+def hear_of(client, *ports):
+    """Of brokers on these ports, which are their ids too."""
+    brokers = [(number, HOST, number, None) for number in ports]
+    answer = MetadataResponse(version=9, brokers=brokers, controller_id=1, topics=[])
+    client.cluster.update_metadata(answer)
+
+
 @pytest.mark.parametrize(("kind", "faulty"), STOCK_AND_OURS)
 def test_the_option_not_to_create_topics_is_dropped(network, kind, faulty):
     client = network(kind, allow_auto_create_topics=False)
@@ -95,18 +102,24 @@ def test_a_tls_handshake_has_no_time_limit(network, kind, faulty):
 def test_a_request_waits_on_for_a_coordinator_that_has_left(network, frozen, kind, faulty):
     client, port = network(kind), int(frozen.rpartition(":")[2])
 
-    def hear_of(*ports):
-        brokers = [(number, HOST, number, None) for number in ports]
-        answer = MetadataResponse(version=9, brokers=brokers, controller_id=1, topics=[])
-        client.cluster.update_metadata(answer)
-
-    hear_of(port, free_port())
+    hear_of(client, port, free_port())
     found = SimpleNamespace(error_code=0, node_id=port, host=HOST, port=port)
     connection = client._manager.get_connection(client.cluster.add_coordinator(found, 0, "group"))
-    hear_of(port)
+    hear_of(client, port)
     assert not connection.closed
-    hear_of(free_port())
+    hear_of(client, free_port())
     assert connection.closed != faulty
+
+
+@pytest.mark.parametrize(("kind", "faulty"), STOCK_AND_OURS)
+def test_a_broker_that_has_just_timed_out_is_picked_again(network, frozen, kind, faulty):
+    client, port = network(kind), int(frozen.rpartition(":")[2])
+    hear_of(client, port, 1)
+    connection = client._manager.get_connection(port, 50, refresh_metadata_on_err=False)
+    client.poll(30_000, connection.close_future)
+    until(lambda: not client.connection_delay(port), "any backoff to end")
+    with patch("random.shuffle"):
+        assert (client.least_loaded_node() == port) == faulty
 
 
 def test_a_failure_to_connect_hides_its_cause_and_leaves_descriptors_open(network):
@@ -138,7 +151,7 @@ def test_closing_is_logged_as_an_error(network, caplog):
         return [record for record in caplog.records if record.levelno >= logging.ERROR]
 
     assert errors_in_closing()
-    with hushed():
+    with library_log_muted():
         assert not errors_in_closing()
 
 
