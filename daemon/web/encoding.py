@@ -53,6 +53,8 @@ def timeline_part(timeline: Timeline) -> bytes:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, Timeline):
+        return value.columns()
     if isinstance(value, np.ndarray) and value.dtype == np.float32:
         return value.astype(str).astype(np.float64).tolist()  # without float64's false digits
     if isinstance(value, np.ndarray | np.generic):

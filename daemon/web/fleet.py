@@ -1,6 +1,7 @@
 """The fleet table: a row for each series, from an engine's own arrays, and the state it is in."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from functools import cache
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -24,7 +25,16 @@ State: TypeAlias = Literal[
     "incident", "maintenance", "no_data", "no_values", "new_normal", "warming", "normal"
 ]
 Order: TypeAlias = Literal[
-    "worst", "station", "incidents", "error_ratio", "strength", "drift", "observed"
+    "worst",
+    "station",
+    "incidents",
+    "error_ratio",
+    "strength",
+    "drift",
+    "observed",
+    "chance",
+    "shadow_ratio",
+    "shadow_gain",
 ]
 
 _LATEST = (
@@ -32,7 +42,15 @@ _LATEST = (
     *("forecast", "lower", "upper", "drift"),
 )
 _READING = ("strength", "shift", "focus")
-FIGURES = (*_LATEST, *_READING, "error_ratio", "coverage")
+_SHADOW = (
+    "served_error",
+    "shadow_error",
+    "shadow_ratio",
+    "shadow_gain",
+    "shadow_strength",
+    "shadow_focus",
+)
+FIGURES = (*_LATEST, *_READING, *_SHADOW, "error_ratio", "coverage", "chance")
 
 _KEY = "station", "kpi"
 
@@ -63,20 +81,22 @@ def series_table(
         share = scores["recent_coverage"] if recent else scores["covered"] / scored
         return np.where(scored > 0, share, np.nan)
 
+    numbers = own(np.arange(len(names)))
+    compared = cache(lambda: _compared(view, numbers))
+
     def figure(name: str) -> Floats:
-        derived: dict[str, Callable[[], Floats]] = {
-            "error_ratio": error_ratio,
-            "coverage": coverage,
-        }
-        if name in derived:
-            return derived[name]()
-        return np.where(
-            filled > 0, (latest["reading"] if name in _READING else latest)[name], np.nan
-        )
+        if name in _SHADOW:
+            return compared()[name]
+        if name in ("error_ratio", "coverage"):
+            return error_ratio() if name == "error_ratio" else coverage()
+        if name == "chance":
+            return view.chance(numbers)
+        record = latest["reading"] if name in _READING else latest
+        return np.where(filled > 0, record[name], np.nan)
 
     gaps = np.maximum(deliveries["normal_gap"], steps)
     columns = {
-        "series": own(np.arange(len(names))),
+        "series": numbers,
         "filled": filled,
         "step": steps,
         "time": own(view.newest).copy(),
@@ -156,6 +176,19 @@ def sparks(view: EngineView, series: Ints) -> list[list[int | None]]:
     unfilled = starts + sizes <= length - view.filled[series, None]
     listed: list[list[int | None]] = np.ma.array(heights, mask=unfilled).tolist()
     return listed
+
+
+def _compared(view: EngineView, series: Ints) -> dict[str, Floats]:
+    if view.shadow is None:
+        return dict.fromkeys(_SHADOW, np.full(len(series), np.nan))
+    compared = view.compared(series)
+    weight = np.where(compared["scored"] >= FEWEST_SCORED, compared["weight"], np.nan)
+    served, own = compared["served_error"] / weight, compared["error"] / weight
+    ratio, reading = own / np.where(served > 0, served, np.nan), compared["latest"]["reading"]
+    readings = (
+        np.where(reading["explained"], reading[name], np.nan) for name in ("strength", "focus")
+    )
+    return dict(zip(_SHADOW, (served, own, ratio, 1 - ratio, *readings), strict=True))
 
 
 def _by_series(incidents: pl.DataFrame, muted: pl.DataFrame, now: int) -> pl.DataFrame:

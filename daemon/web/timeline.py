@@ -4,7 +4,6 @@ The heat map is not kept. The samples and each forecast's two loadings determine
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -32,12 +31,13 @@ OFFSETS = ("forecast", "lower", "upper", "usual")
 LOADINGS = ("cos_loading", "sin_loading")
 
 
-@dataclass(frozen=True, slots=True)
 class Timeline:
-    step: int
-    window: int
-    entries: Records  # in time order
-    late: list[tuple[int, float, int]]  # time, value, and the newest time when it arrived
+    """`entries` are in time order. `late` has each one's time, value, and the newest time then."""
+
+    def __init__(
+        self, step: int, window: int, entries: Records, late: list[tuple[int, float, int]]
+    ) -> None:
+        self.step, self.window, self.entries, self.late = step, window, entries, late
 
     @classmethod
     def of(cls, stretches: list[Records], step: int, window: int) -> "Timeline":
@@ -91,7 +91,20 @@ def joined(parts: Iterable[Records]) -> Records:
 
 def entries_of(samples: Samples, output: Output) -> Records:
     """One for each forecast of a batch, and then one for each late sample."""
-    entries = forecast_entries(output.forecasts.records)
+    return _with_late(forecast_entries(output.forecasts.records), samples, output)
+
+
+def shadow_entries_of(samples: Samples, output: Output) -> Records:
+    """The same with the shadow's forecasts, which have no interval."""
+    entries, made = forecast_entries(output.forecasts.records), output.forecasts.shadowed[:, 0]
+    entries["forecast"] = made["forecast"] - entries["observed"]
+    entries["lower"] = entries["upper"] = np.nan
+    for name in LOADINGS:
+        entries[name] = made["reading"][name]
+    return _with_late(entries, samples, output)
+
+
+def _with_late(entries: Records, samples: Samples, output: Output) -> Records:
     late = samples.take(np.flatnonzero(output.statuses == SampleStatus.LATE))
     if not len(late.series):
         return entries
@@ -124,6 +137,12 @@ def window_entries(view: EngineView, series: int) -> Records:
         newest = entries[-1]
         for name in OFFSETS:
             newest[name] = view.latest[name][series] - newest["observed"]
+    return entries
+
+
+def shadow_window_entries(view: EngineView, series: int) -> Records:
+    entries = window_entries(view, series)
+    entries["forecast"] = entries["lower"] = entries["upper"] = np.nan
     return entries
 
 

@@ -10,7 +10,8 @@ import polars as pl
 
 from gafcast.analyzer.problems.records import Problem
 from gafcast.daemon.engine.incidents import Event
-from gafcast.daemon.web import fleet
+from gafcast.daemon.engine.shadow import Verdict
+from gafcast.daemon.web import fleet, shadow
 from gafcast.daemon.web.field import field_of
 from gafcast.daemon.web.incidents import Told, priority
 from gafcast.daemon.web.page.local_api import Answer, LocalApi
@@ -52,6 +53,9 @@ class Api:
         if shares := [(a, a["scored"] / whole["scored"]) for a in answers if a["scored"]]:
             whole["error_ratio"] = prod(a["error_ratio"] ** share for a, share in shares)
             whole["coverage"] = sum(a["coverage"] * share for a, share in shares)
+        if compared := [answer["shadow"] for answer in answers if answer["shadow"]]:
+            verdict = sum((msgspec.convert(one["verdict"], Verdict) for one in compared), Verdict())
+            whole["shadow"] = shadow.comparison(compared[0]["models"], verdict)
         return whole | {"workers": len(answers), "unreachable": replies.unreachable}
 
     def fleet(self, query: FleetQuery, ask: Ask) -> Answer:
@@ -89,9 +93,7 @@ class Api:
         return _field(found) if found else _elsewhere(ask(), _NOT_KEPT.format("incident"))
 
     def series(self, query: SeriesQuery, ask: Ask) -> Answer:
-        if found := self._local.series(query.station, query.kpi):
-            return found | {"timeline": found["timeline"].columns()}
-        return _elsewhere(ask(), _NO_SERIES)
+        return self._local.series(query.station, query.kpi) or _elsewhere(ask(), _NO_SERIES)
 
     def correlation(self, query: SeriesQuery, ask: Ask) -> Answer:
         return self._local.correlation(query.station, query.kpi) or _elsewhere(ask(), _NO_SERIES)

@@ -7,7 +7,8 @@ import numpy as np
 
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.observer import Shard
-from gafcast.daemon.web.timeline import ENTRY, window_entries
+from gafcast.daemon.engine.view import EngineView
+from gafcast.daemon.web.timeline import ENTRY
 from gafcast.models.runtime.arrays import Floats, Ints, Records
 from gafcast.models.runtime.compiled import compiled
 from gafcast.models.runtime.durations import DAY
@@ -26,8 +27,12 @@ _UNSEEN, _NONE = -2, -1  # in place of a series' ring
 
 
 class HistoryRings:
-    def __init__(self, cap: int, watched: Callable[[str], object]) -> None:
-        self._cap, self._watched = cap, watched
+    """`past` gives the entries that a series begins with, when it comes with a window."""
+
+    def __init__(
+        self, cap: int, watched: Callable[[str], object], past: Callable[[EngineView, int], Records]
+    ) -> None:
+        self._cap, self._watched, self._past = cap, watched, past
         self._lock = Lock()
         self._ring_of: dict[Shard, Ints] = {}  # by series
         self._rings = np.zeros((0, 1), ENTRY)
@@ -122,7 +127,7 @@ class HistoryRings:
     def _seed(self, shard: Shard, series: list[int]) -> None:
         """A series with a past begins with its window, which the heat map's first columns need."""
         for one in series:
-            entries = window_entries(shard.engine.view, one)
+            entries = self._past(shard.engine.view, one)
             _append(entries, self._ring_of[shard], self._rings, self._written)
 
     def _grow(self, shard: Shard, series: Ints) -> None:

@@ -14,10 +14,11 @@ from gafcast.analyzer.problems.records import Problem
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.observer import Shard
+from gafcast.daemon.engine.shadow import Verdict, verdict_on
 from gafcast.daemon.metrics.definitions import MOST_RELATIVE_ERROR
 from gafcast.daemon.metrics.status import Status
 from gafcast.daemon.settings.engine import EngineSettings
-from gafcast.daemon.web import evidence, fleet
+from gafcast.daemon.web import evidence, fleet, shadow
 from gafcast.daemon.web.incidents import incident_table, overview, priority
 from gafcast.daemon.web.page.feed_clock import wall_time
 from gafcast.daemon.web.page.memory import Memory
@@ -56,6 +57,7 @@ class LocalApi:
             "version": self._version,
             "kinds": get_args(Kind),
             "models": sorted({shard.engine.view.model_name for shard in shards}),
+            "shadow": self._shadow(),
             "time": wall_time() if self._status.live else None,
             "newest": table["time"].max(),
             "series": len(table),
@@ -172,6 +174,8 @@ class LocalApi:
                 return None
             explanation, remembered = shard.engine.explain(series), window_entries(view, series)
         kept = self._memory.history.read(shard, series)
+        shadowed = self._memory.shadow_history.read(shard, series)
+        step = row["step"] or 1
         entries = kept if kept is not None and len(kept) >= len(remembered) else remembered
         overviews, listed = self._memory.incidents.listed()
         incidents = (
@@ -183,7 +187,10 @@ class LocalApi:
             "severities": {other["kpi"]: other["severity"] for other in rows if other["severity"]},
             "labels": self._labels_of(station),
             "history": kept is not None,
-            "timeline": Timeline.of([entries], row["step"] or 1, view.window),
+            "timeline": Timeline.of([entries], step, view.window),
+            "shadow_timeline": None
+            if shadowed is None
+            else Timeline.of([shadowed], step, view.window),
             "incidents": sorted(incidents, key=priority, reverse=True),
             "explanation": explanation and evidence.explanation_fields(explanation),
         }
@@ -199,6 +206,14 @@ class LocalApi:
             "time": timeline.entries["time"][rows] + timeline.step,
             "correlation": timeline.correlation(rows).astype(np.float64).round(4),
         }
+
+    def _shadow(self) -> Answer | None:
+        names, verdict = None, Verdict()
+        for shard in self._memory.shards:
+            with shard.lock:
+                if (view := shard.engine.view).shadow:
+                    names, verdict = shadow.names_of(view), verdict + verdict_on(view.compared())
+        return shadow.comparison(names, verdict) if names else None
 
     def _table(
         self,

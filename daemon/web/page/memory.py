@@ -15,6 +15,7 @@ from gafcast.daemon.web.page.feed_clock import FeedClock
 from gafcast.daemon.web.page.history import HistoryRings
 from gafcast.daemon.web.problems import ProblemRecord
 from gafcast.daemon.web.search import inventory_terms
+from gafcast.daemon.web.timeline import shadow_window_entries, window_entries
 
 
 class Memory:
@@ -29,7 +30,8 @@ class Memory:
         self.shards: tuple[Shard, ...] = ()
         self.inventory = inventory
         self.clock = FeedClock()
-        self.history = HistoryRings(history_series, watched)
+        self.history = HistoryRings(history_series, watched, window_entries)
+        self.shadow_history = HistoryRings(history_series, watched, shadow_window_entries)
         self.incidents = incident_index.IncidentIndex()
         self.problems = problem_index.ProblemIndex()
         self.incident_archive = Archive(
@@ -42,6 +44,9 @@ class Memory:
             folder / "problems", ProblemRecord, problem_index.MOST_CLOSED, self.problems.recall
         )
         self._label_terms: tuple[Inventory, pl.DataFrame] | None = None
+
+    def histories(self, shard: Shard) -> list[HistoryRings]:
+        return [self.history, self.shadow_history][: 2 if shard.engine.settings.shadow else 1]
 
     def label_terms(self) -> pl.DataFrame:
         """The inventory as a search reads it. The first search after a reload builds it."""

@@ -21,7 +21,7 @@ from gafcast.daemon.web.page.memory import Memory
 from gafcast.daemon.web.page.peers import Peers
 from gafcast.daemon.web.page.routes import routes
 from gafcast.daemon.web.problems import ProblemRecord
-from gafcast.daemon.web.timeline import entries_of
+from gafcast.daemon.web.timeline import entries_of, shadow_entries_of
 from gafcast.models.runtime.arrays import Ints
 
 
@@ -52,7 +52,8 @@ class Page(Observer):
 
     def attach(self, shard: Shard) -> None:
         memory = self._memory
-        memory.history.attach(shard)
+        for history in memory.histories(shard):
+            history.attach(shard)
         memory.incidents.add(shard.partition, shard.engine.view.incidents())
         memory.shards = (*memory.shards, shard)
         memory.incident_archive.recall_again()
@@ -60,6 +61,8 @@ class Page(Observer):
     def observe(self, shard: Shard, samples: Samples, output: Output) -> None:
         memory, entries = self._memory, entries_of(samples, output)
         memory.history.add(shard, entries, output.events)
+        if shard.engine.settings.shadow:
+            memory.shadow_history.add(shard, shadow_entries_of(samples, output), output.events)
         if len(entries):
             memory.clock.hear(int(entries["time"].max()))
         if output.events:
@@ -67,13 +70,15 @@ class Page(Observer):
             memory.incident_archive.add(_with_evidence(shard, output))
 
     def forget(self, shard: Shard, series: Ints, events: list[Event]) -> None:
-        self._memory.history.forget(shard, series)
+        for history in self._memory.histories(shard):
+            history.forget(shard, series)
         self._add_without_evidence(shard.partition, events)
 
     def detach(self, shard: Shard) -> None:
         memory = self._memory
         memory.shards = tuple(other for other in memory.shards if other is not shard)
-        memory.history.detach(shard)
+        for history in memory.histories(shard):
+            history.detach(shard)
         memory.incidents.detach(shard.partition)
 
     def attach_problems(self, active: Sequence[ProblemUpdate]) -> None:

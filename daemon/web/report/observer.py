@@ -13,7 +13,8 @@ from gafcast.daemon.engine.engine import Output
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.observer import Observer, Shard
 from gafcast.daemon.engine.samples import Samples, SeriesKey
-from gafcast.daemon.web import evidence, fleet
+from gafcast.daemon.engine.shadow import verdict_on
+from gafcast.daemon.web import evidence, fleet, shadow
 from gafcast.daemon.web.encoding import explanation_part, json_part, timeline_part
 from gafcast.daemon.web.html import write_standalone
 from gafcast.daemon.web.incidents import incident_table, overview
@@ -21,7 +22,7 @@ from gafcast.daemon.web.report.entry_file import EntryFile
 from gafcast.daemon.web.report.spans import Extent, choose
 from gafcast.daemon.web.report.top_incidents import Incident, TopIncidents
 from gafcast.daemon.web.report.top_problems import TopProblems
-from gafcast.daemon.web.timeline import Timeline, entries_of
+from gafcast.daemon.web.timeline import Timeline, entries_of, shadow_entries_of
 
 # With plotly's 5 MB and base64's extra third, the file stays under 15 MB, which mail still carries.
 PARTS_BYTES = 7_200_000
@@ -47,10 +48,15 @@ class Report(Observer):
     def attach(self, shard: Shard) -> None:
         self._engine = shard.engine
         self._entries = EntryFile(self._path.parent, shard.engine.view)
+        self._shadowed = (
+            EntryFile(self._path.parent, shard.engine.view) if shard.engine.view.shadow else None
+        )
         self._incidents = TopIncidents(self._path.parent)
 
     def observe(self, shard: Shard, samples: Samples, output: Output) -> None:
         self._entries.add(entries_of(samples, output))
+        if self._shadowed:
+            self._shadowed.add(shadow_entries_of(samples, output))
         self._incidents.trim(self._problems.examples)  # now that the last step's problems are known
         for event in output.events:
             self._incidents.add(event, evidence.opening(shard.engine.view, output, event))
@@ -66,6 +72,8 @@ class Report(Observer):
             write_standalone(self._path, "gafcast report", "main-report.js", self._parts(summary))
         finally:
             self._entries.close()
+            if self._shadowed:
+                self._shadowed.close()
             self._incidents.close()
 
     def _parts(self, summary: dict[str, Any]) -> dict[str, bytes]:
@@ -76,7 +84,8 @@ class Report(Observer):
         incidents = self._incidents.finish(newest, self._problems.examples)
         table = self._table(incidents)
         rows = table.head(MOST_ROWS)
-        inventory = self._engine.view.inventory
+        view = self._engine.view
+        inventory = view.inventory
         labels = {name: inventory[name] for name in rows["station"].unique() if name in inventory}
         parts = {
             "problems": json_part(problems),
@@ -92,7 +101,9 @@ class Report(Observer):
         charts = self._timelines(incidents, rows, extents, parts)
         index = {
             "version": version("gafcast"),
-            "models": [self._engine.view.model_name],
+            "models": [view.model_name],
+            "shadow": view.shadow
+            and shadow.comparison(shadow.names_of(view), verdict_on(view.compared())),
             "kinds": get_args(Kind),
             "problems": self._problems.by_severity(),
             "begun": self._incidents.by_severity(),
@@ -145,6 +156,9 @@ class Report(Observer):
         shown = (
             rows.with_columns(figures).with_columns(rows.select(values)).drop(*unused, "concern")
         )
+        shown = shown.select(
+            column for column in shown if column.null_count() < len(shown) or not len(shown)
+        )
         return shown.to_dict(as_series=False) | {"spark": sparks}
 
     def _explanations(self, incidents: list[Incident], rows: pl.DataFrame) -> dict[str, bytes]:
@@ -178,24 +192,28 @@ class Report(Observer):
         keys = {series: self._engine.view.key(series) for series in ranked}
         marked = [(numbers[i.key], i.events[-1]) for i in incidents if numbers.get(i.key) in keys]
         room = max(PARTS_BYTES - OUTLINES_BYTES - sum(map(len, parts.values())), 0)
-        window, entries = self._engine.view.window, room // ENTRY_BYTES
+        files = {"timeline": self._entries, "shadow-timeline": self._shadowed}
+        models = {name: file for name, file in files.items() if file}
+        window, entries = self._engine.view.window, room // (ENTRY_BYTES * len(models))
 
         while True:
-            found = self._entries.read(choose(extents, marked, entries, window))
-            packed = [
-                timeline_part(Timeline.of(stretches, extents[series].step, window))
-                for series, stretches in found.items()
-            ]
+            spans, packed = choose(extents, marked, entries, window), {}
+            for name, file in models.items():
+                found = file.read(spans)
+                for place, (series, stretches) in enumerate(found.items()):
+                    timeline = Timeline.of(stretches, extents[series].step, window)
+                    packed[f"{name}-{place}"] = timeline_part(timeline)
             counts = {series: sum(map(len, stretches)) for series, stretches in found.items()}
-            if (size := sum(map(len, packed))) <= room:
+            if (size := sum(map(len, packed.values()))) <= room:
                 break
             # These compress less well than usual.
             entries = int(0.97 * min(entries, sum(counts.values())) * room / size)
 
-        charted = {}
-        for place, (series, count) in enumerate(counts.items()):
-            parts[name := f"timeline-{place}"] = packed[place]
-            charted[series] = *keys[series], name, count == extents[series].entries
+        parts |= packed
+        charted = {
+            series: (*keys[series], f"timeline-{place}", count == extents[series].entries)
+            for place, (series, count) in enumerate(counts.items())
+        }
         glance = {numbers[key]: charted.get(numbers[key]) for key in _highlights([*keys.values()])}
         cut = [series for series, chart in glance.items() if not (chart and chart[-1])]
         for place, outline in enumerate(self._entries.outlines(cut)):

@@ -29,6 +29,7 @@ start({
   withoutTimeline:
     "This series' history does not reach back to the incident. What was saved as it opened is below.",
   withoutEvidence: "No window was saved for this incident.",
+  withoutShadow: "this series is past the cap on history, so it has no chart. --watch keeps one.",
   health,
 
   async status() {
@@ -54,6 +55,7 @@ start({
       !found.history &&
       found.timeline.time.length > 0 &&
       "This series is past the cap on history, so only its window and newest forecast are shown.";
-    return { ...found, notice, timeline: new Timeline(found.timeline) };
+    const shadowed = found.shadow_timeline && new Timeline(found.shadow_timeline);
+    return { ...found, notice, timeline: new Timeline(found.timeline), shadow_timeline: shadowed };
   },
 });

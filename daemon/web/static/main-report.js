@@ -90,6 +90,7 @@ start({
   withoutTimeline: "This report had no room for the series' chart at this time.",
   withoutEvidence:
     "This report has no explanation of this incident. “gafcast explain” gives one for any time.",
+  withoutShadow: "this report had no room for its chart.",
   health: () => ({
     caption:
       index.first === null ? "No samples" : `${date(index.first)} to ${date(index.newest)} UTC`,
@@ -153,6 +154,7 @@ start({
         lack &&
         `This report had room for ${lack}. A replay of fewer series, or with --from and --until, shows more.`,
       timeline: chart && (await timelinePart(chart.part)),
+      shadow_timeline: chart && index.shadow && (await timelinePart(`shadow-${chart.part}`)),
       incidents: listed,
       cut:
         listed.length < latest.begun &&

@@ -11,9 +11,15 @@ import { incidentView } from "./view-incident.js";
 import { incidentsView } from "./view-incidents.js";
 import { problemView } from "./view-problem.js";
 import { problemsView } from "./view-problems.js";
+import { shadowView } from "./view-shadow.js";
 import { stationView } from "./view-station.js";
 
-const TABS = { problems: problemsView, incidents: incidentsView, fleet: fleetView };
+const TABS = {
+  problems: problemsView,
+  incidents: incidentsView,
+  fleet: fleetView,
+  shadow: shadowView,
+};
 const POLL_MS = 10_000;
 
 /** Each takes the source, the address and the status, and gives {title, tab, body, refresh}. */
@@ -27,7 +33,11 @@ function viewOf(place) {
 
 export function start(source) {
   const tabs = Object.keys(TABS).map((view) =>
-    el("a", { href: href({ view }), "data-view": view }, capital(view)),
+    el(
+      "a",
+      { href: href({ view }), "data-view": view, hidden: view === "shadow" ? "" : null },
+      capital(view),
+    ),
   );
   const pulse = el("span.pulse");
   const alerts = document.getElementById("alerts");
@@ -49,6 +59,7 @@ export function start(source) {
     try {
       latestStatus = await source.status();
       showHealth(source.health(latestStatus));
+      tabs.at(-1).hidden = !latestStatus.shadow;
       return latestStatus;
     } catch (error) {
       showHealth(source.health(latestStatus, error));

@@ -104,10 +104,11 @@ export async function stationView(source, { station, kpi }, status) {
   const subject = {};
   let span, explainedTime;
 
-  function showFigures({ time, newest }) {
+  function showFigures({ time, newest, shadow }) {
     const age = ageOf(found.latest, time ?? newest);
+    const beside = shadow && link({ view: "shadow", station, kpi }, "Beside the shadow ›", ".hint");
     const state = [stateBadge(found.latest), age && el("span.hint", age)];
-    fill(head, el("h1", el("bdi", station)), state, labelsOf(found), kpiChooser(found));
+    fill(head, el("h1", el("bdi", station)), state, labelsOf(found), beside, kpiChooser(found));
     fill(tiles, figures(found, time ?? newest));
     fill(notices, found.incidents.filter(isOpen).map(banner), found.notice && notice(found.notice));
     fill(listed, incidentsCard(found, newest));

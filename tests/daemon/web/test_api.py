@@ -138,7 +138,7 @@ def test_problems_are_listed_and_opened_from_any_worker(site):
     ("path", "cause"),
     [
         ("api/fleet?limit=1001", "limit must be a whole number from 1 to 1,000"),
-        ("api/fleet?sort=best", "sort must be one of drift, error_ratio"),
+        ("api/fleet?sort=best", "sort must be one of chance, drift"),
         ("api/events?kind=fire", "kind must be one of clock, drift, drop"),
         ("api/series", "needs a station"),
     ],

@@ -178,7 +178,7 @@ def test_figures_are_named_for_what_they_are_with_the_digits_that_they_need(tab,
 
 def test_a_bad_address_gets_a_plain_message(tab, either):
     for place, message in (
-        ({"view": "constructor"}, "view must be one of problems, incidents, fleet."),
+        ({"view": "constructor"}, "view must be one of problems, incidents, fleet"),
         ({"view": "incidents", "kind": "fire"}, "kind must be one of outage, drop"),
         ({"view": "fleet", "sort": "best"}, "sort must be one of worst"),
         ({"view": "fleet", "offset": "x"}, "offset must be a whole number"),

@@ -7,6 +7,7 @@ from gafcast.daemon.inputs.traces import History
 from gafcast.daemon.web.comparison import Comparison
 from gafcast.daemon.web.plot import plot_explanation
 from gafcast.daemon.web.report import Report, observer, top_incidents
+from tests.daemon.engine.test_shadow import Scaled, shadowed
 from tests.daemon.web.rig import MARKUP, WINDOW, Stream, problem_of, with_outage
 from tests.daemon.web.tabs import milliseconds
 from tests.streams import DAY_STEPS, START, STEP, traffic
@@ -66,6 +67,23 @@ def test_a_report_of_nothing_opens(tab, tmp_path):
     Stream(writer := Report(path := tmp_path / "report.html"))
     writer.close({})
     assert "No problems" in tab.show(path.as_uri())
+
+
+def test_a_shadow_stands_beside_the_model_in_service_with_a_verdict(tab, tmp_path, site):
+    (page, client), writer = site(), Report(path := tmp_path / "report.html")
+    stream = Stream(page, writer, engine=shadowed(Scaled(1.5), Scaled(1.01)))
+    stream.send({"A": traffic(300, 1), "B": traffic(300, 2, noise=0.3)})
+    writer.close({})
+    for address in str(client.base_url), path.as_uri():
+        tab.show(address)
+        assert "The shadow is better" in tab.follow("#bar >> text=Shadow")
+        assert tab.column(".name a") == ["B", "A"]  # on noise, a small bias gains least
+        tab.follow("tbody >> text='A'")
+        charts = tab.locator(".timeline").evaluate_all(
+            "(all) => all.map(({data}) => [data[1].y, data[2].y])"
+        )
+        ratios = [forecast[-2] / actual[-3] for forecast, actual in charts]
+        assert ratios == pytest.approx([1.5, 1.01], rel=1e-3)
 
 
 def test_models_stand_side_by_side_and_one_forecast_stands_alone(tab, tmp_path):
