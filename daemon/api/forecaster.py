@@ -3,7 +3,8 @@
 import math
 from array import array
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from gafcast.daemon.engine import served_model
 from gafcast.daemon.engine.engine import DEFAULT_STEP, Engine
 from gafcast.daemon.engine.pipeline import Learned
 from gafcast.daemon.engine.samples import Samples, as_time
+from gafcast.daemon.inputs.parse.values import LEAST_COUNT, UnreadableError, read_time
 from gafcast.daemon.inputs.startup import start_engine
 from gafcast.daemon.inputs.traces.reading.steps import shown_step
 from gafcast.daemon.settings.base import milliseconds
@@ -23,13 +25,14 @@ from gafcast.daemon.settings.replay import PlaybackSettings
 KEPT = 100_000  # latest samples, at least, to learn a longer horizon from: 7 months at 3 minutes
 BLOCK = 2000  # samples that are learned at once, if no forecast is asked for
 YOUNG = 50  # samples; while there are no more, each may still correct the step
-_MIDNIGHT = datetime.min.time()
+
+_DEFAULTS = {"kind": "value=volume"}  # river expects y itself, not a rising series' increases
 
 
 class Forecaster(time_series.base.Forecaster[Mapping[Any, Any]]):
     """gafcast's forecasts for one series. The options are those of `replay`, as keywords.
 
-    A sample's time is `x["time"]`, if that is a date or a datetime; `time_field` names another
+    A sample's time is `x["time"]`, unless that only counts the samples; `time_field` names another
     key. Otherwise samples are one `step` apart. Other features are not used.
     """
 
@@ -49,11 +52,10 @@ class Forecaster(time_series.base.Forecaster[Mapping[Any, Any]]):
         except (TypeError, ValueError, OverflowError):
             raise InputError(f"y is {y!r:.60}, and not a number") from None
         when, times = x.get(self._time_field) if x else None, self._times
-        if isinstance(when, date):
-            moment = when if isinstance(when, datetime) else datetime.combine(when, _MIDNIGHT)
-            times.append(as_time(moment if moment.tzinfo else moment.replace(tzinfo=self._zone)))
-        else:
+        if when is None or (isinstance(when, Real) and when < LEAST_COUNT):
             times.append(times[-1] + self._step if times else 0)
+        else:
+            times.append(self._read_time(when))
         self._values.append(value)
         if len(times) - self._learned >= BLOCK:
             self._catch_up()
@@ -66,7 +68,7 @@ class Forecaster(time_series.base.Forecaster[Mapping[Any, Any]]):
         if self._latest is None or horizon < 1:
             return [0.0] * horizon
         path: list[float] = self._latest.prediction.paths[-1].tolist()
-        if self._values[-1] != self._values[-1]:  # the path began before the gap
+        if not math.isfinite(self._values[-1]):  # the path began before the gap
             missed = (self._times[-1] - int(self._latest.inputs.rows["time"][-1])) // self._step
             path = path[max(missed, 0) :] + [path[-1]] * horizon
         return path[:horizon]
@@ -80,10 +82,20 @@ class Forecaster(time_series.base.Forecaster[Mapping[Any, Any]]):
         last = np.array([len(inputs.rows) - 1])
         return served_model.explain(self._engine.view.model, inputs.only(last))
 
+    def _read_time(self, when: Any) -> int:
+        if isinstance(when, datetime):
+            return as_time(when if when.tzinfo else when.replace(tzinfo=self._zone))
+        try:
+            return read_time(str(when), self._zone, 0, self._settings.date_order)
+        except UnreadableError as error:
+            raise InputError(f"x[{self._time_field!r}] is {when!r:.60}: {error.detail}") from None
+
     def _start(self, horizon: int) -> None:
         """A new engine, which has all the kept samples yet to learn."""
         step = timedelta(milliseconds=self._step)
-        settings = PlaybackSettings.of(**self.options | {"horizon": horizon, "step": step})
+        settings = PlaybackSettings.of(
+            **_DEFAULTS | self.options | {"horizon": horizon, "step": step}
+        )
         self._engine: Engine = start_engine(settings, settings.timezone)
         self._engine.admit([("series", "value")])
         self._horizon, self._learned = horizon, 0

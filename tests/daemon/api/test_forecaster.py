@@ -53,6 +53,16 @@ def test_a_longer_horizon_is_as_if_it_had_been_asked_for_at_first():
     assert model.forecast(1) == first
 
 
+@pytest.mark.parametrize("spell", [str, datetime.timestamp, lambda t: np.datetime64(f"{t:%FT%R}")])
+def test_a_time_may_be_spelled_as_in_a_message(spell):
+    model = Forecaster()
+    for time in TIMES[:3]:
+        model.learn_one(1, {"time": spell(time)})
+    assert model.explain().time == TIMES[3].timestamp() * 1000
+    with pytest.raises(InputError, match="'soon'"):
+        model.learn_one(1, {"time": "soon"})
+
+
 def test_it_keeps_only_so_many_samples(monkeypatch):
     expected = taught(VALUES).forecast(1)
     monkeypatch.setattr(forecaster, "KEPT", 60)

@@ -5,11 +5,14 @@ import io
 import re
 import tracemalloc
 import zipfile
+from decimal import Decimal
 from pathlib import Path
 
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 from gafcast import InputError
 from tests.daemon.traces.test_formats import CLEAN, TWO, at, workbook
@@ -152,6 +155,17 @@ def test_a_far_cell_is_refused_though_the_sheet_declares_no_size(read, corner):
         read(
             zipped({name: part.replace(b'"C3"', b'"%s"' % corner) for name, part in parts.items()})
         )
+
+
+def test_parquet_columns_of_rare_types_are_no_obstacle(read):
+    columns = {
+        "time": [at("10:00")],
+        "value": pa.array([Decimal("1.5")], pa.decimal256(50, 2)),
+        "blob": pa.array([b"\xff"]).dictionary_encode(),
+        "extra": pa.array(["{}"], pa.json_()),
+    }
+    parquet.write_table(pa.table(columns), content := io.BytesIO())
+    assert next(read(content.getvalue()).batches()).value.tolist() == [1.5]
 
 
 def test_a_series_and_generators_are_read(read, rows):

@@ -22,7 +22,7 @@ _SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".par
 _SUFFIXES |= {".xlsx", ".xlsm", ".xls", ".ods", ".xml", ".lp", ".avro", ".pb", ".binpb", ".zip"}
 # Hidden files, Excel's lock files and Spark's markers.
 _IGNORED = (".", "~$", "_SUCCESS", "_temporary", "__MACOSX")
-_IN_WORKBOOKS = {"xl/workbook.xml", "xl/workbook.bin", "mimetype"}
+_IN_WORKBOOKS = {"[Content_Types].xml", "xl/workbook.xml", "mimetype"}
 _STREAMED = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # the other methods unpack without limit
 
 Opener: TypeAlias = Callable[[], AbstractContextManager[IO[bytes]]]

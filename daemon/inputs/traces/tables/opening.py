@@ -165,7 +165,7 @@ def blamed_on(label: str) -> Iterator[None]:
     except UnicodeError as error:
         raise InputError(f"{label}: is not in the encoding given: {error}") from None
     except OSError as error:
-        raise InputError(f"{label}: {error.strerror}") from None
+        raise InputError(f"{label}: {error.strerror or error}") from None
 
 
 def read_table(path: str | os.PathLike[str], expected: Collection[str] = ()) -> Rows:

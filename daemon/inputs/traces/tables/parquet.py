@@ -15,12 +15,15 @@ from gafcast.daemon.inputs.traces.tables.table import Rows, Table, flattened, ro
 from gafcast.daemon.inputs.traces.tables.text import whole_content
 from gafcast.daemon.process.prefetch import prefetched
 
+_TEXTS = pa.string(), pa.large_string()
+_POLARS_ERRORS = pl.exceptions.PolarsError, pl.exceptions.PanicException
+
 
 def parquet_table(file: TraceFile) -> Table:
     def parts() -> Iterator[Rows]:
         try:
             yield from prefetched(_parts(file))
-        except (pa.ArrowException, pl.exceptions.PolarsError, OSError, UnicodeError) as error:
+        except (pa.ArrowException, *_POLARS_ERRORS, OSError, UnicodeError) as error:
             cause = str(error).partition("\n")[0]
             raise InputError(f"is a damaged Parquet file: {cause!r:.200}") from None
 
@@ -34,15 +37,16 @@ def _parts(file: TraceFile) -> Iterator[Rows]:
     with content:
         schema = parquet.read_schema(content)
         # Parquet numbers the texts that repeat. Read as categories, they need no numbering again.
-        texts = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]
+        texts = [field.name for field in schema if field.type in _TEXTS]
         reader = parquet.ParquetFile(content, read_dictionary=texts, pre_buffer=False)
         # Folders such as station=0042/ hold a column of a partitioned data set.
         stated = (folder.partition("=") for folder in file.path.absolute().parent.parts)
         extra = {
             k: pl.lit(unquote(text)) for k, _, text in stated if text and k not in schema.names
         }
-        row, kind = 1, categories()
+        row = 1
         for batches in _batches(reader, rows_in_a_part(len(schema))):
+            kind = categories()
             cells = pl.concat(_frame(batch, kind) for batch in batches).rechunk()
             yield Rows.whole(flattened(cells.with_columns(**extra)), row)
             row += cells.height
@@ -66,9 +70,11 @@ def _frame(batch: pa.RecordBatch, kind: pl.Categorical) -> pl.DataFrame:
     batch.validate(full=True)  # polars trusts what it is handed
     columns = []
     for name, cells in zip(batch.schema.names, batch.columns, strict=True):
-        if pa.types.is_dictionary(cells.type):
-            texts = pl.Series(name, cells.dictionary).cast(pl.String).cast(kind)
+        if pa.types.is_dictionary(cells.type) and cells.type.value_type in _TEXTS:
+            texts = pl.Series(name, cells.dictionary).cast(kind)
             columns.append(texts.gather(pl.Series(cells.indices)))
+        elif pa.types.is_decimal256(cells.type):  # which polars lacks
+            columns.append(pl.Series(name, cells.cast(pa.string())))
         else:
             columns.append(pl.Series(name, cells))
     return pl.DataFrame(columns)

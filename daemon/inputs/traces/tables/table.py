@@ -85,7 +85,9 @@ def flattened(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _leaves(column: pl.Series) -> Iterator[pl.Series]:
-    if isinstance(column.dtype, pl.Struct):
+    if isinstance(column.dtype, pl.BaseExtension):
+        yield from _leaves(column.ext.storage())
+    elif isinstance(column.dtype, pl.Struct):
         for field in column.struct.unnest():
             yield from _leaves(field.alias(f"{column.name}.{field.name}"))
     elif column.dtype in (pl.Datetime, pl.Date):

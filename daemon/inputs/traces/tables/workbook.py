@@ -49,7 +49,10 @@ def sheet_tables(
                     parts = partial(_parts, cells, header, merges)
                     yield Table("a workbook", parts, {"header_row": header.number}, name, "row")
     except fastexcel.FastExcelError as error:
-        raise InputError(f"is not a workbook that opens: {str(error).splitlines()[0]!r}") from None
+        cause = str(error).splitlines()[0]
+        raise InputError(
+            f"is not a workbook that opens ({cause!r}); unpack it if it is a zip"
+        ) from None
 
 
 def _chosen(names: list[str], wanted: tuple[str, ...]) -> list[str]:
