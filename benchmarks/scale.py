@@ -69,14 +69,19 @@ class Fleet:
 
     def write_inventory(self, path: Path) -> Path:
         numbers = pl.int_range(pl.len())
-        labels = {"site": pl.format("S{}", numbers // SITE), "hub": pl.format("H{}", numbers // HUB)}
+        labels = {
+            "site": pl.format("S{}", numbers // SITE),
+            "hub": pl.format("H{}", numbers // HUB),
+        }
         self.stations.to_frame().with_columns(**labels).write_csv(path)
         return path
 
     def send(self, topic: Topic, step: int) -> None:
         now = self._frame.slice(MODELS * (LEARNED + step), MODELS)
         for number, (stations, models) in enumerate(zip(self.names, self._models, strict=True)):
-            values = now["value"].to_numpy()[models] * self._random.lognormal(0, NOISE, models.shape)
+            values = now["value"].to_numpy()[models] * self._random.lognormal(
+                0, NOISE, models.shape
+            )
             frame = pl.DataFrame(values.round(3), self.kpis, orient="row")
             topic.send_frame(frame.with_columns(stations, time=now["time"][0]), partition=number)
 

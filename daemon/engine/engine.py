@@ -4,12 +4,12 @@ Each series goes through the `Pipeline` on its own. What looks across series is 
 silence, the fleet's drift and the book of incidents.
 """
 
-import sys
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
+from sys import intern, maxsize
 from typing import Any
 
 import numpy as np
@@ -61,7 +61,7 @@ class Engine:
     ) -> None:
         """Unless `guarded`, models read glitches as they came. The default model is `online`."""
         self.settings = settings
-        self.max_series = settings.max_series or sys.maxsize  # its host may set it by memory
+        self.max_series = settings.max_series or maxsize  # its host may set it by memory
         self._registry = Registry()
         self._silence = Silence()
         self._fleet = FleetDrift()
@@ -241,7 +241,8 @@ class Engine:
                     raise ValueError(f"its {name}.{part} {error}") from None
         if unused:
             raise ValueError(f"this engine has no place for its {', '.join(unused)}")
-        self._registry.restore([key and (key[0], key[1]) for key in facts["keys"]])
+        # A station's series share one name, and a KPI's too: a tenth of a gigabyte a million series.
+        self._registry.restore([key and (intern(key[0]), intern(key[1])) for key in facts["keys"]])
         self._incidents.restore(facts["incidents"])
         self._silence.restore_scalars(facts["silence"])
         self._fleet.restore(facts["fleet"])

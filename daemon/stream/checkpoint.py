@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 COMMIT_SECONDS = 2  # a commit costs a few milliseconds
 RETRY_SECONDS = 60  # after a snapshot fails; trying to fill a full disk is not free
+REST = 4  # times a snapshot's duration before the next, so that a large daemon's steps stay short
 ROUTINE_FLUSH, FINAL_FLUSH = 1, 10  # seconds to wait for the broker; Kubernetes allows a stop 30
 
 
@@ -34,7 +35,7 @@ class Checkpoint:
         self._saved: dict[int, tuple[int, int] | None] = {}  # by partition: `Progress.mark`
         self._committed: dict[int, int] = {}
         self._save_at: dict[int, float] = {}
-        self._commit_at = 0.0
+        self._commit_at = self._rested_at = 0.0
 
     def follow(self, partition: Partition, snapshot: Header | None) -> None:
         """The partition has been taken up from this snapshot. With none, one is written soon."""
@@ -51,10 +52,15 @@ class Checkpoint:
     def when_due(self, partitions: Collection[Partition]) -> None:
         """One snapshot a turn at most, so that the stream is never held up for all of them."""
         now = time.monotonic()
-        due = [partition for partition in partitions if self._save_at[partition.number] <= now][:1]
+        due = [partition for partition in partitions if self._save_at[partition.number] <= now]
+        due = sorted(due, key=lambda partition: self._save_at[partition.number])[
+            : now >= self._rested_at
+        ]
         if (due or now >= self._commit_at) and self._flush(ROUTINE_FLUSH):
             for partition in due:
                 self._save(partition)
+                rest = min(REST * (time.monotonic() - now), self._period / len(partitions) / 2)
+                self._rested_at = time.monotonic() + rest
             self._commit(partitions, final=False)
             self._commit_at = time.monotonic() + COMMIT_SECONDS
 
@@ -66,9 +72,9 @@ class Checkpoint:
                 "The records since the last commit will be read again."
             )
             return
+        self._commit(partitions, final=True)  # first: a large daemon may be killed as it saves
         for partition in partitions:
             self._save(partition)
-        self._commit(partitions, final=True)
 
     def _flush(self, seconds: float) -> bool:
         return self._outputs.flush(seconds) and self._writer.flush(seconds)

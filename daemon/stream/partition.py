@@ -9,7 +9,7 @@ import time
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
-from itertools import repeat
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,7 @@ from gafcast.daemon.inputs.formats import Decoded, Reject
 from gafcast.daemon.settings.base import milliseconds, spell
 from gafcast.daemon.stream.broker import Record
 from gafcast.daemon.stream.moves import MoveLog, Mover
+from gafcast.daemon.stream.numbering import Numbering
 from gafcast.daemon.stream.progress import Progress
 from gafcast.daemon.stream.publisher import Publisher
 from gafcast.daemon.stream.rekey import without_repeats
@@ -50,7 +51,8 @@ class Partition:
         self.number, self.engine, self.progress = number, engine, progress
         self.shard = Shard(number, engine)
         engine.serve_partition(number)
-        self.publisher = Publisher(self.shard, progress, services)
+        self._numbering = Numbering(engine.view.numbers)
+        self.publisher = Publisher(self.shard, progress, services, self._numbering.forget)
         self.mover = Mover(self.publisher, progress, services, moves)
         self.unread: list[Record] = []  # polled, and waiting their turn
         self.records = self.samples = self.explained = 0  # that this process has taken
@@ -72,7 +74,7 @@ class Partition:
         records = self._next_records(most)
         fresh = self._fresh(records, dict(self.progress.sources))
         decoded = self._decode(fresh, most)
-        series = self._numbers(decoded)
+        series = self._numbering.of(decoded)
         passable = self.mover.passable(fresh, decoded, series)
         if passable < decoded.records:
             decoded = self._decode(fresh[:passable], most)
@@ -122,11 +124,6 @@ class Partition:
         with services.monitor.status.timed("decode"):
             return services.decoder.decode(records, now, keyed, self._horizons, most)
 
-    def _numbers(self, decoded: Decoded) -> NDArray[np.int32]:
-        """Each sample's series, or -1 if that is not here yet."""
-        found = map(self.engine.view.numbers.get, decoded.keys, repeat(-1))
-        return np.fromiter(found, np.int32, len(decoded))
-
     def _process(
         self, records: Sequence[Record], decoded: Decoded, series: NDArray[np.int32]
     ) -> None:
@@ -139,7 +136,7 @@ class Partition:
         start = 0
         while start < len(decoded):
             if progress.sweep_in <= 0 and self._sweep():
-                series = self._numbers(decoded)
+                series = self._numbering.of(decoded)
             stop = _station_end(decoded, start + progress.sweep_in)
             self._step(decoded, series[start:stop], slice(start, stop))
             start, progress.sweep_in = stop, progress.sweep_in - (stop - start)
@@ -202,10 +199,11 @@ def _before(records: list[Record], offset: int) -> list[Record]:
 
 def _station_end(decoded: Decoded, row: int) -> int:
     """From this row on, the first that begins another record, station or time."""
-    keys, record, times = decoded.keys, decoded.record, decoded.time
-    while row < len(keys) and (
-        (keys[row][0], record[row], times[row])
-        == (keys[row - 1][0], record[row - 1], times[row - 1])
-    ):
-        row += 1
-    return min(row, len(keys))
+    if row >= len(decoded):
+        return len(decoded)
+    groups, ends = decoded.groups, decoded.sizes.cumsum()
+    last = int(ends.searchsorted(row))
+    place = attrgetter("record", "station", "time")
+    while last + 1 < len(groups) and place(groups[last + 1]) == place(groups[last]):
+        last += 1
+    return int(ends[last])

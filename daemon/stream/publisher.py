@@ -6,7 +6,7 @@ partitions have said that the series has not moved to them.
 """
 
 import logging
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 from gafcast.analyzer.detect.notices import Reason
@@ -22,7 +22,10 @@ log = logging.getLogger(__name__)
 
 
 class Publisher:
-    def __init__(self, shard: Shard, progress: Progress, services: Services) -> None:
+    def __init__(
+        self, shard: Shard, progress: Progress, services: Services, on_retire: Callable[[], None]
+    ) -> None:
+        self._on_retire = on_retire
         self.shard, self._progress = shard, progress
         self._monitor, self._outputs = services.monitor, services.outputs
 
@@ -132,6 +135,7 @@ class Publisher:
         return [event for story in self._progress.held.values() for event in story]
 
     def _forget(self, series: Ints, seen: list[Event], due: list[Event]) -> None:
+        self._on_retire()
         self._monitor.forget(self.shard, series, seen)
         if not self._progress.quiet:
             self._outputs.forget(self.shard, series, due)

@@ -31,6 +31,8 @@ def first_strangers(
 
     With no `step`, all that there is room for.
     """
+    if series.min() >= 0:
+        return None
     keys, times = decoded.keys, decoded.time
     firsts = {keys[row]: row for row in np.flatnonzero(series < 0)[::-1].tolist()}
     admitted = sorted(firsts.values())[: max(room, 0)]
