@@ -47,7 +47,7 @@ def until(reached: Callable[[], Found], what: str, seconds: float = PATIENCE) ->
 
 
 def from_command_line(measure: Callable[..., Found], description: str) -> Found:
-    """Calls it with an option for each parameter: `kafka`, `data`, and whole numbers."""
+    """Calls it with an option for each parameter: `kafka`, `data`, `release` and whole numbers."""
     parser = argparse.ArgumentParser(
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -56,6 +56,8 @@ def from_command_line(measure: Callable[..., Found], description: str) -> Found:
             parser.add_argument("--kafka", help="HOST:PORT of a broker; by default one is started")
         elif name == "data":
             parser.add_argument("--data", type=Path, required=True, help="the folder of traces")
+        elif name == "release":
+            parser.add_argument("--release", type=Path, required=True, help="a release's source")
         else:
             parser.add_argument(
                 f"--{name}", type=int, default=parameter.default, help="%(default)s"

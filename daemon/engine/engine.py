@@ -241,7 +241,7 @@ class Engine:
                     raise ValueError(f"its {name}.{part} {error}") from None
         if unused:
             raise ValueError(f"this engine has no place for its {', '.join(unused)}")
-        # A station's series share one name, and a KPI's too: a tenth of a gigabyte a million series.
+        # Names are shared, which saves a tenth of a gigabyte in a million series.
         self._registry.restore([key and (intern(key[0]), intern(key[1])) for key in facts["keys"]])
         self._incidents.restore(facts["incidents"])
         self._silence.restore_scalars(facts["silence"])
