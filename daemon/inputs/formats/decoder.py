@@ -5,12 +5,20 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
+from gafcast.daemon.inputs.formats import plain
 from gafcast.daemon.inputs.formats.decoded import Decoded, Group, Reject
 from gafcast.daemon.inputs.formats.fields import Fields, Picked
-from gafcast.daemon.inputs.formats.point import Point
+from gafcast.daemon.inputs.formats.memo import Memo
+from gafcast.daemon.inputs.formats.point import VALUE, Point
 from gafcast.daemon.inputs.formats.reader import Reader
 from gafcast.daemon.inputs.parse.times import LATEST
-from gafcast.daemon.inputs.parse.values import CLOCK_SLACK, UnreadableError, read_time, read_value
+from gafcast.daemon.inputs.parse.values import (
+    CLOCK_SLACK,
+    UnreadableError,
+    read_name,
+    read_time,
+    read_value,
+)
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.traces import TraceSettings
 
@@ -42,6 +50,7 @@ class Decoder:
         self._fields, self.reader = Fields(settings), Reader(settings)
         self._zone, self._order, self._mark = settings.zone, settings.date_order, settings.decimal
         self._lead = FUTURE_STEPS * milliseconds(settings.step) if settings.step else 0
+        self._alone = Memo[str | None, tuple[str]](lambda kpi: (read_name(kpi, "kpi") or VALUE,))
         self._reported: set[str] = set()
 
     @property
@@ -72,8 +81,12 @@ class Decoder:
         decoded, horizon = Decoded(), now + max(self._lead, CLOCK_SLACK)
         read, add, groups = self.reader.read, self.add, decoded.groups
         fields, numbers, rejects, at = self._fields, decoded.numbers, decoded.rejects, -1
+        all_simple = True
         for at, record in enumerate(records):
             limit = horizons.get(record.offset, horizon) if horizons else horizon
+            # A shortcut, which one message of another kind ends for the rest of these records.
+            if all_simple and (all_simple := self._add_simple(record, at, limit, decoded)):
+                continue
             first, payload = len(groups), record.value
             try:
                 if payload is None:
@@ -154,6 +167,24 @@ class Decoder:
             )
         return len(values) + len(picked.faults)
 
+    def _add_simple(self, record: Message, at: int, horizon: int, out: Decoded) -> bool:
+        """Whether it is one sound and keyed sample, which is then added as `add` would."""
+        payload, stamped = record.value, record.timestamp
+        if not (payload and record.key and len(payload) <= MAX_BYTES and 0 < stamped < LATEST):
+            return False
+        try:
+            sample = plain.parse_sample(payload)
+            station, kpis = read_name(sample.station, "station"), self._alone[sample.kpi]
+            time = read_time(sample.time, self._zone, stamped, self._order)
+        except (ValueError, UnreadableError):
+            return False
+        has_options = sample.kpi is None and self._fields.named
+        if has_options or not station or time > horizon or time > stamped + self._lead:
+            return False
+        out.groups.append(Group(time, station, kpis, False, at, stamped))
+        out.numbers.append(sample.value)
+        return True
+
     def _add_one_by_one(
         self, point: Point, picked: Picked, time: int, at: int, out: Decoded
     ) -> tuple[str, ...]:
@@ -177,15 +208,15 @@ class Decoder:
             (given,) = given
         if given is None:
             return math.nan
-        plain = point.format == "json"
-        if not plain or type(given) not in (str, bool):
+        is_plain = point.format == "json"
+        if not is_plain or type(given) not in (str, bool):
             try:
                 return float(given)
             except (ValueError, TypeError, OverflowError):
                 if optional and point.has_text:
                     return None
         try:
-            return read_value(given, self._mark if plain else "point")
+            return read_value(given, self._mark if is_plain else "point")
         except UnreadableError:
             if optional and not (type(given) is str and given[:1].isdigit()):
                 return None

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import msgspec
+
 from gafcast.daemon.inputs.formats.paths import dotted
 from gafcast.daemon.inputs.formats.point import VALUE, Point
 from gafcast.daemon.inputs.parse.values import UnreadableError
@@ -16,6 +18,18 @@ _STANDARD = (  # as `feed` and `--rekey` write them
 )
 
 Keys = tuple[str, ...]
+
+
+class Sample(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    """The commonest message, with nothing odd in it."""
+
+    station: str
+    time: str | int
+    value: float
+    kpi: str | None = None
+
+
+parse_sample = msgspec.json.Decoder(Sample).decode
 
 
 def read(message: dict[str, Any]) -> Sequence[Point]:

@@ -73,10 +73,7 @@ class Reader:
             if payload.startswith(otlp.JSON_OPENING) and self._format in (None, "otlp"):
                 with suppress(ValueError, RecursionError):
                     return otlp.read_json(payload)
-            message = parse_json(payload)
-            if "station" in message and VALUE in message:  # the usual case, kept short
-                return plain.read(message)
-            return self.read_value(message)
+            return self.read_value(parse_json(payload))
         if packed.matches(payload):
             return (point for each in packed.contents(payload) for point in self.read(each))
         if payload.startswith(avro.CONTAINER):

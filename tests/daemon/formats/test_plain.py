@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from gafcast.daemon.inputs.formats import REASONS
 from gafcast.daemon.inputs.formats.decoder import MAX_BYTES
 from tests.daemon.formats.decoding import MINUTE, TIME, as_record, at, decode, decoder_with, reasons
+from tests.damaged_messages import ODD
 
 GOOD = {"station": "BCN-0042", "time": "2026-11-03T08:15:00Z", "value": 1234.5}
 ROW = (TIME, ("BCN-0042", "value"), 1234.5, 0)
@@ -184,3 +185,12 @@ def test_any_message_becomes_samples_or_rejects(message):
     decoded = decode(message)
     assert decoded.rows or decoded.rejects
     assert set(reasons(decoded)) <= set(REASONS)
+
+
+@pytest.mark.parametrize("options", [{}, {"value_field": "x=value", "station_field": "kpi"}])
+def test_the_shortcut_for_single_samples_changes_nothing(options):
+    decoder, odd = decoder_with(**options), [*ODD, TIME, TIME + 7 * MINUTE, " a ", 7]
+    for message in (GOOD | {name: each} for name in (*GOOD, "kpi") for each in odd):
+        alone, listed = (decoder.decode([as_record(m)], TIME) for m in (message, [message]))
+        assert (alone.groups, alone.rejects) == (listed.groups, listed.rejects)
+        assert alone.numbers.tobytes() == listed.numbers.tobytes()
