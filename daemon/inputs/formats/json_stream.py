@@ -31,7 +31,7 @@ def json_objects(stream: IO[str]) -> Iterator[tuple[int, Any]]:
                     limit = f"{MAX_MESSAGE >> 20} MiB"
                     raise UnreadableError("too_large", f"line {line} has a message over {limit}")
                 more = stream.read(max(PIECE, min(len(text) - at, MAX_MESSAGE // 4)))
-                text, at, ended = text[at:] + more, 0, not more
+                text, at, ended = text[at:] + (more or "\n"), 0, not more
                 continue
             if at == len(text):
                 return

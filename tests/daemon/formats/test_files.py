@@ -20,7 +20,7 @@ INDENTED = [json.dumps(metric, indent=2) for metric in METRICS]
     [
         "\r\n".join(LINES).encode("utf-16"),
         ("# from the topic\n" + "".join(LINES)).encode("utf-8-sig"),
-        "\n".join(INDENTED).encode(),
+        "\n".join(["```json", *INDENTED, "```"]).encode(),
         json.dumps(METRICS, indent=2).encode(),
         json.dumps({"metrics": METRICS}).encode(),
         b"".join(map(collectors.influx, READINGS)).decode().replace("\n", "\r").encode("utf-16"),
