@@ -4,9 +4,10 @@ import time
 from statistics import mode
 
 import click
+import numpy as np
 import polars as pl
 
-from gafcast.daemon.inputs.formats import FUTURE_STEPS
+from gafcast.daemon.inputs.formats import FUTURE_STEPS, plain
 from gafcast.daemon.inputs.traces import Trace, read_trace
 from gafcast.daemon.outputs.wire import as_messages
 from gafcast.daemon.playback.pacing import paced
@@ -43,6 +44,7 @@ def main(settings: FeedSettings) -> None:
 def _publish(trace: Trace, writer: Writer, settings: FeedSettings) -> int:
     """Returns the time of the last sample."""
     names = pl.DataFrame(trace.keys, {"station": pl.String, "kpi": pl.String}, orient="row")
+    is_counter = np.array([key in trace.counters for key in trace.keys], bool)
     newest = 0
     with progress(f"Publishing to {settings.topic}", trace.size) as advance:
         for samples in paced(trace.batches(BATCH), settings.speed):
@@ -52,7 +54,11 @@ def _publish(trace: Trace, writer: Writer, settings: FeedSettings) -> int:
                 time=pl.Series(samples.time).cast(pl.Datetime("ms", "UTC")),
                 value=pl.Series(samples.value, nan_to_null=True),
             )
-            writer.send(settings.topic, *as_messages(frame))
+            keys, messages = as_messages(frame)
+            for at in np.flatnonzero(is_counter[samples.series]).tolist():  # these must say so
+                (station, kpi), value = trace.keys[samples.series[at]], float(samples.value[at])
+                messages[at] = plain.write(station, samples.time[at], [(kpi, value)], True)
+            writer.send(settings.topic, keys, messages)
             newest = int(samples.time[-1])
             advance(len(frame))
             # A paced feed may now sleep for minutes, and a failure must not wait for that.

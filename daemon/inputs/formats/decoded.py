@@ -3,13 +3,14 @@
 from array import array
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from gafcast.daemon.engine.samples import SeriesKey, as_datetime
+from gafcast.daemon.engine.samples import SeriesKey
+from gafcast.daemon.inputs.formats import plain
 
 # Each counter starts at 0, so that Prometheus sees its first rise.
 REASONS = (
@@ -118,15 +119,8 @@ class Decoded:
         values = self.value.clip(-largest, largest).tolist()  # JSON would make a gap of infinity
         for group in self.groups:
             start, end = end, end + len(group.kpis)
-            time = as_datetime(group.time)
-            head: dict[str, Any] = {"station": group.station, "time": time, "rekeyed": True}
-            field, own = "cumulative" if group.cumulative else "values", values[start:end]
-            named = dict(zip(group.kpis, own, strict=True))
-            if len(named) == len(own):
-                yield group, msgspec.json.encode(head | {field: named})
-            else:  # a KPI comes twice, which is for the engine to judge
-                pairs = zip(group.kpis, own, strict=True)
-                yield group, msgspec.json.encode([head | {field: dict([pair])} for pair in pairs])
+            named = zip(group.kpis, values[start:end], strict=True)
+            yield group, plain.write(group.station, group.time, list(named), group.cumulative)
 
     def sort_from(self, first: int) -> None:
         """Puts the groups from this one on in time order."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from gafcast.daemon.engine.samples import as_datetime
 from gafcast.daemon.inputs.formats.paths import dotted
 from gafcast.daemon.inputs.formats.point import VALUE, Point
 from gafcast.daemon.inputs.parse.values import UnreadableError
@@ -14,7 +15,7 @@ MAX_COPIED = 20_000_000  # fields, in all the copies that one array of objects m
 _SEVERAL = ("values", "cumulative")  # objects of KPIs
 _STANDARD = (  # as `feed` and `--rekey` write them
     {"station", "kpi", "time", VALUE},
-    *({"station", "time", "rekeyed", several} for several in _SEVERAL),
+    *({"station", "time", "gafcast", several} for several in _SEVERAL),
 )
 
 Keys = tuple[str, ...]
@@ -44,6 +45,16 @@ def read(message: dict[str, Any]) -> Sequence[Point]:
             point.cumulative = name == "cumulative"
             points.append(point)
     return points or (Point("json", time, (), [], None, None, station, message),)
+
+
+def write(station: str, time: int, values: list[tuple[str, float]], cumulative: bool) -> bytes:
+    """A message that is read the same whatever the options say."""
+    head = {"station": station, "time": as_datetime(time), "gafcast": 1}
+    field = "cumulative" if cumulative else "values"
+    if len(named := dict(values)) == len(values):
+        return msgspec.json.encode(head | {field: named})
+    # A KPI comes twice, which is for the engine to judge.
+    return msgspec.json.encode([head | {field: dict([pair])} for pair in values])
 
 
 def is_standard(point: Point) -> bool:

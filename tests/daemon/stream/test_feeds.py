@@ -126,3 +126,12 @@ def test_damaged_messages_never_stop_the_daemon_or_spoil_its_output(topic, run):
             f for m in topic.output(kind) for f in damaged_messages.faults_in(kind, m.value)
         ]
     assert daemon.metric("gafcast_samples_total") + daemon.metric("gafcast_rejected_total") >= 4000
+
+
+def test_feed_passes_on_that_a_files_kpi_is_a_counter(broker, topic, check, tmp_path):
+    sent = [Reading("A", START + n * 180_000, {"bytes_total": n, "users": 5}) for n in range(6)]
+    trace = collectors.write_file("prometheus", sent, tmp_path)
+    gafcast("feed", trace, "--kafka", topic.address, "--topic", topic.name, *broker.flags)
+    output = check().output
+    assert "12 samples of 2 series" in output
+    assert "Counters     1: 'ran.bytes_total'" in output
