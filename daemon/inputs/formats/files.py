@@ -7,16 +7,16 @@ from collections.abc import Iterator
 from itertools import islice
 from math import inf
 from types import SimpleNamespace
-from typing import IO, Any
+from typing import IO
 
 from gafcast import InputError
 from gafcast.daemon.inputs.formats import avro, influx, otlp, plain, xml_3gpp
 from gafcast.daemon.inputs.formats.decoded import Decoded
 from gafcast.daemon.inputs.formats.decoder import Decoder
 from gafcast.daemon.inputs.formats.json_stream import MAX_MESSAGE, json_objects
-from gafcast.daemon.inputs.formats.paths import dotted, find
-from gafcast.daemon.inputs.formats.point import Point, Points
-from gafcast.daemon.inputs.formats.reader import FRAME, SHAPES, Reader, named_shape
+from gafcast.daemon.inputs.formats.paths import dotted
+from gafcast.daemon.inputs.formats.point import VALUE, Point, Points
+from gafcast.daemon.inputs.formats.reader import BATCH, FRAME, SHAPES, Reader, named_shape
 from gafcast.daemon.inputs.parse.values import UnreadableError
 from gafcast.daemon.settings.traces import TraceSettings
 
@@ -137,21 +137,20 @@ def _json_format(text: str, settings: TraceSettings) -> str | None:
         except (ValueError, RecursionError):
             end = start + 1  # what lies inside may tell
             continue
-        batch = message.get("metrics") if type(message.get("metrics")) is list else ()
+        batch = message[BATCH] if type(message.get(BATCH)) is list else ()
         for each in (message, *batch[:1]):
             if expected != "json" and type(each) is dict and (name := named_shape(each)):
                 return name
-        if _is_no_table(message, settings):
+        # Plain JSON is read faster as a table, unless its values lie where a table has no column.
+        if batch and (message.keys() & {"station", "time"} or text.find("{", end) > 0):
             return "json"
-    marked = (name for mark, name in _MARKS.items() if mark in text[:4096])
-    return None if expected == "json" else next(marked, None)
+        if "station" in message and VALUE not in message and plain.read(message)[0].names:
+            return "json"
+    marked = [name for mark, name in _MARKS.items() if mark in text[:4096] and expected != "json"]
+    return marked[0] if marked else "json" if _reaches_an_array(text, settings) else None
 
 
-def _is_no_table(message: dict[str, Any], settings: TraceSettings) -> bool:
-    """Plain JSON is read faster as a table, unless its values lie where a table has no column."""
-    if "station" in message and "value" not in message and plain.read(message)[0].names:
-        return True
+def _reaches_an_array(text: str, settings: TraceSettings) -> bool:
     fields = [settings.time_field or "", *settings.station_field, *settings.kpi_fields.values()]
-    paths = [dotted(field).split(".") for field in fields] + [["metrics"]]
-    starts = {".".join(keys[:end]) for keys in paths for end in range(1, len(keys) + 1)}
-    return any(type(find(message, start)) is list for start in starts)
+    keys = {key for field in fields for key in dotted(field).split(".") if key}
+    return any(re.search(rf'[".]{re.escape(key)}"\s*:\s*\[', text) for key in keys)

@@ -4,12 +4,13 @@ from typing import Any
 
 from gafcast.daemon.inputs.formats.point import VALUE, Point, Points, malformed
 
+_FIELDS = frozenset(("name", "timestamp", VALUE))
 _COUNTER = ("_total", "_bucket")  # the endings that Prometheus keeps for counters
 _PARTS = ("le", "quantile")  # labels that name a part of a histogram or summary, not a place
 
 
 def matches(message: dict[str, Any]) -> bool:
-    return type(message.get("labels")) is dict and "name" in message and "timestamp" in message
+    return type(message.get("labels")) is dict and message.keys() >= _FIELDS
 
 
 def read(message: dict[str, Any]) -> Points:

@@ -22,6 +22,7 @@ from gafcast.daemon.inputs.formats import (
     ves,
     xml_3gpp,
 )
+from gafcast.daemon.inputs.formats.paths import dotted
 from gafcast.daemon.inputs.formats.point import VALUE, Points, malformed
 from gafcast.daemon.inputs.formats.registry import Registry
 from gafcast.daemon.inputs.parse.values import UnreadableError
@@ -62,14 +63,14 @@ class Reader:
     def __init__(self, settings: TraceSettings) -> None:
         self._format = settings.input_format
         self._arrays = plain.array_paths(list(settings.kpi_fields.values()))
-        self._opens_batches = not any(
-            field.startswith((f"{BATCH}.", f"{BATCH}[")) for field in settings.kpi_fields.values()
-        )
+        # With one of these, a message holds its values itself, and is no batch.
+        fields = [VALUE, *map(dotted, settings.kpi_fields.values())]
+        self._holders = {*fields, *(field.partition(".")[0] for field in fields)}
         self._registry = Registry(settings, avro.parse_schema) if settings.schema_registry else None
 
     def read(self, payload: bytes) -> Points:
         """It may raise `UnreadableError` at once, or when some points have been taken."""
-        if payload[:1] == b"{":
+        if payload.startswith((b"{", b"[")):
             if payload.startswith(otlp.JSON_OPENING) and self._format in (None, "otlp"):
                 with suppress(ValueError, RecursionError):
                     return otlp.read_json(payload)
@@ -96,7 +97,7 @@ class Reader:
         """Of parsed JSON, or an Avro record."""
         if type(message) is not dict:
             return self._items(message or [{}] if type(message) is list else [message])
-        if type(message.get(BATCH)) is list and self._opens_batches and VALUE not in message:
+        if type(message.get(BATCH)) is list and self._holders.isdisjoint(message):
             shared = {name: field for name, field in message.items() if name != BATCH}
             with suppress(RecursionError, ValueError):
                 if not shared or len(repr(shared)) <= MAX_SHARED:

@@ -136,3 +136,10 @@ def test_an_object_of_values_needs_no_options_but_obeys_them():
     message = HEAD | {"values": {"down": 1, "up": 2}}
     assert kpis(message) == {"down": 1, "up": 2}
     assert kpis(message, value_field="dl=values.down") == {"dl": 1}
+
+
+@pytest.mark.parametrize(
+    "others", [{"metrics": ["dl"]}, {"subscription-name": "s"}, {"name": "n", "labels": {}}]
+)
+def test_a_plain_message_may_have_a_collectors_words_in_it(others):
+    assert kpis({"timestamp": TIME, "dl": 5} | others, value_field="dl") == {"dl": 5}

@@ -48,6 +48,7 @@ def test_a_torn_message_costs_only_itself(texts, line, piece, monkeypatch):
         b'{"station": "A", "time": 1793693700, "value": 1}\n',
         b'[{"metric": {"job": "a"}, "values": [[1793693700, "1"]]}]',
         "time,value\n".encode("utf-16-be"),
+        b'{"metrics": [{"ts": 1793693700, "cell": "A", "down": 1}]}',
         b"",
     ],
 )
@@ -59,6 +60,11 @@ def test_plain_json_with_arrays_is_read_as_from_kafka():
     content = json.dumps({"time": TIME, "cells": [{"id": "A", "dl": [4]}]}).encode()
     rows, _ = decode_file(content, station_field="cells.id", value_field="dl=cells.dl[0]")
     assert rows == [(TIME, ("A", "dl"), 4)]
+
+
+def test_plain_batches_one_a_line_are_read_as_from_kafka():
+    line = json.dumps({"metrics": [{"station": "A", "time": TIME, "value": 4}]}).encode()
+    assert decode_file(line + b"\n" + line) == ([(TIME, ("A", "value"), 4)] * 2, [])
 
 
 @pytest.mark.parametrize("form", ["32.435", "otlp protobuf", "avro"])
