@@ -151,12 +151,10 @@ class Decoder:
             out.rejects.append(Reject(at, fault.reason, fault.detail))
         kpis, values = picked.kpis, picked.values
         try:
-            if point.format != "json":  # its specification spells numbers as Python does
-                out.numbers.fromlist(list(map(float, values)))
-            elif _NUMBERS.issuperset(map(type, values)):
-                out.numbers.fromlist(values)
-            else:
-                raise ValueError
+            if point.format == "json" and not _NUMBERS.issuperset(map(type, values)):
+                raise ValueError  # --decimal applies to its text, and true is no number
+            has_text = point.has_text or type(values[0]) is str
+            out.numbers.fromlist(list(map(float, values)) if has_text else values)
         except (ValueError, TypeError, OverflowError):
             kpis = self._add_one_by_one(point, picked, time, at, out)
         if kpis:

@@ -1,5 +1,6 @@
 """3GPP's performance measurements, which its XML files and VES events carry alike."""
 
+from itertools import repeat
 from typing import Any
 
 from gafcast.daemon.inputs.formats.memo import Memo
@@ -34,22 +35,18 @@ def measured(
 
 def _with_bins(names: tuple[str, ...], values: list[Any]) -> tuple[tuple[str, ...], list[Any]]:
     """A result such as `4,0,7` is a distribution, and each of its bins a KPI."""
-    sizes = []
-    flat: list[Any] = []
-    for value in values:
-        bins = value.split(",") if type(value) is str else [value]
-        sizes.append(len(bins))
-        flat += bins
-        if len(flat) > MAX_BINS:
-            return names, values  # which are no numbers
-    return (names if len(flat) == len(names) else _BINS[names, tuple(sizes)]), flat
+    texts = ["" if value is None else str(value) for value in values]
+    commas = tuple(map(str.count, texts, repeat(",")))
+    if not 0 < sum(commas) < MAX_BINS:
+        return names, values
+    return _BINS[names, commas], ",".join(texts).split(",")
 
 
 def _bin_names(key: tuple[tuple[str, ...], tuple[int, ...]]) -> tuple[str, ...]:
     return tuple(
-        f"{name}[{place}]" if size > 1 else name
-        for name, size in zip(*key, strict=True)
-        for place in range(size)
+        f"{name}[{place}]" if commas else name
+        for name, commas in zip(*key, strict=True)
+        for place in range(commas + 1)
     )
 
 
