@@ -99,7 +99,7 @@ class FeedReport:
             return f"No message has the field {field}, which {option} names."
         if self._records and not len(decoded):
             return "The messages hold no samples."
-        if self.why_rekey and not self._settings.typed.get("rekey"):
+        if self.why_rekey and not self._settings.rekey:
             return f"{self.why_rekey} Give --rekey, or have the producer key them by station."
         return None
 

@@ -113,6 +113,8 @@ def test_check_asks_for_rekey_when_a_station_has_no_partition_of_its_own(topic, 
         topic.send([(key, collectors.influx(reading))], partition=slot % 2)
     result = check(status=2)
     assert "--rekey" in result.output
+    assert config_in(result)["rekey"] is True
+    assert "No fault found" in check("--rekey").output
 
 
 def test_damaged_messages_never_stop_the_daemon_or_spoil_its_output(topic, run):
