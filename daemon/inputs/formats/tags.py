@@ -23,11 +23,13 @@ _DEVICE = re.compile(r"source|agent_host")  # what Telegraf or gNMIc polled
 _SITE = re.compile(f"({SITES})(name|id)?")
 _CELL = re.compile(f"station|({CELLS})(name|id)?")
 
+_IS_DEVICE, _IS_SITE, _IS_CELL, _IS_OTHER = range(4)
+
 
 class _Order(NamedTuple):
     collector: list[str]
     others: list[str]  # the device, the site, the cell, then the rest by name
-    naming: list[str]  # those that say where the point was measured
+    naming: list[str]  # those that make the collector's tags needless
 
 
 def station_of(tags: Mapping[str, Any], but: str | None = None) -> str:
@@ -49,13 +51,19 @@ def _order(key: tuple[Any, ...]) -> _Order:
     collector = [name for name in names if _COLLECTOR.fullmatch(name)]
     ranks = {name: _rank(name) for name in names if not _COLLECTOR.fullmatch(name)}
     others = sorted(ranks, key=ranks.__getitem__)
-    return _Order(collector, others, [name for name in others if ranks[name] < 3])
+    # A site has many hosts, and only in Telegraf is `source` sure to be a device.
+    naming = {_IS_DEVICE} if collector == ["host"] else set()
+    if _IS_CELL in ranks.values():
+        naming |= {_IS_SITE, _IS_CELL}
+    return _Order(collector, others, [name for name in others if ranks[name] in naming])
 
 
 def _rank(name: str) -> int:
     if _DEVICE.fullmatch(name):
-        return 0
-    return 2 if _CELL.fullmatch(simplified(name)) else 1 if _SITE.fullmatch(simplified(name)) else 3
+        return _IS_DEVICE
+    if _CELL.fullmatch(simplified(name)):
+        return _IS_CELL
+    return _IS_SITE if _SITE.fullmatch(simplified(name)) else _IS_OTHER
 
 
 _ORDERS = Memo(_order)

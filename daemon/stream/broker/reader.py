@@ -10,6 +10,7 @@ from kafka import OffsetAndMetadata, TopicPartition, errors
 from kafka.consumer.subscription_state import AsyncConsumerRebalanceListener
 from kafka.future import Future
 
+from gafcast.daemon.inputs.formats import Message
 from gafcast.daemon.stream.broker.access import Access
 from gafcast.daemon.stream.broker.workarounds import Consumer, library_log_muted
 
@@ -19,17 +20,9 @@ JOIN_POLLS = 10  # in a row, before the caller gets a turn
 PEEK_BYTES = 64 << 20  # held at most, however large the messages are
 
 
-class Record(Protocol):
+class Record(Message, Protocol):
     @property
     def partition(self) -> int: ...
-    @property
-    def offset(self) -> int: ...
-    @property
-    def timestamp(self) -> int: ...  # ms since the epoch, or -1
-    @property
-    def key(self) -> bytes | None: ...
-    @property
-    def value(self) -> bytes | None: ...
 
 
 class Commit(NamedTuple):

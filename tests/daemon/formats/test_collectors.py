@@ -18,6 +18,9 @@ NANOSECONDS = TIME * 10**6
         ({"host": "gnb1", "cell": "1"}, "gnb1/1"),
         ({"cell": "1", "band": "n78", "site": "BCN", "job": "pm"}, "BCN/1/n78"),
         ({"service.name": "du", "process.pid": "77", "telemetry.sdk.name": "x"}, "du"),
+        ({"site": "BCN", "host": "r1"}, "r1/BCN"),
+        ({"site": "BCN", "cell": "1", "host": "poller"}, "BCN/1"),
+        ({"source": "cache", "instance": "du:9100"}, "du:9100/cache"),
         ({}, "key"),
     ],
 )
