@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from datetime import date
+from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
@@ -49,7 +50,9 @@ class PushReader:
     def read(self, data: Any) -> Pushed:
         if isinstance(data, pl.DataFrame | pl.LazyFrame) or is_pandas(data) or _has_columns(data):
             return self._read_table(data)
-        if isinstance(data, Mapping | str | bytes) or hasattr(data, "value"):
+        if isinstance(data, Mapping) and all(isinstance(key, tuple) for key in data):
+            data = chain.from_iterable(data.values())  # kafka-python's `poll`, by partition
+        elif isinstance(data, Mapping | str | bytes) or hasattr(data, "value"):
             data = [data]
         if not isinstance(data, Iterable):
             raise InputError(
@@ -78,7 +81,11 @@ class PushReader:
 
 def _has_columns(data: Any) -> bool:
     columns = data.values() if isinstance(data, Mapping) else ()
-    return len(columns) > 1 and all(isinstance(each, list | np.ndarray) for each in columns)
+    return (
+        len(columns) > 1
+        and isinstance(next(iter(data)), str)
+        and all(isinstance(each, list | np.ndarray) for each in columns)
+    )
 
 
 def _as_record(message: Any, now: int) -> _Record:

@@ -85,8 +85,8 @@ def _read(
 
 def _members(inventory: Inventory, labels: Collection[str]) -> dict[str, list[str]]:
     members = defaultdict(list)
-    for station, own in inventory.items():
-        for value in {own[label].casefold() for label in labels if label in own}:
+    for station, labelled in inventory.items():
+        for value in {labelled[label].casefold() for label in labels if label in labelled}:
             members[value].append(station)
     return members
 

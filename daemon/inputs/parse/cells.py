@@ -54,9 +54,9 @@ def distinct(*columns: pl.Series) -> tuple[Ints, Ints]:
     """
     firsts, places = _distinct_cells(columns[0])
     for column in columns[1:]:
-        own_firsts, own = _distinct_cells(column)
-        pairs = np.multiply(places, len(own_firsts), dtype=np.int64)
-        pairs += own
+        inner_firsts, inner = _distinct_cells(column)
+        pairs = np.multiply(places, len(inner_firsts), dtype=np.int64)
+        pairs += inner
         firsts, places = _distinct_cells(pl.Series(pairs))
     return firsts, places
 

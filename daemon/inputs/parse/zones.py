@@ -31,8 +31,8 @@ def zoned_instants(
     zones = (parse_zone(text, column.name) or otherwise for text in tidied(column.gather(firsts)))
     numbers = np.array([numbered.setdefault(zone, len(numbered)) for zone in zones])[places]
     for zone, number in numbered.items():
-        if zone and (own := local & (numbers == number)).any():
-            first[own], second[own] = instants(Times(times.time[own], local[own], None), zone)
+        if zone and (rows := local & (numbers == number)).any():
+            first[rows], second[rows] = instants(Times(times.time[rows], local[rows], None), zone)
     return first, second, local & (numbers == 0)
 
 

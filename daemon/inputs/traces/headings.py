@@ -26,7 +26,7 @@ STATION = (
     f"({SITES}|{_OTHERS})(name)?",
     f"({SITES}|{_OTHERS})(id|code)",
 )
-KPI = ("kpi", "(kpi|metric|counter|indicator|measure)(name)?", "field")  # the last is InfluxDB's
+KPI = ("kpi", "(kpi|metric|counter|indicator|measure)(name)?")
 VALUE = ("value", "(kpi|metric|counter)value")
 ZONE = (
     "(timezone|tz)(name|id)?|zeitzone|zonahoraria|fuseauhoraire"

@@ -67,6 +67,7 @@ def test_pandas_goes_in_and_comes_out(trace):
         message(0, time=pd.Timestamp(START, unit="s"), value=np.float32(100)),
         {name: [value] for name, value in message(0).items()},
         json.dumps(message(0)),
+        {("topic", 0): [], ("topic", 1): [SimpleNamespace(value=message(0))]},
         f"pm,cell=A value=100 {START}000000000".encode(),
         SimpleNamespace(value=b'{"value": 100}', key=b"A", timestamp=START * 1000),
         SimpleNamespace(

@@ -80,8 +80,9 @@ def test_the_fields_of_an_influxdb_export_are_kpis(read):
     assert (trace.keys, trace.steps.tolist()) == ([("r1", "rx"), ("r1", "tx")], [60_000] * 2)
 
 
-def test_series_that_take_turns_under_any_heading_are_not_merged(read):
-    content = staggered("time,host,port,y\n", "{t},r1,eth0,{y}\n", "{t},r1,eth1,{y}\n")
+@pytest.mark.parametrize("ports", [("eth0", "eth1"), (7, 8)])
+def test_series_that_take_turns_under_any_heading_are_not_merged(read, ports):
+    content = staggered("time,host,port,value\n", *(f"{{t}},r1,{port},{{y}}\n" for port in ports))
     with pytest.raises(InputError, match=r"'port' tells apart.*--station-field"):
         read(content)
     assert read(content, station_field=["host", "port"]).steps.tolist() == [60_000] * 2

@@ -11,8 +11,12 @@ from gafcast import InputError
 from gafcast.daemon.inputs.formats.paths import Pattern
 from gafcast.daemon.inputs.parse.cells import as_text, listed, quoted, simplified
 from gafcast.daemon.inputs.parse.numbers import numeric_share
-from gafcast.daemon.inputs.parse.times import NO_TIME, parse_times
 from gafcast.daemon.inputs.traces import headings
+from gafcast.daemon.inputs.traces.planning.stations import (
+    LEFT_COLUMNS,
+    find_station,
+    refuse_interleaved,
+)
 from gafcast.daemon.inputs.traces.planning.time_columns import (
     TimeColumns,
     find_time_columns,
@@ -22,12 +26,8 @@ from gafcast.daemon.inputs.traces.tables.table import NoTableError, sampled_rows
 from gafcast.daemon.settings.fields import kpi_and_field
 from gafcast.daemon.settings.traces import TraceSettings
 
-_STATION_ROWS = 200_000  # searched for times that repeat
-_LEFT_COLUMNS = 100  # of a wider table, searched for the time and the station
 _HINTED_COLUMNS = 1000  # searched for a name like a mistyped one, which is slow
-_RESOLVED = 0.9  # share of clashing rows that a column must tell apart to be the station
-_INTERLEAVED_ROWS = 20_000  # searched for series that pass for one
-_IRREGULAR, _REGULAR = 0.55, 0.8  # share of rows on the step: two series merged give a half or less
+_INFLUX_KPI = "_field"
 _WITH_UNIT = r"^-?[\d.,]+ ?[A-Za-z/]+$"
 
 
@@ -61,27 +61,21 @@ def find_columns(cells: pl.DataFrame, settings: TraceSettings) -> Columns:
     values, matched = _given_values(columns, settings)
     kpi = _column(columns, settings.kpi_field, "--kpi-field") if settings.kpi_field else None
 
-    ends = dict.fromkeys([*columns[:_LEFT_COLUMNS], columns[-1], time or columns[0]])
+    ends = dict.fromkeys([*columns[:LEFT_COLUMNS], columns[-1], time or columns[0]])
     searched = [name for name in ends if name == time or name not in [*stations, *values.values()]]
     time_columns = find_time_columns(sample[searched or columns], time)
 
     taken = [*time_columns.names, *stations, *values.values(), kpi]
-    for name in _without(list(matched), taken):
-        if headings.rank(name, headings.STATION) is None and not _is_text(
-            numeric_share(sample[name])
-        ):
-            values[matched[name]] = name
+    fitting = [name for name in _without(list(matched), taken) if _is_measure(sample[name])]
+    values |= {matched[name]: name for name in fitting}
     if matched and not values:
         raise InputError(f"--value-field matches no column of numbers, only {listed(matched)}")
     taken += values.values()
     shares = {name: numeric_share(sample[name]) for name in _without(columns, taken)}
     free = [name for name in shares if headings.rank(name, headings.UNREAD) is None]
+    zone = _column(columns, settings.zone_field, "--zone-field") if settings.zone_field else None
     if settings.zone_field is None:
-        zone = find_zone(sample, free, [n for n in free[:_LEFT_COLUMNS] if _is_text(shares[n])])
-    else:
-        zone = (
-            _column(columns, settings.zone_field, "--zone-field") if settings.zone_field else None
-        )
+        zone = find_zone(sample, free, [n for n in free[:LEFT_COLUMNS] if _is_text(shares[n])])
     free = _without(free, [zone])
     named = headings.suited(free, headings.STATION)
     if settings.wide == "stations":  # its columns may well be called Cell or Site
@@ -90,56 +84,25 @@ def find_columns(cells: pl.DataFrame, settings: TraceSettings) -> Columns:
     texts = [name for name in others if _is_text(shares[name])]
     numeric = [name for name in _without(others, texts) if not _is_bookkeeping(sample[name])]
     if not kpi and not settings.wide and len(values) < 2:
-        kpi = next((n for n in headings.suited(free, headings.KPI) if not shares[n]), None)
+        likely = headings.suited(free, headings.KPI) + [_INFLUX_KPI] * (_INFLUX_KPI in free)
+        kpi = next((name for name in likely if not shares[name]), None)
     texts, numeric = _without(texts, [kpi]), _without(numeric, [kpi])
 
     whole: list[str] = []
     if not stations:
         measured = list(values.values()) or headings.best(numeric, headings.VALUE)[:1]
-        whole = _without(free, [*named, *texts, *measured, kpi])[:_LEFT_COLUMNS]
+        whole = _without(free, [*named, *texts, *measured, kpi])[:LEFT_COLUMNS]
         whole = [n for n in whole if _is_whole(sample[n])]
-        stations = _find_station(cells, time_columns, kpi, named, texts, whole, measured or numeric)
+        stations = find_station(cells, time_columns, kpi, named, texts, whole, measured or numeric)
     if not values:
         values = _find_values(sample, _without(numeric, stations), texts, shares, settings)
     if not settings.kpi_field and any("=" in entry for entry in settings.value_field):
         kpi = kpi if kpi and as_text(cells[kpi]).n_unique() > 1 else None  # the new name stands
     spare = _without(named + texts + whole, [*stations, *values.values()])
-    found = Columns(
-        time_columns, stations, values, kpi, spare, zone, bool(kpi and cells[kpi].is_null().all())
-    )
-    if not settings.station_field:
-        _refuse_interleaved(cells.head(_INTERLEAVED_ROWS), found, _without(named + texts, stations))
-    return found
-
-
-def _refuse_interleaved(cells: pl.DataFrame, found: Columns, unread: list[str]) -> None:
-    """Series that are stamped a few seconds apart never clash, and would merge unnoticed."""
-    key = [*found.stations, *filter(None, [found.kpi])]
-    series = cells[key].n_unique() if key else 1
-    unread = [name for name in unread[:_LEFT_COLUMNS] if name not in found.values.values()]
-    if not (splitting := [name for name in unread if cells[[*key, name]].n_unique() > series]):
-        return
-    try:
-        time = pl.Series("", parse_times(found.time.joined(cells), None).time)
-    except InputError:
-        return
-    cells = cells.with_columns(time).filter(time != NO_TIME).sort("")
-    if cells[[*key, ""]].n_unique() < _REGULAR * cells.height:  # `conflicts` judges repeats
-        return
-
-    def regular_share(names: list[str]) -> float:
-        """Of the rows, those that follow their series' last at its usual interval."""
-        since, series = pl.col("").diff(), names or pl.lit(0)
-        usual = (since - since.median()).abs() < since.median() / 10
-        return float(cells.select(usual.fill_null(False).over(series).mean()).item() or 0)
-
-    if regular_share(key) < _IRREGULAR and (
-        apart := [name for name in splitting if regular_share([*key, name]) > _REGULAR]
-    ):
-        raise InputError(
-            f"holds several series at different times, which {listed(apart)} tells apart; name the "
-            "stations with --station-field, which may be repeated, or the KPIs with --kpi-field"
-        )
+    if spare and not settings.station_field:
+        refuse_interleaved(cells, time_columns, [*stations, *filter(None, [kpi])], spare)
+    kpi_is_empty = bool(kpi and cells[kpi].is_null().all())
+    return Columns(time_columns, stations, values, kpi, spare, zone, kpi_is_empty)
 
 
 def _without(columns: list[str], taken: Iterable[str | None]) -> list[str]:
@@ -175,7 +138,7 @@ def _given_values(
         if "=" in entry and entry in columns:  # as in "PRB usage (QCI=9)"
             values[entry] = entry
         elif pattern.is_wild and field not in columns:
-            if not (fitting := {name: own for name in columns if (own := pattern.kpi_of(name))}):
+            if not (fitting := {name: new for name in columns if (new := pattern.kpi_of(name))}):
                 raise InputError(f"no column matches {quoted(field)}, only {listed(columns)}")
             matched |= fitting
         else:
@@ -185,6 +148,11 @@ def _given_values(
 
 def _is_text(numeric: float | None) -> bool:
     return numeric is not None and numeric < 0.5
+
+
+def _is_measure(column: pl.Series) -> bool:
+    is_station = headings.rank(column.name, headings.STATION) is not None
+    return not is_station and not _is_text(numeric_share(column))
 
 
 def _is_whole(column: pl.Series) -> bool:
@@ -199,54 +167,6 @@ def _is_bookkeeping(column: pl.Series) -> bool:
         return False
     numbers = as_text(column).cast(pl.Int64, strict=False).drop_nulls().to_numpy()
     return bool((np.diff(numbers) > 0).all())
-
-
-def _find_station(
-    cells: pl.DataFrame,
-    time_columns: TimeColumns,
-    kpi: str | None,
-    named: list[str],
-    texts: list[str],
-    whole: list[str],
-    measured: list[str],
-) -> list[str]:
-    if len(named) == 1 or (named and simplified(named[0]) == "station"):
-        return named[:1]
-    if not (named or texts or whole):
-        return []
-    top = cells.head(_STATION_ROWS)
-    moment = top[[*time_columns.names, *filter(None, [kpi])]].hash_rows()
-
-    def clashes(*columns: str) -> int:
-        """Rows that share their time and these columns with a row of other values."""
-        keys = (
-            pl.DataFrame([moment.alias(""), *top[list(columns)]]) if columns else moment.to_frame()
-        )
-        others = [top[name] for name in measured[:_LEFT_COLUMNS] if name not in columns]
-        return keys.hstack(others).hash_rows().n_unique() - keys.hash_rows().n_unique()
-
-    unresolved = clashes()
-    if not named and unresolved < max(2, top.height // 1000):
-        return []
-    # A row number or a remark tells rows apart too, but a station comes back time after time.
-    most = max(top.height // 2, 2 * top.height // moment.n_unique())
-    unnamed = [
-        [name for name in kind if top[name].n_unique() <= most and measured != [name]]
-        for kind in (texts[:_LEFT_COLUMNS], whole)
-    ]
-    for kind in (named, *unnamed):
-        fitting = [name for name in kind if clashes(name) <= (1 - _RESOLVED) * unresolved]
-        if fitting and (kind is named or (len(fitting) == 1 and not named)):
-            return fitting[:1]
-        if fitting:
-            break
-    candidates = list(dict.fromkeys(named + unnamed[0] + fitting))
-    if candidates and clashes(*candidates) <= (1 - _RESOLVED) * unresolved:
-        raise InputError(
-            "times repeat with different values, so it holds several stations; name them with "
-            f"--station-field, which may be repeated. Candidates: {listed(candidates)}"
-        )
-    return named[:1]
 
 
 def _find_values(

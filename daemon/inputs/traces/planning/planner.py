@@ -132,9 +132,9 @@ class Planner:
                             break
         return self._shown[key]
 
-    def _parts_like(self, own: Table, names: list[str]) -> Generator[Rows, None, None]:
+    def _parts_like(self, first: Table, names: list[str]) -> Generator[Rows, None, None]:
         # What is wrong with another file is reported when its turn comes.
-        for table in chain([own], chain.from_iterable(self.tables.by_file(strict=False))):
+        for table in chain([first], chain.from_iterable(self.tables.by_file(strict=False))):
             with suppress(InputError), blamed_on(table.label):
                 yield from takewhile(lambda rows: rows.cells.columns == names, table.parts())
 

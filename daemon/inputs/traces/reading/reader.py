@@ -96,7 +96,8 @@ class _Reader:
         collector = self._collector
         collector.settle()
         decoder = self._planner.tables.decoder
-        for field, option in decoder.unmatched.items() if decoder else ():
+        if decoder and decoder.unmatched:
+            field, option = next(iter(decoder.unmatched.items()))
             raise InputError(f"no message has the field {quoted(field)} ({option})")
         if not collector.counts.any():
             if collector.rejected["outside_period"]:
@@ -114,18 +115,10 @@ class _Reader:
         places = np.array([place_of.get(key, 0) for key in found], np.int32)
         counts = np.bincount(places, collector.counts, len(keys)).astype(np.int64)
         steps = np.empty(len(keys), np.int64)
-        trace = Trace(
-            keys,
-            steps,
-            counts,
-            dict(+collector.rejected),
-            [],
-            collector.samples,
-            places,
-            collector.series.counters,
-        )
-
+        rejected, counters = dict(+collector.rejected), collector.series.counters
+        trace = Trace(keys, steps, counts, rejected, [], collector.samples, places, counters)
         trace = self._without_totals(trace)
+
         seen = survey(prefetched(trace.batches()), trace.counts)
         trace.steps[:] = milliseconds(self._settings.step) if self._settings.step else seen.steps
         if self._local and "timezone" not in self._settings.model_fields_set:
@@ -137,11 +130,8 @@ class _Reader:
                 f"twice in {self._settings.timezone}, and the order of rows does not say which"
             )
         skipped = (f"skipped {why.partition('; ')[0]}" for why in self._planner.tables.skipped)
-        notes += [
-            *(f"{label}: {way}" for way, label in self._first_read.items()),
-            *self._notes,
-            *skipped,
-        ]
+        notes += [f"{label}: {way}" for way, label in self._first_read.items()]
+        notes += [*self._notes, *skipped]
         more = len(notes) - MOST_NOTES
         trace.notes = notes[:MOST_NOTES] + ([f"and {more:,} more notes"] if more > 0 else [])
         return trace

@@ -63,10 +63,12 @@ class Sections:
 
     def _enter(self, titles: tuple[str, ...], line: int) -> bool:
         """Whether the titles name a station."""
-        name, own = _station_in(titles) if self._opening else None, _lasting(titles)
-        known = self._titles.setdefault(name or self._opening, own)
+        name, lasting = _station_in(titles) if self._opening else None, _lasting(titles)
+        known = self._titles.setdefault(name or self._opening, lasting)
         # A footer only adds lines, and a later page only drops some.
-        new, gone = ([a[key] for key in a if key not in b] for a, b in ((own, known), (known, own)))
+        new, gone = (
+            [a[key] for key in a if key not in b] for a, b in ((lasting, known), (known, lasting))
+        )
         if new and gone:
             raise InputError(
                 f"line {line} starts a section titled {quoted(new[-1])}, after one titled "

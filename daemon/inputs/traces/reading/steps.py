@@ -29,13 +29,13 @@ def infer_steps(series: Ints, intervals: Ints, count: int) -> Ints:
     span = 1 << 38  # ms; over eight years
     keys = np.sort(series.astype(np.int64) * span + np.minimum(intervals, span // 2))
     starts = np.flatnonzero(np.diff(keys // span, prepend=-1))
-    own, sure = _own_steps(keys, keys % span, starts, _COMMON)
+    step, sure = _series_steps(keys, keys % span, starts, _COMMON)
     if not sure.all():  # where most samples are missing, longer intervals outnumber the step
-        shorter, fits = _own_steps(keys, keys % span, starts, _UNCOMMON)
-        own, sure = np.where(fits & ~sure, shorter, own), sure | fits
-    lengths, votes = np.unique(own[sure] if sure.any() else own, return_counts=True)
+        shorter, fits = _series_steps(keys, keys % span, starts, _UNCOMMON)
+        step, sure = np.where(fits & ~sure, shorter, step), sure | fits
+    lengths, votes = np.unique(step[sure] if sure.any() else step, return_counts=True)
     steps[:] = lengths[votes.argmax()]
-    steps[keys[starts[sure]] // span] = own[sure]
+    steps[keys[starts[sure]] // span] = step[sure]
     return steps
 
 
@@ -53,7 +53,7 @@ def shown_step(series: Ints, time: Ints, sure: bool = True) -> int | None:
     return int(steps[votes.argmax()])
 
 
-def _own_steps(keys: Ints, intervals: Ints, starts: Ints, share: float) -> tuple[Ints, Bools]:
+def _series_steps(keys: Ints, intervals: Ints, starts: Ints, share: float) -> tuple[Ints, Bools]:
     sizes = np.diff(starts, append=len(keys))
 
     def total(terms: Floats | Bools) -> Floats:
@@ -76,10 +76,10 @@ def _own_steps(keys: Ints, intervals: Ints, starts: Ints, share: float) -> tuple
     spread = np.sqrt(total((intervals - np.repeat(mean, sizes)) ** 2 * single) / singles)
     exact = total(intervals == np.repeat(median, sizes)) >= np.maximum(_EXACT * singles, 2)
     rounded = _rounded(mean, np.maximum(3 * spread / np.sqrt(singles), 0.01 * mean))
-    own = np.clip(np.where(exact, median, rounded), *_LIMITS)
+    step = np.clip(np.where(exact, median, rounded), *_LIMITS)
 
     on_grid = total(np.abs(ratio - np.maximum(ratio.round(), 1)) < 0.25)
-    return own, (singles >= _ENOUGH) & (np.maximum(on_grid, singles) >= _SURE * sizes)
+    return step, (singles >= _ENOUGH) & (np.maximum(on_grid, singles) >= _SURE * sizes)
 
 
 def _rounded(mean: Floats, error: Floats) -> Ints:

@@ -33,11 +33,13 @@ def range_frame(results: list[Any]) -> pl.DataFrame:
     except (ValueError, RecursionError, msgspec.MsgspecError) as error:
         raise InputError(f"is not the result of a Prometheus range query: {error}") from None
     labels = [dict(series.metric) for series in found]
-    kpis = ["/".join(filter(None, (own.pop("__name__", ""), own.pop("kpi", "")))) for own in labels]
-    names = sorted({name for own in labels for name in own})
-    columns = {name: [own.get(name, "") for own in labels] for name in names}
+    kpis = [
+        "/".join(filter(None, (each.pop("__name__", ""), each.pop("kpi", "")))) for each in labels
+    ]
+    names = sorted({name for each in labels for name in each})
+    columns = {name: [each.get(name, "") for each in labels] for name in names}
     naming = _naming_labels(columns, kpis)
-    stations = ["/".join(own[name] for name in naming if own.get(name)) for own in labels]
+    stations = ["/".join(each[name] for name in naming if each.get(name)) for each in labels]
     columns = {name: cells for name, cells in columns.items() if name not in ("time", "value")}
     if any(stations):
         columns["station"] = [station or "unlabelled" for station in stations]
