@@ -29,3 +29,16 @@ def duration(milliseconds: int) -> str:
             rest = seconds % size // next_size
             return f"{seconds // size} {unit}" + (f" {rest} {next_unit}" if rest else "")
     return f"{seconds} s"
+
+
+def comparison(observed: float, expected: float) -> str:
+    """A clause: saw 40 where about 100 was expected, 60% less."""
+    clause = f"saw {figure(observed)} where about {figure(expected)} was expected"
+    if expected <= 0 or observed <= 0:
+        return clause
+    ratio = observed / expected
+    if ratio >= 2:
+        return f"{clause}, {figure(ratio)} times as much"
+    change = abs(ratio - 1)
+    digits = 0 if 0.1 <= change < 0.99 else 1
+    return f"{clause}, {change:.{digits}%} {'more' if ratio > 1 else 'less'}"

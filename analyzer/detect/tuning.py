@@ -2,7 +2,137 @@
 
 import numpy as np
 
-from gafcast.models.runtime.durations import HOUR
+from gafcast.models.runtime.durations import DAY, HOUR, MINUTE, WEEK
+
+# --- Sudden changes. Levels are logarithms, and a *noise* is the usual error of a comparison. ---
+# A pair has its first value up to FINE_STEP, its second from COARSE_STEP, and slides between them.
+
+FINE_STEP, COARSE_STEP = 5 * MINUTE, HOUR
+FAST_RATE = (0.4, 0.6)  # a sample's weight in the fast level
+MEDIUM_RATE = (0.1, 0.1)  # in the medium one
+SLOW_RATE = (0.002, 0.01)  # and in the slow one
+FAST_SHARE = (0.3, 0.38)  # of the expectation
+MEDIUM_SHARE = (0.35, 0.3)  # likewise; the slow level has the rest
+# How much of a change counts, when it has lasted 2 to 6 samples: most bursts are short.
+TRUST = ((0.4, 0.72), (0.55, 1.0), (0.7, 0.85), (0.85, 0.8), (1.0, 0.8))
+EXTREME_SHARE = (0.0, 0.5)  # of what its most extreme sample adds to its mean
+EDGE_SHARE = (0.5, 0.3)  # of a change must be a real move at its first sample, and hold at its last
+EDGE_SLACK = (0.0, 0.5)  # noises that this move may fall short by
+PLAIN_RATE = (0.4, 0.9)  # a sample's weight in the level that such a move starts from
+RAMP_RATE = (0.2, 0.1)  # a sample's weight in the ramp, which does not count as such a move
+LAPSE = 0.25  # one sample may show less than this share of a change; with more, it is only spikes
+MAX_LAG = 6.0  # noises that a slower level may trail a faster one, so a new level is soon adopted
+ADOPTION = 40  # samples for which the slow level then hurries, to close the gap
+WARM_UP = 24  # samples before the noise is known well enough to score
+LONG_GAP = 10  # steps, after which the running levels are stale
+
+NOISE_SAMPLES = 1000  # remembered by the series' noise: two days at 3 minutes
+NOISE_CLIP = 4.0  # noises; beyond this a sample teaches no more
+SINGLE_SHARE = (0.0, 1.0)  # of the noise that is the error of single samples
+LOCAL_RATE = (0.05, 0.05)  # a sample's weight in the noise of the moment
+HOURLY_RATE = (0.1, 0.055)  # a day's weight in the noise of each hour
+HOURLY_SIDES = (0.3, 0.7)  # and the share of that which the hours beside it get
+LOCAL_SHARE = (0.2, 0.1)  # of the noise that is the moment's
+HOURLY_SHARE = (0.2, 1.0)  # and the hour's
+LOCAL_FLOOR = (0.6, 0.4)  # share of either that the noise is never under
+SCATTER_FLOOR = 0.4  # and of the mean move between samples: a spiky series is not a flat one
+LARGEST_MOVE = 1.0  # in level, that counts towards that move
+LEAST_NOISE = 0.002  # in level: a flat series is given some
+
+# --- Each series' limits, from the peaks of its score ---
+
+PEAK_APART = 8  # samples; scores closer than this are one excursion
+PEAK_CAP = 1.5  # limits; a real fault counts as no more, so a few of them blunt nothing
+BURST = 8  # samples; an incident that is over by then was a burst, and counts in full
+ENOUGH_PEAKS = 8.0  # to trust their count; a rarer limit is extrapolated from there
+SPARE_PEAKS = 3.0  # beyond chance, before the count overrules the extrapolation
+PEAK_TAIL = 0.2  # ten times rarer is 10**PEAK_TAIL times higher, as measured on real traffic
+PEAK_MEMORY, PEAK_MEMORY_SAMPLES = 4 * WEEK, 2000  # whichever is longer
+RECALIBRATE = 16  # samples between looks at the peaks
+CAUTION_SAMPLES = 100  # limits start half as high again, while noise and profile are still rough
+
+# A quiet series is not made to spend its warnings: a change must also be clear or material.
+LEAST_SCORE = (1.5, 2.4)  # noises
+CLEAR = (5.0, 5.0)  # noises, which Gaussian noise all but never reaches
+MATERIAL = (0.4, 0.4)  # in level: a third lost, or half as much again
+MATERIAL_SHARE = 0.01  # the same for a success rate: one point
+ROUNDING = 1.5  # a count that changes by no more has moved by one, which must then be material
+EAGER, EAGERNESS = 3.0, 0.4  # warnings a week past which the floors give way, and by what power
+
+# --- Slides, which are measured from the usual level ---
+
+USUAL_MEMORY = 2.0 * DAY  # long enough to see all of a slide that takes a day
+USUAL_RATE = 0.1  # a sample, at most: for steps so long that this holds only a few
+SLIDE, SLIDE_SPREADS = 0.7, 6.0  # in level and in mean distances, beyond every time of day
+SLIDE_WITHIN_PROFILE = 1.6  # in level, so a fifth: from a time of the week that is well known
+SLIDE_TIME, SLIDE_SAMPLES = 2 * HOUR, 3  # both must pass, so that a clock change is none
+
+# --- An incident's course ---
+
+BACK_SHARE = 0.4  # of the change may remain in a recovery
+TOWARDS_USUAL = 0.1  # of a change must lie past the usual level, or it is only a way back
+BACK_LIMITS = 0.6  # and no more than this share of the limit, if that is material
+BACK_SAMPLES, BACK_FROM_OUTAGE = 3, 2  # in a row
+REFERENCE_MEMORY = 3 * HOUR  # after which the level just before it says no more than the usual one
+WORSE, WORSE_SAMPLES = 0.7, 3  # in level, so twice as far; held for so long, it is worth an update
+GAP_RATE = 0.2  # a sample's weight in how far it has gone
+SETTLE, SETTLE_SAMPLES = DAY, 12  # both must pass before a level is the new normal
+SETTLE_UNSEASONED = 3 * HOUR  # on the first day, when there is no profile to hold it against
+SETTLE_CRITICAL = WEEK  # a page must not resolve itself while the fault stands
+FORMER_MEMORY = WEEK  # after a new normal, in which a return to the old level is a recovery
+
+CRITICAL_FACTOR = 10.0  # a change by this factor can be critical
+CRITICAL_LIMITS = 1.5  # if it is also this far out for its series
+CRITICAL_LOSS = 0.37  # and, for a drop, leaves under this share of the usual value
+CRITICAL_SAMPLES, CRITICAL_TIME = 5, 2 * HOUR  # and holds for either
+EASED_TIME = 3 * HOUR  # well short of critical, before it is a warning again
+COLLAPSE = 0.5  # of a usual success rate; one sample of an hour or more under it is an incident
+
+ROUTINE_DAYS = 4  # looked back on, so that a Monday finds two working days
+ROUTINE_GROWTH = 1.5  # a change more than this many times the earlier ones is another matter
+SHARP, SHARP_NOISES = 0.7, 8.0  # in level and in noises: one sample's step that may be a routine
+LEEWAY = 90 * MINUTE  # that a routine may move: a clock change in another zone, and some jitter
+
+# --- Zeros ---
+
+ZERO_MEMORY = 1000  # samples over which runs are counted: two days at 3 minutes
+SIGNED_SHARE = 0.01  # of them that are negative, in a series that passes through zero
+HABIT = 3  # runs in that memory from which zeros are a habit; one or two are faults
+HABIT_DAYS = 3  # at the start, in which a habit needs no precedent
+CHANCE = 1e-5  # a sample, that a habit makes a run too long: once in half a year at 3 minutes
+LEAST_COUNT = 0.3  # the mean that a count is assumed to have, however small its values
+COMMON_RUN = 4  # samples; where runs this long are usual, zeros are part of the level
+LONGEST_GLITCH = 2 * HOUR  # one zero that covers more is an outage by itself
+LONGEST_SLEEP = 8 * HOUR  # after which a possible first sleep is certainly an outage
+LONGEST_DAILY_SLEEP = 20 * HOUR  # so that an outage of several days is not a daily habit
+OVERSLEEP = 0.2  # of a usual sleep, besides the leeway
+FIRST_HOURS = 3 * HOUR  # of traffic, before a lull can be told from a busy hour
+RECENT_RATE = 0.2  # a value's weight in the level just before a run
+LULL = 0.7  # share of the mean level under which a cell might be sent to sleep
+LOW_TRAFFIC_SHARE = 0.03  # of the mean level, under which traffic may run out by itself
+LONGEST_LOW_TRAFFIC = HOUR // 2  # and for how long
+STEADY, STEADY_SAMPLES = HOUR, 3  # of traffic; an unusual run before both have passed is a relapse
+FLAPPING = 4  # strikes in a chain of relapses: a lone zero is one, and a longer run two
+IN_SERVICE, IN_SERVICE_SAMPLES = 6 * HOUR, 12  # of unbroken traffic: longer than a burst of errors
+PLANNED_DAYS = 5  # in a row, that maintenance explains an outage; from then on it is a routine
+
+# --- Scores and spikes. Sizes are in mean errors of the forecast. ---
+
+SCORE_MEMORY = 30.0 * DAY  # of those means
+ERROR_CLIP = 30.0  # mean errors that one sample counts for: bursts are part of what is normal
+HOURLY_ERROR_RATE = 0.3  # a day's weight in the errors of each hour, at most
+QUIETEST_HOUR = 0.1  # of the mean error, that an hour's is never taken to be under
+LEAST_COUNT_ERROR = 0.3  # for whole numbers, so that a change of one is within the edge
+DISTANCE_WEIGHT = 0.3  # of the distance from the usual value, beside the error
+AFTERMATH_WEIGHT, AFTERMATH_FADE = 0.5, 0.7  # of a large error, taken off later ones; a sample
+BEYOND_EDGE = 0.005  # of samples score over 1
+FIRST_EDGE, LEAST_EDGE = 6.0, 4.0  # the latter is about where Gaussian noise has it
+EDGE_STRIDE = 0.002  # its move for each sample beyond it: slow, so that weeks can be compared
+LARGEST_SCORE = 1e6
+SPIKE_SCORE = 2.0  # the least
+SPIKE_SAMPLES, SPIKE_BACK = 3, 0.5  # within so many, under this share of it is left
+SPIKE_SHARE = 1.0  # of the warnings asked for, that spikes may number besides
+SPIKE_STRIDE = 0.05  # by which each raises the series' limit
 
 # --- Shift ---
 
@@ -37,7 +167,7 @@ HOURLY_SPREAD = 0.15  # of its usual match, besides: a pattern is stronger on so
 # Where noise is nearly white, many weightings forecast equally well, and the model wanders among
 # them for weeks. So the priors widen by this much for each e-fold of focus past FIRM_FOCUS.
 FIRM_FOCUS = 3.0
-WIDENINGS = np.array([0.6, 0.8, 15.0, 3.0, 1.0, 0.0, 0.2])
+WIDENINGS = np.array([0.6, 0.8, 15.0, 3.0, 1.6, 0.0, 0.6])
 ROUGH_JITTER = 0.5  # from which a wandering weight adds nothing to it; its widening ends there
 MOST_LEARNED, TRUSTED_DAYS = 5.0, 3  # spreads that one odd day counts for, after the first days
 

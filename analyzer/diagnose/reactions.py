@@ -38,7 +38,7 @@ MARK = fields(row="i8", since="i8", old="f8", new="f8", opens="?")
 
 _SERIES = fields(
     reaction=REACTION,
-    forecasts=("f8", RECALLED),
+    forecasts=("f4", RECALLED),
     strengths=("f4", RECALLED),
     focuses=("f4", RECALLED),
     verdicts=("u1", RECALLED),

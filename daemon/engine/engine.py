@@ -33,6 +33,7 @@ from gafcast.daemon.engine.samples import Arrivals, Samples, SeriesKey
 from gafcast.daemon.engine.summaries import FLEET
 from gafcast.daemon.engine.view import EngineView
 from gafcast.daemon.settings.base import milliseconds
+from gafcast.daemon.settings.calendar import zone_named
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.models.model import Model
 from gafcast.models.runtime.arrays import Bools, Ints, Records
@@ -171,8 +172,9 @@ class Engine:
         self._incidents.mute(windows)
 
     def use_inventory(self, inventory: Inventory) -> None:
-        """Replace the stations' labels. Events carry them from now on."""
+        """Replace the stations' labels. Events carry them from now on, and `timezone` applies."""
         self._incidents.inventory = inventory
+        self._set_zones(np.fromiter(self._registry.numbers.values(), np.int32))
 
     def explain_every(self, steps: int) -> None:
         """From now on, in place of the setting."""
@@ -262,11 +264,18 @@ class Engine:
     def _configure(self, series: Ints) -> None:
         keys = [self._registry[number] for number in series.tolist()]
         bad = np.array([self.settings.bad_direction(kpi) for _, kpi in keys], np.str_)
-        self._pipeline.changes.configure(series, bad != "high", bad != "low")
+        self._pipeline.rules.configure(series, bad != "high", bad != "low")
+        self._set_zones(series)
         self._incidents.schedule.forget(series)
         self._pipeline.explain_schedule.set_offset(
             series, [zlib.crc32("/".join(key).encode()) for key in keys]
         )
+
+    def _set_zones(self, series: Ints) -> None:
+        inventory, default = self._incidents.inventory, self.settings.timezone
+        labels = (inventory.get(self._registry[number][0], {}) for number in series.tolist())
+        zones = [zone_named(each.get("timezone", default)) for each in labels]
+        self._pipeline.calendar.configure(series, zones)
 
     def _sighting(self, standing: list[Records]) -> Sighting:
         @cache

@@ -88,7 +88,10 @@ class Forecasts:
         return pl.DataFrame(columns)
 
 
-_VALUES, _READINGS = ("observed", "forecast", "lower", "upper"), ("strength", "shift", "focus")
+_VALUES, _READINGS = (
+    ("observed", "forecast", "lower", "upper"),
+    ("strength", "shift", "focus", "score"),
+)
 
 
 class _Columns(NamedTuple):
@@ -133,6 +136,7 @@ def _split(records: Records, out: _Columns) -> None:
             reading.shift,
             reading.focus,
         )
+        readings[3, i] = record.score
         for rank in range(TOP):
             out.top_lags[i, rank] = reading.top_lags[rank]
             out.top_attributions[i, rank] = reading.top_attributions[rank]

@@ -25,6 +25,7 @@ _FAMILIES: dict[Kind, str] = {
     "outage": "traffic",
     "drop": "traffic",
     "surge": "traffic",
+    "spike": "spike",
     "silent": "silent",
     "shift": "shift",
     "drift": "drift",
@@ -44,7 +45,7 @@ class Event(msgspec.Struct, frozen=True, kw_only=True):
     severity: Severity
     time: datetime
     since: datetime
-    direction: Literal["down", "up"] | None = None  # for an outage, a drop or a surge
+    direction: Literal["down", "up"] | None = None  # for an outage, drop, surge or spike
     size: float | None = None  # of their change, as a share of `expected`: -1 is all of it lost
     expected: float | None = None
     observed: float | None = None
@@ -112,7 +113,7 @@ class Incidents:
         if incident is None and notice.state == "close":
             return None
 
-        direction = _DIRECTIONS.get(notice.kind)
+        direction = _direction(notice)
         was = incident.event.severity if incident else None
         event = Event(
             id=incident.event.id if incident else self._identify(place, notice.since, notice.time),
@@ -329,6 +330,12 @@ def _undoes(event: Event, settled: Event) -> bool:
     if now is None or first is None or then is None or event.kind == "outage":
         return False
     return abs(now - first) < abs(then - first) / 2
+
+
+def _direction(notice: Notice) -> Literal["down", "up"] | None:
+    if notice.kind == "spike":
+        return "up" if (notice.observed or 0) > (notice.expected or 0) else "down"
+    return _DIRECTIONS.get(notice.kind)
 
 
 def _size(notice: Notice) -> float | None:

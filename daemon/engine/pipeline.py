@@ -10,10 +10,14 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from gafcast.analyzer.detect.changes import OUTAGE, Changes, SuddenChanges
+from gafcast.analyzer.detect.changes import LevelChanges
+from gafcast.analyzer.detect.changes.context import Context
+from gafcast.analyzer.detect.changes.rules import SeriesRules
+from gafcast.analyzer.detect.changes.zeros import Zeros, is_dark
 from gafcast.analyzer.detect.drift import Drift
 from gafcast.analyzer.detect.notices import Notice
 from gafcast.analyzer.detect.shift import Shifts
+from gafcast.analyzer.detect.spikes import Spikes
 from gafcast.analyzer.diagnose.diagnosis import Diagnosis
 from gafcast.analyzer.diagnose.reactions import Reactions, marks_of
 from gafcast.analyzer.diagnose.remarks import with_reaction
@@ -37,6 +41,8 @@ from gafcast.models.online.learner import OnlineLearner
 from gafcast.models.runtime.arrays import Bools, Floats, Ints, Records
 from gafcast.models.runtime.stage import ROW, Stage
 from gafcast.models.runtime.windows import Windows
+from gafcast.models.seasonality.calendar import Calendar
+from gafcast.models.seasonality.model import Seasonality
 
 Muting: TypeAlias = Callable[[Records], Bools]  # which rows are under maintenance
 
@@ -66,7 +72,7 @@ class Results(NamedTuple):
 
 
 class Learned(NamedTuple):
-    changes: Changes
+    context: Context
     normal: Bools  # the rows that a stage may learn from
     inputs: Inputs  # its chosen rows are those with a full window
     prediction: Prediction
@@ -87,7 +93,11 @@ class Pipeline:
         self.model: Model = served_model.STAND_IN
         self.leads, self._levels = Leads(settings.horizon), settings.quantiles
         self.grid = Grid(settings.window, enforce_step=settings.step is not None)
-        self.changes = SuddenChanges(settings.warnings_per_week)
+        self.rules = SeriesRules()
+        self.calendar = Calendar(settings.holiday_dates)
+        self.zeros = Zeros(self.calendar.holidays)
+        self.seasonality = Seasonality(self.calendar.holidays)
+        self.changes = LevelChanges(settings.warnings_per_week)
         self.guard = Guard(settings.window, discounts=guarded)
         self.online = OnlineLearner(settings.horizon)
         self.explain_schedule = ExplainSchedule(settings.explain_every)
@@ -97,6 +107,7 @@ class Pipeline:
         self.lead_intervals = LeadIntervals(self.leads)
         self.latest_ahead = LatestAhead(self.leads)
         self.shadow = Shadow(wanted=settings.shadow is not None)
+        self.spikes = Spikes(settings.warnings_per_week)
         self.diagnosis = Diagnosis()
         self.reactions = Reactions()
         self.shifts = Shifts(settings.explain_every)
@@ -108,6 +119,10 @@ class Pipeline:
         """By the names that their arrays have in snapshots."""
         return {
             "grid": self.grid,
+            "rules": self.rules,
+            "calendar": self.calendar,
+            "zeros": self.zeros,
+            "seasonality": self.seasonality,
             "changes": self.changes,
             "guard": self.guard,
             "online": self.online,
@@ -118,6 +133,7 @@ class Pipeline:
             "lead_intervals": self.lead_intervals,
             "latest_ahead": self.latest_ahead,
             "shadow": self.shadow,
+            "spikes": self.spikes,
             "diagnosis": self.diagnosis,
             "reactions": self.reactions,
             "shifts": self.shifts,
@@ -128,21 +144,28 @@ class Pipeline:
     def learn(self, placed: Placed, muted: Muting) -> Learned:
         """The first stages, which are all that a forecast depends on."""
         rows, windows = placed.rows, placed.windows
-        changes = self.changes.update(rows, muted(rows))
-        normal = changes.disturbed != OUTAGE
+        rules, local = self.rules.of(rows), self.calendar.update(rows)
+        meanings, uses = self.zeros.update(rows, local, rules, muted(rows))
+        seasons = self.seasonality.update(rows, local, uses)
+        normal = ~is_dark(meanings)
         guarded = self.guard.update(rows, windows, normal)
 
-        online = self.online.update(rows, guarded, normal)
+        online = self.online.update(rows, guarded, seasons.rows, normal)
         ready = (rows["filled"] == windows.length).nonzero()[0]
         inputs = Inputs(rows, windows, guarded, self.online, online, ready)
         prediction = served_model.forecast(self.model, inputs, self.leads, self._levels)
-        return Learned(changes, normal, inputs, prediction)
+        return Learned(
+            Context(rows, local, rules, meanings, seasons.rows), normal, inputs, prediction
+        )
 
     def run(self, placed: Placed, places: Ints, results: Results, muted: Muting) -> Findings:
         """What the grid has placed, through the whole system. `places` are rows of `results`."""
-        changes, normal, inputs, prediction = self.learn(placed, muted)
+        context, normal, inputs, prediction = self.learn(placed, muted)
         rows, windows, guarded, ready = inputs.rows, inputs.measured, inputs.guarded, inputs.chosen
         forecasts = np.ascontiguousarray(prediction.paths[:, 0])
+
+        changes = self.changes.update(context)
+        spikes = self.spikes.update(context, changes.standings, forecasts)
 
         due = self.explain_schedule.due(rows, ready, changes.notices)
         attributions = served_model.attribute(self.model, inputs.only(due))
@@ -161,11 +184,10 @@ class Pipeline:
         marks = marks_of(changes.notices)
         reactions = self.reactions.update(rows, forecasts, readings, verdicts, marks)
         shifts = self.shifts.update(rows, readings)
-        drifts = self.drift.update(rows, readings, changes, wanders=self.model.capabilities.learns)
+        drifts = self.drift.update(rows, readings, changes, normal, self.model.capabilities.learns)
 
-        self.scorecard.update(
-            rows, forecasts, bounds, readings, changes.norms, drifts.scores, places, results.records
-        )
+        judged = changes.standings, spikes.scores, drifts.scores
+        self.scorecard.update(rows, forecasts, bounds, readings, *judged, places, results.records)
         self.latest_ahead.update(rows, paths, path_bounds)
         chances = np.empty((len(rows), 0))
         results.put(places, paths, path_bounds, bounds.quantiles, chances, shadowed)
@@ -175,9 +197,11 @@ class Pipeline:
                 return notice, None
             return notice, served_model.explain(self.model, inputs.only(np.array([notice.row])))
 
-        notices = [*map(with_reaction, changes.notices, reactions), *shifts, *drifts.notices]
+        notices = [*map(with_reaction, changes.notices, reactions)]
+        notices += [*spikes.notices, *shifts, *drifts.notices]
         notices.sort(key=lambda notice: notice.row or 0)  # an order that no cut into blocks changes
-        return Findings(list(map(explained, notices)), drifts.reviews, rows[changes.standing])
+        standing = rows[changes.standings["shows_incident"]]
+        return Findings(list(map(explained, notices)), drifts.reviews, standing)
 
     def room(self, count: int) -> Results:
         width = self.leads.width
@@ -193,6 +217,7 @@ class Pipeline:
     def without_windows(self, series: Ints) -> "Pipeline":
         """A copy to try samples on, with `online`. It has these series only, numbered from 0."""
         replaced: dict[int, object] = {id(self.model): served_model.STAND_IN}
+        replaced[id(self.calendar.holidays)] = self.calendar.holidays
         for stage in self.stages.values():
             replaced |= {id(array): array[series] for array in stage.arrays().values()}
         copy = deepcopy(self, replaced)

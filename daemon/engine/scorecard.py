@@ -27,6 +27,7 @@ FORECAST = fields(
     usual="f8",  # what a healthy series would have shown for `observed`; it follows no incident
     residual="f4",  # the signed distance of `observed` from it, in noises
     noise="f4",  # relative: `observed` over `usual` is about exp(residual * noise)
+    score="f4",  # how unusual `observed` was; 1 is the edge of normal
     reading=READING,
     drift="f4",
     series="i4",
@@ -62,13 +63,14 @@ class Scorecard(Stage):
         forecasts: Floats,
         bounds: Bounds,
         readings: Records,
-        norms: Records,
+        standings: Records,
+        unusualness: Floats,
         drift: Floats,
         places: Ints,
         out: Records,
     ) -> None:
         """Write each row's forecast to its place in `out`."""
-        columns = forecasts, bounds.lower, bounds.upper, readings, norms, drift
+        columns = forecasts, bounds.lower, bounds.upper, readings, standings, unusualness, drift
         _update(rows, *columns, self.latest, self.scores, places, out)
 
 
@@ -79,7 +81,8 @@ def _update(
     lower: Floats,
     upper: Floats,
     readings: Records,
-    norms: Records,
+    standings: Records,
+    unusualness: Floats,
     drift: Floats,
     latest: Records,
     scores: Records,
@@ -99,8 +102,8 @@ def _update(
         record.time, record.step, record.observed = row.time + row.step, row.step, row.value
         record.forecast, record.lower, record.upper = forecasts[i], lower[i], upper[i]
         record.series, record.filled, record.drift = row.series, row.filled, drift[i]
-        norm = norms[i]
-        record.usual, record.residual, record.noise = norm.usual, norm.residual, norm.noise
+        record.usual, record.residual = standings[i].usual, standings[i].residual
+        record.noise, record.score = standings[i].noise, unusualness[i]
         if readings[i].explained or row.filled == 1:
             record.reading = readings[i]
         out[places[i]] = record

@@ -18,6 +18,7 @@ _TITLES: dict[Kind, str] = {
     "outage": "Outage",
     "drop": "Drop",
     "surge": "Surge",
+    "spike": "Spike",
     "silent": "Silence",
     "shift": "Correlation shift",
     "drift": "Correlation drift",

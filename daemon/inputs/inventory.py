@@ -12,6 +12,7 @@ from gafcast.daemon.inputs.parse.cells import listed, quoted
 from gafcast.daemon.inputs.traces import headings
 from gafcast.daemon.inputs.traces.tables.opening import blamed_on, read_table
 from gafcast.daemon.inputs.traces.tables.table import Rows
+from gafcast.daemon.settings.calendar import zone_named
 from gafcast.models.runtime.arrays import Bools
 
 MAX_STATIONS = 2_000_000  # twice the default limit on series
@@ -54,6 +55,13 @@ def _inventory(rows: Rows) -> Inventory:
             for label, value in zip(labels, values, strict=True)
             if value
         }
+        if "timezone" in own:
+            try:
+                zone_named(own["timezone"])
+            except ValueError as error:
+                raise InputError(
+                    f"line {line}: timezone {quoted(own['timezone'])}: {error}"
+                ) from None
         if inventory.setdefault(name, own) != own:
             raise InputError(f"line {line} gives {quoted(name)} other labels than an earlier line")
     return inventory

@@ -62,6 +62,7 @@ SERIES = Group(
         _gauge("expected_upper", "expected_upper", "The upper bound of that forecast."),
         _gauge("correlation_strength", "strength", "Mean absolute SHAP-GAF correlation, 0 to 1."),
         _gauge("correlation_shift", "shift", "How far the correlation moved in one step."),
+        _gauge("score", "score", "How unusual the latest sample was; 1 is the edge of normal."),
         _gauge("correlation_drift", "drift", "Departure from normal; 1 opens an incident."),
         _gauge("focus", "focus", "The effective number of samples that the forecast rests on."),
         _gauge(
@@ -193,7 +194,7 @@ def affected(incidents: pl.DataFrame) -> pl.DataFrame:
 def series_table(forecasts: Records, scores: Records) -> pl.DataFrame:
     """What `SERIES` and `FLEET` read, from a FORECAST and a SCORE record for each row."""
     sources = (
-        (forecasts, ("time", "step", "observed", "forecast", "lower", "upper", "drift")),
+        (forecasts, ("time", "step", "observed", "forecast", "lower", "upper", "score", "drift")),
         (forecasts, ("expected", "expected_lower", "expected_upper")),
         (forecasts["reading"], ("strength", "shift", "focus")),
         (scores, ("scored", "recent_error", "recent_baseline_error", "recent_coverage")),

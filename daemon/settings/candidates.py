@@ -38,5 +38,8 @@ class CandidateSettings(TraceSettings):
     def serving(self, window: int | None) -> EngineSettings:
         """The settings of the engine that judges a model with this window, or with any."""
         return EngineSettings.of(
-            window=window or self.window, bad=self.bad, warnings_per_week=self.warnings_per_week
+            timezone=self.timezone,
+            window=window or self.window,
+            bad=self.bad,
+            warnings_per_week=self.warnings_per_week,
         )

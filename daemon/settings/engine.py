@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from gafcast.daemon.settings.base import Duration, Repeats, Settings
+from gafcast.daemon.settings.calendar import CalendarSettings
 from gafcast.daemon.settings.kpis import KpiSettings
 
 WarningsPerWeek = Annotated[
@@ -33,7 +34,7 @@ class InventorySettings(Settings):
     )
 
 
-class EngineSettings(KpiSettings, InventorySettings, GridSettings):
+class EngineSettings(KpiSettings, InventorySettings, GridSettings, CalendarSettings):
     model: str = Field(
         "online",
         description="'online', a file that `train` wrote, or a pretrained model such as "

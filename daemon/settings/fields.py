@@ -3,18 +3,18 @@
 from pathlib import Path
 from typing import Annotated, Literal, TypeAlias
 from urllib.parse import urlsplit
-from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import Field, SecretStr, field_validator
 
-from gafcast.daemon.settings.base import Repeats, Settings
+from gafcast.daemon.settings.base import Repeats
+from gafcast.daemon.settings.calendar import ZoneSettings
 
 InputFormat: TypeAlias = Literal[
     "json", "telegraf", "influx", "otlp", "gnmic", "prometheus", "collectd", "ves", "3gpp", "avro"
 ]
 
 
-class FieldSettings(Settings):
+class FieldSettings(ZoneSettings):
     input_format: InputFormat | None = Field(
         None, description="The format of messages. By default each one's shape or framing says."
     )
@@ -31,9 +31,6 @@ class FieldSettings(Settings):
     value_field: Annotated[tuple[str, ...], Repeats] = Field(
         (),
         description="A KPI's field, or a pattern such as pm.*; KPI=FIELD renames it. Repeatable.",
-    )
-    timezone: str = Field(
-        "UTC", description="The zone of times that state none, such as Europe/Madrid."
     )
 
     @field_validator("input_format", mode="before")
@@ -56,16 +53,6 @@ class FieldSettings(Settings):
             raise ValueError("expected a URL such as https://registry:8081, percent-encoded")
         return given
 
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, name: str) -> str:
-        if name == "UTC":  # listing the zones takes 20 ms
-            return name
-        zones = {zone.lower(): zone for zone in available_timezones() - {"localtime", "Factory"}}
-        if name.lower() not in zones:
-            raise ValueError("expected a name from the tz database, such as Europe/Madrid or UTC")
-        return zones[name.lower()]
-
     @field_validator("value_field")
     @classmethod
     def _one_field_a_kpi(cls, given: tuple[str, ...]) -> tuple[str, ...]:
@@ -75,10 +62,6 @@ class FieldSettings(Settings):
         if len(dict(pairs)) < len(pairs):
             raise ValueError("two fields are given the same KPI name")
         return given
-
-    @property
-    def zone(self) -> ZoneInfo:
-        return ZoneInfo(self.timezone)
 
     @property
     def kpi_fields(self) -> dict[str, str]:

@@ -14,6 +14,7 @@ from gafcast.models.runtime.compiled import compiled, subroutine
 from gafcast.models.runtime.durations import DAY
 from gafcast.models.runtime.stage import Stage
 from gafcast.models.runtime.windows import NOBODY, START, Windows, blank_buffer, copy
+from gafcast.models.scale import compress
 
 # A noise is the mean absolute distance of the series' samples from their running level.
 IMPLAUSIBLE = 6.0  # noises; real traffic passes it about once in 300 samples
@@ -134,7 +135,7 @@ def _guard(
         if view.rescaled:
             _rescale(state, view, buffer[end - length : end], scale, row.value)
 
-        view.measured = _storable(state, _compress(row.value, scale))
+        view.measured = _storable(state, compress(row.value, scale))
         trusted, confirms = _judge(state, view, row, length, least_jump)
         if normal[i] and (row.value != 0 or measured[newest - 1] != 0):  # a sleep has no noise
             _learn_noise(state, view)
@@ -149,7 +150,7 @@ def _guard(
         end += 1
         if (confirms or row.fresh > row.advance) and not restarts:
             for lag in range(1, min(max(row.fresh, gap + 2), length)):
-                buffer[end - 1 - lag] = _storable(state, _compress(measured[newest - lag], scale))
+                buffer[end - 1 - lag] = _storable(state, compress(measured[newest - lag], scale))
         starts[i], views[i] = end - length, view
     _switch(buffer, end, kept, states, current, NOBODY)
 
@@ -255,15 +256,15 @@ def _fitting_scale(state: Record, view: Record, value: float) -> float:
 @subroutine
 def _rescale(state: Record, view: Record, window: Floats, scale: float, value: float) -> None:
     old = view.scale
-    running = _compress(old * math.sinh(state.running), scale)
-    state.anchor = np.float32(running if old else _compress(value, scale))
+    running = compress(old * math.sinh(state.running), scale)
+    state.anchor = np.float32(running if old else compress(value, scale))
     for i in range(len(window)):
-        window[i] = _storable(state, _compress(old * math.sinh(window[i]), scale))
-    view.noise = _compress(old * math.sinh(state.running + view.noise), scale) - running
+        window[i] = _storable(state, compress(old * math.sinh(window[i]), scale))
+    view.noise = compress(old * math.sinh(state.running + view.noise), scale) - running
     state.running = running
-    state.former = _compress(old * math.sinh(state.former), scale)
-    state.magnitude = _compress(old * math.sinh(state.magnitude), scale)
-    view.typical = _compress(old * math.sinh(view.typical), scale)
+    state.former = compress(old * math.sinh(state.former), scale)
+    state.magnitude = compress(old * math.sinh(state.magnitude), scale)
+    view.typical = compress(old * math.sinh(view.typical), scale)
     view.scale = scale
 
 
@@ -292,11 +293,6 @@ def _switch(
     for i in range(length):
         window[i] = anchor + source[i]
     return end + length
-
-
-@subroutine
-def _compress(value: float, scale: float) -> float:
-    return math.asinh(value / scale) if scale > 0 else 0.0
 
 
 @compiled

@@ -1,7 +1,7 @@
 """How `online` learns: one linear layer for each series, learned from its own stream.
 
 Its inputs are the means of widening bands of lags, taken relative to the newest sample, and what
-the series usually does at this time of day and minute of the hour. It works on the guard's
+the series usually does at this time of the week and minute of the hour. It works on the guard's
 compressed values and is affine in them, so its SHAP values are exact.
 """
 
@@ -11,20 +11,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gafcast.models.online import profiles
+from gafcast.models.online import minutes
 from gafcast.models.online.guard import GuardedWindows
-from gafcast.models.online.profiles import DAY_BINS, HOUR_BINS
+from gafcast.models.online.minutes import HOUR_BINS
 from gafcast.models.runtime.arrays import Bools, Floats, Ints, Record, Records, fields
 from gafcast.models.runtime.compiled import allocating, compiled, subroutine, vectorised
 from gafcast.models.runtime.stage import Stage
 from gafcast.models.runtime.windows import copy, extremes
+from gafcast.models.scale import expand, restate
 
 # The lag at which each band starts. The last one runs to the end of the window.
 EDGES = (1, 2, 3, 4, 6, 9, 13, 20, 32, 56, 120, 2**30)
 BANDS = len(EDGES) - 1
 
 # The inputs that follow the bands'.
-RAMP = BANDS  # the daily profile's next value, against its last few
+RAMP = BANDS  # the seasonal profile's next value, against its last few
 SLOW_RAMP = BANDS + 1  # the same against its last few dozen
 REVERSION = BANDS + 2  # the usual value for the time, against the newest sample
 MINUTE_OF_HOUR = BANDS + 3
@@ -64,14 +65,14 @@ _SERIES = fields(
     inputs=("f8", INPUTS),  # of the forecast that awaits its sample
     covariance=("f4", (INPUTS, INPUTS)),
     error="f8",
-    recent="f8",  # the daily profile, averaged as RAMP and SLOW_RAMP need it
+    coming="f8",  # the usual value for the slot that is forecast
+    recent="f8",  # those before it, averaged as RAMP and SLOW_RAMP need them
     slow="f8",
     learned="i8",
-    day=("f4", DAY_BINS),  # the usual distance from the typical level
-    day_evidence=("f4", DAY_BINS),
     hour=("f4", HOUR_BINS),  # the usual error of the rest of the model
     hour_evidence=("u1", HOUR_BINS),
     started="?",
+    seasonal="?",  # `coming` is the seasonal model's, and not just the typical level
 )
 
 
@@ -88,12 +89,14 @@ class OnlineLearner(Stage):
         self.series = np.zeros(0, _SERIES)
         self.terms = np.zeros(0, LINEAR_TERMS)
 
-    def update(self, rows: Records, guarded: GuardedWindows, normal: Bools) -> OnlineForecasts:
+    def update(
+        self, rows: Records, guarded: GuardedWindows, seasons: Records, normal: Bools
+    ) -> OnlineForecasts:
         """Learn from each `normal` row, then forecast the slot after it."""
         made, scratch = np.empty(len(rows), LINEAR_TERMS), np.empty((2, INPUTS), np.float32)
         # Given None, numba leaves the longer paths out of what it compiles.
         paths = np.empty((len(rows), self.horizon)) if self.horizon > 1 else None
-        columns = rows, guarded.views, *guarded.windows, normal
+        columns = rows, guarded.views, *guarded.windows, seasons, normal
         _update(*columns, self.series, self.terms, scratch, made, paths)
         return OnlineForecasts(made, made["forecast"][:, None].copy() if paths is None else paths)
 
@@ -148,6 +151,7 @@ def _update(
     buffer: Floats,
     starts: Ints,
     length: int,
+    seasons: Records,
     normal: Bools,
     states: Records,
     latest: Records,
@@ -161,13 +165,12 @@ def _update(
         window = buffer[starts[i] : starts[i] + length]
         if not state.started:
             _start(state)
-        if normal[i]:
-            if row.advance == 1 and not view.rescaled:
-                error = view.measured - term.output
-                by_minute = state.weights[MINUTE_OF_HOUR] * state.inputs[MINUTE_OF_HOUR]
-                profiles.learn_hour(state, row.time, row.step, error + by_minute)
-                _learn_weights(state, error, term.forecast, view.scale, scratch)
-            profiles.learn_day(state, row.time, row.step, window[length - 1] - view.typical)
+        if normal[i] and row.advance == 1 and not view.rescaled:
+            error = view.measured - term.output
+            by_minute = state.weights[MINUTE_OF_HOUR] * state.inputs[MINUTE_OF_HOUR]
+            minutes.learn_hour(state, row.time, row.step, error + by_minute)
+            _learn_weights(state, error, term.forecast, view.scale, scratch)
+        _follow_season(state, view, row, seasons[i])
         _predict(state, view, window, view.reach, row.time, row.step, term)
         if term.output == view.measured:  # spare a flat series the round trip's rounding
             term.forecast = row.value
@@ -181,6 +184,22 @@ def _start(state: Record) -> None:
     for a in range(INPUTS):
         state.weights[a], state.covariance[a, a] = PRIOR_WEIGHTS[a], PRIOR_VARIANCES[a]
     state.started = True
+
+
+@subroutine
+def _follow_season(state: Record, view: Record, row: Record, season: Record) -> None:
+    if math.isnan(season.coming):
+        state.coming = state.recent = state.slow = view.typical
+        state.seasonal = False
+        return
+    present, state.coming = state.coming, restate(season.coming, season.unit, view.scale)
+    if not state.seasonal or row.advance != 1 or view.rescaled or season.rescaled != 1:
+        known = not math.isnan(season.present)
+        present = restate(season.present, season.unit, view.scale) if known else state.coming
+        state.recent = state.slow = present
+    state.recent += max(RAMP_RATE, 1 / view.reach) * (present - state.recent)
+    state.slow += max(SLOW_RAMP_RATE, 1 / view.reach) * (present - state.slow)
+    state.seasonal = True
 
 
 @vectorised
@@ -207,13 +226,11 @@ def _predict(
             term.bands[last] += weights[band] * share
             rest -= weights[band]
 
-    present, coming = profiles.usual(state, time, step), profiles.usual(state, time + step, step)
-    state.recent += max(RAMP_RATE, 1 / reach) * (present - state.recent)
-    state.slow += max(SLOW_RAMP_RATE, 1 / reach) * (present - state.slow)
+    coming = state.coming
     settled = reach / length  # just after a step, the old typical level says little
     inputs[RAMP], inputs[SLOW_RAMP] = coming - state.recent, coming - state.slow
-    inputs[REVERSION] = settled * (coming + view.typical - newest)
-    inputs[MINUTE_OF_HOUR] = state.hour[profiles.hour_bin(time + step, step)]
+    inputs[REVERSION] = settled * (coming - newest)
+    inputs[MINUTE_OF_HOUR] = state.hour[minutes.hour_bin(time + step, step)]
     inputs[BIAS] = state.error
 
     change = 0.0
@@ -225,23 +242,16 @@ def _predict(
         margin = min(OVERSHOOT * view.noise, high - low)  # an outage's zeros are forecast as zero
         output = min(max(output, low - margin), high + margin)
     term.output = output if view.signed else max(output, 0.0)
-    term.forecast = view.scale * _sinh(term.output)
+    term.forecast = expand(term.output, view.scale)
     term.clipping = term.output - (newest + change)
     term.newest = rest - weights[REVERSION] * settled
     term.bias = weights[BIAS] * inputs[BIAS]
     term.time_of_day = (
         weights[RAMP] * inputs[RAMP]
         + weights[SLOW_RAMP] * inputs[SLOW_RAMP]
-        + weights[REVERSION] * settled * coming
+        + weights[REVERSION] * settled * (coming - view.typical)
         + weights[MINUTE_OF_HOUR] * inputs[MINUTE_OF_HOUR]
     )
-
-
-@subroutine
-def _sinh(value: float) -> float:
-    """By one exponential, which is four times as fast, where that loses no digits."""
-    grown = math.exp(value)
-    return (grown - 1 / grown) / 2 if abs(value) > 0.5 else math.sinh(value)
 
 
 @allocating

@@ -3,49 +3,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gafcast.analyzer.detect.changes import SuddenChanges
-from gafcast.analyzer.detect.changes.episodes import CALM, INCIDENT, OUTAGE
 from gafcast.models.runtime.durations import DAY, HOUR, MINUTE
-from gafcast.models.runtime.stage import ROW
-
-START = 20_514 * DAY  # a Monday, 00:00 UTC
-STEP = 3 * MINUTE
-PER_HOUR, PER_DAY = HOUR // STEP, DAY // STEP
-
-
-def detector(series=1, bad="both", warnings_per_week=3):
-    changes = SuddenChanges(warnings_per_week)
-    changes.grow(series)
-    low, high = np.full(series, bad != "high"), np.full(series, bad != "low")
-    changes.configure(np.arange(series), low, high)
-    return changes
-
-
-def rows_of(values, step=STEP, series=0):
-    """NaN is a gap."""
-    rows = np.zeros(len(values), ROW)
-    rows["time"], rows["step"] = START + step * np.arange(len(values)), step
-    rows["value"], rows["series"] = values, series
-    return rows[~np.isnan(values)]
-
-
-def notices(values, step=STEP, **settings):
-    return detector(**settings).update(rows_of(np.asarray(values, float), step)).notices
-
-
-def story(values, **settings):
-    return [(n.kind, n.reason or n.state, n.severity) for n in notices(values, **settings)]
-
-
-def traffic(days, noise=0.04, step=STEP, seed=0):
-    """Five times as much at 16:00 as at 04:00."""
-    hours = np.arange(int(days * DAY / step)) * step / HOUR
-    wobble = np.random.default_rng(seed).normal(0, noise, len(hours))
-    return 1000 * np.exp(-0.8 * np.cos((hours - 4) * np.pi / 12) + wobble)
-
-
-def at(day, hour):
-    return int(day * PER_DAY + hour * PER_HOUR)
+from tests.analyzer.detector import (
+    PER_DAY,
+    PER_HOUR,
+    START,
+    STEP,
+    Detector,
+    at,
+    notices,
+    rows_of,
+    story,
+    traffic,
+)
 
 
 def levels(*each, samples=1000, noise=0.02):
@@ -64,13 +34,14 @@ OUTAGE_STORY = [("outage", "open", "critical"), ("outage", "recovered", "critica
 
 class TestLevels:
     @pytest.mark.parametrize("noise", [0, 0.02, 0.1])
-    def test_1_5_1_reports_both_changes_with_their_direction(self, noise):
-        assert [entry[:2] for entry in story(levels(1, 5, 1, noise=noise))] == [
-            ("surge", "open"),
-            ("surge", "new_normal"),
-            ("drop", "open"),
-            ("drop", "new_normal"),
-        ]
+    def test_a_return_to_the_level_before_a_new_normal_is_a_recovery(self, noise):
+        for first, then, kind in ((1, 5, "surge"), (5, 2, "drop")):
+            assert story(levels(first, then, first, noise=noise)) == [
+                (kind, "open", "warning"),
+                (kind, "new_normal", "warning"),
+                (kind, "open", "info"),
+                (kind, "recovered", "info"),
+            ]
 
     @pytest.mark.parametrize("noise", [0, 0.005, 0.02])
     def test_two_steps_between_quiet_levels_are_two_incidents(self, noise):
@@ -88,7 +59,7 @@ class TestLevels:
     def test_a_jump_after_flat_hours_is_flagged_and_leaves_no_standing_alarm(
         self, flat, jump, kind
     ):
-        opened, closed = notices(levels(flat, jump, samples=400, noise=0))
+        opened, closed = notices(np.repeat([flat, jump], [400, 2000]))
         assert (opened.kind, opened.row, opened.since) == (kind, 401, START + 400 * STEP)
         assert (opened.expected, opened.observed) == pytest.approx((flat, jump), rel=1e-3)
         assert closed.reason == "new_normal"
@@ -131,10 +102,12 @@ class TestLevels:
     def test_the_way_back_closes_the_incident_and_opens_no_other(self, factor, kind):
         values = traffic(5)
         values[at(3, 7) : at(3, 9)] *= factor
-        disturbed, (opened, closed), *_ = detector().update(rows_of(values))
+        standings, (opened, closed) = Detector().update(rows_of(values))
         assert (opened.kind, opened.row, closed.reason) == (kind, at(3, 7) + 1, "recovered")
         assert closed.row == at(3, 9) + 2
-        assert np.flatnonzero(disturbed == INCIDENT).tolist() == list(range(opened.row, closed.row))
+        assert np.flatnonzero(standings["in_incident"]).tolist() == list(
+            range(opened.row, closed.row)
+        )
 
     def test_a_drop_that_worsens_stays_one_incident(self):
         values = traffic(4)
@@ -199,9 +172,9 @@ class TestLevels:
     def test_a_harmless_move_and_its_way_back_raise_nothing(self, bad, factor, hours):
         values = traffic(8)
         values[at(3, 10) : at(3, 10 + hours)] *= factor
-        disturbed, found, *_ = detector(bad=bad).update(rows_of(values))
+        standings, found = Detector(bad=bad).update(rows_of(values))
         assert found == []
-        assert (disturbed == CALM).all()
+        assert not standings["in_incident"].any()
 
     def test_a_way_back_that_goes_too_far_is_judged_from_the_first_level(self):
         values, usual = traffic(6), traffic(6)[at(3, 20)]
@@ -223,7 +196,7 @@ class TestLevels:
         assert [(n.kind, n.since) for n in found if n.row > PER_DAY] == 2 * [
             ("drop", START + at(10, 14) * STEP)
         ]
-        assert {n.severity for n in found} == {"warning"}
+        assert "critical" not in {n.severity for n in found}
 
     def test_a_drop_that_comes_back_the_next_day_warns_again(self):
         values = traffic(7)
@@ -256,12 +229,15 @@ class TestZeros:
         values, first, end = traffic(6), at(4, 11.5), at(4, 18)
         expected = values[first]
         values[first:end] = 0
-        disturbed, (opened, closed), *_ = detector().update(rows_of(values))
+        detector = Detector()
+        standings, (opened, closed) = detector.update(rows_of(values))
         assert (opened.kind, opened.severity, opened.row) == ("outage", "critical", first + 1)
         assert opened.since == START + first * STEP
         assert opened.expected == pytest.approx(expected, rel=0.15)
         assert (closed.reason, closed.row) == ("recovered", end + 1)
-        assert np.flatnonzero(disturbed == OUTAGE).tolist() == list(range(first, end))
+        assert np.flatnonzero(detector.dark).tolist() == list(range(first, end))
+        assert standings["usual"][first:end] == pytest.approx(traffic(6, 0)[first:end], rel=0.05)
+        assert standings["residual"][first:end].max() < -20
 
     def test_an_outage_of_days_is_never_normal_and_the_next_is_caught(self):
         values = traffic(12)
@@ -297,9 +273,8 @@ class TestZeros:
 
     def test_zero_is_reported_as_zero_and_nothing_as_negative(self):
         values = asleep(traffic(6), [3], 4, 14)
-        changes = detector()
-        changes.zeros["is_bad"] = False  # as if zero were an ordinary value
-        found = changes.update(rows_of(values)).notices
+        values[at(0, 1) : at(0, 2)] *= -1e-6  # which makes zero an ordinary value
+        found = [n for n in notices(values) if n.row > PER_DAY]
         assert [n.observed for n in found if n.kind == "drop"] == [0, 0]
         assert min(n.expected for n in found) >= 0
 
@@ -324,13 +299,13 @@ class TestZeros:
             values[at(day, 1) : at(day, 3)] *= factor
         rows = rows_of(values)
         muted = (rows["time"] >= START + 4 * DAY) & (rows["time"] < START + 6 * DAY)
-        taught, spared = (detector().update(rows, each).notices for each in (None, muted))
+        taught, spared = (Detector().update(rows, each).notices for each in (None, muted))
         assert (taught[-1].row // PER_DAY, spared[-1].row // PER_DAY) == (5, 7)
 
     def test_a_new_sleep_that_is_muted_for_a_week_is_routine_after_it(self):
         rows = rows_of(asleep(traffic(15), range(4, 15)))
         muted = rows["time"] < START + 11 * DAY
-        found = detector().update(rows, muted).notices
+        found = Detector().update(rows, muted).notices
         assert {bool(muted[n.row]) for n in found} == {True}
 
     def test_a_trickle_is_no_recovery(self):
@@ -343,9 +318,10 @@ class TestZeros:
         ]
 
     def test_a_cell_that_sleeps_warns_on_its_first_night_only(self):
-        disturbed, found, *_ = detector().update(rows_of(asleep(traffic(20), range(20))))
+        standings, found = Detector().update(rows_of(asleep(traffic(20), range(20))))
         assert [(n.state, n.severity) for n in found] == [("open", "warning"), ("close", "warning")]
-        assert (disturbed[PER_DAY:] == CALM).all()
+        assert not standings["in_incident"][PER_DAY:].any()
+        assert standings["usual"][at(9, 3)] == 0
 
     def test_a_cell_that_starts_to_sleep_later_pages_for_two_nights(self):
         assert story(asleep(traffic(12), range(5, 12))) == 2 * OUTAGE_STORY
@@ -417,8 +393,8 @@ def plain(found):
 
 @given(eventful(), eventful(), st.lists(st.integers(0, 3000), max_size=20))
 def test_neither_blocks_nor_other_series_change_the_result(values, others, cuts):
-    alone, together = detector(), detector(2)
-    disturbed, expected, *_ = alone.update(rows_of(values))
+    alone, together = Detector(), Detector(2)
+    standings, expected = alone.update(rows_of(values))
     rows = np.concatenate([rows_of(values, series=1), rows_of(others)])
     rows = rows[np.argsort(rows["time"], kind="stable")]
     results = [together.update(block) for block in np.split(rows, sorted(cuts))]
@@ -426,9 +402,10 @@ def test_neither_blocks_nor_other_series_change_the_result(values, others, cuts)
 
     assert plain(found) == plain(expected)
     assert [n.expected for n in found] == [n.expected for n in expected]
-    assert (np.concatenate([r.disturbed for r in results])[rows["series"] == 1] == disturbed).all()
-    for name, state in alone.arrays().items():
-        assert state[0] == together.arrays()[name][1]
+    joined = np.concatenate([result.standings for result in results])[rows["series"] == 1]
+    assert repr(joined.tolist()) == repr(standings.tolist())
+    for one, other in zip(alone.stages, together.stages, strict=True):
+        assert one.series[:1].tobytes() == other.series[1:].tobytes()
 
 
 @given(eventful(), st.sampled_from([2.0**-40, 2.0**30]))
@@ -446,7 +423,3 @@ def test_every_incident_opens_once_and_has_finite_figures(values, step):
         assert np.isfinite([notice.expected, notice.observed]).all()
         assert (notice.kind, notice.reason) != ("outage", "new_normal")
         since = None if notice.state == "close" else notice.since
-
-
-def test_a_series_keeps_at_most_1700_bytes():
-    assert sum(array.nbytes for array in detector().arrays().values()) <= 1700

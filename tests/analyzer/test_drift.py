@@ -216,7 +216,7 @@ def test_weights_that_cannot_wander_are_judged_more_strictly():
     def score(wanders):
         engine = engine_with(trained("dlinear"), window=32)
         update = engine._pipeline.drift.update
-        engine._pipeline.drift.update = lambda *given, **_: update(*given[:3], wanders=wanders)
+        engine._pipeline.drift.update = lambda *given: update(*given[:-1], wanders)
         return feed(engine, smoothed(traffic(CHANGE + 200))).forecasts.records["drift"][-1]
 
     assert score(wanders=False) > score(wanders=True)

@@ -1,342 +1,487 @@
-"""Turns scores and zeros into incidents: one opening, an update when it worsens, one close."""
-
-from typing import TypeAlias
+"""Turns scores and zeros into incidents, each of which lasts as long as its fault."""
 
 import numpy as np
 
-from gafcast.analyzer.detect import lifecycle
-from gafcast.analyzer.detect.changes import limits, routines, severity
-from gafcast.analyzer.detect.changes.limits import BLIP, CLEAR, MATERIAL, PEAK_BINS, PEAK_CAP
-from gafcast.analyzer.detect.changes.routines import EARLIER
-from gafcast.analyzer.detect.changes.units import value_of
-from gafcast.analyzer.detect.lifecycle import Transition
-from gafcast.models.runtime.arrays import Bools, Ints, Record, Records, fields
-from gafcast.models.runtime.compiled import allocating, subroutine
-from gafcast.models.runtime.durations import DAY, HOUR
-
-CALM, INCIDENT, OUTAGE = 0, 1, 2  # a row
-NONE, ZERO, DROP, SURGE = 0, 1, 2, 3  # an incident's kind
-
-
-# The row, what became of the incident, its kind, whether critical, since, expected, observed.
-NoticeFields: TypeAlias = tuple[int, int, int, bool, int, float, float]
-
-BACK_SHARE = 0.4  # of the change may remain in a recovery
-BACK_LIMITS = 0.6  # and no more than this share of the limit, if that is material
-BACK_SAMPLES = 3  # in a row; after an outage, two that are not zero
-SMOOTHING = 0.2  # a sample's weight in the level that a new normal is reported at
-COOLDOWN = 12  # samples after a close, in which the way back still looks like a change
-LONG_COOLDOWN = 3 * DAY  # the same after a harmless move has settled: it may last a long weekend
-WORSE, WORSE_SAMPLES = 0.7, 3  # in level, so twice as far; held for so long, it is worth an update
-SETTLE, SETTLE_SAMPLES = 3 * HOUR, 12  # both must pass before a level is the new normal
-SETTLE_CRITICAL = 12 * HOUR  # a page should not resolve itself before a shift has seen it
-
-
-EPISODES = fields(
-    incident=lifecycle.INCIDENT,
-    held_since="i8",  # the level: since the start, or since it last worsened
-    steady="i8",  # when it was last near its anchor; 0 while it is known to be elsewhere
-    earlier_times=("i8", EARLIER),  # of the last changes, newest first
-    earlier_sizes=("f4", EARLIER),  # negative for a drop
-    exposure="f8",  # ms of samples behind the peaks
-    reference="f8",  # the value that would be expected without the incident
-    reported="f8",  # the value last told, which rides the profile as well
-    size="f4",  # the departure from it at first
-    departure="f4",  # and now, smoothed
-    tolerance="f4",  # the departure that counts as recovered
-    limits=("f4", 2),  # down, up
-    floor="f4",  # the share of CLEAR and MATERIAL that applies
-    peak=("f4", 2),  # of the excursion under way
-    peaks=("f4", (2, PEAK_BINS)),
-    cooldown="i4",  # samples for which the reference still counts after a close
-    peak_age=("u1", 2),
-    countdown="u1",
-    kind="u1",
-    critical_samples="u1",
-    worse="u1",
-    values="u1",  # that were not zero, outside incidents; it stops at 255
-    critical="?",
-    told="?",  # a harmless or routine change is followed too, so that its end is not another
-    low_is_bad="?",
-    high_is_bad="?",
+from gafcast.analyzer.detect import lifecycle, tuning
+from gafcast.analyzer.detect.changes import baseline, levels, limits, routines, severity, usual
+from gafcast.analyzer.detect.changes.episode import (
+    EPISODE,
+    Fault,
+    Gravity,
+    Report,
+    is_reported,
+    report,
+    side,
 )
+from gafcast.analyzer.detect.changes.zeros import Zero
+from gafcast.analyzer.detect.lifecycle import Phase, Transition
+from gafcast.models.runtime.arrays import Record, Records, fields
+from gafcast.models.runtime.compiled import allocating, subroutine
+from gafcast.models.runtime.durations import DAY
+from gafcast.models.scale import expand, median_of_three
+
+SERIES = fields(
+    levels=levels.LEVELS,
+    limits=limits.LIMITS,
+    usual=usual.USUAL,
+    episode=EPISODE,
+    former=EPISODE,  # the last that became the new normal: the way back from it is a recovery
+    routines=routines.ROUTINES,
+)
+
+# How a row stands.
+STANDING = fields(
+    usual="f8",  # what a healthy series would show, in the input's units
+    residual="f4",  # the sample's signed distance from it, in noises; NaN until known
+    noise="f4",  # in level, so that the sample over `usual` is about exp(residual * noise)
+    in_incident="?",  # one that is reported
+    opened="?",  # by this row, whether or not it is reported
+    shows_incident="?",  # and it is not on the way back
+)
+
+_DEVIATION = np.sqrt(np.pi / 2)  # of Gaussian noise, in mean distances
 
 
 @allocating
 def follow(
-    episodes: Records,
+    states: Records,
     rows: Records,
+    local: Records,
+    rules: Records,
     meanings: Records,
-    readings: Records,
+    seasons: Records,
     warnings_per_week: float,
-    disturbed: Ints,
-    standing: Bools,
-    norms: Records,
-) -> list[NoticeFields]:
-    transitions = [(0, 0, 0, False, 0, 0.0, 0.0) for _ in range(0)]
-    for index, row in enumerate(rows):
-        state, meaning, reading = episodes[row.series], meanings[index], readings[index]
-        if meaning.entered_service:
-            state.exposure = state.countdown = state.cooldown = state.steady = 0
-        if state.countdown == 0:
-            limits.calibrate(state, warnings_per_week, row.step)
-        state.countdown -= 1
-        if state.kind or state.cooldown:
-            state.reference = value_of(
-                _reference(state, reading) + reading.seasonal_delta, reading.unit
-            )
-            state.reported = value_of(
-                _reported(state, reading) + reading.seasonal_delta, reading.unit
-            )
-
-        if meaning.outage:
-            _outage(state, index, meaning, reading, transitions)
-        elif meaning.withheld:
-            state.incident.calm = 0
-        elif state.kind == ZERO:
-            calm = row.value != 0 and not meaning.flapping
-            if lifecycle.advance(state.incident, calm, 2, False) == Transition.RECOVERED:
-                _after_outage(state, index, row, reading, transitions)
-        else:
-            if abs(reading.level - reading.anchored) < MATERIAL:
-                state.steady = row.time
-            # A change that ends may have gone right through, to the other side.
-            free = not state.kind or _during_change(state, index, row, reading, transitions)
-            if free and (_is_sudden(state, row, reading) or _has_slid(state, row, reading)):
-                _open(state, index, row, meaning.muted, reading, transitions)
-
-        _describe(state, row, meaning, reading, norms[index])
-        dark = meaning.suspect or meaning.outage
-        disturbed[index] = OUTAGE if dark else INCIDENT if state.kind and state.told else CALM
-        shown = dark or (state.kind != ZERO and not (state.incident.calm or meaning.withheld))
-        standing[index] = state.kind != NONE and shown
-    return transitions
-
-
-@subroutine
-def _describe(state: Record, row: Record, meaning: Record, reading: Record, norm: Record) -> None:
-    asleep = meaning.withheld and not (meaning.suspect or meaning.outage)
-    usual = _reference(state, reading) if state.kind and state.told else reading.anchored
-    norm.usual = 0.0 if asleep else value_of(usual, reading.unit)
-    norm.noise = reading.noise
-    norm.residual = (reading.level - usual) / reading.noise
-    if asleep or not reading.known:
-        norm.residual = np.nan
-
-
-@subroutine
-def _reference(state: Record, reading: Record) -> float:
-    return float(np.arcsinh(state.reference / reading.unit))
-
-
-@subroutine
-def _reported(state: Record, reading: Record) -> float:
-    return float(np.arcsinh(state.reported / reading.unit))
-
-
-@subroutine
-def _tell(
-    state: Record, index: int, move: Transition, observed: float, transitions: list[NoticeFields]
-) -> None:
-    state.reported = observed
-    if state.told:
-        kind = int(state.kind)
-        transitions.append(
-            (
-                index,
-                move.value,
-                kind,
-                state.critical,
-                state.incident.since,
-                state.reference,
-                observed,
-            )
+    standings: Records,
+) -> list[Report]:
+    reports = [(0, 0, 0, 0, 0, 0.0, 0.0) for _ in range(0)]
+    change = np.zeros(1, levels.CHANGE)[0]
+    for at in range(len(rows)):
+        row, rule, meaning, season = rows[at], rules[at], meanings[at], seasons[at]
+        state = states[row.series]
+        episode = state.episode
+        if season.restarted:
+            _restart(state, row, season, at, reports)
+        _keep_up(state, row, season)
+        levels.ride(state.levels, season, meaning.zero != Zero.ORDINARY.value)
+        limits.calibrate(
+            state.limits, warnings_per_week, rule.low_is_bad and rule.high_is_bad, row.step
         )
-    if move in (Transition.RECOVERED, Transition.SETTLED):
-        lifecycle.end(state.incident, move)
-        state.kind, state.critical, state.critical_samples = NONE, False, 0
-        state.cooldown = COOLDOWN if move == Transition.RECOVERED else 0
+        _describe(state, meaning, season, standings[at])
+        fault = episode.fault
+
+        if meaning.zero == Zero.OUTAGE.value:
+            _in_outage(state, meaning, season, at, reports)
+        elif meaning.zero == Zero.ORDINARY.value:
+            levels.read(state.levels, row, season.level, season, change)
+            if episode.fault == Fault.OUTAGE.value:
+                _after_outage(state, row, rule, meaning, season, at, reports)
+            elif episode.fault:
+                _during_change(state, row, rule, meaning, season, change, at, reports)
+            elif _is_sudden(state, rule, meaning, season, change):
+                if not _returns(state, season, change, at, reports):
+                    _open_sudden(
+                        state, row, local[at].time, rule, meaning, season, change, at, reports
+                    )
+            elif usual.has_slid(state.usual, row, rule, season):
+                _open_slide(state, row, rule, season, at, reports)
+            else:
+                _note_jump(state, change.jump, local[at].time, meaning, season)
+                usual.follow(state.usual, row, season, state.levels.medium)
+        elif meaning.zero == Zero.ASLEEP.value:
+            state.levels.asleep = True
+        elif meaning.zero == Zero.SUSPECT.value and episode.fault:
+            lifecycle.advance(episode.incident, False, 1, False)
+
+        judged = meaning.zero == Zero.ORDINARY.value or meaning.zero == Zero.SUSPECT.value
+        if (
+            judged
+            and not is_reported(episode)
+            and severity.is_collapse(state, row.value, row.step, rule, season)
+        ):
+            _open_collapse(state, row, rule, season, at, reports)
+        _mark(episode, fault, meaning, standings[at])
+    return reports
 
 
 @subroutine
-def _is_sudden(state: Record, row: Record, reading: Record) -> bool:
-    """If so, the change is begun."""
-    up, score = int(reading.score > 0), abs(reading.score)
-    if state.values < 255 and row.value:
-        state.values += 1
-    if state.cooldown:
-        reference = _reference(state, reading)
-        home = abs(reading.expected - reference) < state.tolerance
-        state.cooldown = min(state.cooldown - 1, COOLDOWN) if home else state.cooldown - 1
-        score = min(score, (2 * up - 1) * (reading.changed - reference) / reading.noise)
-    limits.follow_peaks(state, up, score)
-    if score <= state.limits[up] or score * max(1 / CLEAR, reading.noise / MATERIAL) < state.floor:
-        return False
-    if not state.cooldown:
-        state.reference = value_of(reading.expected, reading.unit)
-    state.kind, state.incident.since = SURGE if up else DROP, reading.since
-    _begin_change(state, abs(reading.changed - _reference(state, reading)), reading.since, reading)
-    return True
+def _restart(state: Record, row: Record, season: Record, at: int, reports: list[Report]) -> None:
+    if state.episode.fault:
+        report(state.episode, Transition.RESTARTED, row.value, season, at, reports)
+    levels.restart(state.levels, row.step)
+    state.limits.exposure = state.limits.countdown = state.former.fault = 0
+    state.usual.samples = state.usual.steady = state.usual.astray = state.usual.baseline.offset = 0
 
 
 @subroutine
-def _has_slid(state: Record, row: Record, reading: Record) -> bool:
-    """Whether it has reached a grave level by no sudden move. If so, the change is begun."""
-    if not (reading.astray or state.critical_samples):
-        return False
-    if not severity.holds(
-        state, severity.is_critically_astray(state, row.value, reading), row.step
+def _keep_up(state: Record, row: Record, season: Record) -> None:
+    """With the profile, and with the time."""
+    episode, former, old_unit = state.episode, state.former, state.levels.unit * season.rescaled
+    if season.unit != old_unit:
+        for kept in (state.usual.baseline, episode.reference, former.reference):
+            baseline.carry(kept, state.levels.shape, old_unit, season)
+    if season.known and not state.usual.samples:  # its first day is now its profile
+        baseline.place(state.usual.baseline, season.shape, season)
+        state.usual.samples, former.fault = 1, Fault.NONE.value
+    if episode.fault or former.fault:
+        elapsed = (
+            min(max(row.advance, 1), tuning.LONG_GAP) * row.step
+        )  # a wrong time must not count
+        episode.held, former.held = episode.held + elapsed, former.held + elapsed
+        episode.incident.since = min(episode.incident.since, row.time)
+        former.incident.since = min(former.incident.since, row.time)
+        if former.held > tuning.FORMER_MEMORY:
+            former.fault = Fault.NONE.value
+        if episode.unseasoned and season.known:
+            baseline.copy(state.usual.baseline, episode.reference)
+            episode.unseasoned = False
+
+
+@subroutine
+def _describe(state: Record, meaning: Record, season: Record, standing: Record) -> None:
+    level = baseline.level(state.usual.baseline, season)
+    hourly = 1 + state.levels.hourly_noises[season.hour] / 2
+    standing.noise = _DEVIATION * max(state.usual.spread * hourly, tuning.LEAST_NOISE)
+    standing.usual = expand(level, season.unit)
+    standing.residual = (season.level - level) / standing.noise
+    if meaning.zero == Zero.ASLEEP.value or not (standing.usual > 0 or meaning.signed):
+        standing.usual = 0
+    routine = state.episode.fault and state.episode.severity == Gravity.ROUTINE.value
+    unjudged = meaning.zero == Zero.ASLEEP.value or meaning.zero == Zero.INCONCLUSIVE.value
+    if routine or unjudged or not (season.known and state.usual.samples > tuning.WARM_UP):
+        standing.residual = np.nan
+
+
+@subroutine
+def _mark(episode: Record, fault_before: int, meaning: Record, standing: Record) -> None:
+    dark = meaning.zero == Zero.OUTAGE.value or meaning.zero == Zero.SUSPECT.value
+    changed = episode.fault != Fault.OUTAGE.value and meaning.zero == Zero.ORDINARY.value
+    standing.in_incident, standing.opened = (
+        is_reported(episode),
+        episode.fault and episode.fault != fault_before,
+    )
+    standing.shows_incident = episode.fault and (
+        dark or (changed and episode.incident.phase == Phase.OPEN.value)
+    )
+
+
+@subroutine
+def _is_sudden(
+    state: Record, rule: Record, meaning: Record, season: Record, change: Record
+) -> bool:
+    up, score, floor = int(change.score > 0), abs(change.score), state.limits.floor
+    limits.follow_peaks(state.limits, up, score)
+    if score <= max(
+        state.limits.scores[up], floor * levels.weight(state.levels, tuning.LEAST_SCORE)
     ):
         return False
-    state.kind, state.incident.since, state.critical = (
-        SURGE if reading.astray > 0 else DROP,
-        state.steady,
-        True,
-    )
-    state.reference = value_of(reading.anchored, reading.unit)
-    _begin_change(state, abs(reading.level - _reference(state, reading)), row.time, reading)
+    material = tuning.MATERIAL_SHARE if rule.share else levels.weight(state.levels, tuning.MATERIAL)
+    if score < floor * min(levels.weight(state.levels, tuning.CLEAR), material / change.noise):
+        return False
+    if meaning.whole and abs(change.changed - change.expected) < tuning.MATERIAL[0]:
+        return (
+            abs(expand(change.changed, season.unit) - expand(change.expected, season.unit))
+            > tuning.ROUNDING
+        )
     return True
 
 
 @subroutine
-def _open(
-    state: Record,
-    index: int,
-    row: Record,
-    muted: bool,
-    reading: Record,
-    transitions: list[NoticeFields],
+def _note_jump(
+    state: Record, jump: float, local_time: int, meaning: Record, season: Record
 ) -> None:
-    up = int(state.kind == SURGE)
-    state.told, state.cooldown = state.high_is_bad if up else state.low_is_bad, 0
-    state.values -= min(state.values, (row.time - state.held_since) // row.step + 1)
-    size = state.size if up else -state.size
-    routine = routines.recurs(state, size)
-    if routine:
-        state.told, state.critical, state.peak[up] = False, False, 0
-    if routine or not muted:  # maintenance starts no routine
-        routines.remember(state, size)
-    _tell(
-        state,
-        index,
-        Transition.OPENED,
-        value_of(_reference(state, reading) + size, reading.unit),
-        transitions,
-    )
+    """A step that the profile has learned stays a routine, so that it may come early or late."""
+    if jump and season.known and not meaning.muted:
+        distance = season.level - baseline.level(state.usual.baseline, season)
+        if abs(distance) < tuning.TOWARDS_USUAL * abs(jump):
+            routines.remember(state.routines, local_time, jump, True)
 
 
 @subroutine
-def _begin_change(state: Record, size: float, time: int, reading: Record) -> None:
-    state.size = state.departure = size
-    state.held_since = time
-    near = max(BACK_LIMITS * state.limits[int(state.kind == SURGE)] * reading.noise, MATERIAL)
-    state.tolerance = min(BACK_SHARE * size, near)
-    state.critical_samples = state.worse = 0
-    lifecycle.begin(state.incident)
+def _returns(state: Record, season: Record, change: Record, at: int, reports: list[Report]) -> bool:
+    """Whether the change only goes back: to the usual level, or the one before a new normal."""
+    former, healthy = state.former, baseline.level(state.usual.baseline, season)
+    move = change.changed - change.expected
+    if (
+        state.usual.samples > tuning.WARM_UP
+        and (change.changed - healthy) / move < tuning.TOWARDS_USUAL
+    ):
+        levels.return_to(state.levels, change.changed, healthy)
+        return True
+    if not former.fault or side(former) * change.score > 0:
+        return False
+    old = baseline.level(former.reference, season)
+    if side(former) * (change.changed - old) > tuning.BACK_SHARE * side(former) * (
+        change.expected - old
+    ):
+        return False
+    former.severity = min(former.severity, Gravity.INFO.value)
+    for transition in (Transition.OPENED, Transition.RECOVERED):
+        report(former, transition, expand(change.changed, season.unit), season, at, reports)
+    baseline.copy(former.reference, state.usual.baseline)
+    state.limits.peak[int(change.score > 0)] = 0
+    levels.return_to(state.levels, old, old)
+    return True
+
+
+@subroutine
+def _begin(
+    state: Record, way: int, size: float, noise: float, rule: Record, season: Record
+) -> None:
+    """A drop or a surge of this `size`, from the reference that is set."""
+    episode = state.episode
+    episode.fault = Fault.SURGE.value if way > 0 else Fault.DROP.value
+    bad = rule.high_is_bad if way > 0 else rule.low_is_bad
+    episode.severity = Gravity.WARNING.value if bad else Gravity.HARMLESS.value
+    episode.gap = episode.reported_gap = size
+    episode.noise, episode.unseasoned = noise, not season.known
+    near = tuning.BACK_LIMITS * state.limits.scores[int(way > 0)] * noise
+    material = tuning.MATERIAL_SHARE if rule.share else tuning.MATERIAL[0]
+    episode.tolerance = min(tuning.BACK_SHARE * size, max(near, material))
+    episode.held = episode.changing = episode.worse = episode.size = state.usual.astray = 0
+    lifecycle.begin(episode.incident)
+
+
+@subroutine
+def _open_sudden(
+    state: Record,
+    row: Record,
+    local_time: int,
+    rule: Record,
+    meaning: Record,
+    season: Record,
+    change: Record,
+    at: int,
+    reports: list[Report],
+) -> None:
+    episode, way = state.episode, 1 if change.score > 0 else -1
+    # After a step that the series did not take with its profile, the expectation is far from both.
+    healthy = baseline.level(state.usual.baseline, season)
+    reference = median_of_three(change.expected, change.before, healthy)
+    if (
+        abs(reference - change.expected) < tuning.MATERIAL[0]
+        or way * (change.changed - reference) <= 0
+    ):
+        reference = change.expected
+    size, move = way * (change.changed - reference), change.changed - change.before
+    baseline.place(episode.reference, reference, season)
+    _begin(state, way, size, change.noise, rule, season)
+    episode.incident.since, episode.size = change.since, min(size, way * move)
+    state.usual.nonzero -= min(state.usual.nonzero, (row.time - change.since) // row.step)
+
+    began, young = local_time - (row.time - change.since), state.limits.exposure < 2 * DAY
+    episode.excused = routines.excuse(state.routines, began, move, young) if way * move > 0 else 0
+    if episode.excused:
+        episode.severity = min(episode.severity, Gravity.ROUTINE.value)
+        state.limits.peak[int(way > 0)] = 0
+    if episode.excused or not meaning.muted:  # maintenance starts no routine
+        routines.remember(state.routines, began, move, False)
+    report(episode, Transition.OPENED, expand(change.changed, season.unit), season, at, reports)
+
+
+@subroutine
+def _open_slide(
+    state: Record, row: Record, rule: Record, season: Record, at: int, reports: list[Report]
+) -> None:
+    episode = state.episode
+    baseline.copy(state.usual.baseline, episode.reference)
+    move = season.level - baseline.level(episode.reference, season)
+    _begin(state, 1 if move > 0 else -1, abs(move), state.levels.noise, rule, season)
+    episode.incident.since = min(state.usual.steady, row.time)
+    report(episode, Transition.OPENED, row.value, season, at, reports)
+
+
+@subroutine
+def _open_collapse(
+    state: Record, row: Record, rule: Record, season: Record, at: int, reports: list[Report]
+) -> None:
+    state.usual.steady = row.time
+    _open_slide(state, row, rule, season, at, reports)
+    state.episode.size, state.episode.changing = state.episode.gap, 1
 
 
 @subroutine
 def _during_change(
-    state: Record, index: int, row: Record, reading: Record, transitions: list[NoticeFields]
-) -> bool:
-    """Returns whether it has recovered."""
-    up = int(state.kind == SURGE)
-    side, reference = 2 * up - 1, _reference(state, reading)
-    departure = side * (reading.level - reference)
-    state.departure += SMOOTHING * (departure - state.departure)
-    recovered = _is_back(state, up, departure, reading)
-    if state.peak[up]:
-        state.peak[up] = max(state.peak[up], side * reading.score)
-        if state.incident.age > BLIP:
-            limits.count_peak(state, up, min(state.peak[up], PEAK_CAP * state.limits[up]))
-        elif recovered:
-            limits.count_peak(state, up, state.peak[up])
-    if recovered:
-        _tell(state, index, Transition.RECOVERED, row.value, transitions)
-        return True
-
-    if state.told and _worsens(state, up, row, reading):
-        state.departure = side * (reading.level - _reference(state, reading))
-        state.held_since, state.worse = row.time, 0
-        _tell(state, index, Transition.UPDATED, row.value, transitions)
-    lasted = row.time - state.held_since >= (SETTLE_CRITICAL if state.critical else SETTLE)
-    undecided = state.incident.calm or (state.critical_samples and not state.critical)
-    if lasted and state.incident.age >= SETTLE_SAMPLES and not undecided:
-        if state.critical or not state.told:
-            state.steady = 0  # or the same loss would be found again, as a slide
-        _tell(
-            state,
-            index,
-            Transition.SETTLED,
-            value_of(reference + side * state.departure, reading.unit),
-            transitions,
-        )
-        if not (state.high_is_bad if up else state.low_is_bad):
-            state.cooldown = max(LONG_COOLDOWN // row.step, COOLDOWN)
-    return False
-
-
-@subroutine
-def _worsens(state: Record, up: int, row: Record, reading: Record) -> bool:
-    if not state.critical:
-        critical_samples = severity.is_critical(
-            state, up, _reference(state, reading), row.value, reading
-        )
-        slid = reading.astray == 2 * up - 1 and severity.is_critically_astray(
-            state, row.value, reading
-        )
-        if severity.holds(state, critical_samples or slid, row.step):
-            state.critical = True
-            if not critical_samples:
-                state.reference = value_of(reading.anchored, reading.unit)
-            return True
-        if state.critical_samples:
-            return False
-    further = (2 * up - 1) * (reading.level - _reported(state, reading))
-    state.worse = state.worse + 1 if further > max(WORSE, state.limits[up] * reading.noise) else 0
-    return bool(state.worse >= WORSE_SAMPLES)
-
-
-@subroutine
-def _is_back(state: Record, up: int, departure: float, reading: Record) -> bool:
-    transition = lifecycle.advance(state.incident, departure < state.tolerance, BACK_SAMPLES, False)
-    # With no profile yet the reference stands still, so a like jump back must do.
-    side = 2 * up - 1
-    jump = side * (reading.expected - reading.changed)
-    sudden = -side * reading.score > state.limits[1 - up]
-    if not reading.known and sudden and abs(jump - state.size) < BACK_SHARE * state.size:
-        state.reference = value_of(reading.changed, reading.unit)
-        return True
-    return transition == Transition.RECOVERED
-
-
-@subroutine
-def _outage(
-    state: Record, index: int, meaning: Record, reading: Record, transitions: list[NoticeFields]
+    state: Record,
+    row: Record,
+    rule: Record,
+    meaning: Record,
+    season: Record,
+    change: Record,
+    at: int,
+    reports: list[Report],
 ) -> None:
-    state.incident.calm = 0
-    if state.kind == SURGE or (state.kind and not state.told):
-        _tell(state, index, Transition.RECOVERED, 0.0, transitions)
-    move = Transition.UPDATED if state.kind else Transition.OPENED
-    if move == Transition.OPENED:
-        if not 0 < state.cooldown <= COOLDOWN:
-            state.reference = value_of(reading.expected, reading.unit)
-        state.incident.since, state.cooldown, state.told = meaning.since, 0, True
-    if state.kind != ZERO or (meaning.certain and not state.critical):
-        lifecycle.begin(state.incident)
-        state.kind, state.critical = ZERO, state.critical or meaning.certain
-        _tell(state, index, move, 0.0, transitions)
+    episode, way = state.episode, side(state.episode)
+    departure = _departure(state, season)
+    if way * change.score > state.limits.scores[int(way > 0)]:
+        episode.size = max(episode.size, min(way * (change.changed - change.before), departure))
+    settle = tuning.SETTLE_CRITICAL if episode.severity == Gravity.CRITICAL.value else tuning.SETTLE
+    if episode.unseasoned:
+        settle = tuning.SETTLE_UNSEASONED
+    overdue = (
+        episode.held >= settle
+        and episode.incident.age >= tuning.SETTLE_SAMPLES
+        and not episode.changing
+    )
+    transition = lifecycle.advance(
+        episode.incident, departure < episode.tolerance, tuning.BACK_SAMPLES, overdue
+    )
+    # With no profile yet the reference stands still, so a like jump back must do.
+    jumps_back = not season.known and -way * change.score > state.limits.scores[int(way < 0)]
+    jump = way * (change.expected - change.changed)
+    if jumps_back and abs(jump - episode.size) < tuning.BACK_SHARE * episode.size:
+        baseline.place(episode.reference, change.changed, season)
+        transition = Transition.RECOVERED
+    _count_peak(state, change.score, transition != Transition.NONE)
+
+    if transition == Transition.RECOVERED:
+        _recover(state, row, season, at, reports)
+    elif transition == Transition.SETTLED:
+        _settle(state, season, at, reports)
+    elif episode.severity != Gravity.HARMLESS.value:
+        _review(state, row, rule, meaning, season, at, reports)
+
+
+@subroutine
+def _departure(state: Record, season: Record) -> float:
+    """In level, from the reference. After some hours the usual level is as good a guess."""
+    episode, way = state.episode, side(state.episode)
+    reference, healthy = (
+        baseline.level(episode.reference, season),
+        baseline.level(state.usual.baseline, season),
+    )
+    stale = episode.held >= tuning.REFERENCE_MEMORY and state.usual.samples > tuning.WARM_UP
+    if stale and abs(season.level - healthy) < min(
+        abs(season.level - reference), episode.tolerance
+    ):
+        baseline.copy(state.usual.baseline, episode.reference)
+        reference = healthy
+    return float(way * (season.level - reference))
+
+
+@subroutine
+def _count_peak(state: Record, score: float, ended: bool) -> None:
+    """One that is soon over was a burst, and counts in full towards the limit."""
+    way = side(state.episode)
+    up = int(way > 0)
+    if state.limits.peak[up]:
+        state.limits.peak[up] = max(state.limits.peak[up], way * score)
+        lasting = state.episode.incident.age > tuning.BURST
+        if lasting or ended:
+            limits.count_peak(state.limits, up, lasting)
+
+
+@subroutine
+def _review(
+    state: Record,
+    row: Record,
+    rule: Record,
+    meaning: Record,
+    season: Record,
+    at: int,
+    reports: list[Report],
+) -> None:
+    """Report it again if its severity has changed or it has got worse. A routine then is none."""
+    episode, limit = state.episode, state.limits.scores[int(side(state.episode) > 0)]
+    routine = episode.severity == Gravity.ROUTINE.value
+    changed = not routine and severity.changes(
+        state, row.value, row.step, rule, meaning.signed, season
+    )
+    gap = severity.gap(episode, row.value, season)
+    worse = severity.worsens(episode, gap, limit, rule) and not (
+        episode.changing or episode.unseasoned
+    )
+    if (
+        changed
+        or worse
+        or (routine and episode.held > episode.excused and not episode.incident.calm)
+    ):
+        episode.severity = max(episode.severity, Gravity.WARNING.value)
+        episode.gap = episode.reported_gap = gap
+        episode.held = episode.worse = 0
+        report(
+            episode,
+            Transition.OPENED if routine else Transition.UPDATED,
+            row.value,
+            season,
+            at,
+            reports,
+        )
+
+
+@subroutine
+def _recover(state: Record, row: Record, season: Record, at: int, reports: list[Report]) -> None:
+    """If it has gone right through to the other side, that is then found as a change of its own."""
+    episode = state.episode
+    reference = baseline.level(episode.reference, season)
+    lately = (state.levels.levels[0] + state.levels.levels[1]) / 2
+    short = side(episode) * (lately - reference) > 0 and episode.fault != Fault.OUTAGE.value
+    slow = baseline.level(state.usual.baseline, season)
+    levels.return_to(state.levels, lately if short else reference, slow)
+    report(episode, Transition.RECOVERED, row.value, season, at, reports)
+
+
+@subroutine
+def _settle(state: Record, season: Record, at: int, reports: list[Report]) -> None:
+    episode, former = state.episode, state.former
+    if former.fault != episode.fault:  # after two falls, the level to return to is the first
+        baseline.copy(episode.reference, former.reference)
+        former.fault, former.severity = episode.fault, episode.severity
+        former.incident.since = episode.incident.since
+    former.held = 0
+    baseline.place(state.usual.baseline, state.levels.medium, season)
+    report(
+        episode, Transition.SETTLED, expand(state.levels.medium, season.unit), season, at, reports
+    )
+
+
+@subroutine
+def _in_outage(
+    state: Record, meaning: Record, season: Record, at: int, reports: list[Report]
+) -> None:
+    episode = state.episode
+    if episode.fault == Fault.SURGE.value or (episode.fault and not is_reported(episode)):
+        report(episode, Transition.RECOVERED, 0.0, season, at, reports)
+    transition = Transition.UPDATED if episode.fault else Transition.OPENED
+    if transition == Transition.OPENED:
+        baseline.place(episode.reference, state.levels.medium, season)
+        episode.incident.since, episode.unseasoned, episode.held = (
+            meaning.since,
+            not season.known,
+            0,
+        )
+        episode.severity = Gravity.WARNING.value
+    lifecycle.begin(episode.incident)
+    if episode.held >= tuning.REFERENCE_MEMORY and state.usual.samples > tuning.WARM_UP:
+        baseline.copy(state.usual.baseline, episode.reference)
+    certain = meaning.certain and episode.severity != Gravity.CRITICAL.value
+    if episode.fault != Fault.OUTAGE.value or certain:
+        episode.fault = Fault.OUTAGE.value
+        episode.severity = Gravity.CRITICAL.value if certain else episode.severity
+        report(episode, transition, 0.0, season, at, reports)
 
 
 @subroutine
 def _after_outage(
-    state: Record, index: int, row: Record, reading: Record, transitions: list[NoticeFields]
+    state: Record,
+    row: Record,
+    rule: Record,
+    meaning: Record,
+    season: Record,
+    at: int,
+    reports: list[Report],
 ) -> None:
-    missing = _reference(state, reading) - reading.level
-    trickle = missing > max(np.log(severity.GRAVE), state.limits[0] * reading.noise)
-    if trickle:  # which is no recovery
-        state.kind = DROP
-        _begin_change(state, missing, row.time, reading)
-        _tell(state, index, Transition.UPDATED, row.value, transitions)
+    episode = state.episode
+    flows = row.value != 0 and not meaning.flapping
+    if (
+        lifecycle.advance(episode.incident, flows, tuning.BACK_FROM_OUTAGE, False)
+        == Transition.NONE
+    ):
+        return
+    missing, was = baseline.level(episode.reference, season) - season.level, episode.severity
+    if missing > max(-np.log(rule.critical_ratio), state.limits.scores[0] * state.levels.noise):
+        _begin(state, -1, missing, state.levels.noise, rule, season)  # a trickle is no recovery
+        episode.severity, episode.size = was, missing
+        episode.gap = episode.reported_gap = severity.gap(episode, row.value, season)
+        report(episode, Transition.UPDATED, row.value, season, at, reports)
     else:
-        _tell(state, index, Transition.RECOVERED, row.value, transitions)
+        _recover(state, row, season, at, reports)

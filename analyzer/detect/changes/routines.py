@@ -1,33 +1,65 @@
-"""A change that comes at the same time each day, such as a carrier shut down at night, is routine.
+"""A change that comes at the same local time each day or each week is routine.
 
-The state is part of a series' episode record.
+The seasonal profile learns such a step too, but only to a quarter of an hour, and after some days.
 """
 
-from gafcast.analyzer.detect.changes.zeros import LEEWAY
-from gafcast.models.runtime.arrays import Record
+import numpy as np
+
+from gafcast.analyzer.detect import tuning
+from gafcast.models.runtime.arrays import Record, fields
 from gafcast.models.runtime.compiled import subroutine
-from gafcast.models.runtime.durations import DAY
+from gafcast.models.runtime.durations import DAY, MINUTE
 
-EARLIER = 12  # changes remembered: a routine has two a day
-ROUTINE_DAYS = 4  # looked back on, so that a Monday finds two working days
-ROUTINE_GROWTH = 1.5  # a change more than this many times the earlier ones is another matter
+KEPT = 12  # times of day: a routine has two
+_HISTORY = 15  # days, for the same weekday twice
+_LAST_DAYS = (2 << tuning.ROUTINE_DAYS) - 2
+_LAST_WEEKS = 1 << 7 | 1 << 14
 
-
-@subroutine
-def recurs(state: Record, size: float) -> bool:
-    """Whether earlier days had a change like this one."""
-    days = 0  # a bit for each
-    for at in range(EARLIER):
-        day, into = divmod(state.incident.since - state.earlier_times[at] + LEEWAY, DAY)
-        if 1 <= day <= ROUTINE_DAYS and into <= 2 * LEEWAY:
-            days |= (state.earlier_sizes[at] / size * ROUTINE_GROWTH >= 1) << day
-    several = days & (days - 1) != 0
-    return bool(several or (days != 0 and state.exposure < 2 * DAY))
+ROUTINES = fields(
+    minutes=("i4", KEPT),  # since the epoch, of the latest change at each time of day
+    sizes=("f4", KEPT),  # negative for a drop
+    days=("u2", KEPT),  # bit n: there was one n days before that
+    learned=("u1", KEPT),  # the profile has that step too
+)
 
 
 @subroutine
-def remember(state: Record, size: float) -> None:
-    for at in range(EARLIER - 1, 0, -1):
-        state.earlier_times[at] = state.earlier_times[at - 1]
-        state.earlier_sizes[at] = state.earlier_sizes[at - 1]
-    state.earlier_times[0], state.earlier_sizes[0] = state.incident.since, size
+def _earlier_days(routines: Record, at: int, time: int, size: float) -> int:
+    """Bit n: this entry had a change like this one n days ago."""
+    days, into = divmod(time - int(routines.minutes[at]) * MINUTE + tuning.LEEWAY, DAY)
+    alike = routines.sizes[at] / size * tuning.ROUTINE_GROWTH >= 1
+    return (
+        int(np.int64(routines.days[at]) << days)
+        if alike and 0 <= days < _HISTORY and into <= 2 * tuning.LEEWAY
+        else 0
+    )
+
+
+@subroutine
+def excuse(routines: Record, time: int, size: float, young: bool) -> int:
+    """For how long this change passes for a routine; 0 if it is none.
+
+    Twice is a routine, or once if the series is too `young` for more. One that the profile has
+    learned can only be early or late.
+    """
+    days, learned = 0, False
+    for at in range(KEPT):
+        earlier = _earlier_days(routines, at, time, size)
+        days, learned = days | earlier, learned or (earlier > 1 and routines.learned[at] > 0)
+    lately = days & _LAST_DAYS
+    if lately & (lately - 1) or (lately and young) or days & _LAST_WEEKS == _LAST_WEEKS:
+        return tuning.LEEWAY + tuning.STEADY if learned else tuning.SETTLE
+    return 0
+
+
+@subroutine
+def remember(routines: Record, time: int, size: float, learned: bool) -> None:
+    """In place of a like change at that time of day, or else of the oldest."""
+    chosen, days = 0, 0
+    for at in range(KEPT):
+        if not days:
+            days = _earlier_days(routines, at, time, size)
+            if days or routines.minutes[at] < routines.minutes[chosen]:
+                chosen = at
+    routines.minutes[chosen], routines.sizes[chosen] = time // MINUTE % 2**31, size
+    routines.days[chosen], routines.learned[chosen] = (days | 1) % 2**_HISTORY, learned

@@ -1,48 +1,109 @@
-"""When a drop or a surge is *grave*: worth a page. The state is part of the episode record."""
+"""When a drop or a surge pages, when it no longer does, and when it has got worse."""
 
-import numpy as np
+import math
 
-from gafcast.analyzer.detect.changes.units import value_of
+from gafcast.analyzer.detect import tuning
+from gafcast.analyzer.detect.changes import baseline, usual
+from gafcast.analyzer.detect.changes.episode import Gravity, side
 from gafcast.models.runtime.arrays import Record
 from gafcast.models.runtime.compiled import subroutine
 from gafcast.models.runtime.durations import DAY, HOUR
 
-GRAVE = 10.0  # a change by this factor can be critical
-GRAVE_LIMITS = 1.5  # if it is also this far out for its series
-GRAVE_LOSS = 1.0  # and, for a drop, this far in level under the last few days: about a third
-GRAVE_SAMPLES, GRAVE_TIME = 5, 2 * HOUR  # and holds for either
+
+@subroutine
+def gap(episode: Record, value: float, season: Record) -> float:
+    """How far the value is past the reference. A ratio shows a fall that levels near 0 do not."""
+    if episode.severity == Gravity.CRITICAL.value and side(episode) < 0 < value:
+        expected = baseline.value(episode.reference, season)
+        if expected > 0:
+            return math.log(expected) - math.log(value)
+    return float(side(episode) * (season.level - baseline.level(episode.reference, season)))
 
 
 @subroutine
-def is_critical(state: Record, up: int, level: float, value: float, reading: Record) -> bool:
-    """Whether the value is worth a page, where this level was expected."""
-    if state.exposure <= DAY:  # on the first day, it may yet prove routine
+def is_collapse(state: Record, value: float, step: int, rule: Record, season: Record) -> bool:
+    """Whether one sample of a success rate is an incident by itself."""
+    if not (rule.share and rule.low_is_bad and step >= HOUR):
         return False
-    expected = value_of(level, reading.unit)
+    return bool(value < tuning.COLLAPSE * baseline.value(state.usual.baseline, season))
+
+
+@subroutine
+def changes(
+    state: Record, value: float, step: int, rule: Record, signed: bool, season: Record
+) -> bool:
+    """Count this sample, and change the severity once that has been called for long enough."""
+    episode = state.episode
+    if episode.severity == Gravity.CRITICAL.value:
+        called = _has_eased(episode, value, rule, season)
+        episode.changing = episode.changing + 1 if called else 0
+        due = (
+            episode.changing * step >= tuning.EASED_TIME
+            and episode.changing >= tuning.CRITICAL_SAMPLES
+        )
+    else:
+        # On the first day it may yet prove routine.
+        called = state.limits.exposure > DAY and _is_critical(state, value, rule, signed, season)
+        episode.changing = episode.changing + 1 if called else 0
+        due = (
+            episode.changing >= tuning.CRITICAL_SAMPLES
+            or episode.changing * step >= tuning.CRITICAL_TIME
+        )
+    if due:
+        eased = episode.severity == Gravity.CRITICAL.value
+        episode.severity = Gravity.WARNING.value if eased else Gravity.CRITICAL.value
+        episode.changing = 0
+    return bool(due)
+
+
+@subroutine
+def _is_critical(state: Record, value: float, rule: Record, signed: bool, season: Record) -> bool:
+    episode, up = state.episode, side(state.episode) > 0
+    if up and not math.isnan(rule.critical_above):
+        return bool(value >= rule.critical_above)
+    expected = baseline.value(episode.reference, season)
     if up:  # more traffic wakes nobody; more of a KPI that is bad only when high does
-        typical = reading.typical if state.values else 0.0  # if only faults have set it, it is none
-        large = not state.low_is_bad and value > GRAVE * max(expected, typical)
+        typical = season.typical if state.usual.nonzero else 0.0  # none, if only faults have set it
+        large = not rule.low_is_bad and value > tuning.CRITICAL_FACTOR * max(expected, typical)
+        least = math.log(tuning.CRITICAL_FACTOR)
     else:
         # A crowd that goes home leaves a tenth too, but that is the level of the days before.
-        lost = not reading.known or reading.level < reading.anchored - GRAVE_LOSS
-        large = state.low_is_bad and lost and 0 < value < expected / GRAVE
-    far = abs(reading.level - level) > GRAVE_LIMITS * state.limits[up] * reading.noise
-    return bool(large and far)
+        lately = baseline.value(state.usual.baseline, season) * max(
+            rule.critical_ratio, tuning.CRITICAL_LOSS
+        )
+        line = min(expected * rule.critical_ratio, lately)
+        large = (
+            value < line and line > 0 and (value > 0 or (value < 0 and not signed) or rule.share)
+        )
+        least = -math.log(rule.critical_ratio)
+    # A day that only stays at the level of the night is a holiday.
+    real = (
+        episode.size > least / 2
+        or usual.beyond_profile(state.usual, season) * side(episode) > least / 4
+    )
+    departure = side(episode) * (season.level - baseline.level(episode.reference, season))
+    limit = state.limits.scores[int(up)] * episode.noise
+    return bool(large and real and (departure > tuning.CRITICAL_LIMITS * limit or rule.share))
 
 
 @subroutine
-def is_critically_astray(state: Record, value: float, reading: Record) -> bool:
-    if not (reading.astray and state.steady and state.exposure > 2 * DAY):
-        return False
-    return is_critical(state, int(reading.astray > 0), np.float64(reading.anchored), value, reading)
+def _has_eased(episode: Record, value: float, rule: Record, season: Record) -> bool:
+    """To half the ratio, in logarithms, that made it critical."""
+    expected = baseline.value(episode.reference, season)
+    if side(episode) < 0:
+        return bool(value > expected * math.sqrt(rule.critical_ratio))
+    if not math.isnan(rule.critical_above):
+        return bool(value < (expected + rule.critical_above) / 2)
+    return bool(value < expected * math.sqrt(tuning.CRITICAL_FACTOR))
 
 
 @subroutine
-def holds(state: Record, critical_samples: bool, step: int) -> bool:
-    """Count this sample, and say whether it has now been grave for long enough."""
-    state.critical_samples = (
-        min(state.critical_samples + 1, GRAVE_SAMPLES) if critical_samples else 0
-    )
-    return bool(
-        state.critical_samples == GRAVE_SAMPLES or state.critical_samples * step >= GRAVE_TIME
-    )
+def worsens(episode: Record, present_gap: float, limit: float, rule: Record) -> bool:
+    """Whether it has gone twice as far as was last reported, and stayed there."""
+    doubled = max(episode.reported_gap, tuning.MATERIAL_SHARE) if rule.share else tuning.WORSE
+    further = max(min(doubled, tuning.WORSE), limit * episode.noise)
+    episode.gap += tuning.GAP_RATE * (present_gap - episode.gap)
+    if episode.gap < episode.reported_gap - further / 2:  # so that a second fall is told as well
+        episode.reported_gap = episode.gap
+    episode.worse = episode.worse + 1 if present_gap > episode.reported_gap + further else 0
+    return bool(episode.worse >= tuning.WORSE_SAMPLES)

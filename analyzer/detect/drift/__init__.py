@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gafcast.analyzer.detect import lifecycle, tuning
-from gafcast.analyzer.detect.changes import OUTAGE, Changes
+from gafcast.analyzer.detect.changes import Changes
 from gafcast.analyzer.detect.drift import traits
 from gafcast.analyzer.detect.drift.findings import drift_notice
 from gafcast.analyzer.detect.drift.traits import COUNT, MEMORY, PARTS
 from gafcast.analyzer.detect.lifecycle import INCIDENT, Transition
 from gafcast.analyzer.detect.notices import Notice
-from gafcast.models.runtime.arrays import Bools, Floats, Ints, Record, Records, fields
+from gafcast.models.runtime.arrays import Bools, Floats, Record, Records, fields
 from gafcast.models.runtime.compiled import allocating, subroutine
 from gafcast.models.runtime.stage import Stage
 
@@ -64,7 +64,12 @@ class Drift(Stage):
         self.days = np.zeros(0, traits.DAYS)
 
     def update(
-        self, rows: Records, readings: Records, changes: Changes, wanders: bool = True
+        self,
+        rows: Records,
+        readings: Records,
+        changes: Changes,
+        normal: Bools,
+        wanders: bool = True,
     ) -> Drifts:
         """`wanders` says that the model's weights transition as it serves."""
         settled = np.zeros(len(rows), np.bool_)
@@ -72,7 +77,7 @@ class Drift(Stage):
             if notice.reason == "new_normal":
                 settled[notice.row] = True
         scores, reviews = np.empty(len(rows)), np.empty(len(rows), REVIEW)
-        columns = rows, readings, changes.disturbed, settled
+        columns = rows, readings, changes.standings, normal, settled
         transitions, count = _watch(
             *columns, self.window, self.every, wanders, self.series, self.days, scores, reviews
         )
@@ -98,7 +103,8 @@ class Drift(Stage):
 def _watch(
     rows: Records,
     readings: Records,
-    disturbed: Ints,
+    standings: Records,
+    normal: Bools,
     settled: Bools,
     window: int,
     every: int,
@@ -132,10 +138,8 @@ def _watch(
 
         if settled[i]:
             state.blind_until = row.time + PARTS * state.span
-        if disturbed[i]:
-            after = (
-                tuning.SKIP_AFTER_OUTAGE if disturbed[i] == OUTAGE else tuning.SKIP_AFTER_INCIDENT
-            )
+        if standings[i].in_incident or not normal[i]:
+            after = tuning.SKIP_AFTER_INCIDENT if normal[i] else tuning.SKIP_AFTER_OUTAGE
             state.rest, day.newest = min(state.rest + after, window), np.nan
         elif state.rest:
             state.rest = max(state.rest - row.advance, 0)

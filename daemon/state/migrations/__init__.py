@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from gafcast.daemon.state.migrations import detect_1, engine_1, models_1
+from gafcast.daemon.state.migrations import changes_1, detect_1, engine_1, models_1
 from gafcast.daemon.state.migrations.saved import SavedState
 from gafcast.daemon.state.snapshot import FORMAT_VERSION, Snapshot
 
@@ -18,6 +18,7 @@ STEPS: dict[int, list[Callable[[SavedState], None]]] = {
         models_1.migrate,
         engine_1.migrate,
         detect_1.migrate,
+        changes_1.migrate,
     ],
 }
 

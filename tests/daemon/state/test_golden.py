@@ -60,7 +60,7 @@ def test_every_stage_of_format_1_has_a_say_in_what_follows(stage):
 
     def outcome(lost):
         engine, sequel, output = resume(FORMAT_1, lost)
-        again = np.array(sequel["values"], float)[-20:]  # by which the open shift has closed
+        again = np.array(sequel["values"], float)[:-90:-1]  # by which the open shift has closed
         output.events.extend(golden.play(engine, golden.SAVED + golden.LATER, again).events)
         figures = output.forecasts.records["drift"], engine.view.scores["scored"]
         return output.forecasts.frame().rows(), output.events, [repr(f.tolist()) for f in figures]

@@ -1,0 +1,36 @@
+"""What counts as a fault in each row. The kind of its KPI decides that."""
+
+import numpy as np
+
+from gafcast.analyzer.detect import tuning
+from gafcast.models.runtime.arrays import Bools, Ints, Records, fields
+from gafcast.models.runtime.stage import Stage
+
+RULES = fields(
+    critical_above="f8",  # a surge to this value or more is critical; NaN asks for tenfold
+    critical_ratio="f4",  # a drop to under this share of the usual value is critical
+    low_is_bad="?",
+    high_is_bad="?",
+    share="?",  # a success rate, which matters by the point where traffic does by the third
+    inconclusive="?",  # as a ratio of few attempts is: the row counts for nothing
+)
+
+
+def volume_rules(count: int, low_is_bad: bool = True, high_is_bad: bool = True) -> Records:
+    rule = np.nan, 1 / tuning.CRITICAL_FACTOR, low_is_bad, high_is_bad, False, False
+    return np.full(count, np.array(rule, RULES))
+
+
+class SeriesRules(Stage):
+    state = ("series",)
+
+    def __init__(self) -> None:
+        self.series = np.zeros(0, RULES)
+
+    def configure(self, series: Ints, low_is_bad: Bools, high_is_bad: Bools) -> None:
+        rules = volume_rules(len(series))
+        rules["low_is_bad"], rules["high_is_bad"] = low_is_bad, high_is_bad
+        self.series[series] = rules
+
+    def of(self, rows: Records) -> Records:
+        return self.series.take(rows["series"])

@@ -1,0 +1,211 @@
+"""Each sample's `score`, and `spike` events for the few single samples that are far out.
+
+A sample is unusual as far as it missed its forecast and, less so, as far as it lies from the usual
+value. Both are measured against weeks of their past: a scale that adapts fast hides anomalies.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gafcast.analyzer.detect import tuning
+from gafcast.analyzer.detect.changes import routines
+from gafcast.analyzer.detect.changes.context import Context
+from gafcast.analyzer.detect.changes.zeros import Zero
+from gafcast.analyzer.detect.lifecycle import OUTCOMES, Transition
+from gafcast.analyzer.detect.notices import Notice
+from gafcast.analyzer.wording import comparison, detail
+from gafcast.models.runtime.arrays import Floats, Record, Records, fields
+from gafcast.models.runtime.compiled import allocating, subroutine
+from gafcast.models.runtime.durations import HOUR, WEEK
+from gafcast.models.runtime.stage import Stage
+from gafcast.models.seasonality.profile import HOURS
+
+_SERIES = fields(
+    forecast="f8",  # for the next sample; NaN if that is not to be judged by it
+    error="f8",  # mean absolute, in the input's units
+    distance="f8",  # likewise, from the usual value
+    # The far sample that waits to see whether the next ones come back.
+    spike_time="i8",
+    spike_value="f8",
+    spike_forecast="f8",
+    spike_score="f4",
+    hourly_errors=("f4", HOURS),  # over `error`, less 1
+    edge="f4",  # of normal, in mean errors
+    limit="f4",  # the score that a spike passes
+    aftermath="f4",  # what is left of the last large error
+    samples="i4",
+    waiting="u1",  # samples for which that spike may yet come back
+    routines=routines.ROUTINES,
+)
+
+
+class Scores(NamedTuple):
+    scores: Floats
+    notices: list[Notice]
+
+
+class Spikes(Stage):
+    state = ("series",)
+
+    def __init__(self, warnings_per_week: float) -> None:
+        self.warnings_per_week = float(warnings_per_week)
+        self.series = np.zeros(0, _SERIES)
+
+    def update(self, context: Context, standings: Records, forecasts: Floats) -> Scores:
+        scores = np.empty(len(forecasts), np.float32)
+        spikes = _watch(self.series, *context, standings, forecasts, self.warnings_per_week, scores)
+        return Scores(scores, [one for spike in spikes for one in _notices(context.rows, *spike)])
+
+
+def _notices(
+    rows: Records, row: int, since: int, expected: float, observed: float, score: float
+) -> list[Notice]:
+    """It is over by the time that it is known, so it opens and closes at once."""
+    return [
+        Notice(
+            series=int(rows["series"][row]),
+            row=row,
+            kind="spike",
+            state=state,
+            severity="info",
+            time=int(rows["time"][row]),
+            since=since,
+            expected=expected,
+            observed=observed,
+            finding=f"{comparison(observed, expected)}, and it came straight back",
+            reason=reason,
+            details={"score": detail(score)},
+        )
+        for state, reason in (OUTCOMES[Transition.OPENED], OUTCOMES[Transition.RECOVERED])
+    ]
+
+
+@allocating
+def _watch(
+    states: Records,
+    rows: Records,
+    local: Records,
+    rules: Records,
+    meanings: Records,
+    seasons: Records,
+    standings: Records,
+    forecasts: Floats,
+    warnings_per_week: float,
+    scores: Floats,
+) -> list[tuple[int, int, float, float, float]]:
+    """Each spike's arguments for `_notices`."""
+    spikes = [(0, 0, 0.0, 0.0, 0.0) for _ in range(0)]
+    for i in range(len(rows)):
+        row, meaning, season, standing = rows[i], meanings[i], seasons[i], standings[i]
+        state = states[row.series]
+        if season.restarted:
+            state.samples = state.waiting = 0
+        state.error, state.distance = (
+            state.error * season.rescaled,
+            state.distance * season.rescaled,
+        )
+        judged = meaning.zero != Zero.ASLEEP.value and meaning.zero != Zero.INCONCLUSIVE.value
+        error = row.value - state.forecast if judged and row.advance == 1 else np.nan
+        score = _score(state, row, error, meaning, season, standing) if judged else 0.0
+        scores[i] = max(score, 1.0) if standing.shows_incident and standing.in_incident else score
+
+        state.limit = max(
+            state.limit
+            * (1 - tuning.SPIKE_STRIDE * tuning.SPIKE_SHARE * warnings_per_week * row.step / WEEK),
+            tuning.SPIKE_SCORE,
+        )
+        if standing.opened or row.advance != 1:
+            state.waiting = 0
+        elif state.waiting:
+            if _comes_back(state, row, score) and _is_news(state, local[i].time, rules[i], meaning):
+                since = min(state.spike_time, row.time)
+                spikes.append(
+                    (
+                        i,
+                        since,
+                        state.spike_forecast,
+                        state.spike_value,
+                        np.float64(state.spike_score),
+                    )
+                )
+        elif score > state.limit and abs(error) > tuning.ROUNDING * meaning.whole:
+            state.spike_time, state.spike_value, state.spike_forecast = (
+                row.time,
+                row.value,
+                state.forecast,
+            )
+            state.spike_score, state.waiting = score, tuning.SPIKE_SAMPLES
+        state.forecast = forecasts[i] if meaning.zero != Zero.ASLEEP.value else np.nan
+    return spikes
+
+
+@subroutine
+def _score(
+    state: Record, row: Record, error: float, meaning: Record, season: Record, standing: Record
+) -> float:
+    """`error` is NaN where there was no forecast."""
+    least = max(
+        tuning.LEAST_NOISE * season.typical, tuning.LEAST_COUNT_ERROR * meaning.whole, 1e-300
+    )
+    mean, distance = max(state.error, least), abs(row.value - standing.usual)
+    missed = 0.0 if math.isnan(error) else abs(error)
+    # The root is halfway between no regard for the time of day and full regard.
+    size = missed / (
+        mean * math.sqrt(max(1 + state.hourly_errors[season.hour], tuning.QUIETEST_HOUR))
+    )
+    size = min(
+        size + tuning.DISTANCE_WEIGHT * distance / max(state.distance, mean), tuning.LARGEST_SCORE
+    )
+    warm = state.samples > tuning.WARM_UP
+    if not (math.isnan(error) or meaning.zero == Zero.OUTAGE.value):
+        most = tuning.ERROR_CLIP * mean if warm else season.typical
+        _learn(
+            state, row.step, min(missed, most), min(distance, most + state.distance), season.hour
+        )
+        if warm:
+            stride = max(tuning.EDGE_STRIDE, 1 / math.sqrt(state.samples))
+            state.edge *= 1 + stride * ((size > state.edge) - tuning.BEYOND_EDGE)
+    state.edge = max(state.edge, tuning.LEAST_EDGE) if warm else tuning.FIRST_EDGE
+
+    # A forecast that has been thrown misses again on its way back, which is the same anomaly.
+    aftermath, state.aftermath = state.aftermath, tuning.AFTERMATH_FADE * max(size, state.aftermath)
+    size = max(size - tuning.AFTERMATH_WEIGHT * aftermath, 0.0) if size < aftermath else size
+    return float(size / state.edge) if warm else 0.0
+
+
+@subroutine
+def _learn(state: Record, step: int, missed: float, distance: float, hour: int) -> None:
+    if state.samples == 0:
+        for each in range(HOURS):
+            state.hourly_errors[each] = 0
+    state.samples = min(state.samples + 1, 1 << 30)
+    rate = max(1 / state.samples, min(step / tuning.SCORE_MEMORY, 1 / tuning.WARM_UP / 10))
+    state.error += rate * (missed - state.error)
+    state.distance += rate * (distance - state.distance)
+    if state.error > 0:
+        rate = min(HOURS * rate, min(step / HOUR, 1.0) * tuning.HOURLY_ERROR_RATE)
+        state.hourly_errors[hour] += rate * (missed / state.error - 1 - state.hourly_errors[hour])
+
+
+@subroutine
+def _comes_back(state: Record, row: Record, score: float) -> bool:
+    left = (row.value - state.spike_forecast) / (state.spike_value - state.spike_forecast)
+    if left > 1:
+        state.spike_value, state.spike_score = row.value, max(state.spike_score, score)
+    state.waiting = 0 if left < tuning.SPIKE_BACK else state.waiting - 1
+    return bool(left < tuning.SPIKE_BACK)
+
+
+@subroutine
+def _is_news(state: Record, local_time: int, rule: Record, meaning: Record) -> bool:
+    """Not a harmless one, nor a routine. Each that is raises the limit, which keeps them few."""
+    size = math.copysign(state.spike_score, state.spike_value - state.spike_forecast)
+    if not (rule.high_is_bad if size > 0 else rule.low_is_bad):
+        return False
+    routine = routines.excuse(state.routines, local_time, size, False) > 0
+    if routine or not meaning.muted:
+        routines.remember(state.routines, local_time, size, False)
+    state.limit *= 1 if routine else 1 + tuning.SPIKE_STRIDE
+    return not routine
