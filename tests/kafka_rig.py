@@ -174,8 +174,8 @@ class Topic:
 
         return until(ask, f"the offsets of {name}")
 
-    def committed(self) -> list[int]:
-        places = [TopicPartition(self.name, n) for n in range(self.partitions())]
+    def committed(self, name: str | None = None) -> list[int]:
+        places = [TopicPartition(name or self.name, n) for n in range(self.partitions(name))]
         return [max(place.offset, 0) for place in self._onlooker.committed(places, PATIENCE)]
 
     def follow(self, kind: str, seconds: float) -> list[Message]:
@@ -248,8 +248,13 @@ class Served:
 
     def drain(self, seconds: float = PATIENCE) -> Self:
         """Until the group has published all that the topic holds."""
-        ends = self.topic.ends()
-        self.until(lambda: self.topic.committed() == ends, f"commits up to {ends}", seconds)
+        topic, rekeyed = self.topic, f"{self.topic.name}.samples"
+        for name in (topic.name, rekeyed):
+            if name == topic.name or name in topic.admin.list_topics(timeout=seconds).topics:
+                ends = topic.ends(name)
+                self.until(
+                    lambda n=name, e=ends: topic.committed(n) == e, f"commits up to {ends}", seconds
+                )
         return self
 
 
