@@ -110,7 +110,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=2_000_000, help="rows of each timed input")
     parser.add_argument("--large", type=int, default=100_000_000, help="rows of the large trace")
-    parser.add_argument("--limit", type=int, default=1024, help="MB allowed for the large trace")
+    parser.add_argument("--limit", type=int, default=768, help="MB allowed for the large trace")
     options = parser.parse_args()
     if options.rows:
         with tempfile.TemporaryDirectory() as folder:

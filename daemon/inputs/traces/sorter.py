@@ -9,7 +9,7 @@ from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.inputs.traces.spill import Spill
 from gafcast.models.runtime.arrays import Ints, stable_order
 
-MEMORY_ROWS = 3 << 20  # 60 MB of samples, and twice as much again while they are sorted
+MEMORY_ROWS = 2 << 20  # 40 MB of samples, and twice as much again while they are sorted
 
 _NONE = Samples(np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0, np.float64))
 

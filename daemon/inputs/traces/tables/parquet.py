@@ -1,8 +1,12 @@
 """Parquet files. pyarrow reads them, because polars aborts the process on some damaged ones."""
 
 import io
+import os
 from collections.abc import Iterator
 from urllib.parse import unquote
+
+# pyarrow's own allocator sets a gigabyte aside, which a limit on the process may not allow.
+os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 import polars as pl
 import pyarrow as pa
