@@ -2,11 +2,14 @@
 
 The clock is the median of the established series' newest times, and counts only once half of them
 have been heard. So one station's wrong clock or backlog cannot move it, nor can newcomers, and it
-stands still when the whole feed does. When most series stop, it stands until the rest have gone on
-for hours. Those that stopped are then silent, and no longer hold it.
+stands still when the whole feed does. When most series stop, it stands too, and they are judged by
+the stations that go on in turn. One station that goes on alone may be sending a backlog, so it must
+do so for hours. Those that stopped are then silent, and no longer hold the clock.
 """
 
+from collections.abc import Sequence
 from typing import TypeAlias
+from zlib import crc32
 
 import numpy as np
 
@@ -15,7 +18,7 @@ from gafcast.analyzer.detect.lifecycle import INCIDENT, OUTCOMES, Phase, Transit
 from gafcast.analyzer.detect.notices import Notice
 from gafcast.analyzer.wording import duration
 from gafcast.models.runtime.arrays import Bools, Ints, Record, Records, fields
-from gafcast.models.runtime.compiled import allocating, subroutine
+from gafcast.models.runtime.compiled import allocating, compiled, subroutine
 from gafcast.models.runtime.durations import HOUR, MINUTE, WEEK
 from gafcast.models.runtime.stage import Stage
 
@@ -30,6 +33,7 @@ FIRST_GAP = 30 * MINUTE  # assumed until then: it leaves room for a collector's 
 ESTABLISHED = 3  # moves of the clock that a series was heard in; a backlog is heard in one or two
 LEAD, LEAD_GAPS = 3 * HOUR, 8  # a series must go on for both before a standing clock is doubted
 LEAD_PACE = 2  # gaps that count at one check, so a backlog sent series by series is no lead
+TURNS = 3  # that stations must take while the clock stands, to show that time is passing
 MOST_CHECKED = 1024  # series looked at for each delivery, however many are silent or one-off names
 
 DELIVERY = fields(
@@ -44,6 +48,9 @@ DELIVERY = fields(
     normal_gap="f4",  # the longest lately
     last_silence="f4",
     age="i4",  # up to LEARNING_TIME
+    station="u4",  # a hash of its name
+    turn="u2",  # the clock's, when it last delivered
+    turns="u1",  # that it has delivered in since the clock last moved, up to TURNS
     rounds="u1",  # up to ESTABLISHED
     repeated="?",  # a name that is seen only once is no station
     heard="?",  # since the clock last moved
@@ -55,9 +62,11 @@ _CLOCK = fields(
     slots="i8",  # one past the highest series seen
     last="i8",  # the series of the latest delivery
     burst="i8",  # the time covered by its deliveries in a row
+    turn="i8",  # ends when a series delivers again, after another station
+    due="i8",  # while the clock stands, no series falls silent before this time
 )
 
-_Found: TypeAlias = tuple[int, int, int, int, int]  # the arguments of `_notice`
+_Found: TypeAlias = tuple[int, int, int, int, int]  # the arguments of `silence_notice`
 
 
 class Silence(Stage):
@@ -77,9 +86,18 @@ class Silence(Stage):
         series, time = (np.ascontiguousarray(column, np.int64) for column in (series, time))
         room = np.empty(len(self.deliveries), np.int64)  # to find medians in
         return [
-            _notice(*one)
+            silence_notice(*one)
             for one in _listen(self.deliveries, self._clock, series, time, steps, room)
         ]
+
+    def configure(self, series: Ints, stations: Sequence[str]) -> None:
+        self.deliveries["station"][series] = [crc32(station.encode()) for station in stations]
+
+    def patience(self, series: Ints) -> Ints:
+        """How long each may go without a sample; 0 for a name that has been seen only once."""
+        patience = np.empty(len(series), np.int64)
+        _patiences(self.deliveries, np.ascontiguousarray(series, np.int32), patience)
+        return patience
 
     def silent(self, series: Ints | slice = slice(None)) -> Bools:
         silent: Bools = self.deliveries["incident"]["phase"][series] != Phase.CLOSED
@@ -98,7 +116,7 @@ class Silence(Stage):
             self._clock[name] = value
 
 
-def _notice(series: int, transition: int, time: int, since: int, gap: int) -> Notice:
+def silence_notice(series: int, transition: int, time: int, since: int, gap: int) -> Notice:
     state, reason = OUTCOMES[transition]
     finding = "samples are arriving again"
     if state == "open":
@@ -129,6 +147,12 @@ def _listen(
             # One silence is a fault. A second as long is how this series is delivered.
             state.normal_gap = max(state.normal_gap, min(state.waited, state.last_silence))
             state.last_silence, state.waited, state.newest = state.waited, 0, end
+        if state.turn == clock.turn and state.station != deliveries[clock.last].station:
+            clock.turn = (clock.turn + 1) % 2**16
+            if state.turns == TURNS and state.newest >= clock.due:
+                _follow_turns(deliveries, clock, state, found)
+        if state.turn != clock.turn:
+            state.turn, state.turns = clock.turn, min(state.turns + 1, TURNS)
         if state.step == 0 or not state.latest <= time[row] <= state.newest:
             state.newest = time[row]
             state.fresh += step
@@ -168,10 +192,11 @@ def _check(deliveries: Records, clock: Record, times: Ints, found: list[_Found])
         _follow_minority(deliveries, clock, times, found)
         return
 
+    clock.due = 0
     clock.time, fading = median, np.exp(-moved / GAP_MEMORY)
     for series in range(clock.slots):
         state = deliveries[series]
-        state.lead = state.fresh = 0
+        state.lead = state.fresh = state.turns = 0
         if lifecycle.is_open(state.incident):
             state.waited += moved
         elif state.step:
@@ -187,6 +212,26 @@ def _check(deliveries: Records, clock: Record, times: Ints, found: list[_Found])
                 state.wrong_clock = abs(state.newest - median) > max(LEAD, LEAD_GAPS * gap)
             elif state.repeated and state.waited >= _patience(state):
                 _open(state, series, state.newest + state.waited, found)
+
+
+@subroutine
+def _follow_turns(deliveries: Records, clock: Record, leader: Record, found: list[_Found]) -> None:
+    """While the clock stands: judge all by a series that has gone on for longer than it waits."""
+    now = leader.newest
+    if leader.rounds < ESTABLISHED or leader.wrong_clock or now - clock.time < _patience(leader):
+        return
+    clock.due = np.iinfo(np.int64).max
+    for series in range(clock.slots):
+        state = deliveries[series]
+        if state.repeated and state.turns < TURNS - 1 and not lifecycle.is_open(state.incident):
+            # As if the clock had moved, so that the incident does not depend on how many stopped.
+            waited = -(-_patience(state) // state.step) * state.step
+            due = max(state.newest, clock.time - state.waited) + waited
+            if due <= now:
+                state.waited, clock.countdown = waited - (now - clock.time), 0
+                _open(state, series, state.newest + waited, found)
+            else:
+                clock.due = min(clock.due, due)
 
 
 @subroutine
@@ -228,6 +273,13 @@ def _gap(state: Record) -> int:
 def _patience(state: Record) -> int:
     gap = _gap(state) if state.age == LEARNING_TIME else max(_gap(state), FIRST_GAP)
     return int(SPARE_STEPS * state.step + 2 * gap)
+
+
+@compiled
+def _patiences(deliveries: Records, series: Ints, patience: Ints) -> None:
+    for at in range(len(series)):
+        state = deliveries[series[at]]
+        patience[at] = _patience(state) if state.repeated else 0
 
 
 @subroutine

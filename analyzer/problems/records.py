@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import msgspec
 
@@ -10,7 +10,10 @@ from gafcast.analyzer.detect.notices import Kind, Reason, Severity, State
 
 Inventory: TypeAlias = Mapping[str, Mapping[str, str]]  # station -> label -> value, never empty
 Scope: TypeAlias = dict[str, str]  # {"station": name}, {label: value}, or {} for the whole network
+Ending: TypeAlias = Reason | Literal["merged"]
+Group: TypeAlias = tuple[str, str]  # the stations that share this label and value
 
+NETWORK: Group = ("", "")
 LISTED_INCIDENTS = 100  # ids in a record, so that a storm's records stay a few kilobytes long
 
 
@@ -19,7 +22,8 @@ class Problem(msgspec.Struct, frozen=True, kw_only=True):
 
     id: str
     state: State
-    reason: Reason | None = None
+    reason: Ending | None = None
+    merged_into: str | None = None  # the problem that it turned out to be part of
     severity: Severity
     time: datetime
     since: datetime

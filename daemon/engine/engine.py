@@ -207,6 +207,7 @@ class Engine:
     def reset_silence(self, series: Ints) -> None:
         """Forget how these series have been arriving, and any `silent` incident, with no event."""
         self._silence.forget(series)
+        self._silence.configure(series, [self._registry[one][0] for one in series.tolist()])
         for number in series.tolist():
             self._incidents.discard(self._registry[number], "silent")
 
@@ -266,6 +267,7 @@ class Engine:
         bad = np.array([self.settings.bad_direction(kpi) for _, kpi in keys], np.str_)
         self._pipeline.rules.configure(series, bad != "high", bad != "low")
         self._set_zones(series)
+        self._silence.configure(series, [station for station, _ in keys])
         self._incidents.schedule.forget(series)
         self._pipeline.explain_schedule.set_offset(
             series, [zlib.crc32("/".join(key).encode()) for key in keys]

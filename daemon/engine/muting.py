@@ -36,6 +36,9 @@ class Schedule:
         self._patterns = {name: re.compile(wildcard(name)) for name in self._named if "*" in name}
         self._stretches: Records = np.zeros(0, _STRETCH)  # the one that each series was last in
 
+    def __bool__(self) -> bool:
+        return bool(self._named)
+
     def spans(self, key: SeriesKey) -> list[Span]:
         """When the series is muted, in order. Windows that touch or overlap are one span."""
         if not self._named:

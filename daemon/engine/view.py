@@ -145,6 +145,18 @@ class EngineView:
     def silent(self) -> Bools:
         return self._silence.silent()
 
+    def patience(self, series: Ints) -> Ints:
+        """How long each may go without a sample before it is silent."""
+        return self._silence.patience(series)
+
+    def muted(self, forecasts: Records) -> Bools:
+        """Whether the sample behind each was under maintenance. Only for the engine's thread."""
+        schedule = self._incidents.schedule
+        if not schedule:
+            return np.zeros(len(forecasts), np.bool_)
+        columns = forecasts["series"], forecasts["time"] - forecasts["step"]
+        return schedule.covers(np.rec.fromarrays(columns, names=["series", "time"]), self.key)
+
     def silent_for(self, duration: int) -> Ints:
         """The series that have been silent for longer than this."""
         return self._silence.overdue(duration)

@@ -1,9 +1,10 @@
-"""Publishes forecasts and events to their topics, as JSON keyed by station."""
+"""Publishes to the topics as JSON: forecasts and events keyed by station, and problems by id."""
 
 from collections.abc import Sequence
 
 import msgspec
 
+from gafcast.analyzer.problems.records import ProblemUpdate
 from gafcast.daemon.engine.engine import Output
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.observer import Observer, Shard
@@ -13,7 +14,7 @@ from gafcast.daemon.outputs.wire import as_messages, as_station_messages
 from gafcast.daemon.settings.run import StreamSettings
 from gafcast.models.runtime.arrays import Ints
 
-FORECASTS, EVENTS = "forecasts", "events"
+FORECASTS, EVENTS, PROBLEMS = "forecasts", "events", "problems"
 
 _ENCODINGS = {"series": as_messages, "stations": as_station_messages}
 
@@ -36,6 +37,12 @@ class Topics(Observer):
 
     def forget(self, shard: Shard, series: Ints, events: list[Event]) -> None:
         self._send_events(events)
+
+    def observe_problems(self, updates: Sequence[ProblemUpdate], events: Sequence[Event]) -> None:
+        self._send_events(events)
+        problems = [update.problem for update in updates]
+        keys = [problem.id.encode() for problem in problems]
+        self._send(f"{self._topic}.{PROBLEMS}", keys, list(map(msgspec.json.encode, problems)))
 
     def _send_events(self, events: Sequence[Event]) -> None:
         keys = [event.station.encode() for event in events]

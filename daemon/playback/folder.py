@@ -13,7 +13,7 @@ from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.observer import Observer
 from gafcast.daemon.inputs.traces import Trace
 from gafcast.daemon.outputs import Destinations, open_outputs
-from gafcast.daemon.outputs.event_file import EVENTS
+from gafcast.daemon.outputs.event_file import EVENTS, PROBLEMS
 from gafcast.daemon.playback.actuals import ActualsJoiner
 from gafcast.daemon.playback.files import write_csv, write_parquet
 from gafcast.daemon.playback.player import Player
@@ -22,7 +22,7 @@ from gafcast.daemon.process.terminal import print_notes, progress
 from gafcast.daemon.settings.replay import OutputSettings
 
 SUMMARY, REPORT, OPENMETRICS = "summary.json", "report.html", "metrics.om"
-_OUTPUTS = ("forecasts.parquet", "forecasts.csv", EVENTS, SUMMARY, REPORT, OPENMETRICS)
+_OUTPUTS = ("forecasts.parquet", "forecasts.csv", PROBLEMS, EVENTS, SUMMARY, REPORT, OPENMETRICS)
 
 
 def play_into_folder(

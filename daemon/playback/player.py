@@ -43,6 +43,7 @@ class Player:
             for samples in paced(prefetched(self._batches(rows)), speed):
                 self._runner.step(samples, spread, BLOCK_VALUES)
                 advance(len(samples.series))
+        self._runner.finish()
 
     def _spread(
         self, pool: ThreadPoolExecutor, run: Callable[[Ints], list[Findings]], lanes: Iterable[Ints]

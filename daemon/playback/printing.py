@@ -1,13 +1,15 @@
 """What a replay tells the terminal."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from rich.table import Table
 
-from gafcast.daemon.engine.engine import Output
-from gafcast.daemon.engine.observer import Observer, Shard
-from gafcast.daemon.engine.samples import Samples
+from gafcast.analyzer.detect.notices import Severity
+from gafcast.analyzer.problems.records import ProblemUpdate, Scope
+from gafcast.daemon.engine.incidents import Event
+from gafcast.daemon.engine.observer import Observer
 from gafcast.daemon.process.terminal import out, printable
 
 MOST_SERIES = 12  # in the closing table; summary.json has them all
@@ -15,13 +17,23 @@ MOST_SERIES = 12  # in the closing table; summary.json has them all
 _STYLES = {"critical": "bold red", "warning": "yellow", "info": "dim"}
 
 
-class EventPrinter(Observer):
-    def observe(self, shard: Shard, samples: Samples, output: Output) -> None:
-        for event in output.events:
-            if event.state != "close":
-                headline = printable(event.summary).partition(". ")[0].removesuffix(".")
-                line = f"{event.time:%Y-%m-%d %H:%M}  {event.severity:<8}  {headline}"
-                out.print(line, style=_STYLES[event.severity], soft_wrap=True)
+class ProblemPrinter(Observer):
+    """A line when a problem opens, and when it becomes critical or wider."""
+
+    def __init__(self) -> None:
+        self._shown: dict[str, tuple[Severity, Scope]] = {}
+
+    def observe_problems(self, updates: Sequence[ProblemUpdate], events: Sequence[Event]) -> None:
+        for problem, _ in updates:
+            severity, scope = self._shown.pop(problem.id, ("info", {}))
+            if problem.state == "close":
+                continue
+            graver = problem.severity != severity != "critical"
+            self._shown[problem.id] = problem.severity if graver else severity, problem.scope
+            if graver or problem.scope != scope:
+                headline = ". ".join(printable(problem.summary).split(". ")[:2]).removesuffix(".")
+                line = f"{problem.time:%Y-%m-%d %H:%M}  {problem.severity:<8}  {headline}"
+                out.print(line, style=_STYLES[problem.severity], soft_wrap=True)
 
 
 def print_summary(summary: dict[str, Any], folder: Path) -> None:
@@ -30,6 +42,7 @@ def print_summary(summary: dict[str, Any], folder: Path) -> None:
         f"forecast by {summary['model']}."
     )
     out.print(f"Rejected: {_counts(summary['rejected'])}.")
+    out.print(f"Problems: {_counts(summary['problems'])}.")
     out.print(f"Incidents: {_counts(summary['incidents'])}.")
 
     table = Table("Station", "KPI", box=None, padding=(0, 1), pad_edge=False)

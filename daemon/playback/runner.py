@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gafcast import InputError
+from gafcast.analyzer.detect.notices import Severity
 from gafcast.daemon.engine.batch import Map
 from gafcast.daemon.engine.engine import BLOCK_VALUES, Engine, Output
 from gafcast.daemon.engine.observer import Observer, Observers, Shard
 from gafcast.daemon.engine.samples import Samples, SampleStatus, SeriesKey
 from gafcast.daemon.inputs.cadence import MOST_SERIES, Cadence
+from gafcast.daemon.network import LocalNetwork, NetworkOutput
 from gafcast.daemon.settings.base import spell
 from gafcast.models.runtime.arrays import Ints
 
@@ -21,8 +23,12 @@ class Runner:
         self.shard, self.observers = Shard(0, engine), Observers(observers)
         self.statuses = np.zeros(len(SampleStatus), np.int64)  # samples so far, of each
         self.opened: Counter[str] = Counter()  # incidents so far, by kind
+        self.problems: dict[str, Severity] = {}  # so far, by id, at their highest
         self._cadence = Cadence(engine.default_step) if engine.settings.step else None
+        self._network: LocalNetwork | None = None
+        self.observers.use_inventory(engine.view.inventory)
         self.observers.attach(self.shard)
+        self.observers.attach_problems([])
 
     def admit(
         self,
@@ -41,7 +47,25 @@ class Runner:
         self.statuses += np.bincount(output.statuses, minlength=len(SampleStatus))
         self.opened.update(event.kind for event in output.events if event.state == "open")
         self.observers.observe(self.shard, samples, output)
+        if len(self.shard.engine.view):
+            self._network = self._network or LocalNetwork(self.shard.engine)
+            self._tell(self._network.step(samples, output))
         return output
+
+    def finish(self) -> None:
+        """There are no more samples, so the last slot's problems need not wait for the next."""
+        if self._network:
+            self._tell(self._network.finish())
+
+    def _tell(self, output: NetworkOutput) -> None:
+        self.opened.update(event.kind for event in output.events if event.state == "open")
+        for problem, _ in output.problems:
+            if problem.merged_into:
+                del self.problems[problem.id]
+            elif self.problems.get(problem.id) != "critical":
+                self.problems[problem.id] = problem.severity
+        if output.problems or output.events:
+            self.observers.observe_problems(*output)
 
     def rejected(self) -> Counter[str]:
         """The samples that the engine has left out, by reason."""

@@ -38,6 +38,7 @@ def summarise(runner: Runner, unread: Mapping[str, int]) -> dict[str, Any]:
         "series": len(engine.view),
         "model": engine.view.model_name,
         **_shadow(engine),
+        "problems": dict(sorted(Counter(runner.problems.values()).items())),
         "incidents": dict(sorted(runner.opened.items())),
         "overall": overall.row(0, named=True),
         "accuracy": accuracy.to_dicts(),

@@ -4,7 +4,7 @@ import sys
 from gafcast.daemon.inputs.startup import start_engine
 from gafcast.daemon.inputs.traces import read_trace
 from gafcast.daemon.playback.folder import REPORT, play_into_folder
-from gafcast.daemon.playback.printing import EventPrinter, print_summary
+from gafcast.daemon.playback.printing import ProblemPrinter, print_summary
 from gafcast.daemon.playback.watching import watched
 from gafcast.daemon.process.terminal import explain_first_wait, out
 from gafcast.daemon.settings.demo import DemoSettings
@@ -22,7 +22,7 @@ def main(settings: DemoSettings) -> None:
     fleet = simulate(settings.stations, settings.days, settings.seed, step=engine.default_step)
     trace = read_trace(fleet, TraceSettings.of())
     with watched(settings, sys.stdout.isatty(), trace) as watchers:
-        summary = play_into_folder(trace, engine, settings, [*watchers, EventPrinter()])
+        summary = play_into_folder(trace, engine, settings, [*watchers, ProblemPrinter()])
         fleet.write_parquet(settings.out / "simulated.parquet")  # to try the other commands on
         out.print()
         print_summary(summary, settings.out)

@@ -3,7 +3,7 @@ import sys
 from gafcast.daemon.inputs.startup import start_engine, unused_options
 from gafcast.daemon.inputs.traces import plan_trace, read_trace
 from gafcast.daemon.playback.folder import play_into_folder, refuse_to_overwrite
-from gafcast.daemon.playback.printing import EventPrinter, print_summary
+from gafcast.daemon.playback.printing import ProblemPrinter, print_summary
 from gafcast.daemon.playback.watching import watched
 from gafcast.daemon.process.terminal import explain_first_wait, print_notes
 from gafcast.daemon.settings.replay import ReplaySettings
@@ -20,5 +20,5 @@ def main(settings: ReplaySettings) -> None:
     print_notes([*trace.notes, *unused_options(engine, trace.keys, settings.timezone)])
     with watched(settings, settings.serve, trace) as watchers:
         if settings.speed:
-            watchers.append(EventPrinter())
+            watchers.append(ProblemPrinter())
         print_summary(play_into_folder(trace, engine, settings, watchers), settings.out)

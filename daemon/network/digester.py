@@ -1,0 +1,126 @@
+"""Makes one engine's digests."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from gafcast.analyzer.problems import tuning
+from gafcast.analyzer.problems.cases import FLEET
+from gafcast.analyzer.problems.digest import (
+    RATIO_UNITS,
+    ROW,
+    UNKNOWN,
+    WEIGHT_UNITS,
+    Digest,
+    IncidentEvent,
+)
+from gafcast.daemon.engine.engine import Output
+from gafcast.daemon.engine.incidents import Event
+from gafcast.daemon.engine.samples import Samples, SampleStatus, as_time
+from gafcast.daemon.engine.view import EngineView
+from gafcast.models.runtime.arrays import Bools, Ints, Records
+from gafcast.models.runtime.compiled import compiled
+
+_LAST_SLOT = 2**32 - 2
+
+
+class Digester:
+    """It needs no snapshot: a new one names its series again."""
+
+    def __init__(self, view: EngineView, step: int, restate: bool = True) -> None:
+        """Unless it is to `restate` them, a series is named once."""
+        self._view, self._step = view, step
+        self._period = tuning.RESTATE_SLOTS if restate else 0
+        self._name_at = np.zeros(0, np.uint32)  # the slot in which each series is named next
+
+    def digest(self, samples: Samples, output: Output, events: Iterable[Event]) -> Digest:
+        view, rows = self._view, self._rows(samples, output)
+        if len(self._name_at) < view.capacity:
+            self._name_at = np.pad(self._name_at, (0, view.capacity - len(self._name_at)))
+        due = np.empty(len(rows), np.int32)
+        numbers = due[: _unnamed(rows, self._name_at, self._period, due)].tolist()
+        keys = list(map(view.key, numbers))
+        digest = self.report(events)
+        digest.numbers, digest.rows = numbers, rows.tobytes()
+        digest.stations, digest.kpis = [key[0] for key in keys], [key[1] for key in keys]
+        return digest
+
+    def report(self, events: Iterable[Event] = ()) -> Digest:
+        """With no samples. Once most series are in a slot, the earlier ones are complete."""
+        view = self._view
+        return Digest(
+            clock=view.clock,
+            complete=max(view.clock // self._step * self._step - 1, 0),
+            series=len(view),
+            events=list(map(without_words, events)),
+        )
+
+    def settled(self, paused: bool) -> int:
+        """What is complete if no more is on its way. After a pause, stragglers are given up."""
+        view = self._view
+        newest = view.deliveries["newest"][(view.deliveries["step"] > 0) & ~view.silent]
+        reached = view.clock if paused or not len(newest) else int(newest.min())
+        return (reached // self._step + 1) * self._step - 1 if reached else 0
+
+    def forget(self, series: Ints) -> None:
+        """These numbers will stand for other series."""
+        self._name_at[series[series < len(self._name_at)]] = 0
+
+    def _rows(self, samples: Samples, output: Output) -> Records:
+        view, records = self._view, output.forecasts.records
+        missing = np.flatnonzero(output.statuses == SampleStatus.MISSING)  # still a sign of life
+        rows = np.zeros(len(records) + len(missing), ROW)
+        _fill(records, view.muted(records), self._step, rows)
+        if len(missing):
+            rest = rows[len(records) :]
+            rest["series"], rest["ratio"] = samples.series[missing], UNKNOWN
+            rest["slot"] = (samples.time[missing] // self._step).clip(1, _LAST_SLOT)
+        if self._period:  # only a partition of several can stop while the network goes on
+            rows["patience"] = (-(-view.patience(rows["series"]) // self._step)).clip(0, 255)
+        return rows
+
+
+def without_words(event: Event, volume: bool = True) -> IncidentEvent:
+    return IncidentEvent(
+        event.id,
+        FLEET if event.details.get("scope") == "fleet" else event.station,
+        event.kpi,
+        event.kind,
+        event.state,
+        event.reason,
+        event.severity,
+        as_time(event.time),
+        as_time(event.since),
+        event.expected,
+        event.observed,
+        volume,
+    )
+
+
+@compiled
+def _fill(records: Records, muted: Bools, step: int, rows: Records) -> None:
+    time, slot = -1, 0
+    for at in range(len(records)):
+        record, row = records[at], rows[at]
+        if record.time - record.step != time:  # a division costs more than all the rest
+            time = record.time - record.step
+            slot = min(max(time // step, 1), _LAST_SLOT)
+        row.series, row.slot, row.ratio = record.series, slot, UNKNOWN
+        usual = record.usual
+        if usual > 0 and record.observed >= 0 and np.isfinite(record.residual) and not muted[at]:
+            noise = max(record.noise, tuning.POOL_LEAST_NOISE)
+            row.usual, row.weight = usual, max(WEIGHT_UNITS / (noise * noise), 1.0)
+            row.ratio = min(RATIO_UNITS * record.observed / usual + 0.5, UNKNOWN - 1.0)
+
+
+@compiled
+def _unnamed(rows: Records, name_at: Ints, period: int, due: Ints) -> int:
+    """Series take turns to be named again, so that no step has all of them."""
+    count = 0
+    for row in rows:
+        at = name_at[row.series]
+        if row.slot >= at or (period and at - row.slot > period):
+            later = row.slot + period - (row.slot + row.series) % period if period else 2**32 - 1
+            name_at[row.series], due[count] = min(later, 2**32 - 1), row.series
+            count += 1
+    return count

@@ -1,0 +1,246 @@
+"""The network stage: digests in, problems out. It does no I/O and reads no clock."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from gafcast.analyzer.detect.lifecycle import Transition
+from gafcast.analyzer.detect.notices import Notice
+from gafcast.analyzer.detect.silence import silence_notice
+from gafcast.analyzer.problems import tickets, tuning
+from gafcast.analyzer.problems.backlog import Backlog
+from gafcast.analyzer.problems.clocks import Clocks
+from gafcast.analyzer.problems.digest import Digest, IncidentEvent
+from gafcast.analyzer.problems.grouping import Grouping
+from gafcast.analyzer.problems.records import Inventory, Problem, ProblemUpdate
+from gafcast.analyzer.problems.series import AllSeries, Found
+from gafcast.analyzer.problems.topology import Topology
+from gafcast.daemon.engine.incidents import Event, Incidents
+from gafcast.daemon.engine.muting import MaintenanceWindow
+from gafcast.daemon.engine.samples import SeriesKey
+from gafcast.daemon.network.digester import without_words
+from gafcast.models.runtime.durations import DAY
+
+
+class NetworkOutput(NamedTuple):
+    problems: list[ProblemUpdate]
+    events: list[Event]  # that no one engine can judge
+
+
+class _Position(msgspec.Struct):
+    judged: int = 0  # slot
+    swept: int = 0  # day
+    clocks: Clocks = msgspec.field(default_factory=Clocks)
+    learning: dict[int, bool] = {}  # by partition
+    history: int = 0  # the last slot that a first start only learned from
+    untold: set[str] = set()  # problems and incidents that opened in that history
+
+
+class NetworkStage:
+    """A slot is judged once, when every partition has passed it, so neither the cut into digests
+    nor their order matters. Series that stop for `evict_after` are forgotten."""
+
+    def __init__(self, step: int, inventory: Inventory, evict_after: int | None = None) -> None:
+        self._step, self._evict_after = step, evict_after
+        self._at = _Position()
+        self._backlog = Backlog(step)
+        self._series, self._topology = AllSeries(inventory, step), Topology(inventory)
+        self._grouping = Grouping(self._topology, step)
+        self._incidents = Incidents()
+        self._incidents.inventory = inventory
+
+    def take(self, digest: Digest) -> NetworkOutput:
+        at, backlog = self._at, self._backlog
+        at.clocks.hear(digest)
+        at.learning[digest.partition] = digest.learning
+        if digest.learning:
+            at.history = max(at.history, digest.clock // self._step)
+
+        partitions = self._series.partitions(len(at.clocks.partitions))
+        late = backlog.add(digest, self._series, at.judged, at.clocks.now)
+        if digest.rows:
+            partitions["lateness"][digest.partition] = late
+        if digest.active is not None:
+            self._reconcile(digest, digest.active)
+        return self._advance((at.clocks.complete + 1) // self._step - 1)
+
+    def finish(self) -> NetworkOutput:
+        """The input has ended, so the last slots are complete."""
+        return self._advance(self._backlog.last_slot())
+
+    def active(self) -> list[ProblemUpdate]:
+        book, time = self._grouping.book, self._at.judged * self._step
+        told = (case for case in book.cases.values() if case.id not in self._at.untold)
+        return [tickets.describe(book, case, time) for case in told]
+
+    def incidents(self) -> list[Event]:
+        return [event for event in self._incidents.active() if event.id not in self._at.untold]
+
+    def use_inventory(self, inventory: Inventory) -> None:
+        """Open problems keep the labels that they were grouped by."""
+        self._incidents.inventory = inventory
+        self._series.use_inventory(inventory)
+        self._topology.use_inventory(inventory)
+        self._grouping.book.reindex()
+
+    def mute(self, windows: Sequence[MaintenanceWindow]) -> None:
+        self._incidents.mute(windows)
+
+    def dump(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        (series, arrays), (backlog, more) = self._series.dump(), self._backlog.dump()
+        facts = {
+            "position": msgspec.to_builtins(self._at, str_keys=True),
+            "series": series,
+            "backlog": backlog,
+            "grouping": self._grouping.dump(),
+            "incidents": self._incidents.dump(),
+        }
+        return facts, arrays | more
+
+    def restore(self, facts: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> None:
+        """Into a new stage."""
+        self._at = msgspec.convert(facts["position"], _Position, str_keys=True)
+        self._series.restore(facts["series"], arrays)
+        self._backlog.restore(facts["backlog"], arrays)
+        for series in np.flatnonzero(self._series.tables.series["last"]).tolist():
+            self._topology.add(*self._key(series))
+        self._grouping.restore(facts["grouping"])
+        self._incidents.restore(facts["incidents"])
+
+    def _advance(self, until: int) -> NetworkOutput:
+        at, output = self._at, NetworkOutput([], [])
+        if until > at.judged:
+            tables = self._series.tables
+            for number in at.clocks.partitions:
+                tables.partitions["known"][number] = at.clocks.known(number) // self._step
+            rows, events = self._backlog.take(until, at.judged + 1)
+            found = defaultdict(list)
+            for finding in self._series.scan(rows):
+                found[finding[0]].append(finding)
+            for slot in sorted({*found, *events, until}):
+                self._judge(slot, events.get(slot, []), found.get(slot, ()), output)
+            at.judged = until
+            self._sweep(output)
+        elif self._backlog.is_overdue(at.clocks.now):  # the clock stands, and they must not wait
+            self._judge(at.judged, self._backlog.take_late(), (), output)
+        if at.untold and at.judged >= at.history and not any(at.learning.values()):
+            self._end_history(output)
+        return output
+
+    def _judge(
+        self,
+        slot: int,
+        events: list[IncidentEvent],
+        found: Sequence[tuple[Any, ...]],
+        output: NetworkOutput,
+    ) -> None:
+        asleep, losses, notices = [], [], []
+        for finding in found:
+            _, what, series, size, *_ = finding
+            if what == Found.NEW:
+                self._topology.add(*self._key(series))
+            elif what == Found.ASLEEP:
+                asleep.append(self._key(series))
+            elif what == Found.LOSS:
+                losses.append(self._series.loss(finding))
+            else:
+                notices.append((self._key(series), self._silence(slot, what, size)))
+        own = self._record(slot, notices)
+        if own:
+            events = [*events, *map(without_words, own)]
+        self._tell(slot, self._grouping.judge(slot, events, sorted(asleep), losses), own, output)
+
+    def _silence(self, slot: int, what: int, waited: int) -> Notice:
+        time = slot * self._step
+        transition = Transition.OPENED if what == Found.SILENT else Transition.RECOVERED
+        return silence_notice(-1, transition, time, time - (waited - 1) * self._step, self._step)
+
+    def _record(self, slot: int, notices: list[tuple[SeriesKey, Notice]]) -> list[Event]:
+        events = []
+        if notices:
+            incidents = self._grouping.book.incidents.values()
+            silent = {
+                (i.event.station, i.event.kpi): i.event
+                for i in incidents
+                if i.event.kind == "silent"
+            }
+            for key, notice in sorted(notices, key=lambda told: told[0]):
+                if notice.state == "close" and key in silent:
+                    notice = replace(notice, since=silent[key].since)
+                known = notice.kind == "silent" and notice.state == "open" and key in silent
+                if not known and (event := self._incidents.record(notice, key, None)):
+                    events.append(event)
+        return events + self._incidents.review(lambda _: slot * self._step)
+
+    def _tell(
+        self, slot: int, problems: list[ProblemUpdate], events: list[Event], output: NetworkOutput
+    ) -> None:
+        """What opens and closes in a first start's history is never told."""
+        untold, history = self._at.untold, slot <= self._at.history
+        if not (history or untold):
+            output.problems.extend(problems)
+            output.events.extend(events)
+            return
+
+        def is_told(record: Problem | Event) -> bool:
+            if history and record.state == "open":
+                untold.add(record.id)
+            told = record.id not in untold
+            if record.state == "close":
+                untold.discard(record.id)
+            return told
+
+        output.problems.extend(update for update in problems if is_told(update.problem))
+        output.events.extend(filter(is_told, events))
+        if not history:
+            self._end_history(output)
+
+    def _end_history(self, output: NetworkOutput) -> None:
+        book, untold, time = self._grouping.book, self._at.untold, self._at.judged * self._step
+        for name in sorted(untold & book.cases.keys()):
+            output.problems.append(tickets.describe(book, book.cases[name], time, "open"))
+        output.events.extend(event for event in self._incidents.active() if event.id in untold)
+        untold.clear()
+
+    def _reconcile(self, digest: Digest, active: list[IncidentEvent]) -> None:
+        """After a lost snapshot, one side has incidents of which the other knows nothing."""
+        own, ids = self._incidents.active(), {event.id for event in active}
+        ids.update(event.id for event in own)
+        known, owners = self._grouping.book.incidents, self._series.tables.series["partition"]
+        events = [event for event in active if event.id not in known]
+        for incident in known.values():
+            event = incident.event
+            series = None if event.id in ids else self._series.number(event.station, event.kpi)
+            if series is not None and owners[series] == digest.partition:
+                # A close that is still on its way comes first.
+                time = digest.clock + self._step
+                events.append(
+                    msgspec.structs.replace(event, state="close", reason="evicted", time=time)
+                )
+        self._backlog.add_events(events, digest.clock, self._at.judged, self._at.clocks.now)
+
+    def _sweep(self, output: NetworkOutput) -> None:
+        at, series = self._at, self._series
+        day = at.judged * self._step // DAY
+        if self._evict_after is None or day <= at.swept:
+            return
+        at.swept, last = day, series.tables.series["last"].astype(np.int64)
+        patience = max(self._evict_after // self._step, 2 * tuning.RESTATE_SLOTS)
+        gone = np.flatnonzero((last > 0) & (last < at.judged - patience))
+        if len(gone):
+            closes = []
+            for key in map(self._key, gone.tolist()):
+                closes += self._incidents.close_series(key, "evicted", at.judged * self._step)
+            problems = self._grouping.judge(at.judged, list(map(without_words, closes)))
+            self._tell(at.judged, problems, closes, output)
+            for number in gone.tolist():
+                self._topology.remove(*self._key(number))
+            self._backlog.renumber(series.forget(gone))
+
+    def _key(self, series: int) -> SeriesKey:
+        return self._series.stations[series], self._series.kpis[series]
