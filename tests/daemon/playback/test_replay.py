@@ -69,6 +69,7 @@ def test_the_command_writes_what_the_function_returns(fleet, tmp_path):
     forecasts, events, summary = replay(fleet)
     assert {path.name for path in out.iterdir()} == {
         "forecasts.parquet",
+        "problems.jsonl",
         "events.jsonl",
         "summary.json",
         "report.html",
