@@ -1,7 +1,11 @@
 """What a partition tells the network stage of each step. Times are milliseconds since the epoch."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import msgspec
 
+from gafcast.analyzer.detect.drift.fleet import Share
 from gafcast.analyzer.detect.notices import Kind, Reason, Severity, State
 from gafcast.models.runtime.arrays import fields
 
@@ -42,7 +46,7 @@ class Digest(msgspec.Struct, kw_only=True, omit_defaults=True):
     partition: int = 0
     partitions: int = 1  # that the topic has
     sent: int = 0  # by the wall clock, which only bounds the wait for other partitions
-    idle: bool = False  # it has had nothing to read for IDLE_WAIT
+    idle: bool = False  # it has had nothing to read for a while
     learning: bool = False  # a first start is reading history, of which nobody is told
     clock: int = 0  # the time that most of its series have reached
     complete: int = 0  # no more samples are expected up to this time
@@ -55,3 +59,7 @@ class Digest(msgspec.Struct, kw_only=True, omit_defaults=True):
     rows: bytes = b""  # of ROW
     events: list[IncidentEvent] = []
     active: list[IncidentEvent] | None = None  # now and then, all of its open incidents
+
+    model: str = ""  # drift under one model says nothing of another
+    drift: Sequence[Share] = ()
+    legacy: tuple[Any, Any] | None = None  # what `Engine.hand_over_fleet` gave

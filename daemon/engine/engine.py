@@ -1,7 +1,7 @@
 """The engine: batches of samples in, forecasts and events out.
 
 Each series goes through the `Pipeline` on its own. What looks across series is here: their names,
-silence, the fleet's drift and the book of incidents.
+silence, the sums for the fleet's drift, and the book of incidents.
 """
 
 import zlib
@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gafcast.analyzer.detect.drift import REVIEW
-from gafcast.analyzer.detect.drift.fleet import FleetDrift
+from gafcast.analyzer.detect.drift.fleet import FleetDrift, Share
 from gafcast.analyzer.detect.notices import Notice, Reason
 from gafcast.analyzer.detect.silence import Silence
 from gafcast.analyzer.explain.explanation import Explanation
@@ -52,6 +52,7 @@ class Output:
     forecasts: Forecasts
     events: list[Event]  # by time
     evidence: dict[str, Explanation]  # by id, for the incidents that a sample opened
+    drift: Sequence[Share] = ()  # for the network stage
 
 
 class Engine:
@@ -95,12 +96,12 @@ class Engine:
                 told.append((notice, self._registry[notice.series], None))
 
         reviews = np.concatenate([np.zeros(0, REVIEW), *(b.reviews for b in blocks)], dtype=REVIEW)
-        self._fleet.add(reviews, self._registry.keys)
-        for kpi, notice in self._fleet.update(self._silence.clock):
-            told.append((notice, (FLEET, kpi), None))
+        drift = self._fleet.add(reviews, self._registry.keys)
+        if drift:
+            self._fleet.expire(self._silence.clock)
 
         events, evidence = self._record(told, self._sighting([b.standing for b in blocks]))
-        return Output(batch.statuses, self._forecasts(batch.results()), events, evidence)
+        return Output(batch.statuses, self._forecasts(batch.results()), events, evidence, drift)
 
     def learn(self, samples: Samples) -> Learned | None:
         """In place of `step`, for one series' forecasts alone: no intervals, and no events.
@@ -151,8 +152,7 @@ class Engine:
             self._registry.remove(number)
         for stage in self._stages.values():
             stage.forget(series)
-        for kpi in self._fleet.keep(kpi for _, kpi in self._registry.numbers):
-            events += self._incidents.close_series((FLEET, kpi), reason, self._silence.clock)
+        self._fleet.keep(kpi for _, kpi in self._registry.numbers)
         return events
 
     def use(self, model: Model) -> None:
@@ -180,9 +180,14 @@ class Engine:
         """From now on, in place of the setting."""
         self._pipeline.explain_schedule.every = steps
 
-    def serve_partition(self, number: int) -> None:
-        """Each partition judges the fleet by itself, and needs ids of its own for that."""
-        self._incidents.partition = number
+    def hand_over_fleet(self) -> tuple[Any, Any] | None:
+        """After an upgrade from format 1: the fleet's past and its incidents, to judge no more."""
+        learned, incidents = self._fleet.hand_over(), Incidents()
+        keys = [(FLEET, kpi) for kpi in learned]
+        incidents.copy(self._incidents, keys)
+        for key in keys:
+            self._incidents.discard(key, "drift")
+        return (learned, incidents.dump()) if learned else None
 
     def explain(self, series: int, model: Model | None = None) -> Explanation | None:
         """A series' latest forecast, or another model's. None if it has had no value yet."""

@@ -81,7 +81,6 @@ def _at_once(key: SeriesKey, time: int) -> int:
 
 class Incidents:
     def __init__(self) -> None:
-        self.partition = 0  # each judges the fleet by itself, often at the same moment
         self.inventory: Inventory = {}
         self._open: dict[_Place, _Incident] = {}
         self.schedule = Schedule()
@@ -299,8 +298,7 @@ class Incidents:
 
     def _identify(self, place: _Place, since: int, opened: int) -> str:
         facts = msgspec.json.encode((place, int(since), int(opened)))
-        salt = self.partition if place[0][0] == summaries.FLEET else 0
-        return blake2b(facts, digest_size=8, salt=salt.to_bytes(4)).hexdigest()
+        return blake2b(facts, digest_size=8).hexdigest()
 
 
 def _as_late(notice: Notice) -> Notice:

@@ -130,6 +130,22 @@ SINCE = Group(
         ),
     ),
 )
+PROBLEM_ACTIVE = Group(
+    ("id", "scope", "severity"),
+    (_gauge("problem_active", pl.lit(1), "1 while a problem is open."),),
+)
+PROBLEM = Group(
+    ("id",),
+    (
+        _gauge("problem_stations", "stations", "The stations that it affects, at its widest."),
+        _gauge("problem_since_timestamp_seconds", "since", "When it began."),
+    ),
+)
+PROBLEM_INFO = Group(
+    ("id", "summary", "region", "site", "page"),
+    (_gauge("problem_info", pl.lit(1), "What and where it is. Its page is PAGE/?problem=ID."),),
+)
+PROBLEMS = Group(("severity",), (_gauge("problems", "count", "Open problems."),))
 OPEN = Group(("kind", "severity"), (_gauge("incidents", "count", "Open incidents."),))
 AFFECTED = Group(
     (),

@@ -14,6 +14,7 @@ from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.observer import Observer, Shard
 from gafcast.daemon.engine.samples import Samples, SampleStatus
 from gafcast.daemon.metrics import definitions as metrics
+from gafcast.daemon.metrics.problems import OpenProblems
 from gafcast.daemon.metrics.scrape import counts, scrape
 from gafcast.daemon.metrics.selection import watcher
 from gafcast.daemon.metrics.snapshot import MetricsSnapshot
@@ -35,6 +36,7 @@ class Monitor(Observer):
         self._snapshots: dict[
             int, MetricsSnapshot
         ] = {}  # replaced, never changed: a scrape may be reading it
+        self._problems: OpenProblems | None = None  # while the network stage runs here
         self._samples = 0
         self._forecasts = Counter(warming=0, ready=0)
         self._explained = 0
@@ -71,13 +73,17 @@ class Monitor(Observer):
         self._page.detach(shard)
 
     def attach_problems(self, active: Sequence[ProblemUpdate]) -> None:
+        self._problems = OpenProblems(active)
         self._page.attach_problems(active)
 
     def observe_problems(self, updates: Sequence[ProblemUpdate], events: Sequence[Event]) -> None:
         self._count_events(events)
+        if self._problems:
+            self._problems.update(updates, events)
         self._page.observe_problems(updates, events)
 
     def detach_problems(self) -> None:
+        self._problems = None
         self._page.detach_problems()
 
     def use_inventory(self, inventory: Inventory) -> None:
@@ -105,7 +111,11 @@ class Monitor(Observer):
             yield from _configuration(engine)
         views = {partition: board.view() for partition, board in boards.items()}
         cap = self._settings.metrics_cap
-        yield from scrape(views, window, self.status.live, cap, self._inventory, page)
+        others = []
+        if problems := self._problems:
+            others = problems.incidents()
+            yield from problems.scrape(cap, page)
+        yield from scrape(views, window, self.status.live, cap, self._inventory, page, others)
 
     def _count(self, output: Output) -> None:
         records = output.forecasts.records

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,8 +33,15 @@ def counts(group: Group, counted: Mapping[Any, float]) -> Iterator[bytes]:
 
 
 def scrape(
-    views: Mapping[int, View], window: int, live: bool, cap: int, inventory: Inventory, page: str
+    views: Mapping[int, View],
+    window: int,
+    live: bool,
+    cap: int,
+    inventory: Inventory,
+    page: str,
+    others: Sequence[Event] = (),
 ) -> Iterator[bytes]:
+    """`others` are the open incidents that belong to no partition."""
     tables = [_table(view, window, live) for view in views.values() or [_NOTHING]]
     series = pl.concat(tables)
     if len(tables) > 1:
@@ -44,7 +51,7 @@ def scrape(
         kept = series.filter(twice).group_by("station", "kpi").agg(pl.all().get(newest))
         series = pl.concat([series.filter(~twice), kept.select(series.columns)])
     exported = selection.within_cap(series, cap)
-    incidents = _distinct([event for view in views.values() for event in view.incidents])
+    incidents = _distinct([*(e for view in views.values() for e in view.incidents), *others])
     shown = selection.gravest(incidents, cap)
     stations = {*exported["station"], *(event.station for event in shown)}
     fleet = _fleet(series)

@@ -14,10 +14,9 @@ from gafcast.analyzer.problems.digest import (
     Digest,
     IncidentEvent,
 )
-from gafcast.daemon.engine.engine import Output
+from gafcast.daemon.engine.engine import Engine, Output
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.samples import Samples, SampleStatus, as_time
-from gafcast.daemon.engine.view import EngineView
 from gafcast.models.runtime.arrays import Bools, Ints, Records
 from gafcast.models.runtime.compiled import compiled
 
@@ -27,9 +26,10 @@ _LAST_SLOT = 2**32 - 2
 class Digester:
     """It needs no snapshot: a new one names its series again."""
 
-    def __init__(self, view: EngineView, step: int, restate: bool = True) -> None:
+    def __init__(self, engine: Engine, step: int, restate: bool = True) -> None:
         """Unless it is to `restate` them, a series is named once."""
-        self._view, self._step = view, step
+        self._engine, self._view, self._step = engine, engine.view, step
+        self._settled = 0  # 0 when a step has made it stale
         self._period = tuning.RESTATE_SLOTS if restate else 0
         self._name_at = np.zeros(0, np.uint32)  # the slot in which each series is named next
 
@@ -43,6 +43,7 @@ class Digester:
         digest = self.report(events)
         digest.numbers, digest.rows = numbers, rows.tobytes()
         digest.stations, digest.kpis = [key[0] for key in keys], [key[1] for key in keys]
+        digest.drift, digest.model, self._settled = output.drift, view.model.digest, 0
         return digest
 
     def report(self, events: Iterable[Event] = ()) -> Digest:
@@ -58,9 +59,16 @@ class Digester:
     def settled(self, paused: bool) -> int:
         """What is complete if no more is on its way. After a pause, stragglers are given up."""
         view = self._view
-        newest = view.deliveries["newest"][(view.deliveries["step"] > 0) & ~view.silent]
-        reached = view.clock if paused or not len(newest) else int(newest.min())
+        if not self._settled:
+            newest = view.deliveries["newest"][view.deliveries["repeated"] & ~view.silent]
+            self._settled = int(newest.min()) if len(newest) else view.clock
+        reached = view.clock if paused else self._settled
         return (reached // self._step + 1) * self._step - 1 if reached else 0
+
+    def restate(self, digest: Digest) -> None:
+        """Add what a stage that has just begun must know of this engine's past."""
+        digest.legacy = self._engine.hand_over_fleet()
+        digest.active = list(map(without_words, self._view.incidents()))
 
     def forget(self, series: Ints) -> None:
         """These numbers will stand for other series."""

@@ -15,7 +15,7 @@ class LocalNetwork:
         view = engine.view
         steps = np.sort(view.steps[view.steps > 0])
         step = int(steps[(len(steps) - 1) // 2])
-        self._digester = Digester(view, step, restate=False)
+        self._digester = Digester(engine, step, restate=False)
         self._stage = NetworkStage(step, view.inventory)
         self.finish = self._stage.finish
 

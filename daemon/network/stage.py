@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from gafcast.analyzer.detect.drift.fleet import FleetDrift
 from gafcast.analyzer.detect.lifecycle import Transition
 from gafcast.analyzer.detect.notices import Notice
 from gafcast.analyzer.detect.silence import silence_notice
@@ -23,6 +24,7 @@ from gafcast.analyzer.problems.topology import Topology
 from gafcast.daemon.engine.incidents import Event, Incidents
 from gafcast.daemon.engine.muting import MaintenanceWindow
 from gafcast.daemon.engine.samples import SeriesKey
+from gafcast.daemon.engine.summaries import FLEET
 from gafcast.daemon.network.digester import without_words
 from gafcast.models.runtime.durations import DAY
 
@@ -35,6 +37,7 @@ class NetworkOutput(NamedTuple):
 class _Position(msgspec.Struct):
     judged: int = 0  # slot
     swept: int = 0  # day
+    model: str = ""
     clocks: Clocks = msgspec.field(default_factory=Clocks)
     learning: dict[int, bool] = {}  # by partition
     history: int = 0  # the last slot that a first start only learned from
@@ -51,7 +54,7 @@ class NetworkStage:
         self._backlog = Backlog(step)
         self._series, self._topology = AllSeries(inventory, step), Topology(inventory)
         self._grouping = Grouping(self._topology, step)
-        self._incidents = Incidents()
+        self._drift, self._incidents = FleetDrift(), Incidents()
         self._incidents.inventory = inventory
 
     def take(self, digest: Digest) -> NetworkOutput:
@@ -67,11 +70,12 @@ class NetworkStage:
             partitions["lateness"][digest.partition] = late
         if digest.active is not None:
             self._reconcile(digest, digest.active)
-        return self._advance((at.clocks.complete + 1) // self._step - 1)
+        output = NetworkOutput([], self._take_drift(digest))
+        return self._advance((at.clocks.complete + 1) // self._step - 1, output)
 
     def finish(self) -> NetworkOutput:
         """The input has ended, so the last slots are complete."""
-        return self._advance(self._backlog.last_slot())
+        return self._advance(self._backlog.last_slot(), NetworkOutput([], []))
 
     def active(self) -> list[ProblemUpdate]:
         book, time = self._grouping.book, self._at.judged * self._step
@@ -98,6 +102,7 @@ class NetworkStage:
             "series": series,
             "backlog": backlog,
             "grouping": self._grouping.dump(),
+            "drift": self._drift.dump(),
             "incidents": self._incidents.dump(),
         }
         return facts, arrays | more
@@ -110,10 +115,32 @@ class NetworkStage:
         for series in np.flatnonzero(self._series.tables.series["last"]).tolist():
             self._topology.add(*self._key(series))
         self._grouping.restore(facts["grouping"])
+        self._drift.restore(facts["drift"])
         self._incidents.restore(facts["incidents"])
 
-    def _advance(self, until: int) -> NetworkOutput:
-        at, output = self._at, NetworkOutput([], [])
+    def _take_drift(self, digest: Digest) -> list[Event]:
+        """Gives the ends of the fleet's incidents that more than one partition had in format 1."""
+        at, ended = self._at, []
+        if digest.legacy:
+            learned, theirs = digest.legacy[0], Incidents()
+            theirs.restore(digest.legacy[1])
+            keys = [(FLEET, kpi) for kpi in self._drift.inherit(learned)]
+            adopted = [_of_fleet(event) for event in self._incidents.copy(theirs, keys)]
+            self._backlog.add_events(map(without_words, adopted), digest.clock, at.judged, 0)
+            ours = {event.id for event in self._incidents.active()}
+            for event in theirs.active():
+                if event.id not in ours:
+                    ended += theirs.close_series((FLEET, event.kpi), "moved", digest.clock)
+        if digest.model and digest.model != at.model:
+            if at.model:
+                self._drift.restart()
+            at.model = digest.model
+        for share in digest.drift:
+            self._drift.take(digest.partition, share)
+        return ended
+
+    def _advance(self, until: int, output: NetworkOutput) -> NetworkOutput:
+        at = self._at
         if until > at.judged:
             tables = self._series.tables
             for number in at.clocks.partitions:
@@ -122,12 +149,16 @@ class NetworkStage:
             found = defaultdict(list)
             for finding in self._series.scan(rows):
                 found[finding[0]].append(finding)
-            for slot in sorted({*found, *events, until}):
-                self._judge(slot, events.get(slot, []), found.get(slot, ()), output)
+            drifts = defaultdict(list)
+            for kpi, notice in self._drift.update((until + 1) * self._step - 1):
+                notice = replace(notice, details={**notice.details, "scope": "fleet"})
+                drifts[max(notice.time // self._step, at.judged + 1)].append(((FLEET, kpi), notice))
+            for slot in sorted({*found, *events, *drifts, until}):
+                self._judge(slot, events.get(slot, []), found.get(slot, ()), drifts[slot], output)
             at.judged = until
             self._sweep(output)
         elif self._backlog.is_overdue(at.clocks.now):  # the clock stands, and they must not wait
-            self._judge(at.judged, self._backlog.take_late(), (), output)
+            self._judge(at.judged, self._backlog.take_late(), (), [], output)
         if at.untold and at.judged >= at.history and not any(at.learning.values()):
             self._end_history(output)
         return output
@@ -137,9 +168,10 @@ class NetworkStage:
         slot: int,
         events: list[IncidentEvent],
         found: Sequence[tuple[Any, ...]],
+        notices: list[tuple[SeriesKey, Notice]],
         output: NetworkOutput,
     ) -> None:
-        asleep, losses, notices = [], [], []
+        asleep, losses = [], []
         for finding in found:
             _, what, series, size, *_ = finding
             if what == Found.NEW:
@@ -170,7 +202,7 @@ class NetworkStage:
                 if i.event.kind == "silent"
             }
             for key, notice in sorted(notices, key=lambda told: told[0]):
-                if notice.state == "close" and key in silent:
+                if notice.kind == "silent" and key in silent:
                     notice = replace(notice, since=silent[key].since)
                 known = notice.kind == "silent" and notice.state == "open" and key in silent
                 if not known and (event := self._incidents.record(notice, key, None)):
@@ -213,11 +245,12 @@ class NetworkStage:
         ids.update(event.id for event in own)
         known, owners = self._grouping.book.incidents, self._series.tables.series["partition"]
         events = [event for event in active if event.id not in known]
+        earlier = digest.clock - self._step
         for incident in known.values():
             event = incident.event
             series = None if event.id in ids else self._series.number(event.station, event.kpi)
-            if series is not None and owners[series] == digest.partition:
-                # A close that is still on its way comes first.
+            # After a crash, the list may be older than what the partition had already told.
+            if series is not None and owners[series] == digest.partition and event.time < earlier:
                 time = digest.clock + self._step
                 events.append(
                     msgspec.structs.replace(event, state="close", reason="evicted", time=time)
@@ -230,12 +263,15 @@ class NetworkStage:
         if self._evict_after is None or day <= at.swept:
             return
         at.swept, last = day, series.tables.series["last"].astype(np.int64)
-        patience = max(self._evict_after // self._step, 2 * tuning.RESTATE_SLOTS)
-        gone = np.flatnonzero((last > 0) & (last < at.judged - patience))
+        oldest = at.judged - max(self._evict_after // self._step, 2 * tuning.RESTATE_SLOTS)
+        gone, time = np.flatnonzero((last > 0) & (last < oldest)), at.judged * self._step
         if len(gone):
             closes = []
             for key in map(self._key, gone.tolist()):
-                closes += self._incidents.close_series(key, "evicted", at.judged * self._step)
+                closes += self._incidents.close_series(key, "evicted", time)
+            left = {kpi for kpi, slot in zip(series.kpis, last, strict=False) if slot >= oldest}
+            for kpi in self._drift.keep(left):
+                closes += self._incidents.close_series((FLEET, kpi), "evicted", time)
             problems = self._grouping.judge(at.judged, list(map(without_words, closes)))
             self._tell(at.judged, problems, closes, output)
             for number in gone.tolist():
@@ -244,3 +280,7 @@ class NetworkStage:
 
     def _key(self, series: int) -> SeriesKey:
         return self._series.stations[series], self._series.kpis[series]
+
+
+def _of_fleet(event: Event) -> Event:
+    return msgspec.structs.replace(event, details=event.details | {"scope": "fleet"})

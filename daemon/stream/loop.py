@@ -218,6 +218,7 @@ class Loop:
             lags[number] = max(end - partition.progress.offset, 0)
             unread |= position < end or bool(partition.unread)
             self._status.lag(number, lags[number])
+            partition.publisher.digests.rest(lags[number])
         self._status.partition_count = view.partitions
         self._report_readiness()
         if self._reader.started == self._reader.assigned:
@@ -277,4 +278,5 @@ class Loop:
                     change(warm_start.engine)
             for partition in self._active:
                 partition.review()
+            self._services.monitor.use_inventory(self._reloads.inventory)
         self._status.reloaded(self._reloads.sound)

@@ -50,7 +50,6 @@ class Partition:
     ) -> None:
         self.number, self.engine, self.progress = number, engine, progress
         self.shard = Shard(number, engine)
-        engine.serve_partition(number)
         self._numbering = Numbering(engine.view.numbers)
         self.publisher = Publisher(self.shard, progress, services, self._numbering.forget)
         self.mover = Mover(self.publisher, progress, services, moves)

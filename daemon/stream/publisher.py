@@ -14,6 +14,7 @@ from gafcast.daemon.engine.engine import Output
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.observer import Observer, Shard
 from gafcast.daemon.engine.samples import Samples, SeriesKey, as_time
+from gafcast.daemon.stream.digests import DigestWriter
 from gafcast.daemon.stream.progress import Progress
 from gafcast.daemon.stream.services import Services
 from gafcast.models.runtime.arrays import Ints
@@ -28,6 +29,7 @@ class Publisher:
         self._on_retire = on_retire
         self.shard, self._progress = shard, progress
         self._monitor, self._outputs = services.monitor, services.outputs
+        self.digests = DigestWriter(shard, progress, services)
 
     @property
     def repeating(self) -> bool:
@@ -37,6 +39,9 @@ class Publisher:
     def step(self, samples: Samples, output: Output) -> None:
         seen, due = self._sort(output.events)
         self._monitor.observe(self.shard, samples, replace(output, events=seen))
+        if not self.repeating:
+            with self._monitor.status.timed("problems"):
+                self.digests.step(samples, output)
         if not self._progress.quiet:
             for event in seen:
                 if (event.kind, event.state) == ("clock", "open"):
@@ -121,6 +126,8 @@ class Publisher:
 
     def _unless_quiet(self, events: list[Event]) -> list[Event]:
         """In the quiet they are held instead, until their incident closes or the quiet ends."""
+        if not self.repeating:
+            self.digests.note(events)
         if not self._progress.quiet:
             return events
         held = self._progress.held
@@ -137,6 +144,7 @@ class Publisher:
     def _forget(self, series: Ints, seen: list[Event], due: list[Event]) -> None:
         self._on_retire()
         self._monitor.forget(self.shard, series, seen)
+        self.digests.digester.forget(series)
         if not self._progress.quiet:
             self._outputs.forget(self.shard, series, due)
 

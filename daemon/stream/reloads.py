@@ -1,4 +1,4 @@
-"""The model and the maintenance windows in force, and reloading them when their files change."""
+"""The model, inventory and maintenance windows in force, reloaded when their files change."""
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from gafcast import InputError
+from gafcast.analyzer.problems.records import Inventory
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.muting import MaintenanceWindow
 from gafcast.daemon.inputs.inventory import read_inventory
@@ -34,6 +35,10 @@ class _Watch:
             self._read = self._seen
         return due
 
+    def expire(self) -> None:
+        """It is due again, though it has not changed."""
+        self._read = ()
+
     def _look(self) -> tuple[int, ...] | None:
         try:
             found = self._path.stat() if self._path else None  # a ConfigMap swaps a link's target
@@ -49,6 +54,8 @@ class Reloads:
         self._settings = settings
         self._model_file = _Watch(file_of(settings.model))
         self._windows_file = _Watch(settings.maintenance)
+        self._inventory_file = _Watch(settings.inventory)
+        self.inventory = self._read_inventory()
         self.model, self.windows = self._read_model(), self._read_windows(())
         self._refused: set[str] = set()
 
@@ -59,6 +66,7 @@ class Reloads:
 
     def new_engine(self) -> Engine:
         engine = Engine(self._settings, self.model)
+        engine.use_inventory(self.inventory)
         engine.mute(self.windows)
         return engine
 
@@ -69,6 +77,7 @@ class Reloads:
         """
         files = (
             ("model", self._model_file, self._new_model),
+            ("inventory", self._inventory_file, self._new_inventory),
             ("maintenance windows", self._windows_file, partial(self._new_windows, stations)),
         )
         due = [(name, read) for name, watch, read in files if watch.due(forced)]
@@ -90,6 +99,18 @@ class Reloads:
         log.info("Reloaded the model: %s, %s.", model.name, model.version)
         return [lambda engine: engine.use(model)]
 
+    def _new_inventory(self) -> list[Change]:
+        inventory = self._read_inventory()
+        if inventory == self.inventory:
+            return []
+        self.inventory = inventory
+        log.info("Reloaded the inventory: %d stations.", len(inventory))
+        self._windows_file.expire()  # a window may name a site
+        return [lambda engine: engine.use_inventory(inventory)]
+
+    def _read_inventory(self) -> Inventory:
+        return read_inventory(self._settings.inventory) if self._settings.inventory else {}
+
     def _new_windows(self, stations: Iterable[str]) -> list[Change]:
         windows = self._read_windows(stations)
         if windows == self.windows:
@@ -107,7 +128,7 @@ class Reloads:
         settings = self._settings
         if not (path := settings.maintenance):
             return []
-        inventory = read_inventory(settings.inventory) if settings.inventory else {}
+        inventory = self.inventory
         for note in unknown_places(path, settings.timezone, inventory, stations):
             log.warning("%s, as far as this daemon has heard.", note)
         return read_maintenance(path, settings.timezone, inventory)

@@ -13,6 +13,7 @@ from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.inputs.formats import REASONS, Decoder
 from gafcast.daemon.inputs.startup import series_that_fit
+from gafcast.daemon.network import Digester, NetworkStage
 from gafcast.daemon.outputs import Destinations, open_outputs
 from gafcast.daemon.outputs.wire import as_messages
 from gafcast.daemon.settings.base import milliseconds, spell
@@ -22,6 +23,7 @@ from gafcast.daemon.stream.broker import Access, Cluster, Reader, Tail, TopicVie
 from gafcast.daemon.stream.jobs import Job
 from gafcast.daemon.stream.loop import Loop
 from gafcast.daemon.stream.moves import MoveLog
+from gafcast.daemon.stream.network_job import NetworkJob
 from gafcast.daemon.stream.rejects import RejectTopic
 from gafcast.daemon.stream.rekey import Rekey
 from gafcast.daemon.stream.reloads import Reloads
@@ -29,7 +31,7 @@ from gafcast.daemon.stream.room import Room
 from gafcast.daemon.stream.services import Services
 from gafcast.daemon.stream.signals import Signals
 from gafcast.daemon.stream.topic_watcher import TopicWatcher
-from gafcast.daemon.stream.topics import MOVES, ordered_topics, output_topics
+from gafcast.daemon.stream.topics import DIGESTS, MOVES, ordered_topics, output_topics
 from gafcast.daemon.stream.warm_start import WarmStart
 from gafcast.daemon.web.server import serve
 
@@ -68,6 +70,7 @@ def run_daemon(
             new_engine=reloads.new_engine,
             decoder=Decoder(settings),
             outputs=stack.enter_context(open_outputs(Destinations(settings, writer))),
+            sender=writer,
             rejects=RejectTopic(writer, settings.topic, settings.keyed_topic),
             store=store,
             monitor=monitor,
@@ -75,7 +78,8 @@ def run_daemon(
             room=_room(settings, reloads.new_engine()),
             warm_start=warm_start,
         )
-        jobs: list[Job] = []
+        digests = stack.enter_context(Tail(access, f"{settings.topic}.{DIGESTS}"))
+        jobs: list[Job] = [NetworkJob(services, reloads, digests, reader)]
         if settings.rekey:
             of_input = stack.enter_context(TopicWatcher(cluster, settings.topic, input_view))
             tail = stack.enter_context(Tail(access, settings.topic))
@@ -144,7 +148,9 @@ def _compile(engine: Engine, step: int) -> None:
     began, count = time.monotonic(), engine.settings.window + 2
     series = engine.admit([("", "")] * count)
     values = 2 + np.sin(np.arange(count))
-    output = engine.step(Samples(series, np.arange(1, count + 1) * step, values))
+    samples = Samples(series, np.arange(1, count + 1) * step, values)
+    output = engine.step(samples)
+    NetworkStage(step, {}).take(Digester(engine, step).digest(samples, output, ()))
     as_messages(output.forecasts.frame())
     engine.explain(0)
     log.debug("The engine was ready in %.1f s.", time.monotonic() - began)

@@ -7,6 +7,7 @@ from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.observer import Observer
 from gafcast.daemon.inputs.formats import Decoder
 from gafcast.daemon.metrics import Monitor
+from gafcast.daemon.outputs.destinations import Sender
 from gafcast.daemon.settings.run import StreamSettings
 from gafcast.daemon.state import Store
 from gafcast.daemon.stream.rejects import RejectTopic
@@ -21,6 +22,7 @@ class Services:
     new_engine: Callable[[], Engine]  # with the model and the files that are in force
     decoder: Decoder
     outputs: Observer  # sees what is due to be published
+    sender: Sender
     rejects: RejectTopic
     store: Store
     monitor: Monitor  # sees what is read again too

@@ -7,9 +7,9 @@ import pytest
 from gafcast.analyzer.detect.drift import REVIEW
 from gafcast.analyzer.detect.drift.fleet import FleetDrift
 from gafcast.analyzer.detect.drift.traits import COUNT, FOCUS, RHYTHM
-from gafcast.daemon.engine.samples import Samples
 from gafcast.models.runtime.durations import DAY, HOUR
-from tests.streams import DAY_STEPS, START, STEP, engine_with, traffic
+from tests.network_rig import through_network
+from tests.streams import DAY_STEPS, traffic
 
 PART = 3 * HOUR
 KEYS = [(f"S{number}", kpi) for kpi in ("down", "users") for number in range(30)]
@@ -90,16 +90,17 @@ def test_another_model_closes_it():
     assert [notice.state for _, notice in fleet.update(12 * DAY)] == ["close"]
 
 
-def test_the_engine_tells_it_for_every_station_and_closes_it_with_the_last_series():
-    engine, count = engine_with(window=60), 14 * DAY_STEPS
+def test_the_network_tells_it_though_no_partition_has_enough_series():
+    count = 14 * DAY_STEPS
     values = np.array([traffic(count, seed) for seed in range(20)]).T
     values[12 * DAY_STEPS :] = np.array(
         [values[12 * DAY_STEPS - k : count - k] for k in range(8)]
     ).mean(0)
-    series = engine.admit(KEYS[:20])
-    times = START + STEP * np.arange(count).repeat(20)
-    events = engine.step(Samples(np.tile(series, count), times, values.ravel())).events
-    (opened,) = [event for event in events if event.station == "*"]
+    whole, spread = (through_network(KEYS[:20], values, n, 2000, window=60) for n in (1, 3))
+    (opened,) = [event for event in spread.events if event.station == "*"]
     assert opened.summary.startswith("Correlation drift across the fleet (down)")
-    assert opened.id not in {event.id for event in engine.retire(series[:-1], "moved")}
-    assert opened.id in {event.id for event in engine.retire(series[-1:], "moved")}
+    assert opened.details["scope"] == "fleet"
+    assert [problem.scope for problem in spread.problems if opened.id in problem.incidents][
+        -1
+    ] == {}
+    assert spread == whole

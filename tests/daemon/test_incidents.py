@@ -169,13 +169,3 @@ def test_neither_batches_nor_restarts_change_the_events(hours, spans, reviews, r
     assert play(notices, windows, reviews, restart=True) == events
     assert [event.state for event in events] == (["open", "close"] * 30)[: len(events)]
     assert len({event.id for event in events}) == len(events[::2])
-
-
-def test_partitions_share_the_ids_of_a_series_but_not_of_the_fleet():
-    def opened(partition, station):
-        book = Incidents()
-        book.partition = partition
-        return book.record(notice(1, kind="drift"), (station, "down"), None).id
-
-    assert opened(0, "BCN-1") == opened(1, "BCN-1")
-    assert opened(0, "*") != opened(1, "*")

@@ -2,10 +2,13 @@
 
 Each trait's departures are averaged over the series, and river's ADWIN watches those means. It is
 rebuilt from its stored inputs whenever it is asked, so a snapshot holds only numbers.
+
+Each engine adds up its own series' reviews. The network stage takes those sums, and judges them.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from copy import copy
 from typing import Any
 
 import msgspec
@@ -32,10 +35,19 @@ class _Tally(msgspec.Struct):
     sums: list[int]  # of _FIELDS, side by side
 
 
+class Share(msgspec.Struct, frozen=True):
+    """All that one engine has added up so far, so a repeat of it changes nothing."""
+
+    kpi: str
+    time: int
+    tally: _Tally
+
+
 class _Track(msgspec.Struct):
     """One KPI."""
 
     tallies: dict[int, _Tally] = {}  # by their time, while reviews may still come
+    shares: dict[int, dict[int, _Tally]] = {}  # of those, by partition
     inputs: list[list[float]] = []
     parts: list[int] = []  # the inputs' times, in spans: a part with too few series gives none
     judged: int = 0  # the time of the latest tally that was used
@@ -49,8 +61,11 @@ class FleetDrift:
     def __init__(self) -> None:
         self._tracks: dict[str, _Track] = {}
 
-    def add(self, reviews: Records, keys: Sequence[Any]) -> None:
-        """`keys` has each series' station and KPI."""
+    def add(self, reviews: Records, keys: Sequence[Any]) -> list[Share]:
+        """`keys` has each series' station and KPI. Gives the sums that have changed."""
+        if not len(reviews):
+            return []
+        changed = []
         kpis = [keys[series][1] for series in reviews["series"].tolist()]
         columns = np.hstack([reviews[name] for name in _FIELDS])
         columns[:, :COUNT].clip(
@@ -67,6 +82,37 @@ class FleetDrift:
                 tally = track.tallies.setdefault(time, blank)
                 tally.series += len(members)
                 tally.sums = (fixed[members].sum(0) + tally.sums).tolist()
+                changed.append(Share(kpi, time, copy(tally)))
+        return changed
+
+    def expire(self, clock: int) -> None:
+        """In an engine: forget the sums that have long been judged."""
+        for track in self._tracks.values():
+            for time in [t for t, tally in track.tallies.items() if t + 2 * tally.span < clock]:
+                del track.tallies[time]
+
+    def take(self, partition: int, share: Share) -> None:
+        track = self._tracks.setdefault(share.kpi, _Track())
+        if share.time > track.judged:
+            shares = track.shares.setdefault(share.time, {})
+            if partition not in shares or shares[partition].series < share.tally.series:
+                shares[partition] = share.tally
+            sums = np.sum([tally.sums for tally in shares.values()], 0).tolist()
+            series = sum(tally.series for tally in shares.values())
+            track.tallies[share.time] = _Tally(share.tally.span, series, sums)
+
+    def hand_over(self) -> Any:
+        """What an engine learned of the fleet in format 1, when it still judged it. Only once."""
+        learned = {kpi: track for kpi, track in self._tracks.items() if track.inputs}
+        self._tracks |= {kpi: _Track(track.tallies) for kpi, track in learned.items()}
+        return msgspec.to_builtins(learned, str_keys=True)
+
+    def inherit(self, handed: Any) -> list[str]:
+        """Go on from that, for the KPIs that have no past here. Names them."""
+        learned = msgspec.convert(handed, dict[str, _Track], str_keys=True)
+        taken = [kpi for kpi in learned if not self._tracks.get(kpi, _Track()).inputs]
+        self._tracks |= {kpi: learned[kpi] for kpi in taken}
+        return taken
 
     def update(self, clock: int) -> list[tuple[str, Notice]]:
         """Judge the parts that the fleet's clock has left behind. Gives notices with their KPIs."""
@@ -75,7 +121,7 @@ class FleetDrift:
     def restart(self) -> None:
         """The next update closes the incidents."""
         for track in self._tracks.values():
-            track.tallies, track.inputs, track.parts = {}, [], []
+            track.tallies, track.shares, track.inputs, track.parts = {}, {}, [], []
             track.restarting = lifecycle.is_open(track.incident)
 
     def keep(self, kpis: Iterable[str]) -> list[str]:
@@ -101,6 +147,7 @@ def _advance(track: _Track, clock: int) -> list[Notice]:
         if due > clock:
             continue
         del track.tallies[time]
+        track.shares.pop(time, None)
         if tally.series >= tuning.FLEET_LEAST_SERIES:
             review = np.zeros((), REVIEW)
             means = np.reshape(tally.sums, (len(_FIELDS), COUNT)) / (_FIXED * tally.series)
