@@ -53,7 +53,7 @@ def judge(pool: Record, network: Record, slot: int, step: int) -> int:
     if relative:
         rest = (network.weighted - pool.weighted) / ((network.weight - pool.weight) * RATIO_UNITS)
         level -= log(max(rest, _FLOOR))
-    elapsed = max(slot - pool.last, 1) * step if pool.samples else step
+    elapsed = int(slot - pool.last) * step if pool.samples else step
     running = level
     if pool.samples:
         running = pool.before[0] + tuning.POOL_RATE * (pool.levels[0] - pool.before[0])

@@ -156,7 +156,8 @@ class AllSeries:
         self.admit(facts["stations"], facts["kpis"])
 
     def _join_pools(self, first: int) -> None:
-        rows, groups, previous = [], (), None
+        rows, previous = [], None
+        groups: tuple[Group, ...] = ()
         for station, kpi in zip(self.stations[first:], self.kpis[first:], strict=True):
             if station != previous:
                 labels, previous = self._inventory.get(station, {}), station
@@ -219,7 +220,7 @@ def _scan(
                         touched[used], used = number, used + 1
                     pool.count += 1
                     pool.weight += row.weight
-                    pool.weighted += np.int64(row.weight) * min(np.int64(row.ratio), MOST_RATIO)
+                    pool.weighted += row.weight * min(row.ratio, MOST_RATIO)
         count = _judge_pools(rows[start:stop], tables, touched[:used], step, found, count)
         for partition in range(len(tables.partitions)):
             count = _judge_silence(tables, partition, slot, found, count)
@@ -254,7 +255,7 @@ def _judge_pools(
     for number in touched:
         pool = tables.pools[number]
         if pool.count >= tuning.POOL_STATIONS:
-            verdict = pools.judge(pool, tables.pools[pool.network], np.int64(slot), step)
+            verdict = pools.judge(pool, tables.pools[pool.network], slot, step)
             if verdict != pools.NOTHING:
                 count = _note(found, count, slot, Found.LOSS, number)
                 found[count - 1].size, found[count - 1].share = verdict, 1 - exp(-pool.loss)

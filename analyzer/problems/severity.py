@@ -8,6 +8,8 @@ from gafcast.analyzer.problems.cases import Case, Incident
 from gafcast.analyzer.problems.digest import IncidentEvent
 from gafcast.analyzer.problems.kpis import role_of
 
+_LEVELS = ("outage", "drop", "surge")  # any other kind that is critical, an operator asked for
+
 
 def is_strong(event: IncidentEvent, kpis: int) -> bool:
     """`kpis` are its station's. Among many, some minor counter is always far out."""
@@ -23,7 +25,7 @@ def is_strong(event: IncidentEvent, kpis: int) -> bool:
 
 def is_main(event: IncidentEvent) -> bool:
     """Whether this KPI alone says that a station does not serve its users."""
-    return not event.volume or event.kind == "limit" or role_of(event.kpi) != "other"
+    return not event.volume or event.kind not in _LEVELS or role_of(event.kpi) != "other"
 
 
 def station_pages(incidents: Sequence[Incident], kpis: int) -> bool:
