@@ -13,12 +13,12 @@ route:
   group_interval: 30m
   repeat_interval: 24h
   routes:
-    # One page for a station, however many of its KPIs fail. `region` and `site` come from the
-    # inventory: group by `site` for one page a site, or match on `region` to reach its own team.
-    - matchers: [alertname = GafcastCriticalIncident]
+    # One page for a problem. `region` and `site` come from the inventory, where all of its
+    # stations share them: match on one to reach its own team.
+    - matchers: [alertname = GafcastProblem, severity = critical]
       receiver: on-call
-      group_by: [job, station]
-      group_wait: 1m # for the station's other KPIs, and for GafcastManyStations
+      group_by: [job, id]
+      group_wait: 30s
       group_interval: 5m
       repeat_interval: 4h
       routes:
@@ -31,10 +31,10 @@ route:
       repeat_interval: 4h
 
 inhibit_rules:
-  # A wide failure is one page, and not one for each station.
-  - source_matchers: [alertname = GafcastManyStations]
-    target_matchers: ['alertname =~ "GafcastCriticalIncident|GafcastStationSilent"']
-    equal: [job]
+  # A warning that has become critical is no ticket as well.
+  - source_matchers: [alertname = GafcastProblem, severity = critical]
+    target_matchers: [alertname = GafcastProblem, severity = warning]
+    equal: [job, id]
   # A blocked output stops the reading, which is the cause of these.
   - source_matchers: [alertname = GafcastOutputBlocked]
     target_matchers: ['alertname =~ "GafcastFeedStopped|GafcastPartitionStopped|GafcastLag"']

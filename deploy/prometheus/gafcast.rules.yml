@@ -9,11 +9,6 @@ groups:
     rules:
       # ---- Every threshold. Change them here. ----
 
-      # Many stations: both of these. Fewer are as well handled one by one.
-      - record: gafcast:limit:many_stations
-        expr: vector(10)
-      - record: gafcast:limit:many_stations_ratio
-        expr: vector(0.02)
       # The newest sample may be this old, and three steps more. Collectors send every 15 minutes.
       - record: gafcast:limit:sample_age_seconds
         expr: vector(20 * 60)
@@ -56,6 +51,19 @@ groups:
           or on (job, station, kpi, kind, severity)
             max by (job, station, kpi, kind, severity) (gafcast_event_active{severity!="info"})
 
+      # The same for problems, with the region and site that all of a problem's stations share.
+      - record: gafcast:problem
+        expr: |
+          max by (job, id, scope, severity) (gafcast_problem_active)
+            * on (job, id) group_left (region, site)
+              topk by (job, id) (1, max by (job, id, region, site) (
+                label_replace(
+                  label_replace(gafcast_problem_info, "region", "$1", "exported_region", "(.+)"),
+                  "site", "$1", "exported_site", "(.+)"
+                )
+              ))
+          or on (job, id, scope, severity) max by (job, id, scope, severity) (gafcast_problem_active)
+
       # 1 or 0. A partition whose samples are old but advancing is catching up, and has not stopped.
       - record: gafcast:partition_stopped
         expr: |
@@ -75,20 +83,34 @@ groups:
 
       # ---- The network ----
 
-      - alert: GafcastCriticalIncident
-        expr: gafcast:incident{severity="critical"}
+      - alert: GafcastProblem
+        expr: gafcast:problem{severity="critical"}
         for: 2m
         keep_firing_for: 5m # through a restart or a rebalance
         labels:
           severity: critical
-        annotations:
-          summary: "{{ $labels.station }}: {{ $labels.kind }} in {{ $labels.kpi }}"
-          page: &incident_page >-
-            {{ with printf "gafcast_event_since_timestamp_seconds{job=%q,station=%+q,kpi=%+q,kind=%q}"
-            $labels.job $labels.station $labels.kpi $labels.kind | query -}}
-            {{ . | first | label "page" }}/?event={{ . | first | label "id" }}
+        annotations: &problem
+          summary: >-
+            {{ with printf "gafcast_problem_info{job=%q,id=%q}" $labels.job $labels.id | query -}}
+            {{ . | first | label "summary" }}
+            {{- else }}Problem {{ $labels.id }}: {{ $labels.scope }}{{ end }}
+            {{- with printf "gafcast_problem_stations{job=%q,id=%q} > 1" $labels.job $labels.id | query -}}
+            , at {{ . | first | value }} stations
             {{- end }}
-          runbook: docs/runbooks.md#gafcastcriticalincident
+          page: >-
+            {{ with printf "gafcast_problem_info{job=%q,id=%q}" $labels.job $labels.id | query -}}
+            {{ . | first | label "page" }}/?problem={{ $labels.id }}
+            {{- end }}
+          runbook: docs/runbooks.md#gafcastproblem
+
+      # A healthy station has a few warnings a week, so only those of an area become tickets.
+      - alert: GafcastProblem
+        expr: gafcast:problem{severity="warning", scope!~"station=.*"}
+        for: 15m
+        keep_firing_for: 5m
+        labels:
+          severity: warning
+        annotations: *problem
 
       - alert: GafcastStationSilent
         expr: gafcast:incident{kind="silent"}
@@ -98,7 +120,11 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.station }} has stopped sending {{ $labels.kpi }}"
-          page: *incident_page
+          page: &incident_page >-
+            {{ with printf "gafcast_event_since_timestamp_seconds{job=%q,station=%+q,kpi=%+q,kind=%q}"
+            $labels.job $labels.station $labels.kpi $labels.kind | query -}}
+            {{ . | first | label "page" }}/?event={{ . | first | label "id" }}
+            {{- end }}
           runbook: docs/runbooks.md#gafcaststationsilent
 
       - alert: GafcastDrift
@@ -114,24 +140,15 @@ groups:
           page: *incident_page
           runbook: docs/runbooks.md#gafcastdrift
 
-      # Its `for` is no longer than GafcastCriticalIncident's, so that it is there to inhibit them.
-      - alert: GafcastManyStations
-        expr: |
-          sum by (job) (gafcast_stations_affected) >= scalar(gafcast:limit:many_stations)
-          and
-          sum by (job) (gafcast_stations_affected) / sum by (job) (gafcast_stations)
-            >= scalar(gafcast:limit:many_stations_ratio)
-        for: 2m
-        keep_firing_for: 5m
+      # Only one daemon of a group has this metric. Without it, nothing above can page.
+      - alert: GafcastProblemsUnwatched
+        expr: max by (job) (gafcast_ready) == 1 unless on (job) gafcast_problems
+        for: 15m
         labels:
           severity: critical
         annotations:
-          summary: "{{ $value }} stations are silent or have a critical incident"
-          page: >-
-            {{ with printf "gafcast_page_info{job=%q}" $labels.job | query -}}
-            {{ . | first | label "page" }}/
-            {{- end }}
-          runbook: docs/runbooks.md#gafcastmanystations
+          summary: No daemon reports problems, so no fault of the network will page
+          runbook: docs/runbooks.md#gafcastproblemsunwatched
 
       # ---- The feed ----
 

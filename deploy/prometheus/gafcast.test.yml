@@ -4,76 +4,107 @@ rule_files: [gafcast.rules.yml]
 evaluation_interval: 1m
 
 tests:
-  - name: A critical incident pages with its labels and its link; a warning does not
+  - name: A critical problem pages once, with its labels and its link; its incidents do not
     interval: 1m
     input_series:
-      - series: 'gafcast_event_active{job="gafcast",instance="a",station="Cell \"7\" (N)\\",kpi="down",kind="outage",severity="critical"}'
+      - series: 'gafcast_problem_active{job="gafcast",instance="a",id="9f2c",scope="hub=H \"7\"",severity="critical"}'
         values: 1x10 stale
-      - series: 'gafcast_event_since_timestamp_seconds{job="gafcast",instance="a",station="Cell \"7\" (N)\\",kpi="down",kind="outage",severity="critical",id="9f2c",page="http://a:9480"}'
-        values: 0x10 stale
-      - series: 'gafcast_station_info{job="gafcast",instance="a",station="Cell \"7\" (N)\\",site="s1",region="north",vendor="v"}'
-        values: 1x20
-      - series: 'gafcast_event_active{job="gafcast",instance="a",station="B",kpi="down",kind="drop",severity="warning"}'
+      - series: 'gafcast_problem_info{job="gafcast",instance="a",id="9f2c",summary="Outage in hub H \"7\"",region="north",page="http://a:9480"}'
+        values: 1x10 stale
+      - series: 'gafcast_problem_stations{job="gafcast",instance="a",id="9f2c"}'
+        values: 300x10 stale
+      - series: 'gafcast_event_active{job="gafcast",instance="a",station="B",kpi="down",kind="outage",severity="critical"}'
         values: 1x20
     alert_rule_test:
-      - { alertname: GafcastCriticalIncident, eval_time: 1m }
-      - alertname: GafcastCriticalIncident
+      - { alertname: GafcastProblem, eval_time: 1m }
+      - alertname: GafcastProblem
         eval_time: 2m
         exp_alerts:
-          - exp_labels:
-              { job: gafcast, station: 'Cell "7" (N)\', kpi: down, kind: outage, severity: critical, site: s1, region: north }
+          - exp_labels: { job: gafcast, id: 9f2c, scope: 'hub=H "7"', severity: critical, region: north }
             exp_annotations:
-              summary: 'Cell "7" (N)\: outage in down'
-              page: http://a:9480/?event=9f2c
-              runbook: docs/runbooks.md#gafcastcriticalincident
-      - { alertname: GafcastCriticalIncident, eval_time: 17m }
+              summary: Outage in hub H "7", at 300 stations
+              page: http://a:9480/?problem=9f2c
+              runbook: docs/runbooks.md#gafcastproblem
+      - { alertname: GafcastProblem, eval_time: 17m }
+
+  - name: A warning is a ticket for an area, once it lasts, and never for one station
+    interval: 1m
+    input_series:
+      - series: 'gafcast_problem_active{job="gafcast",instance="a",id="1",scope="network",severity="warning"}'
+        values: 1x20
+      - series: 'gafcast_problem_active{job="gafcast",instance="a",id="2",scope="station=A",severity="warning"}'
+        values: 1x20
+    alert_rule_test:
+      - { alertname: GafcastProblem, eval_time: 14m }
+      - alertname: GafcastProblem
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { job: gafcast, id: "1", scope: network, severity: warning }
+            exp_annotations:
+              summary: "Problem 1: network"
+              page: ""
+              runbook: docs/runbooks.md#gafcastproblem
 
   - name: The inventory's region and site win over those of the daemon's host
     interval: 1m
     input_series:
-      - series: 'gafcast_event_active{job="gafcast",instance="a",region="dc-1",site="rack-4",station="A",kpi="up",kind="outage",severity="critical"}'
-        values: 1x5
-      - series: 'gafcast_station_info{job="gafcast",instance="a",region="dc-1",site="rack-4",station="A",exported_region="north",exported_site="s1"}'
-        values: 1x5
+      - series: 'gafcast_problem_active{job="gafcast",instance="a",region="dc-1",site="rack-4",id="1",scope="station=A",severity="critical"}'
+        values: 1x20
+      - series: 'gafcast_problem_info{job="gafcast",instance="a",region="dc-1",site="rack-4",id="1",summary="Outage at A",page="http://a",exported_region="north",exported_site="s1"}'
+        values: 1x20
+      - series: 'gafcast_event_active{job="gafcast",instance="a",region="dc-1",site="rack-4",station="Cell \"7\" (N)\\",kpi="up",kind="silent",severity="warning"}'
+        values: 1x20
+      - series: 'gafcast_event_since_timestamp_seconds{job="gafcast",instance="a",station="Cell \"7\" (N)\\",kpi="up",kind="silent",severity="warning",id="2",page="http://a"}'
+        values: 0x20
+      - series: 'gafcast_station_info{job="gafcast",instance="a",region="dc-1",site="rack-4",station="Cell \"7\" (N)\\",exported_region="north",exported_site="s1"}'
+        values: 1x20
     alert_rule_test:
-      - alertname: GafcastCriticalIncident
+      - alertname: GafcastProblem
         eval_time: 2m
         exp_alerts:
-          - exp_labels:
-              { job: gafcast, station: A, kpi: up, kind: outage, severity: critical, site: s1, region: north }
+          - exp_labels: { job: gafcast, id: "1", scope: station=A, severity: critical, site: s1, region: north }
             exp_annotations:
-              summary: "A: outage in up"
-              page: ""
-              runbook: docs/runbooks.md#gafcastcriticalincident
+              summary: Outage at A
+              page: http://a/?problem=1
+              runbook: docs/runbooks.md#gafcastproblem
+      - alertname: GafcastStationSilent
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels:
+              { job: gafcast, station: 'Cell "7" (N)\', kpi: up, kind: silent, severity: warning, site: s1, region: north }
+            exp_annotations:
+              summary: 'Cell "7" (N)\ has stopped sending up'
+              page: http://a/?event=2
+              runbook: docs/runbooks.md#gafcaststationsilent
 
-  - name: An incident stays one alert while its partition moves, and links to the new owner
+  - name: A problem stays one alert while the network stage moves, and links to the new daemon
     interval: 1m
     input_series:
-      - series: 'gafcast_event_active{job="gafcast",instance="a",station="A",kpi="up",kind="outage",severity="critical"}'
+      - series: 'gafcast_problem_active{job="gafcast",instance="a",id="1",scope="station=A",severity="critical"}'
         values: 1x5 stale
-      - series: 'gafcast_event_since_timestamp_seconds{job="gafcast",instance="a",station="A",kpi="up",kind="outage",severity="critical",id="1",page="http://a"}'
-        values: 0x5 stale
-      - series: 'gafcast_event_active{job="gafcast",instance="b",station="A",kpi="up",kind="outage",severity="critical"}'
+      - series: 'gafcast_problem_info{job="gafcast",instance="a",id="1",summary="Outage at A",page="http://a"}'
+        values: 1x5 stale
+      - series: 'gafcast_problem_active{job="gafcast",instance="b",id="1",scope="station=A",severity="critical"}'
         values: _x9 1x5
-      - series: 'gafcast_event_since_timestamp_seconds{job="gafcast",instance="b",station="A",kpi="up",kind="outage",severity="critical",id="1",page="http://b"}'
-        values: _x9 0x5
+      - series: 'gafcast_problem_info{job="gafcast",instance="b",id="1",summary="Outage at A",page="http://b"}'
+        values: _x9 1x5
     alert_rule_test:
-      - alertname: GafcastCriticalIncident
+      - alertname: GafcastProblem
         eval_time: 8m
         exp_alerts:
-          - exp_labels: &moved { job: gafcast, station: A, kpi: up, kind: outage, severity: critical }
+          - exp_labels: &moved { job: gafcast, id: "1", scope: station=A, severity: critical }
             exp_annotations:
-              summary: "A: outage in up"
-              page: http://a/?event=1
-              runbook: docs/runbooks.md#gafcastcriticalincident
-      - alertname: GafcastCriticalIncident
+              summary: Outage at A
+              page: http://a/?problem=1
+              runbook: docs/runbooks.md#gafcastproblem
+      - alertname: GafcastProblem
         eval_time: 9m
         exp_alerts:
           - exp_labels: *moved
             exp_annotations:
-              summary: "A: outage in up"
-              page: http://b/?event=1
-              runbook: docs/runbooks.md#gafcastcriticalincident
+              summary: Outage at A
+              page: http://b/?problem=1
+              runbook: docs/runbooks.md#gafcastproblem
 
   - name: Silence and the fleet's drift become tickets once they last
     interval: 1m
@@ -108,27 +139,21 @@ tests:
               page: http://a/?event=3
               runbook: docs/runbooks.md#gafcastdrift
 
-  - name: Many stations means both a number and a share, summed over daemons
+  - name: A group in which no daemon reports problems pages
     interval: 1m
     input_series:
-      - { series: 'gafcast_stations_affected{job="gafcast",instance="a"}', values: 6x5 }
-      - { series: 'gafcast_stations_affected{job="gafcast",instance="b"}', values: 6x5 }
-      - { series: 'gafcast_stations{job="gafcast",instance="a"}', values: 100x5 }
-      - { series: 'gafcast_stations{job="gafcast",instance="b"}', values: 100x5 }
-      - { series: 'gafcast_page_info{job="gafcast",instance="a",page="http://a"}', values: 1x5 }
-      - { series: 'gafcast_stations_affected{job="gafcast-large"}', values: 50x5 }
-      - { series: 'gafcast_stations{job="gafcast-large"}', values: 30000x5 }
-      - { series: 'gafcast_stations_affected{job="gafcast-small"}', values: 3x5 }
-      - { series: 'gafcast_stations{job="gafcast-small"}', values: 4x5 }
+      - { series: 'gafcast_ready{job="gafcast",instance="a"}', values: 1x20 }
+      - { series: 'gafcast_ready{job="gafcast-well",instance="a"}', values: 1x20 }
+      - { series: 'gafcast_ready{job="gafcast-well",instance="b"}', values: 1x20 }
+      - { series: 'gafcast_problems{job="gafcast-well",instance="b",severity="critical"}', values: 0x20 }
     alert_rule_test:
-      - alertname: GafcastManyStations
-        eval_time: 2m
+      - alertname: GafcastProblemsUnwatched
+        eval_time: 15m
         exp_alerts:
           - exp_labels: { job: gafcast, severity: critical }
             exp_annotations:
-              summary: 12 stations are silent or have a critical incident
-              page: http://a/
-              runbook: docs/runbooks.md#gafcastmanystations
+              summary: No daemon reports problems, so no fault of the network will page
+              runbook: docs/runbooks.md#gafcastproblemsunwatched
 
   - name: A feed that stops pages once, not for each partition
     interval: 1m

@@ -26,29 +26,31 @@ def test_every_alert_waits_has_a_runbook_entry_and_is_seen_firing_in_a_test():
         assert alert["annotations"]["runbook"] == f"docs/runbooks.md#{alert['alert'].lower()}"
 
 
-def test_alertmanager_makes_one_page_of_a_station_and_one_of_a_wide_failure(tmp_path):
+def test_alertmanager_makes_one_page_of_a_problem_as_it_widens_and_worsens(tmp_path):
     def alert(name, severity="critical", **labels):
         return {"labels": {"alertname": name, "job": "gafcast", "severity": severity, **labels}}
 
     def groups():
         found = client.get("/api/v2/alerts/groups", params={"inhibited": "false"}).json()
         return sorted(
-            (g["receiver"]["name"], g["labels"].get("station", ""), len(g["alerts"])) for g in found
+            (g["receiver"]["name"], g["labels"].get("id", ""), len(g["alerts"])) for g in found
         )
 
     executable = program("alertmanager", "prometheus-alertmanager")
     flags = f"--config.file={FOLDER / 'alertmanager.yml'}", "--storage.path=data"
     with server(executable, tmp_path, *flags, "--cluster.listen-address=") as client:
         alerts = [
-            alert("GafcastCriticalIncident", station="A", kpi="up", region="north"),
-            alert("GafcastCriticalIncident", station="A", kpi="down", region="north"),
-            alert("GafcastCriticalIncident", station="B", kpi="up"),
+            alert("GafcastProblem", id="1", scope="site=S1", region="north"),
+            alert("GafcastProblem", id="1", scope="hub=H1", region="north"),
+            alert("GafcastProblem", "warning", id="2", scope="hub=H2"),
             alert("GafcastDrift", "warning", station="A", kpi="up"),
             alert("GafcastDrift", "warning", station="B", kpi="up"),
         ]
         client.post("/api/v2/alerts", json=alerts).raise_for_status()
-        apart = [("on-call", "B", 1), ("on-call-north", "A", 2), ("tickets", "", 2)]
-        until(lambda: groups() == apart, "a page for each station", 10)
+        first = [("on-call-north", "1", 2), ("tickets", "", 1), ("tickets", "", 2)]
+        until(lambda: groups() == first, "a page and two tickets", 10)
 
-        client.post("/api/v2/alerts", json=[alert("GafcastManyStations")]).raise_for_status()
-        until(lambda: groups() == [("on-call", "", 1), ("tickets", "", 2)], "one page", 10)
+        worse = alert("GafcastProblem", id="2", scope="hub=H2")
+        client.post("/api/v2/alerts", json=[worse]).raise_for_status()
+        then = [("on-call", "2", 1), ("on-call-north", "1", 2), ("tickets", "", 2)]
+        until(lambda: groups() == then, "a page in place of a ticket", 10)
