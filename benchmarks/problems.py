@@ -319,7 +319,9 @@ def _storm(inventory, struck, kpis) -> tuple[float, int]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="The folder that holds fleets/.")
-    parser.add_argument("parts", nargs="*", default=["faults", "counters", "pooled", "cost", "storm"])
+    parser.add_argument(
+        "parts", nargs="*", default=["faults", "counters", "pooled", "cost", "storm"]
+    )
     options = parser.parse_args()
     simulated, real = (faults, cost, storm), (counters, pooled)
     for part in (*simulated, *real):

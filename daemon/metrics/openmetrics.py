@@ -6,7 +6,7 @@ metric in one piece and each series in time order, so forecasts wait on disk unt
 
 import math
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from gafcast import InputError
+from gafcast.analyzer.problems.records import Inventory, Problem, ProblemUpdate
 from gafcast.daemon.engine.engine import Output
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.observer import Observer, Shard
@@ -25,6 +26,7 @@ from gafcast.daemon.metrics import definitions as metrics
 from gafcast.daemon.metrics import selection
 from gafcast.daemon.metrics.definitions import Group
 from gafcast.daemon.metrics.exposition import Metric, label_text, lines
+from gafcast.daemon.metrics.problems import problem_table
 from gafcast.daemon.settings.serving import ServingSettings
 from gafcast.models.runtime.arrays import Ints, Records
 from gafcast.models.runtime.compiled import compiled
@@ -80,6 +82,7 @@ class OpenMetricsFile(Observer):
         self._lead_names: tuple[str, ...] = ()
         self._spooled: list[Path] = []
         self._events: list[Event] = []
+        self._problems: list[Problem] = []
         self._written: dict[str, Metric] = {}
 
     def observe(self, shard: Shard, samples: Samples, output: Output) -> None:
@@ -95,6 +98,13 @@ class OpenMetricsFile(Observer):
             self._waiting_rows += len(records)
         if self._waiting_rows >= PIECE_ROWS:
             self._spool()
+
+    def observe_problems(self, updates: Sequence[ProblemUpdate], events: Sequence[Event]) -> None:
+        self._problems += (update.problem for update in updates)
+        self._events += events
+
+    def use_inventory(self, inventory: Inventory) -> None:
+        self._inventory = inventory
 
     def forget(self, shard: Shard, series: Ints, events: list[Event]) -> None:
         self._events += events
@@ -149,6 +159,7 @@ class OpenMetricsFile(Observer):
 
         page = self._settings.public_url or f"http://{self._settings.listen}"
         self._write_incidents(ticks, page)
+        self._write_problems(ticks, page)
         stations = {*exported["station"], *(event.station for event in self._events)}
         named = {*exported["kpi"], *largest["kpi"], *(event.kpi for event in self._events)}
         constants = [
@@ -180,20 +191,7 @@ class OpenMetricsFile(Observer):
         return series.sort("station", "kpi")
 
     def _write_incidents(self, ticks: pl.DataFrame, page: str) -> None:
-        events, times = self._events, ticks["tick"]
-        when = pl.Series([round(event.time.timestamp() * 1000) for event in events], dtype=pl.Int64)
-        standing = (
-            metrics.incident_table(events, page)
-            .with_columns(
-                first=times.search_sorted(when),
-                closes=pl.Series([event.state == "close" for event in events], dtype=pl.Boolean),
-            )
-            .with_columns(until=pl.col("first").shift(-1).over("id").fill_null(len(times)))
-            .filter(~pl.col("closes"), pl.col("until") > pl.col("first"))
-            .with_columns(place=pl.int_ranges("first", "until"))
-            .explode("place")
-        )
-        standing = standing.with_columns(tick=times.gather(standing["place"]))
+        standing = _standing(metrics.incident_table(self._events, page), self._events, ticks)
         for group in (metrics.ACTIVE, metrics.SINCE):
             order = [*group.labels, "tick"]
             self._append(group, standing.unique(order).sort(order))
@@ -203,6 +201,15 @@ class OpenMetricsFile(Observer):
         self._append(
             metrics.AFFECTED, ticks.join(affected, "tick", "left").fill_null(0).sort("tick")
         )
+
+    def _write_problems(self, ticks: pl.DataFrame, page: str) -> None:
+        standing = _standing(problem_table(self._problems, page), self._problems, ticks)
+        for group in (metrics.PROBLEM_ACTIVE, metrics.PROBLEM, metrics.PROBLEM_INFO):
+            self._append(group, standing.sort(*group.labels, "tick"))
+        counts = standing.group_by("severity", "tick").len("count")
+        every = pl.DataFrame({"severity": ["critical", "warning"]}).join(ticks, how="cross")
+        every = every.join(counts, ["severity", "tick"], "left").fill_null(0)
+        self._append(metrics.PROBLEMS, every.sort("severity", "tick"))
 
     def _append(self, group: Group, table: pl.DataFrame) -> None:
         self._append_computed(group, table.with_columns(group.values()))
@@ -233,3 +240,22 @@ def _pieces(table: pl.DataFrame, rows: pl.Expr) -> Iterator[pl.DataFrame]:
     """Runs of `table` that each stand for about PIECE_ROWS."""
     pieces = table.with_columns(_piece=rows.cast(pl.Int64).cum_sum() // PIECE_ROWS)
     yield from pieces.partition_by("_piece", include_key=False)
+
+
+def _standing(
+    table: pl.DataFrame, records: Sequence[Event | Problem], ticks: pl.DataFrame
+) -> pl.DataFrame:
+    """Each record's row of the table, at every tick until the next record with its id."""
+    times = ticks["tick"]
+    when = pl.Series([round(record.time.timestamp() * 1000) for record in records], dtype=pl.Int64)
+    standing = (
+        table.with_columns(
+            first=times.search_sorted(when),
+            closes=pl.Series([record.state == "close" for record in records], dtype=pl.Boolean),
+        )
+        .with_columns(until=pl.col("first").shift(-1).over("id").fill_null(len(times)))
+        .filter(~pl.col("closes"), pl.col("until") > pl.col("first"))
+        .with_columns(place=pl.int_ranges("first", "until"))
+        .explode("place")
+    )
+    return standing.with_columns(tick=times.gather(standing["place"]))

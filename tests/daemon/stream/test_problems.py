@@ -1,10 +1,10 @@
 """The network stage in `run`: across partitions and daemons, and through a crash."""
 
 import json
+from zlib import crc32
 
 import polars as pl
 import pytest
-from kafka.partitioner.default import murmur2
 
 from gafcast.analyzer.problems import tuning
 from gafcast.daemon import replay
@@ -67,7 +67,7 @@ def test_a_hub_is_one_problem_as_in_a_replay_through_a_crash(topic, run, invento
 def test_a_partition_that_stops_is_silent_and_holds_nothing_up(topic, run):
     topic.send(fleet(STATIONS, 60))
     daemon = run(topic, **OPTIONS).drain()
-    by_partition = {name: (murmur2(name.encode()) & 0x7FFFFFFF) % 4 for name in STATIONS}
+    by_partition = {name: crc32(name.encode()) % 4 for name in STATIONS}  # as librdkafka
     stopped = {name for name in STATIONS if by_partition[name] == by_partition["S0"]}
     topic.send(fleet([name for name in STATIONS if name not in stopped], range(60, 80)))
 
