@@ -225,7 +225,7 @@ def _follow_turns(deliveries: Records, clock: Record, leader: Record, found: lis
         state = deliveries[series]
         if state.repeated and state.turns < TURNS - 1 and not lifecycle.is_open(state.incident):
             # As if the clock had moved, so that the incident does not depend on how many stopped.
-            waited = -(-_patience(state) // state.step) * state.step
+            waited = _whole_steps(state)
             due = max(state.newest, clock.time - state.waited) + waited
             if due <= now:
                 state.waited, clock.countdown = waited - (now - clock.time), 0
@@ -254,7 +254,7 @@ def _follow_minority(deliveries: Records, clock: Record, times: Ints, found: lis
             # One that went on too may have a clock that is behind, by less than a wrong one.
             patience = _patience(state)
             if now - state.newest >= patience + (LEAD if state.lead > patience else 0):
-                _open(state, series, now, found)
+                _open(state, series, state.newest + _whole_steps(state), found)
 
 
 @subroutine
@@ -273,6 +273,12 @@ def _gap(state: Record) -> int:
 def _patience(state: Record) -> int:
     gap = _gap(state) if state.age == LEARNING_TIME else max(_gap(state), FIRST_GAP)
     return int(SPARE_STEPS * state.step + 2 * gap)
+
+
+@subroutine
+def _whole_steps(state: Record) -> int:
+    """Its patience, as a moving clock would measure it. An incident's id depends on that."""
+    return int(-(-_patience(state) // state.step) * state.step)
 
 
 @compiled

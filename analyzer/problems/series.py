@@ -10,9 +10,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from gafcast.analyzer.detect.silence import SPARE_STEPS
 from gafcast.analyzer.problems import pools, tuning
 from gafcast.analyzer.problems.cases import PooledLoss
-from gafcast.analyzer.problems.digest import RATIO_UNITS, UNKNOWN
+from gafcast.analyzer.problems.digest import RATIO_UNITS, UNKNOWN, WEIGHT_UNITS
 from gafcast.analyzer.problems.kpis import role_of
 from gafcast.analyzer.problems.pools import MOST_RATIO, POOL
 from gafcast.analyzer.problems.records import NETWORK, Group, Inventory
@@ -30,12 +31,17 @@ SERIES = fields(
     silent="?",  # as this stage found
 )
 PARTITION = fields(
-    last="u4",  # the slot of its latest row
+    series="i4",
+    heard="i4",  # of those, in this slot
+    last="u4",  # the latest slot in which any partition had a row
+    resumed="u4",  # the latest such slot after a pause
     known="u4",  # up to which it has said all that it has to say
     lateness="u4",  # slots
     due="u4",  # the next slot in which a series of it may fall silent
 )
 FINDING = fields(slot="u4", what="i4", subject="i4", size="i4", count="i4", share="f4", usual="f8")
+_COLLAPSED = tuning.SLEEPING_SHARE * RATIO_UNITS
+_STEADY = WEIGHT_UNITS / tuning.POOL_STEADY_NOISE**2
 
 
 class Found(IntEnum):
@@ -206,12 +212,17 @@ def _scan(
                     found, count, slot, Found.BACK if state.last else Found.NEW, row.series
                 )
             state.last, state.patience, state.silent = slot, row.patience, False
-            tables.partitions[state.partition].last = slot
+            tables.partitions[state.partition].heard += 1
             if row.ratio >= UNKNOWN:
                 continue
             state.counted = slot
             if _is_low(state, row.ratio) and state.traffic and state.low >= sleep and row.ratio:
                 count = _note(found, count, slot, Found.ASLEEP, row.series)
+            if (
+                row.ratio < _COLLAPSED and row.weight > _STEADY
+            ):  # an incident, and no part of a pool
+                row.ratio = UNKNOWN
+                continue
             for label in range(tables.memberships.shape[1]):
                 number = tables.memberships[row.series, label]
                 if number:
@@ -292,17 +303,20 @@ def _confirm(rows: Records, tables: Tables, found: Records, first: int, count: i
 
 @subroutine
 def _judge_silence(tables: Tables, number: int, slot: int, found: Records, count: int) -> int:
-    """A partition that gets nothing at all has no clock, and cannot see that its series stopped."""
+    """When most of a partition's series stop, its clock stands, and it may not see that itself."""
     partition = tables.partitions[number]
-    if partition.last >= slot:
+    standing, partition.heard = 2 * partition.heard <= partition.series, 0
+    partition.resumed = slot if slot > partition.last + 1 else partition.resumed
+    partition.last = slot
+    if not standing:
         partition.due = 0
-    if not partition.last or partition.last >= slot or not partition.due <= slot <= partition.known:
+    if not (standing and len(tables.partitions) > 1 and partition.due <= slot <= partition.known):
         return count
-    partition.due = 2**32 - 1
+    partition.due = slot + SPARE_STEPS  # no series has less patience
     for series in range(len(tables.series)):
         state = tables.series[series]
         if state.partition == number and state.last and state.patience and not state.silent:
-            due = state.last + state.patience + partition.lateness
+            due = max(state.last, partition.resumed - 1) + state.patience + partition.lateness
             if due <= slot:
                 state.silent = True
                 count = _note(found, count, slot, Found.SILENT, series)

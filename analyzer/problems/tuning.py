@@ -48,6 +48,7 @@ POOL_LEARNING, POOL_LEARNING_SAMPLES = DAY, 48  # both, before a pool is judged
 POOL_RATE = 0.15  # a sample's weight in the level that went before
 POOL_MOST_RATIO = 2.5  # of its usual level, that a burst at one station counts for
 POOL_LEAST_NOISE = 0.02  # so that no one steady station outweighs its area
+POOL_STEADY_NOISE = 0.35  # under which a fall to a fifth is a collapse, and not a small count
 POOL_BREADTH = 0.4  # of the stations must be down: fewer have a cause of their own
 POOL_MEMORY = WEEK  # of its noise
 POOL_LIMIT, NETWORK_LIMIT = (

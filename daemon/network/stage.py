@@ -66,6 +66,7 @@ class NetworkStage:
 
         partitions = self._series.partitions(len(at.clocks.partitions))
         late = backlog.add(digest, self._series, at.judged, at.clocks.now)
+        partitions["series"][digest.partition] = digest.series
         if digest.rows:
             partitions["lateness"][digest.partition] = late
         if digest.active is not None:
@@ -182,7 +183,7 @@ class NetworkStage:
                 losses.append(self._series.loss(finding))
             else:
                 notices.append((self._key(series), self._silence(slot, what, size)))
-        own = self._record(slot, notices)
+        own = self._record(slot, notices, events)
         if own:
             events = [*events, *map(without_words, own)]
         self._tell(slot, self._grouping.judge(slot, events, sorted(asleep), losses), own, output)
@@ -192,15 +193,14 @@ class NetworkStage:
         transition = Transition.OPENED if what == Found.SILENT else Transition.RECOVERED
         return silence_notice(-1, transition, time, time - (waited - 1) * self._step, self._step)
 
-    def _record(self, slot: int, notices: list[tuple[SeriesKey, Notice]]) -> list[Event]:
+    def _record(
+        self, slot: int, notices: list[tuple[SeriesKey, Notice]], told: list[IncidentEvent]
+    ) -> list[Event]:
+        """The stage's own events, except the silences that a partition has told."""
         events = []
         if notices:
-            incidents = self._grouping.book.incidents.values()
-            silent = {
-                (i.event.station, i.event.kpi): i.event
-                for i in incidents
-                if i.event.kind == "silent"
-            }
+            told = [*(one.event for one in self._grouping.book.incidents.values()), *told]
+            silent = {(event.station, event.kpi): event for event in told if event.kind == "silent"}
             for key, notice in sorted(notices, key=lambda told: told[0]):
                 if notice.kind == "silent" and key in silent:
                     notice = replace(notice, since=silent[key].since)
