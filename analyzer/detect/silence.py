@@ -147,6 +147,8 @@ def _listen(
             # One silence is a fault. A second as long is how this series is delivered.
             state.normal_gap = max(state.normal_gap, min(state.waited, state.last_silence))
             state.last_silence, state.waited, state.newest = state.waited, 0, end
+        if time[row] == clock.time and state.waited <= step:
+            state.waited = 0  # it is in the clock's own slot, so its place in the round is no gap
         if state.turn == clock.turn and state.station != deliveries[clock.last].station:
             clock.turn = (clock.turn + 1) % 2**16
             if state.turns == TURNS and state.newest >= clock.due:

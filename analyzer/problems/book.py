@@ -162,7 +162,7 @@ class Book:
 
     def dump(self) -> Any:
         state = list(self.cases.values()), list(self.incidents.values())
-        return msgspec.to_builtins(state, order="deterministic")
+        return msgspec.to_builtins(state)
 
     def restore(self, dumped: Any) -> None:
         cases, incidents = msgspec.convert(dumped, tuple[list[Case], list[Incident]])

@@ -76,11 +76,11 @@ def test_cells_retired_one_by_one_do_not_stop_the_clock():
 
 
 @pytest.mark.parametrize(("stations", "left"), [(3, 1), (10, 1), (100, 49), (100, 10)])
-def test_when_most_stop_the_clock_follows_the_rest_within_hours(stations, left):
+def test_when_most_stop_the_clock_follows_the_rest(stations, left):
     fleet = [sent(n, DAY if n < left else 6 * HOUR) for n in range(stations)]
     silence, found = listen(merged(fleet))
     assert [(n.series, n.state) for n in found] == [(n, "open") for n in range(left, stations)]
-    assert all(2 * HOUR < n.time - n.since < 8 * HOUR for n in found)
+    assert all(n.time - n.since == 4 * STEP for n in found)  # as when a few stop
     assert silence.clock >= START + DAY - 6 * STEP
     assert silence.overdue(17 * HOUR).tolist() == list(range(left, stations))
     assert silence.overdue(19 * HOUR).tolist() == []
