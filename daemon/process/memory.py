@@ -5,12 +5,14 @@ import ctypes
 import gc
 import os
 import resource
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 # Options of glibc's allocator, by their numbers in malloc.h.
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
 
+YOUNG_SECONDS, FULL_SECONDS = 1, 300  # between collections; a full one visits every series' names
 ADDRESS_SHARE = 0.5  # of a limit on addresses that can be filled: arrays grow by half, and by copy
 
 _GROUPS, _MEMBERSHIP, _USAGE = (
@@ -52,6 +54,27 @@ def collect_seldom() -> None:
     # Searching numba's long-lived objects for cycles, again and again, is half of a start-up.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
+
+
+class Collector:
+    """Collects a daemon's garbage by the clock, once what it made while starting is set aside.
+
+    Python goes by a count of objects, however large. But a poll of kafka-python's that has had to
+    wait leaves all its records in a cycle, and a record can be a megabyte.
+    """
+
+    def __init__(self) -> None:
+        gc.freeze()
+        self._young_at = self._full_at = time.monotonic()
+
+    def when_due(self) -> None:
+        now = time.monotonic()
+        if now >= self._full_at + FULL_SECONDS:
+            gc.collect()
+            self._young_at = self._full_at = now
+        elif now >= self._young_at + YOUNG_SECONDS:
+            gc.collect(1)
+            self._young_at = now
 
 
 def keep_freed_memory() -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from gafcast.daemon.inputs.formats import RegistryDownError
 from gafcast.daemon.outputs.topics import EVENTS
+from gafcast.daemon.process.memory import Collector
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.stream import lag_advisor
 from gafcast.daemon.stream.broker import (
@@ -70,7 +71,9 @@ class Loop:
         return [self._partitions[number] for number in sorted(self._reader.started)]
 
     def run(self) -> None:
+        collector = Collector()
         while not self._signals.stop:
+            collector.when_due()
             self._status.beat()
             try:
                 self._turn()

@@ -70,6 +70,9 @@ class Partition:
 
     def take(self, most: int) -> None:
         """About so many samples of `unread`, or those before the other partitions must be asked."""
+        if self.unread[0].offset > self.progress.offset:  # a change may be due between records
+            self.reach(self.unread[0].offset)
+            return
         records = self._next_records(most)
         fresh = self._fresh(records, dict(self.progress.sources))
         decoded = self._decode(fresh, most)
@@ -108,7 +111,7 @@ class Partition:
                 self.publisher.end_quiet()
             records = records[: due or None]
         change = self.mover.next_offset
-        return records if change is None else _before(records, change) or records[:1]
+        return records if change is None else _before(records, change)
 
     def _is_due(self, record: Record) -> bool:
         progress = self.progress

@@ -144,7 +144,8 @@ class Rekey(Job):
         for record in self._tail.poll(among=empty):
             empty[record.partition].polled.append(record)
         for number, source in empty.items():
-            reached = source.polled[0].offset if source.polled else self._tail.position(number)
+            idle = max(self._tail.position(number), source.offset)
+            reached = source.polled[0].offset if source.polled else idle
             if (
                 reached > source.offset
                 and (lost := self._tail.span(number).start - source.offset) > 0

@@ -37,6 +37,8 @@ from gafcast.daemon.web.server import serve
 
 log = logging.getLogger(__name__)
 
+MOVES_BYTES = 16 << 30  # kept: a million series may move at once, but not fill a broker's disk
+
 
 def run_daemon(
     settings: RunSettings, access: Access, signals: Signals, peers: Sequence[str] = ()
@@ -120,6 +122,9 @@ def _prepare(settings: RunSettings, cluster: Cluster) -> tuple[TopicView, TopicV
     store.prepare()
     count = max(view.partitions, settings.workers) if settings.rekey else view.partitions
     created = cluster.create(output_topics(settings.topic), count)
+    created += cluster.create(
+        [f"{settings.topic}.{MOVES}"], 1, {"retention.bytes": str(MOVES_BYTES)}
+    )
     created += cluster.create(ordered_topics(settings.topic), 1)
     keyed = view
     if settings.rekey:

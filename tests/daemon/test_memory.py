@@ -1,5 +1,8 @@
 """The default limit on series follows the memory that the process may use."""
 
+import gc
+import weakref
+
 import pytest
 
 from gafcast.daemon.inputs import startup
@@ -47,3 +50,17 @@ def test_partitions_share_the_room_unless_each_is_given_a_limit():
     shared.engines = given.engines = set(engines)
     assert [shared.limit(engine) for engine in engines] == [5, 2]
     assert [given.limit(engine) for engine in engines] == [4, 4]
+
+
+def test_a_daemon_frees_a_cycle_by_the_clock(monkeypatch):
+    class Poll:
+        pass
+
+    monkeypatch.setattr(gc, "freeze", lambda: None)
+    monkeypatch.setattr(memory, "YOUNG_SECONDS", 0)
+    collector, poll = memory.Collector(), Poll()
+    poll.traceback, alive = poll, weakref.ref(poll)
+    del poll
+    assert alive()
+    collector.when_due()
+    assert alive() is None

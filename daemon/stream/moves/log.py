@@ -85,7 +85,9 @@ class MoveLog:
             for listener in listeners:
                 if last >= listener.heard:
                     listener.hear(message, Place(first, last))
-        if records or not self.current:
-            self._position = records[-1].offset + 1 if records else self._tail.position()
+        if records:
+            self._position = records[-1].offset + 1
+        elif not self.current:
+            self._position = max(self._position, self._tail.position())
         for listener in listeners:
             listener.heard = max(listener.heard, self._position)
