@@ -28,14 +28,14 @@ OUTLIER = 6.0  # mean errors; one glitch, or the two misses of a step, must not 
 BELIEVED_AFTER = 3  # outliers in a row
 
 _SERIES = fields(
-    quantiles=("f8", len(TRACKED_LEVELS)),  # in mean errors
+    quantiles=("f4", len(TRACKED_LEVELS)),  # in mean errors
     error="f8",  # mean absolute, in `unit`s
     forecast="f8",
     unit="f8",
     risk="f8",  # mean errors that this forecast is expected to miss by
     observed="f8",
-    scored="i8",
-    outliers="i4",
+    scored="i4",
+    outliers="i1",
     started="?",
     normal="?",  # the forecast followed a normal sample
 )
@@ -154,7 +154,7 @@ def _score(state: Record, value: float, error: float) -> None:
 
     if value == 0 and state.observed == 0:  # a night asleep says nothing of the day's errors
         return
-    state.scored += 1
+    state.scored = min(state.scored + 1, 1_000_000)
     state.outliers = min(state.outliers + 1, BELIEVED_AFTER) * (abs(error) > OUTLIER * state.error)
     size = (
         abs(error) if state.outliers == BELIEVED_AFTER else min(abs(error), OUTLIER * state.error)

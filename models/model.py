@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 
+from gafcast.models.leads.direct import DirectForecasts
 from gafcast.models.leads.plan import Leads
 from gafcast.models.online.guard import GuardedWindows
-from gafcast.models.online.learner import OnlineForecasts, OnlineLearner
+from gafcast.models.online.learner import OnlineLearner
 from gafcast.models.runtime.arrays import Floats, Ints, Records
 from gafcast.models.runtime.windows import Windows
 
@@ -32,6 +33,15 @@ class Capabilities:
     samples_paths: bool = False  # so noise can be added to what it feeds back
 
 
+class OnlineForecasts(NamedTuple):
+    """What `online`, which is always learning, made of each row, and the stages that made it."""
+
+    terms: Records  # of LINEAR_TERMS, for t+1
+    paths: Floats  # [rows, the columns of the leads]
+    learner: OnlineLearner
+    direct: DirectForecasts
+
+
 @dataclass(frozen=True, slots=True)
 class Inputs:
     """What a model may read of a block of rows. It answers for the `chosen` ones, which rise."""
@@ -39,8 +49,7 @@ class Inputs:
     rows: Records
     measured: Windows
     guarded: GuardedWindows
-    learner: OnlineLearner
-    online: OnlineForecasts  # what the learner made of each row
+    online: OnlineForecasts
     chosen: Ints
 
     def only(self, chosen: Ints) -> Self:

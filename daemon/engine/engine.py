@@ -273,6 +273,9 @@ class Engine:
         self._pipeline.rules.configure(series, bad != "high", bad != "low")
         self._set_zones(series)
         self._silence.configure(series, [station for station, _ in keys])
+        if self.settings.limit:
+            limits = np.array([self.settings.limits_for(kpi) for _, kpi in keys]).reshape(-1, 2)
+            self._pipeline.chance.configure(series, limits)
         self._incidents.schedule.forget(series)
         self._pipeline.explain_schedule.set_offset(
             series, [zlib.crc32("/".join(key).encode()) for key in keys]

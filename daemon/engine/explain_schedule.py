@@ -10,7 +10,7 @@ from gafcast.models.runtime.compiled import allocating
 from gafcast.models.runtime.stage import Stage
 
 # `offset` staggers the series, so that a step's explanations don't all fall due at once.
-_SERIES = fields(offset="i8", ready="i8")
+_SERIES = fields(offset="u4", ready="u4")
 
 
 class ExplainSchedule(Stage):

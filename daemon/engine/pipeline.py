@@ -30,19 +30,22 @@ from gafcast.daemon.engine.grid import Grid, Placed
 from gafcast.daemon.engine.incidents import Signal
 from gafcast.daemon.engine.scorecard import FORECAST, Scorecard
 from gafcast.daemon.engine.shadow import SHADOWED, Shadow
+from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.models.intervals import Intervals
+from gafcast.models.leads.chance import LimitChance
+from gafcast.models.leads.direct import DirectForecasts
 from gafcast.models.leads.intervals import LeadIntervals
 from gafcast.models.leads.latest import LatestAhead
 from gafcast.models.leads.plan import Leads
-from gafcast.models.model import Inputs, Model, Prediction
+from gafcast.models.model import Inputs, Model, OnlineForecasts, Prediction
 from gafcast.models.online.guard import Guard
 from gafcast.models.online.learner import OnlineLearner
 from gafcast.models.runtime.arrays import Bools, Floats, Ints, Records
 from gafcast.models.runtime.stage import ROW, Stage
 from gafcast.models.runtime.windows import Windows
 from gafcast.models.seasonality.calendar import Calendar
-from gafcast.models.seasonality.model import Seasonality
+from gafcast.models.seasonality.model import Seasonality, Seasons
 
 Muting: TypeAlias = Callable[[Records], Bools]  # which rows are under maintenance
 
@@ -76,6 +79,7 @@ class Learned(NamedTuple):
     normal: Bools  # the rows that a stage may learn from
     inputs: Inputs  # its chosen rows are those with a full window
     prediction: Prediction
+    seasons: Seasons
 
 
 class Findings(NamedTuple):
@@ -91,7 +95,8 @@ class Pipeline:
 
     def __init__(self, settings: EngineSettings, guarded: bool = True) -> None:
         self.model: Model = served_model.STAND_IN
-        self.leads, self._levels = Leads(settings.horizon), settings.quantiles
+        self.leads = Leads(settings.horizon, settings.lead_times, settings.ahead)
+        self._levels = settings.quantiles
         self.grid = Grid(settings.window, enforce_step=settings.step is not None)
         self.rules = SeriesRules()
         self.calendar = Calendar(settings.holiday_dates)
@@ -99,12 +104,15 @@ class Pipeline:
         self.seasonality = Seasonality(self.calendar.holidays)
         self.changes = LevelChanges(settings.warnings_per_week)
         self.guard = Guard(settings.window, discounts=guarded)
-        self.online = OnlineLearner(settings.horizon)
+        self.online = OnlineLearner()
+        self.direct = DirectForecasts(self.leads, self.calendar.holidays)
         self.explain_schedule = ExplainSchedule(settings.explain_every)
         self.correlation = Correlation()
         self.risk = Risk(settings.error_risk)
         self.intervals = Intervals(settings.quantiles)
         self.lead_intervals = LeadIntervals(self.leads)
+        self.chance = LimitChance(settings.limited_sides, milliseconds(settings.within))
+        self._seasonal_leads = np.r_[self.leads.columns[1:], self.chance.leads]
         self.latest_ahead = LatestAhead(self.leads)
         self.shadow = Shadow(wanted=settings.shadow is not None)
         self.spikes = Spikes(settings.warnings_per_week)
@@ -131,6 +139,8 @@ class Pipeline:
             "risk": self.risk,
             "intervals": self.intervals,
             "lead_intervals": self.lead_intervals,
+            "direct": self.direct,
+            "chance": self.chance,
             "latest_ahead": self.latest_ahead,
             "shadow": self.shadow,
             "spikes": self.spikes,
@@ -146,21 +156,23 @@ class Pipeline:
         rows, windows = placed.rows, placed.windows
         rules, local = self.rules.of(rows), self.calendar.update(rows)
         meanings, uses = self.zeros.update(rows, local, rules, muted(rows))
-        seasons = self.seasonality.update(rows, local, uses)
+        seasons = self.seasonality.update(rows, local, uses, self._seasonal_leads)
         normal = ~is_dark(meanings)
         guarded = self.guard.update(rows, windows, normal)
 
-        online = self.online.update(rows, guarded, seasons.rows, normal)
+        terms = self.online.update(rows, guarded, seasons.rows, normal)
+        paths = self.direct.update(rows, local, seasons, guarded, terms, normal)
+        online = OnlineForecasts(terms, paths, self.online, self.direct)
         ready = (rows["filled"] == windows.length).nonzero()[0]
-        inputs = Inputs(rows, windows, guarded, self.online, online, ready)
+        inputs = Inputs(rows, windows, guarded, online, ready)
         prediction = served_model.forecast(self.model, inputs, self.leads, self._levels)
         return Learned(
-            Context(rows, local, rules, meanings, seasons.rows), normal, inputs, prediction
+            Context(rows, local, rules, meanings, seasons.rows), normal, inputs, prediction, seasons
         )
 
     def run(self, placed: Placed, places: Ints, results: Results, muted: Muting) -> Findings:
         """What the grid has placed, through the whole system. `places` are rows of `results`."""
-        context, normal, inputs, prediction = self.learn(placed, muted)
+        context, normal, inputs, prediction, seasons = self.learn(placed, muted)
         rows, windows, guarded, ready = inputs.rows, inputs.measured, inputs.guarded, inputs.chosen
         forecasts = np.ascontiguousarray(prediction.paths[:, 0])
 
@@ -178,6 +190,7 @@ class Pipeline:
             bounds.quantiles[ready] = prediction.quantiles
         paths = prediction.paths
         path_bounds = self.lead_intervals.update(rows, guarded.views, paths, bounds, normal)
+        chances = self.chance.update(rows, guarded.views, seasons, forecasts, normal)
         shadowed = self.shadow.update(self.model, inputs, due, forecasts, normal)
 
         verdicts = self.diagnosis.update(rows, forecasts)
@@ -189,7 +202,6 @@ class Pipeline:
         judged = changes.standings, spikes.scores, drifts.scores
         self.scorecard.update(rows, forecasts, bounds, readings, *judged, places, results.records)
         self.latest_ahead.update(rows, paths, path_bounds)
-        chances = np.empty((len(rows), 0))
         results.put(places, paths, path_bounds, bounds.quantiles, chances, shadowed)
 
         def explained(notice: Notice) -> tuple[Notice, Explanation | None]:
@@ -210,7 +222,7 @@ class Pipeline:
             np.empty((count, width)),
             np.empty((count, 2, width if width > 1 else 0)),
             np.empty((count, len(self._levels))),
-            np.empty((count, 0)),
+            np.empty((count, min(self.chance.sides.shape[1], 1))),
             np.empty((count, self.shadow.series.shape[1]), SHADOWED),
         )
 
@@ -231,5 +243,6 @@ class Pipeline:
         rows["series"], rows["step"], rows["filled"] = series, latest["step"], latest["filled"]
         rows["time"] = latest["time"] - latest["step"]
         windows, guarded = Windows.of(self.grid.latest(series)[0]), self.guard.latest(series)
-        online = self.online.latest(series)
-        return Inputs(rows, windows, guarded, self.online, online, np.arange(len(series)))
+        terms = self.online.terms[series]
+        online = OnlineForecasts(terms, terms["forecast"][:, None], self.online, self.direct)
+        return Inputs(rows, windows, guarded, online, np.arange(len(series)))

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 import polars as pl
 
 from gafcast.analyzer.detect.silence import Silence
@@ -84,7 +83,7 @@ class EngineView:
 
     def chance(self, series: Ints | slice) -> Floats:
         """The latest of crossing a limit; NaN where there is no limit."""
-        return np.full(len(self.steps[series]), np.nan)
+        return self._pipeline.chance.latest(series)
 
     def inputs(self, series: Ints) -> Inputs:
         """What the model read for these series' latest forecasts, a row for each."""

@@ -37,7 +37,8 @@ def _named(one: HeldOut) -> dict[str, Any]:
 def _model(evaluation: Evaluation, result: ModelResult) -> dict[str, Any]:
     overall, losses = result.overall, evaluation.losses(result)
     by_step = result.by_step
-    beaten_by = [loss.baseline for loss in (*losses, *by_step.losses) if loss.ratio > 1]
+    beaten_by = [loss.baseline for loss in losses if loss.ratio > 1]
+    beaten_by += [loss.baseline for loss in by_step.losses]
     return _scored(evaluation, result) | {
         "explain_every": result.explain_every,
         "o1": result.o1._asdict(),

@@ -36,7 +36,8 @@ class ByStep:
         covered = (served.lower <= actual) & (actual <= served.upper)
         self._counts.append(np.array([known, covered.sum(0)]))
         for name, logs in self._log_ratios.items():
-            forecasts = last = values[origins, None]
+            last = values[origins, None]
+            forecasts: Floats = last
             if name in PERIODS:
                 forecasts = repeat_period(PERIODS[name], values, one.history.step, origins, horizon)
             usable = np.isfinite(actual - forecasts).sum(0) >= LEAST_OWN * known

@@ -54,15 +54,17 @@ class Stress:
         sizes = {case.series.history.key: case.series.history.values for case in self.cases}
         units = {key: np.nanmean(np.abs(values)) or 1.0 for key, values in sizes.items()}
         self._weights = np.array([[1 / units[case.series.history.key]] for case in self.cases])
-        self._what_ifs: dict[int, list[WhatIf]] = {}
+        self._what_ifs: dict[tuple[int, int], list[WhatIf]] = {}
 
     def measure(self, candidate: Candidate) -> list[Curves]:
         window, found = candidate.serving.window, []
-        if window not in self._what_ifs:
-            self._what_ifs[window] = [
-                WhatIf(self.cases, candidate.serving, on) for on in (False, True)
-            ]
-        what_ifs = self._what_ifs[window]
+        horizon = max(self._ahead, self.settings.horizon + 1)
+        serving = candidate.serving.model_copy(
+            update={"horizon": horizon if candidate.model.capabilities.learns else 1}
+        )
+        if (key := (window, serving.horizon)) not in self._what_ifs:
+            self._what_ifs[key] = [WhatIf(self.cases, serving, on) for on in (False, True)]
+        what_ifs = self._what_ifs[key]
         values = np.array([case.values(-window, 0) for case in self.cases])
         variants = list(_defences(candidate.model, self.settings.smoothing))
         with progress("Perturbing", 3 * len(variants)) as advance:

@@ -138,7 +138,7 @@ def _verdict(evaluation: Evaluation, model: ModelResult) -> str:
         if any(loss.ratio > 1 for loss in evaluation.losses(model)):
             return f"At t+1, {first} Further ahead it LOSES {named}."
         return f"{model.label} LOSES {named}. It loses to no baseline at t+1."
-    scored = int(np.isfinite(list(ratios.values())).any(0).nonzero()[0].max(initial=0)) + 1
+    scored = int(np.flatnonzero(np.isfinite(ratios[LAST_VALUE])).max(initial=0)) + 1
     if scored == 1:
         return f"At t+1, {first} No later step could be scored."
     return f"At t+1, {first} Up to step {scored} it never loses to {' or '.join(ratios)}."

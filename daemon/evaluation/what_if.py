@@ -30,7 +30,7 @@ class Case(NamedTuple):
 
 class WhatIf:
     def __init__(self, cases: Sequence[Case], settings: EngineSettings, guarded: bool) -> None:
-        """A series' cases lie side by side, in time order."""
+        """A series' cases lie side by side, in time order. `online` learns all the horizon."""
         self.settings, self.window, self.guarded = settings, settings.window, guarded
         self._steps = np.array([case.series.history.step for case in cases])
         self._kpis = [case.series.history.key[1] for case in cases]
@@ -55,10 +55,10 @@ class WhatIf:
         warming.copy(self._before, cases, series)
         warming.step(Samples(series.repeat(length - 1), times[:, :-1].ravel(), older))
         # A trained model keeps no state, so it need only make the last forecast.
-        serving = self._engine(cases, horizon, model)
+        serving = self._engine(cases, None if model.capabilities.learns else horizon, model)
         serving.copy(warming, series, series)
         output = serving.step(Samples(series, times[:, -1].copy(), newest))
-        return output.forecasts.paths, serving
+        return output.forecasts.paths[:, :horizon], serving
 
     def _remember(self, cases: dict[int, Case]) -> None:
         engine, done = self._engine(np.array(list(cases)[:1])), 0
@@ -67,7 +67,10 @@ class WhatIf:
             done = case.point - self.window
             self._before.copy(engine, np.array([0]), np.array([number]))
 
-    def _engine(self, cases: Ints, horizon: int = 1, model: Model | None = None) -> Engine:
+    def _engine(
+        self, cases: Ints, horizon: int | None = None, model: Model | None = None
+    ) -> Engine:
+        horizon = horizon or self.settings.horizon
         settings = self.settings.model_copy(update={"horizon": horizon, "explain_every": NEVER})
         engine = Engine(settings, model, self.guarded)
         keys = [(str(row), self._kpis[case]) for row, case in enumerate(cases.tolist())]

@@ -46,6 +46,8 @@ def smoothed(model: Model, sigma: float) -> Model:
 def start_engine(settings: EngineSettings, timezone: str = "UTC") -> Engine:
     engine = Engine(settings, named_model(settings))
     engine.max_series = settings.max_series or series_that_fit(engine)
+    if settings.shadow:
+        engine.use_shadow(opened(settings.shadow, settings))
     if settings.inventory:
         engine.use_inventory(read_inventory(settings.inventory))
     if settings.maintenance:

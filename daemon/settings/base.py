@@ -39,7 +39,7 @@ def _problem(error: Any) -> str:
     return f"--{error['loc'][0]}: ".replace("_", "-") + message
 
 
-def _duration(text: object) -> object:
+def parse_duration(text: object) -> timedelta:
     if isinstance(text, timedelta):
         return text
     match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?(ms|s|m|h|d)(?:(?<=m)in)?", str(text).lower())
@@ -52,7 +52,7 @@ def _several(value: object) -> object:
     return value if isinstance(value, list | tuple) else (value,)
 
 
-Duration = Annotated[timedelta, BeforeValidator(_duration)]
+Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
 
 # Marks a repeatable option, `Annotated[tuple[str, ...], Repeats]`, which also takes a lone value.
 Repeats = BeforeValidator(_several)

@@ -6,9 +6,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from gafcast.daemon.settings.base import Duration, Repeats, Settings
+from gafcast.daemon.settings.base import Duration, Repeats, Settings, milliseconds, parse_duration
 from gafcast.daemon.settings.calendar import CalendarSettings
 from gafcast.daemon.settings.kpis import KpiSettings
+
+FARTHEST = timedelta(days=7)  # ahead: the longest cycle that a series learns
 
 WarningsPerWeek = Annotated[
     float,
@@ -51,6 +53,15 @@ class EngineSettings(KpiSettings, InventorySettings, GridSettings, CalendarSetti
         "much relative noise (σ), such as 0.25.",
     )
     horizon: int = Field(1, ge=1, le=1000, description="Add the forecasts for steps 1 to N.")
+    ahead: Annotated[tuple[str, ...], Repeats] = Field(
+        (), max_length=16, description="Add forecasts for these lead times, such as 1h,6h,24h."
+    )
+    within: Duration = Field(
+        timedelta(hours=1),
+        ge=timedelta(seconds=1),
+        le=FARTHEST,
+        description="The span in which `chance` is that of crossing a --limit.",
+    )
     quantiles: Annotated[tuple[Annotated[float, Field(gt=0, lt=1)], ...], Repeats] = Field(
         (), max_length=99, description="Add these quantiles to each forecast, such as 0.1,0.9."
     )
@@ -78,6 +89,21 @@ class EngineSettings(KpiSettings, InventorySettings, GridSettings, CalendarSetti
     def _split_levels(cls, given: object) -> object:
         parts = given if isinstance(given, list | tuple) else [given]
         return sorted({float(level) for part in parts for level in str(part).split(",")})
+
+    @field_validator("ahead", mode="before")
+    @classmethod
+    def _split_lead_times(cls, given: object) -> object:
+        parts = given if isinstance(given, list | tuple) else [given]
+        names = [name.strip().lower() for part in parts for name in str(part).split(",")]
+        by_duration = {parse_duration(name): name for name in reversed(names)}
+        if not all(timedelta(seconds=1) <= duration <= FARTHEST for duration in by_duration):
+            raise ValueError(f"expected lead times from 1s to {FARTHEST.days}d")
+        return [by_duration[duration] for duration in sorted(by_duration)]
+
+    @property
+    def lead_times(self) -> tuple[int, ...]:
+        """Those of `ahead`, in milliseconds."""
+        return tuple(milliseconds(parse_duration(name)) for name in self.ahead)
 
     @model_validator(mode="after")
     def _risk_needs_every_step(self) -> Self:

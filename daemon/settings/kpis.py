@@ -97,6 +97,13 @@ class KpiSettings(Settings):
         below, above = _limits(self.limit)
         return _for(below, kpi) or Limit(-math.inf), _for(above, kpi) or Limit(math.inf)
 
+    @property
+    def limited_sides(self) -> tuple[int, ...]:
+        """-1 if any KPI has a lower limit, and 1 if any has an upper one."""
+        return tuple(
+            side for side, rules in zip((-1, 1), _limits(self.limit), strict=True) if rules
+        )
+
     def limits_for(self, kpi: str) -> tuple[float, float]:
         below, above = self.limits_of(kpi)
         return below.value, above.value

@@ -34,6 +34,7 @@ TYPICAL_RATE = 0.02  # a sample, at most: for steps so long that the span holds 
 # Typical magnitude over scale. Traffic is multiplicative; a signed series is left nearly linear.
 MAGNITUDE, SIGNED_MAGNITUDE = 4.0, 0.5
 RESCALE_BEYOND = 1.5  # times off that ratio; rescaling rewrites the window, so it is kept rare
+MOST_COUNTED = 10**9  # samples: far more than any mean remembers
 ROUNDING = 1e-4  # a sample that is read within this share of itself was not discounted
 LEAST_SCALE = 1e-100  # so that x / scale never overflows
 
@@ -54,8 +55,8 @@ _SERIES = fields(
     jump="f8",  # the previous sample's distance from the running level
     magnitude="f8",  # mean of the compressed non-zero samples' sizes
     anchor="f8",  # the window is kept as float32 distances from this
-    count="i8",
-    nonzero="i8",
+    count="i4",
+    nonzero="i4",
     since_step="i4",  # counts down the slots in which a return to `former` is plausible
     out="i4",  # implausible samples in a row: positive above the level, negative below
 )
@@ -214,11 +215,11 @@ def _follow(state: Record, view: Record, row: Record, trusted: float, normal: bo
         state.running += RUNNING_RATE * state.jump
     if not normal:
         return
-    state.count += 1
+    state.count = min(state.count + 1, MOST_COUNTED)
     rate = min(row.step / TYPICAL_SPAN, TYPICAL_RATE)
     view.typical += max(rate, 1 / state.count) * (trusted - view.typical)
     if row.value != 0 and view.scale > 0:
-        state.nonzero += 1
+        state.nonzero = min(state.nonzero + 1, MOST_COUNTED)
         size = abs(trusted if trusted != 0 else view.measured)
         state.magnitude += max(rate, 1 / state.nonzero) * (size - state.magnitude)
 

@@ -7,17 +7,16 @@ compressed values and is affine in them, so its SHAP values are exact.
 
 import math
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
-from gafcast.models.online import minutes
-from gafcast.models.online.guard import GuardedWindows
+from gafcast.models.online import kalman, minutes
+from gafcast.models.online.guard import MOST_COUNTED, GuardedWindows
 from gafcast.models.online.minutes import HOUR_BINS
 from gafcast.models.runtime.arrays import Bools, Floats, Ints, Record, Records, fields
 from gafcast.models.runtime.compiled import allocating, compiled, subroutine, vectorised
 from gafcast.models.runtime.stage import Stage
-from gafcast.models.runtime.windows import copy, extremes
+from gafcast.models.runtime.windows import extremes
 from gafcast.models.scale import expand, restate
 
 # The lag at which each band starts. The last one runs to the end of the window.
@@ -39,7 +38,6 @@ PRIOR_VARIANCES = np.array([0.01] * BANDS + [0.05, 0.01, 0.01, 0.05, 0.01])
 
 WANDER = 5e-5  # of its prior variance, regained by each weight a sample: a memory of some days
 LEAST_ERROR = 0.5  # mean errors; below it an error counts as squared, above it as absolute
-MOST_GAIN = 100.0  # times that one sample may shrink the variance: keeps it positive
 MOST_BUSY = 6.0  # times the weight of an idle hour's error, so that one surge cannot dominate
 WILDEST = 1e6  # mean errors that an input counts for at most: its square must fit float32
 FLAT = 1e-15  # a mean error that is only rounding, and has nothing to teach
@@ -61,48 +59,42 @@ LINEAR_TERMS = fields(
 NAMED_TERMS = ("time_of_day", "bias", "clipping")
 
 _SERIES = fields(
-    weights=("f8", INPUTS),
-    inputs=("f8", INPUTS),  # of the forecast that awaits its sample
-    covariance=("f4", (INPUTS, INPUTS)),
+    weights=("f4", INPUTS),
+    inputs=("f4", INPUTS),  # of the forecast that awaits its sample
+    triangle=("f4", INPUTS * (INPUTS + 1) // 2),  # the weights' covariance, to its diagonal
     error="f8",
     coming="f8",  # the usual value for the slot that is forecast
     recent="f8",  # those before it, averaged as RAMP and SLOW_RAMP need them
     slow="f8",
-    learned="i8",
+    learned="i4",
     hour=("f4", HOUR_BINS),  # the usual error of the rest of the model
     hour_evidence=("u1", HOUR_BINS),
     started="?",
     seasonal="?",  # `coming` is the seasonal model's, and not just the typical level
 )
-
-
-class OnlineForecasts(NamedTuple):
-    terms: Records  # of LINEAR_TERMS
-    paths: Floats  # [rows, horizon]
+# The series at hand. `covariance` is whole while its rows last, since SIMD needs it so.
+_WORK = fields(
+    covariance=("f4", (INPUTS, INPUTS)),
+    inputs=("f8", INPUTS),  # unrounded, so that the SHAP values add up exactly
+    scaled=("f4", INPUTS),
+)
 
 
 class OnlineLearner(Stage):
     state = ("series", "terms")
 
-    def __init__(self, horizon: int = 1) -> None:
-        self.horizon = horizon
+    def __init__(self) -> None:
         self.series = np.zeros(0, _SERIES)
         self.terms = np.zeros(0, LINEAR_TERMS)
 
     def update(
         self, rows: Records, guarded: GuardedWindows, seasons: Records, normal: Bools
-    ) -> OnlineForecasts:
-        """Learn from each `normal` row, then forecast the slot after it."""
-        made, scratch = np.empty(len(rows), LINEAR_TERMS), np.empty((2, INPUTS), np.float32)
-        # Given None, numba leaves the longer paths out of what it compiles.
-        paths = np.empty((len(rows), self.horizon)) if self.horizon > 1 else None
+    ) -> Records:
+        """Learn from each `normal` row, then forecast the slot after it, as LINEAR_TERMS."""
+        made, scratch = np.empty(len(rows), LINEAR_TERMS), np.empty(INPUTS, np.float32)
         columns = rows, guarded.views, *guarded.windows, seasons, normal
-        _update(*columns, self.series, self.terms, scratch, made, paths)
-        return OnlineForecasts(made, made["forecast"][:, None].copy() if paths is None else paths)
-
-    def latest(self, series: Ints) -> OnlineForecasts:
-        terms = self.terms[series]
-        return OnlineForecasts(terms, terms["forecast"][:, None])
+        _update(*columns, self.series, self.terms, np.empty(1, _WORK), scratch, made)
+        return made
 
     def responses(self, row: Record, view: Record, windows: Floats) -> Floats:
         """The unclipped outputs that a series' present weights give for any compressed windows."""
@@ -155,35 +147,53 @@ def _update(
     normal: Bools,
     states: Records,
     latest: Records,
-    scratch: Floats,
+    works: Records,
+    gain: Floats,
     terms: Records,
-    paths: Floats | None,
 ) -> None:
+    work = works[0]
     for i in range(len(rows)):
         row, view = rows[i], views[i]
         state, term = states[row.series], latest[row.series]
         window = buffer[starts[i] : starts[i] + length]
         if not state.started:
             _start(state)
+        if i == 0 or row.series != rows[i - 1].series:
+            _unpack(state.triangle, work.covariance)
         if normal[i] and row.advance == 1 and not view.rescaled:
             error = view.measured - term.output
             by_minute = state.weights[MINUTE_OF_HOUR] * state.inputs[MINUTE_OF_HOUR]
             minutes.learn_hour(state, row.time, row.step, error + by_minute)
-            _learn_weights(state, error, term.forecast, view.scale, scratch)
+            _learn_weights(state, work, error, term.forecast, view.scale, gain)
         _follow_season(state, view, row, seasons[i])
-        _predict(state, view, window, view.reach, row.time, row.step, term)
+        _predict(state, work, view, window, row.time, row.step, term)
         if term.output == view.measured:  # spare a flat series the round trip's rounding
             term.forecast = row.value
         terms[i] = term
-        if paths is not None:
-            _extend(states[row.series : row.series + 1], view, window, row, term, paths[i])
+        if i + 1 == len(rows) or row.series != rows[i + 1].series:
+            _pack(work.covariance, state.triangle, len(gain))
 
 
 @subroutine
 def _start(state: Record) -> None:
     for a in range(INPUTS):
-        state.weights[a], state.covariance[a, a] = PRIOR_WEIGHTS[a], PRIOR_VARIANCES[a]
+        state.weights[a], state.triangle[a * (a + 3) // 2] = PRIOR_WEIGHTS[a], PRIOR_VARIANCES[a]
     state.started = True
+
+
+@subroutine
+def _unpack(triangle: Floats, square: Floats) -> None:
+    for a in range(INPUTS):
+        for b in range(a + 1):
+            square[a, b] = square[b, a] = triangle[np.uint64(a * (a + 1) // 2 + b)]
+
+
+@subroutine
+def _pack(square: Floats, triangle: Floats, size: int) -> None:
+    """By whole rows, which SIMD moves at once. The next row overwrites what is too much."""
+    for a in range(INPUTS):
+        for b in range(size):
+            triangle[np.uint64(a * (a + 1) // 2 + b)] = square[a, b]
 
 
 @subroutine
@@ -204,10 +214,10 @@ def _follow_season(state: Record, view: Record, row: Record, season: Record) -> 
 
 @vectorised
 def _predict(
-    state: Record, view: Record, window: Floats, reach: int, time: int, step: int, term: Record
+    state: Record, work: Record, view: Record, window: Floats, time: int, step: int, term: Record
 ) -> None:
     """Forecast the slot after `time`, keeping the inputs to learn from when it arrives."""
-    inputs, weights, length = state.inputs, state.weights, len(window)
+    inputs, weights, length, reach = work.inputs, state.weights, len(window), view.reach
     newest = window[length - 1]
 
     # A band past the reach stands in for itself with the last one within it.
@@ -236,6 +246,7 @@ def _predict(
     change = 0.0
     for a in range(INPUTS):
         change += weights[a] * inputs[a]
+        state.inputs[a] = inputs[a]
     output = newest + change
     if not lowest <= change <= highest:
         low, high = extremes(window[length - reach :])
@@ -255,38 +266,21 @@ def _predict(
 
 
 @allocating
-def _extend(
-    state: Records, view: Record, window: Floats, row: Record, first: Record, path: Floats
-) -> None:
-    """Feed each forecast back as the next sample, on a copy of the series' state."""
-    imagined, term = state.copy(), np.empty(1, LINEAR_TERMS)
-    length = len(window)
-    buffer = np.empty(length + len(path))
-    copy(window, buffer)
-    output, path[0] = first.output, first.forecast
-    for ahead in range(1, len(path)):
-        buffer[length + ahead - 1] = output
-        reach, time = min(view.reach + ahead, length), row.time + ahead * row.step
-        _predict(imagined[0], view, buffer[ahead : ahead + length], reach, time, row.step, term[0])
-        output, path[ahead] = term[0].output, term[0].forecast
-
-
-@allocating
 def _respond(state: Records, view: Record, time: int, step: int, windows: Floats) -> Floats:
     outputs, term = np.empty(len(windows)), np.empty(1, LINEAR_TERMS)[0]
+    work = np.empty(1, _WORK)[0]
     for n in range(len(windows)):
-        _predict(state.copy()[0], view, windows[n], view.reach, time, step, term)
+        _predict(state[0], work, view, windows[n], time, step, term)
         outputs[n] = term.output - term.clipping
     return outputs
 
 
-@vectorised
+@subroutine
 def _learn_weights(
-    state: Record, error: float, forecast: float, scale: float, scratch: Floats
+    state: Record, work: Record, error: float, forecast: float, scale: float, gain: Floats
 ) -> None:
     """One step of recursive least squares, weighted so that it minimises absolute error."""
-    covariance = state.covariance
-    state.learned += 1
+    state.learned = min(state.learned + 1, MOST_COUNTED)
     rate = max(ERROR_RATE, 1 / state.learned)
     state.error += rate * (abs(error) - state.error)
     if state.error < FLAT:
@@ -297,28 +291,11 @@ def _learn_weights(
     miss = error / state.error
     variance = 2 * max(abs(miss), LEAST_ERROR) / min(busy, MOST_BUSY)
 
-    # In mean errors, so that float32 serves at any scale. The outer loops, whose length the
-    # compiler cannot see, are the ones that it turns into SIMD.
-    inputs, gain = scratch[0], scratch[1]
-    for b in range(len(gain)):
-        size = state.inputs[b] / state.error
+    inputs, share = work.scaled, 1 / state.error
+    for a in range(INPUTS):  # in mean errors, so that float32 serves at any scale
+        size = state.inputs[a] * share
         size = WILDEST if size > WILDEST else size
-        inputs[b] = -WILDEST if size < -WILDEST else size
-    doubt = np.float32(0)
-    for b in range(len(gain)):
-        total = np.float32(0)
-        for a in range(INPUTS):
-            total += covariance[a, b] * inputs[a]
-        gain[b] = total
-        doubt += total * inputs[b]
-    root = 1 / math.sqrt(doubt + max(variance, doubt / MOST_GAIN))
-    for b in range(len(gain)):
-        gain[b] *= root
-        state.weights[b] += gain[b] * (miss * root)
-    for b in range(len(gain)):
-        weight = gain[b]
-        for a in range(INPUTS):
-            covariance[a, b] -= gain[a] * weight
-    for a in range(INPUTS):
-        if covariance[a, a] < PRIOR_VARIANCES[a]:
-            covariance[a, a] += WANDER * PRIOR_VARIANCES[a]
+        inputs[a] = -WILDEST if size < -WILDEST else size
+    kalman.learn(
+        state.weights, work.covariance, inputs, miss, variance, PRIOR_VARIANCES, WANDER, gain
+    )

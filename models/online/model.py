@@ -44,7 +44,7 @@ class OnlineModel(Model):
     def response(self, inputs: Inputs) -> Response:
         (at,), (view,) = inputs.chosen, inputs.views
         window = inputs.guarded.windows.one(at)
-        respond = partial(inputs.learner.responses, inputs.rows[at], view)
+        respond = partial(inputs.online.learner.responses, inputs.rows[at], view)
         return Response(respond, window, np.full_like(window, view["typical"]))
 
     def slopes(self, inputs: Inputs, paths: Floats, steps: Sequence[int]) -> Slopes:
@@ -55,7 +55,9 @@ class OnlineModel(Model):
         terms = inputs.online.terms[inputs.chosen]
         weights = attribute(terms, GuardedWindows(views, ones), np.arange(len(clean)))
         chosen = [step - 1 for step in steps]
-        weights = _fed_back(weights, max(steps))[:, chosen]  # [rows, steps, window]
+        series, later = inputs.rows["series"][inputs.chosen], inputs.online.direct.window_weights
+        by_step = [later(series, step, weights) if step > 1 else weights for step in steps]
+        weights = np.stack(by_step, 1)  # [rows, steps, window]
         read, outputs = np.arcsinh(clean / scale), np.arcsinh(paths[:, chosen] / scale)
 
         def slopes(windows: Floats, targets: Floats) -> tuple[Floats, Floats]:
@@ -65,15 +67,3 @@ class OnlineModel(Model):
             return forecasts, np.einsum("rs,rsw->rw", pull, weights) / np.hypot(windows, scale)
 
         return slopes
-
-
-def _fed_back(weights: Floats, horizon: int) -> Floats:
-    """Each step's weights on the window, where a step reads the forecasts before it."""
-    rows, window = weights.shape
-    total = np.zeros((rows, horizon, window))
-    for ahead in range(horizon):
-        fed = min(ahead, window)
-        total[:, ahead, fed:] = weights[:, : window - fed]
-        earlier = total[:, ahead - fed : ahead]
-        total[:, ahead] += np.einsum("rs,rsw->rw", weights[:, window - fed :], earlier)
-    return total

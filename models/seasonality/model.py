@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gafcast.models.leads.plan import steps_of
 from gafcast.models.runtime.arrays import Bools, Floats, Ints, Record, Records, fields
 from gafcast.models.runtime.compiled import compiled, subroutine
 from gafcast.models.runtime.durations import DAY
@@ -87,7 +88,7 @@ class Seasonality(Stage):
         self._holidays = holidays
 
     def update(self, rows: Records, local: Records, uses: Ints, leads: Ints = NO_LEADS) -> Seasons:
-        """`uses` has a `Use` for each row, and `leads` are in steps."""
+        """`uses` has a `Use` for each row, and `leads` are as `steps_of` reads them."""
         found = Seasons(
             np.empty(len(rows), SEASON), np.empty((len(rows), len(leads), 2), np.float32)
         )
@@ -133,7 +134,7 @@ def _update(
         state.sleeping += uses[i] == Use.SLEEP.value
 
         for lead in range(len(leads)):
-            time = calendar.later(local[i], leads[lead] * row.step)
+            time = calendar.later(local[i], steps_of(leads[lead], row.step) * row.step)
             _look_ahead(state, time, holidays, local[i].skew, ahead[i, lead])
 
 

@@ -96,7 +96,7 @@ def test_its_weights_are_those_of_a_plain_kalman_filter():
     mean_error = 0.0
     for count, value in enumerate(values[1:], 1):
         before = engine.view.inputs(np.array([0]))
-        inputs, (term,) = before.learner.series["inputs"][0].copy(), before.online.terms
+        inputs, (term,) = before.online.learner.series["inputs"][0].copy(), before.online.terms
         feed(engine, [value], [count])
         error = np.arcsinh(value / (values[0] / 4)) - term["output"]
         mean_error += max(learner.ERROR_RATE, 1 / count) * (abs(error) - mean_error)
@@ -108,4 +108,4 @@ def test_its_weights_are_those_of_a_plain_kalman_filter():
         shrunk = covariance.diagonal() < learner.PRIOR_VARIANCES
         covariance += np.diag(learner.WANDER * learner.PRIOR_VARIANCES * shrunk)
     assert np.abs(weights - learner.PRIOR_WEIGHTS).max() > 0.05
-    np.testing.assert_allclose(before.learner.series["weights"][0], weights, atol=1e-3)
+    np.testing.assert_allclose(before.online.learner.series["weights"][0], weights, atol=1e-3)

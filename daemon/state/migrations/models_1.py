@@ -10,6 +10,8 @@ def migrate(saved: SavedState) -> None:
     saved.facts["engine"]["model"] = saved.facts["engine"]["model"] or ONLINE
     saved.move("online.outlooks", "online.terms")
     saved.take("risk.series", "forecast")  # the intervals have it too
+    rows, columns = np.tril_indices(saved.arrays["online.series"]["weights"].shape[1])
+    saved.put("online.series", triangle=saved.take("online.series", "covariance")[:, rows, columns])
     _summarise_correlation(saved)
     _halve_guarded_windows(saved)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from tests.streams import engine_with, feed, traffic
 
-FIGURES = "forecast", "lower", "upper", "strength", "shift", "focus"
+FIGURES = "forecast", "lower", "upper", "strength", "shift", "focus", "chance"
 
 
 def outcome():
@@ -19,7 +19,9 @@ def outcome():
     values[200:203] = np.nan
     values[300:310] = 0
     values[380:] *= 0.2
-    engine = engine_with(window=24, horizon=3, quantiles=(0.1, 0.9), step="1h")
+    engine = engine_with(
+        window=24, horizon=4, quantiles=0.9, step="1h", ahead="6h", limit="value>900"
+    )
     output = feed(engine, values, 20 * np.arange(len(values)))
     frame = output.forecasts.frame()
     return {

@@ -19,6 +19,8 @@ options = st.fixed_dictionaries(
     {
         "window": st.sampled_from([8, 30, 300]),
         "horizon": st.sampled_from([1, 3]),
+        "ahead": st.sampled_from([(), "9m,2h"]),
+        "limit": st.sampled_from([(), ("down>900", "down<5")]),
         "explain_every": st.sampled_from([1, 4]),
         "quantiles": st.sampled_from([(), (0.1, 0.9)]),
     }

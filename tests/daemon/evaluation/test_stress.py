@@ -16,19 +16,19 @@ POINTS = np.array([850, 860, 990])
 SMALL = "--window", WINDOW, "--points", 4, "--eta", "0.1,1", "--rho", "-0.9,0,9"
 
 
-def what_if_on(values, guarded):
+def what_if_on(values, guarded, horizon=1):
     (held,), _ = hold_out([History(("A", "value"), START, STEP, values)], [])
     cases = [Case(held, point) for point in POINTS]
-    return WhatIf(cases, EngineSettings(window=WINDOW), guarded), np.array(
+    return WhatIf(cases, EngineSettings(window=WINDOW, horizon=horizon), guarded), np.array(
         [case.values(-WINDOW, 0) for case in cases]
     )
 
 
 @pytest.mark.parametrize("network", [None, "lstm"])
 def test_a_changed_window_gives_what_a_whole_replay_of_it_would(network):
-    values, model = VALUES.copy(), network and trained(network)
+    values, model = VALUES.copy(), trained(network) if network else open_model("online")
     values[840:843] = np.nan
-    what_if, windows = what_if_on(values, guarded=True)
+    what_if, windows = what_if_on(values, guarded=True, horizon=1 if network else 3)
     windows *= np.random.default_rng(0).choice([0.1, 1, 1, 1, 5], windows.shape)
     paths, _ = what_if.run(model, np.arange(3), windows, 3)
     for point, window, found in zip(POINTS, windows, paths, strict=True):
@@ -48,7 +48,7 @@ def test_without_the_guard_a_model_reads_the_raw_window():
 
 @pytest.mark.parametrize("step", [1, 4])
 def test_onlines_slopes_predict_what_the_engine_then_does(step):
-    what_if, windows = what_if_on(VALUES, guarded=False)
+    what_if, windows = what_if_on(VALUES, guarded=False, horizon=step)
     clean, engine = what_if.run(open_model("online"), np.arange(3), windows, step)
     slopes = engine.view.model.slopes(engine.view.inputs(np.arange(3)), clean, [step])
     changed = windows * np.linspace(1, 1.05, WINDOW)

@@ -296,3 +296,15 @@ def test_a_shadow_has_its_error_against_the_served_models_and_a_verdict():
     assert scrape.value("shadow_relative_error", station="B") == pytest.approx(ratios[1])
     assert scrape.value("fleet_shadow_relative_error") == pytest.approx(np.sqrt(ratios.prod()))
     assert scrape.value("shadow_info", model="online", outcome="better") == 1
+
+
+def test_lead_times_and_the_chance_of_a_limit_are_those_of_the_latest_forecast():
+    rig = Rig(monitor := monitor_with(), ahead="1h,24h", limit="down>1100")
+    last = rig.run("AB", 200).forecasts.frame().row(-1, named=True)
+    rig.send({"B": 5}, kpi="users")
+    scrape, labels = Scrape(monitor), {"station": "B", "kpi": "down"}
+    for lead, figures in last["ahead"].items():
+        names = "ahead", "ahead_lower", "ahead_upper"
+        assert [scrape.value(name, ahead=lead, **labels) for name in names] == [*figures.values()]
+    assert 0 < scrape.value("limit_chance_ratio", **labels) == last["chance"] < 1
+    assert scrape.value("limit_chance_ratio", kpi="users") is None
