@@ -36,6 +36,7 @@ CHORE_SECONDS = 1  # how stale lag, readiness and a changed file may be
 TURN_SECONDS = 2  # of work, after which the rest of a poll waits: signals and the group come first
 CHUNK_SAMPLES = 20_000  # decoded at once
 NETWORK_CHUNK_SAMPLES = 100  # the same with a network, whose explanations take milliseconds
+LARGE_CHUNK_SAMPLES = 4  # and with a model whose explanations take a second
 
 
 class Loop:
@@ -148,7 +149,8 @@ class Loop:
 
     def _work(self) -> bool:
         """Whether any partition has more to do, or is waiting for another."""
-        began, linear = time.monotonic(), self._reloads.model.capabilities.linear
+        began, slowest = time.monotonic(), self._reloads.slowest.capabilities
+        size = LARGE_CHUNK_SAMPLES if slowest.large else NETWORK_CHUNK_SAMPLES
         self._moves.read([partition.mover for partition in self._partitions.values()])
         # The one that has waited longest goes first, since the turn may end before the last.
         for partition in sorted(self._active, key=lambda one: self._served.get(one.number, 0)):
@@ -157,7 +159,7 @@ class Loop:
                 if time.monotonic() - began > TURN_SECONDS or not self._writer.has_room(1):
                     return True
                 with self._lag_advisor.working_on(partition):
-                    partition.take(CHUNK_SAMPLES if linear else NETWORK_CHUNK_SAMPLES)
+                    partition.take(CHUNK_SAMPLES if slowest.linear else size)
                 self._served[partition.number] = time.monotonic()
         return any(partition.mover.blocked for partition in self._active)
 
@@ -232,7 +234,7 @@ class Loop:
         self._close_orphans()
         series = sum(len(partition.engine.view) for partition in self._active)
         self._lag_advisor.review(
-            lags, series, self._reloads.model, self._paused or self._step_check.holding
+            lags, series, self._reloads.slowest, self._paused or self._step_check.holding
         )
         self._reload()
 

@@ -11,7 +11,7 @@ from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.muting import MaintenanceWindow
 from gafcast.daemon.inputs.inventory import read_inventory
 from gafcast.daemon.inputs.maintenance import read_maintenance, unknown_places
-from gafcast.daemon.inputs.startup import named_model
+from gafcast.daemon.inputs.startup import named_model, opened
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.run import StreamSettings
 from gafcast.models.model import Model
@@ -53,10 +53,12 @@ class Reloads:
     def __init__(self, settings: StreamSettings) -> None:
         self._settings = settings
         self._model_file = _Watch(file_of(settings.model))
+        self._shadow_file = _Watch(file_of(settings.shadow) if settings.shadow else None)
         self._windows_file = _Watch(settings.maintenance)
         self._inventory_file = _Watch(settings.inventory)
         self.inventory = self._read_inventory()
         self.model, self.windows = self._read_model(), self._read_windows(())
+        self.shadow = self._read_shadow()
         self._refused: set[str] = set()
 
     @property
@@ -64,9 +66,17 @@ class Reloads:
         """Whether what is in force is what the files hold."""
         return not self._refused
 
+    @property
+    def slowest(self) -> Model:
+        """Of the model and any shadow."""
+        models = filter(None, (self.model, self.shadow))
+        return max(models, key=lambda one: (one.capabilities.large, not one.capabilities.linear))
+
     def new_engine(self) -> Engine:
         engine = Engine(self._settings, self.model)
         engine.use_inventory(self.inventory)
+        if self.shadow:
+            engine.use_shadow(self.shadow)
         engine.mute(self.windows)
         return engine
 
@@ -78,6 +88,7 @@ class Reloads:
         files = (
             ("model", self._model_file, self._new_model),
             ("inventory", self._inventory_file, self._new_inventory),
+            ("shadow", self._shadow_file, self._new_shadow),
             ("maintenance windows", self._windows_file, partial(self._new_windows, stations)),
         )
         due = [(name, read) for name, watch, read in files if watch.due(forced)]
@@ -111,6 +122,14 @@ class Reloads:
     def _read_inventory(self) -> Inventory:
         return read_inventory(self._settings.inventory) if self._settings.inventory else {}
 
+    def _new_shadow(self) -> list[Change]:
+        shadow = self._read_shadow()
+        if not shadow or not self.shadow or shadow.digest == self.shadow.digest:
+            return []
+        self.shadow = shadow
+        log.info("Reloaded the shadow: %s, %s.", shadow.name, shadow.version)
+        return [lambda engine: engine.use_shadow(shadow)]
+
     def _new_windows(self, stations: Iterable[str]) -> list[Change]:
         windows = self._read_windows(stations)
         if windows == self.windows:
@@ -120,7 +139,13 @@ class Reloads:
         return [lambda engine: engine.mute(windows)]
 
     def _read_model(self) -> Model:
-        model = named_model(self._settings)
+        return self._fitting(named_model(self._settings))
+
+    def _read_shadow(self) -> Model | None:
+        name = self._settings.shadow
+        return self._fitting(opened(name, self._settings)) if name else None
+
+    def _fitting(self, model: Model) -> Model:
         model.check_fits(self._settings.window, milliseconds(self._settings.step))
         return model
 
