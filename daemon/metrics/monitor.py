@@ -68,7 +68,9 @@ class Monitor(Observer):
         self._page.forget(shard, series, events)
 
     def detach(self, shard: Shard) -> None:
-        self._snapshots = {p: board for p, board in self._snapshots.items() if p != shard.partition}
+        self._snapshots = {
+            p: snapshot for p, snapshot in self._snapshots.items() if p != shard.partition
+        }
         self.status.revoked(shard.partition)
         self._page.detach(shard)
 
@@ -104,12 +106,12 @@ class Monitor(Observer):
         yield from counts(metrics.EXPLAINED, {(): explained / ready} if ready else {})
         yield self.status.exposition()
 
-        boards, window = self._snapshots, 0
-        if boards:
-            engine = next(iter(boards.values())).engine  # all have the same settings and model
+        snapshots, window = self._snapshots, 0
+        if snapshots:
+            engine = next(iter(snapshots.values())).engine  # all have the same settings and model
             window = engine.settings.window
             yield from _configuration(engine)
-        views = {partition: board.view() for partition, board in boards.items()}
+        views = ((partition, snapshot.view()) for partition, snapshot in snapshots.items())
         cap = self._settings.metrics_cap
         others = []
         if problems := self._problems:

@@ -1,8 +1,8 @@
-"""One scrape: the boards' views, as the text of /metrics."""
+"""One scrape: each partition's view, as the text of /metrics."""
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,8 +17,46 @@ from gafcast.daemon.metrics import selection
 from gafcast.daemon.metrics.definitions import Group
 from gafcast.daemon.metrics.exposition import label_text, lines
 from gafcast.daemon.metrics.snapshot import ENTRY, View
+from gafcast.models.runtime.arrays import Records
 
 _NOTHING = View([], np.zeros(0, ENTRY), [], [], 0, 0)
+# What is kept of a series that has no metrics of its own.
+_TOTALLED = {"station", "kpi", "time", "current", "status"} | {
+    column for value in metrics.FLEET.values() for column in value.meta.root_names()
+}
+
+
+class _Series:
+    """Takes one partition's view at a time, so that a large fleet is never copied whole."""
+
+    def __init__(
+        self, views: Iterable[tuple[int, View]], window: int, live: bool, cap: int
+    ) -> None:
+        self.example = _NOTHING
+        self.incidents: list[Event] = []
+        self.compared: list[Records] = []
+        self.newest: dict[str, float] = {}
+        totals, details, count = [], [], 0
+        for partition, view in views:
+            table = _table(view, window, live)
+            count += table.height
+            totals.append(table.select(sorted(_TOTALLED)))
+            details.append(table if count <= cap else selection.notable(table))
+            self.example, self.newest[str(partition)] = view, _newest(view)
+            self.incidents += view.incidents
+            self.compared += [view.optional["compared"][:, 0].copy()] if view.shadow else []
+        empty = [] if totals else [_table(_NOTHING, window, live)]
+        self.totals, detail = _once(totals or empty), _once(details or empty)
+        self.exported = detail if count <= cap else selection.top_series(detail, cap)
+
+
+def _once(tables: list[pl.DataFrame]) -> pl.DataFrame:
+    """A series can be in two partitions until the older copy falls silent. The newer counts."""
+    series = pl.concat(tables, rechunk=False)
+    names = pl.col("station").hash(1) ^ pl.col("kpi").hash(2)
+    if len(tables) > 1 and series.select(names.n_unique()).item() < series.height:
+        return series.sort("time", maintain_order=True).unique(["station", "kpi"], keep="last")
+    return series
 
 
 def text(group: Group, table: pl.DataFrame) -> Iterator[bytes]:
@@ -33,7 +71,7 @@ def counts(group: Group, counted: Mapping[Any, float]) -> Iterator[bytes]:
 
 
 def scrape(
-    views: Mapping[int, View],
+    views: Iterable[tuple[int, View]],
     window: int,
     live: bool,
     cap: int,
@@ -42,28 +80,21 @@ def scrape(
     others: Sequence[Event] = (),
 ) -> Iterator[bytes]:
     """`others` are the open incidents that belong to no partition."""
-    tables = [_table(view, window, live) for view in views.values() or [_NOTHING]]
-    series = pl.concat(tables)
-    if len(tables) > 1:
-        # When partitions are added, a series is in two of them until the old copy is evicted.
-        newest = pl.col("time").arg_max()
-        twice = series.select(pl.struct("station", "kpi").is_duplicated()).to_series()
-        kept = series.filter(twice).group_by("station", "kpi").agg(pl.all().get(newest))
-        series = pl.concat([series.filter(~twice), kept.select(series.columns)])
-    exported = selection.within_cap(series, cap)
-    incidents = _distinct([*(e for view in views.values() for e in view.incidents), *others])
-    shown = selection.gravest(incidents, cap)
+    series = _Series(views, window, live, cap)
+    everyone, exported = series.totals, series.exported
+    incidents = _distinct([*series.incidents, *others])
+    shown = selection.top_incidents(incidents, cap)
     stations = {*exported["station"], *(event.station for event in shown)}
-    fleet = _fleet(series)
+    fleet = _fleet(everyone)
     kpis = {*exported["kpi"].unique(), *fleet["kpi"], *(event.kpi for event in shown)}
 
     yield from text(metrics.SERIES, exported.filter("current"))
-    first = next(iter(views.values()), _NOTHING)  # all have the same settings and models
+    first = series.example  # all have the same settings and models
     if first.lead_names:
         ahead = metrics.ahead_table(exported.filter("current"), first.lead_names)
         yield from text(metrics.AHEAD, ahead)
     if first.shadow:
-        verdict = verdict_on(np.concatenate([v.optional["compared"][:, 0] for v in views.values()]))
+        verdict = verdict_on(np.concatenate(series.compared))
         labels = first.shadow.name, first.shadow.version, verdict.outcome
         yield from counts(metrics.SHADOW, {labels: 1})
         yield from counts(metrics.FLEET_SHADOW, {(): verdict.ratio} if verdict.ratio else {})
@@ -78,13 +109,14 @@ def scrape(
     statuses = dict.fromkeys(("warming", "ready", "silent"), 0)
     yield from counts(metrics.OPEN, Counter((event.kind, event.severity) for event in incidents))
     yield from counts(metrics.AFFECTED, {(): affected.n_unique()})
-    yield from counts(metrics.STATIONS, {(): series["station"].n_unique()})
-    yield from counts(metrics.STATES, statuses | dict(series["status"].value_counts().iter_rows()))
-    yield from counts(metrics.LEFT_OUT, {(): series.height - exported.height})
+    yield from counts(metrics.STATIONS, {(): everyone["station"].n_unique()})
+    yield from counts(
+        metrics.STATES, statuses | dict(everyone["status"].value_counts().iter_rows())
+    )
+    yield from counts(metrics.LEFT_OUT, {(): everyone.height - exported.height})
     yield from counts(metrics.INCIDENTS_LEFT_OUT, {(): len(incidents) - len(shown)})
     yield from counts(metrics.PAGE, {page: 1})
-    times = {str(partition): _newest(view) for partition, view in views.items()}
-    yield from counts(metrics.NEWEST, times)
+    yield from counts(metrics.NEWEST, series.newest)
 
 
 def _computed(group: Group, table: pl.DataFrame) -> Iterator[bytes]:

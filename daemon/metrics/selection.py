@@ -25,14 +25,16 @@ def watcher(patterns: Sequence[str]) -> Callable[[str], object]:
     return lambda station: station in exact or matches(station)
 
 
-def within_cap(series: pl.DataFrame, cap: int) -> pl.DataFrame:
-    """`series` has the columns `station`, `kpi` and `rank`."""
-    if series.height <= cap:
-        return series
-    return series.filter(pl.col("rank") < ORDINARY).sort("rank", "station", "kpi").head(cap)
+def notable(series: pl.DataFrame) -> pl.DataFrame:
+    """Those that may be exported past the cap. `series` has `station`, `kpi` and `rank`."""
+    return series.filter(pl.col("rank") < ORDINARY)
 
 
-def gravest(incidents: Iterable[Event], cap: int) -> list[Event]:
+def top_series(series: pl.DataFrame, cap: int) -> pl.DataFrame:
+    return notable(series).sort("rank", "station", "kpi").head(cap)
+
+
+def top_incidents(incidents: Iterable[Event], cap: int) -> list[Event]:
     """Among equals the oldest, so that a firing alert is not pushed out by a newer one."""
     ranked = sorted(incidents, key=lambda event: (SEVERITY_RANKS[event.severity], event.since))
     return ranked[: max(cap, FEWEST_INCIDENTS)]

@@ -44,7 +44,7 @@ def _optional(durations: int, shadowed: bool) -> np.dtype[np.void]:
 
 
 class View(NamedTuple):
-    """A board at one moment, for the scrape to keep."""
+    """A partition at one moment, for the scrape to keep."""
 
     keys: list[SeriesKey | None]
     entries: Records
@@ -83,10 +83,10 @@ class MetricsSnapshot:
 
     def update(self, series: Ints, events: Sequence[Event], heard: bool) -> None:
         engine, count = self.engine, len(self.engine.view.keys)
-        card, deliveries = engine.view, engine.view.deliveries
+        view, deliveries = engine.view, engine.view.deliveries
         with self._lock:
             self._make_room(count)
-            for new in _copy(series, card.latest, card.scores, deliveries, self._entries):
+            for new in _copy(series, view.latest, view.scores, deliveries, self._entries):
                 key = self._keys[new] = engine.view.key(new)
                 if self._watched(key[0]):
                     self._entries["watched"][new] = True
@@ -95,7 +95,7 @@ class MetricsSnapshot:
             # Series fall silent only as the clock moves, which it does twice a round of samples.
             if self._clock != engine.view.clock:
                 self._clock = engine.view.clock
-                self._entries["silent"][:count] = card.silent[:count]
+                self._entries["silent"][:count] = view.silent[:count]
             if heard:
                 self._heard = time.monotonic()
             self._record(events)
@@ -153,7 +153,7 @@ class MetricsSnapshot:
 def _copy(
     series: Ints, latest: Records, scores: Records, deliveries: Records, entries: Records
 ) -> list[int]:
-    """Returns the series that the board had not seen."""
+    """Returns the series that had not been seen."""
     new = [0 for _ in range(0)]
     for number in series:
         if number < 0:
