@@ -102,7 +102,7 @@ def help_of(field: FieldInfo) -> str:
     default = field.default
     if isinstance(default, timedelta):
         default = spell(milliseconds(default))
-    if default is None or isinstance(default, bool | tuple | dict):
+    if default in (None, "") or isinstance(default, bool | tuple | dict):
         return str(field.description)
     return f"{field.description}  [default: {default}]"
 

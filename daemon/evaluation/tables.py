@@ -141,7 +141,7 @@ def _verdict(evaluation: Evaluation, model: ModelResult) -> str:
     scored = int(np.flatnonzero(np.isfinite(ratios[LAST_VALUE])).max(initial=0)) + 1
     if scored == 1:
         return f"At t+1, {first} No later step could be scored."
-    return f"At t+1, {first} Up to step {scored} it never loses to {' or '.join(ratios)}."
+    return f"At t+1, {first} Up to step {scored} it loses to none of {', '.join(ratios)}."
 
 
 def _steps(steps: list[int]) -> str:

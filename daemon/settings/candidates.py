@@ -5,6 +5,7 @@ from typing import Annotated, cast
 from pydantic import Field, field_validator
 
 from gafcast.daemon.settings.base import Repeats
+from gafcast.daemon.settings.calendar import CalendarSettings
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.daemon.settings.kpis import Direction
 from gafcast.daemon.settings.traces import TraceSettings
@@ -13,7 +14,7 @@ from gafcast.models.networks import NETWORKS
 _SERVED = EngineSettings.model_fields
 
 
-class CandidateSettings(TraceSettings):
+class CandidateSettings(TraceSettings, CalendarSettings):
     model: Annotated[tuple[str, ...], Repeats] = Field(
         ("online",),
         min_length=1,
@@ -39,6 +40,7 @@ class CandidateSettings(TraceSettings):
         """The settings of the engine that judges a model with this window, or with any."""
         return EngineSettings.of(
             timezone=self.timezone,
+            holidays=self.holidays,
             window=window or self.window,
             bad=self.bad,
             warnings_per_week=self.warnings_per_week,
