@@ -167,7 +167,7 @@ def listing(
     title: str,
     description: str,
     query: str,
-    series: str,
+    series: str | None,
     columns: Mapping[str, Style],
     sort: tuple[str, bool],
     width: int,
@@ -177,7 +177,7 @@ def listing(
 
     `series` has every station and KPI that the query may give. Their patterns are for the links.
     """
-    for label in ("station", "kpi"):
+    for label in ("station", "kpi") if series else ():
         query = f"({query}) * on ({label}) group_left ({label}_pattern) {_patterns(label, series)}"
         columns = {**columns, f"{label}_pattern": {"custom.hidden": True}}
     order = {
@@ -213,13 +213,22 @@ STATION_LINK = linked(
 
 _SEVERITIES = {"critical": {"color": RED}, "warning": {"color": ORANGE}, "info": {"color": BLUE}}
 
-# Of gafcast_event_since_timestamp_seconds, in milliseconds. `page` is hidden and not dropped,
-# because the id's link reads it.
+_SEVERITY: Style = {
+    "mappings": [{"type": "value", "options": _SEVERITIES}],
+    "custom.cellOptions": {"type": "color-text"},
+}
+
+# Both are of a `since` gauge, in milliseconds. `page` is hidden and not dropped, because the id's
+# link reads it.
+PROBLEM_COLUMNS: dict[str, Style] = {
+    "severity": _SEVERITY,
+    "scope": {},
+    "Value": {"displayName": "since", "unit": "dateTimeAsIso"},
+    "id": linked("Where, how many, and why", f"{cell('page', 'raw')}/?problem={cell('id')}"),
+    "page": {"custom.hidden": True},
+}
 INCIDENT_COLUMNS: dict[str, Style] = {
-    "severity": {
-        "mappings": [{"type": "value", "options": _SEVERITIES}],
-        "custom.cellOptions": {"type": "color-text"},
-    },
+    "severity": _SEVERITY,
     "kind": {},
     "station": STATION_LINK,
     "kpi": {},

@@ -48,7 +48,7 @@ class Api:
             whole[name] = sum((Counter(answer[name]) for answer in answers), Counter())
         for name in ("models", "faults", "partitions"):
             whole[name] = sorted({one for answer in answers for one in answer[name]})
-        for name in ("newest", "partition_count", "grouping", "evidence_fault"):
+        for name in ("newest", "partition_count", "grouping", "limited", "evidence_fault"):
             whole[name] = max((a[name] for a in answers if a[name] is not None), default=None)
         if shares := [(a, a["scored"] / whole["scored"]) for a in answers if a["scored"]]:
             whole["error_ratio"] = prod(a["error_ratio"] ** share for a, share in shares)

@@ -20,6 +20,7 @@ from gafcast.daemon.metrics.status import Status
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.daemon.web import evidence, fleet, shadow
 from gafcast.daemon.web.incidents import incident_table, overview, priority
+from gafcast.daemon.web.outlook import outlook
 from gafcast.daemon.web.page.feed_clock import wall_time
 from gafcast.daemon.web.page.memory import Memory
 from gafcast.daemon.web.page.queries import (
@@ -57,6 +58,7 @@ class LocalApi:
             "version": self._version,
             "kinds": get_args(Kind),
             "models": sorted({shard.engine.view.model_name for shard in shards}),
+            "limited": any(shard.engine.settings.limit for shard in shards),
             "shadow": self._shadow(),
             "time": wall_time() if self._status.live else None,
             "newest": table["time"].max(),
@@ -173,6 +175,7 @@ class LocalApi:
             if view.keys[series] != (station, row["kpi"]):
                 return None
             explanation, remembered = shard.engine.explain(series), window_entries(view, series)
+            coming = outlook(view, shard.engine.settings, series)
         kept = self._memory.history.read(shard, series)
         shadowed = self._memory.shadow_history.read(shard, series)
         step = row["step"] or 1
@@ -183,6 +186,7 @@ class LocalApi:
         )
         return {
             "latest": row,
+            **coming,
             "kpis": sorted(other["kpi"] for other in rows),
             "severities": {other["kpi"]: other["severity"] for other in rows if other["severity"]},
             "labels": self._labels_of(station),

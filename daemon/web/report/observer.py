@@ -18,6 +18,7 @@ from gafcast.daemon.web import evidence, fleet, shadow
 from gafcast.daemon.web.encoding import explanation_part, json_part, timeline_part
 from gafcast.daemon.web.html import write_standalone
 from gafcast.daemon.web.incidents import incident_table, overview
+from gafcast.daemon.web.outlook import outlook
 from gafcast.daemon.web.report.entry_file import EntryFile
 from gafcast.daemon.web.report.spans import Extent, choose
 from gafcast.daemon.web.report.top_incidents import Incident, TopIncidents
@@ -31,6 +32,7 @@ OUTLINES_BYTES = 45_000  # of those: four outlines that do not compress
 ENTRY_BYTES = 16  # what an entry usually compresses to
 MOST_ROWS = 20_000  # in the fleet table; summary.json has them all
 MOST_SPARKS = 1000  # rows with a small chart, which takes 60 bytes
+MOST_OUTLOOKS = 1500  # rows with their forecasts ahead, which take 40 bytes a lead time
 MOST_CHARTED = 1500  # series; a part costs about 300 bytes, however short
 MOST_NEWEST = 100  # series whose last forecast is explained; a network takes 20 ms for each
 NEWEST_SHARE = 0.25  # of the explanations' room; incidents get the rest
@@ -102,6 +104,7 @@ class Report(Observer):
         index = {
             "version": version("gafcast"),
             "models": [view.model_name],
+            "limited": bool(self._engine.settings.limit),
             "shadow": view.shadow
             and shadow.comparison(shadow.names_of(view), verdict_on(view.compared())),
             "kinds": get_args(Kind),
@@ -159,7 +162,10 @@ class Report(Observer):
         shown = shown.select(
             column for column in shown if column.null_count() < len(shown) or not len(shown)
         )
-        return shown.to_dict(as_series=False) | {"spark": sparks}
+        view, settings = self._engine.view, self._engine.settings
+        wanted = MOST_OUTLOOKS if view.leads.names or settings.limit else 0
+        outlooks = [outlook(view, settings, series) for series in rows["series"][:wanted]]
+        return shown.to_dict(as_series=False) | {"spark": sparks, "outlook": outlooks}
 
     def _explanations(self, incidents: list[Incident], rows: pl.DataFrame) -> dict[str, bytes]:
         parts, room = {}, EXPLANATION_BYTES

@@ -26,7 +26,13 @@ export function evidenceOf(source, { incident: { id, station, kpi, kind }, expla
       return;
     }
     const incidents = [...series.incidents.filter((other) => other.id !== id), incident];
-    Object.assign(subject, { timeline, incidents, now, limit: timeline.limit() });
+    Object.assign(subject, {
+      timeline,
+      incidents,
+      now,
+      limit: timeline.limit(),
+      limits: series.limits,
+    });
     const around = ({ first, last, step }) => {
       const room = (steps) => Math.max(steps * step, ((end - start) * steps) / STEPS_BEFORE);
       return [

@@ -147,6 +147,7 @@ start({
     const own = rowsByStation.get(station);
     return {
       latest,
+      ...latest.outlook,
       labels: latest.labels,
       kpis: own.map((row) => row.kpi).sort(),
       severities: Object.fromEntries(own.map((row) => [row.kpi, row.severity])),

@@ -18,6 +18,7 @@ import { signed, spellerFor, stamp, unstamp } from "./format.js";
 import { incidentBands } from "./incident-bands.js";
 import { go } from "./links.js";
 import { extremes, known, quantiles } from "./numbers.js";
+import { limitLines } from "./outlook.js";
 import { colour, colourScale } from "./theme.js";
 import { thinned } from "./timeline.js";
 
@@ -51,7 +52,7 @@ export function timelineCard(
 }
 
 /**
- * `subject` is {timeline, limit, incidents, now, chosen}, and is read again at every drawing.
+ * `subject` is {timeline, limit, limits, incidents, now, chosen}, and is read again at every drawing.
  * `peers` are timelines whose charts should have the same scales as this one.
  */
 export function timelineChart(subject, span, peers = []) {
@@ -160,7 +161,7 @@ function build(subject, [from, until], width, peers) {
   });
   const layout = {
     margin,
-    shapes,
+    shapes: [...shapes, ...limitLines(subject.limits)],
     annotations,
     hovermode: "closest",
     hoverdistance: 200,

@@ -5,6 +5,7 @@ import { NONE, count, fixed, multiple, spellerFor } from "./format.js";
 import { headline } from "./headline.js";
 import { link } from "./links.js";
 import { listing } from "./listing.js";
+import { chanceOf } from "./outlook.js";
 import { requireOneOf } from "./refusal.js";
 import { STATES, ageOf, stateBadge } from "./states.js";
 
@@ -21,6 +22,14 @@ const FIGURES = [
     classes: "wide",
     sorts: false,
     hint: "What a healthy series would have shown for the latest sample",
+  },
+  {
+    title: "Chance",
+    name: "chance",
+    spell: chanceOf,
+    classes: "wide",
+    optional: true,
+    hint: "Of crossing its limit soon",
   },
   {
     title: "Incidents",
@@ -88,6 +97,7 @@ export async function fleetView(source, place, status) {
         title: el("button", { onclick: () => list.filter({ sort: by }) }, title),
         sorted: by === sort ? (by === "station" ? "ascending" : "descending") : null,
       });
+      const wanted = ({ name, optional }) => !optional || name === sort || status.limited;
       const station = ({ station, kpi, labels = {} }) => [
         link({ station, kpi }, station),
         el("span.narrow-only.aside", kpi),
@@ -103,7 +113,7 @@ export async function fleetView(source, place, status) {
             cell: stateAndAge,
           },
           { title: "Window", cell: sparkline },
-          ...FIGURES.map(({ title, name, spell, classes, hint, sorts = true }) => ({
+          ...FIGURES.filter(wanted).map(({ title, name, spell, classes, hint, sorts = true }) => ({
             ...(sorts ? sortable(title, name) : { title }),
             classes: `number.${classes}`,
             hint,

@@ -8,6 +8,7 @@ import { accuracyTiles, labelsOf } from "./headline.js";
 import { incidentTable, isOpen } from "./incidents.js";
 import { go, href, link } from "./links.js";
 import { known } from "./numbers.js";
+import { aheadCard, chanceTile } from "./outlook.js";
 import { Span, lastDay, spanHere, whole } from "./span.js";
 import { ageOf, stateBadge } from "./states.js";
 import { timelineCard, timelineChart } from "./timeline-chart.js";
@@ -25,7 +26,8 @@ function whyNoHeat({ latest, timeline, history }) {
   if (history && !timeline.explained.length) return "Fills in as samples arrive";
 }
 
-function figures({ latest }, now) {
+function figures(series, now) {
+  const { latest } = series;
   const { observed, usual, forecast, lower, upper, time, step } = latest;
   const spell = spellerFor(observed, usual, lower, upper);
   const age = ageOf(latest, now);
@@ -43,6 +45,7 @@ function figures({ latest }, now) {
       known(forecast) && `${spell(lower)} to ${spell(upper)}`,
       age && "quiet",
     ),
+    chanceTile(series),
     accuracyTiles(latest),
     tile(
       "Correlation strength",
@@ -100,7 +103,7 @@ export async function stationView(source, { station, kpi }, status) {
   let found = await source.series(station, kpi);
   kpi = found.latest.kpi;
   const [head, tiles, notices] = [el("div.heading"), el("div.tiles.six"), el("div.stack")];
-  const [charted, explained, listed] = [el("div"), el("div"), el("div")];
+  const [charted, coming, explained, listed] = [el("div"), el("div"), el("div"), el("div")];
   const subject = {};
   let span, explainedTime;
 
@@ -114,14 +117,14 @@ export async function stationView(source, { station, kpi }, status) {
     fill(listed, incidentsCard(found, newest));
   }
 
-  function showTimeline({ latest, timeline, incidents }, now) {
+  function showTimeline({ latest, timeline, incidents, limits }, now) {
     if (latest.status === "empty" && !timeline?.length) {
       const why = empty("This series has reported, but every value so far was missing.");
       fill(charted, card("No values yet", null, why));
     }
     if (!timeline?.length) return;
     const [limit, noHeat] = [timeline.limit(), whyNoHeat(found)];
-    Object.assign(subject, { timeline, incidents, now, limit, noHeat });
+    Object.assign(subject, { timeline, incidents, now, limit, limits, noHeat });
     if (span) return span.renew(timeline);
     span = new Span(timeline, source.live ? lastDay : whole);
     fill(charted, timelineCard(span, timelineChart(subject, span)));
@@ -134,14 +137,15 @@ export async function stationView(source, { station, kpi }, status) {
       explanationCards(`Why this forecast for ${when(explanation.time)}`, explanation),
     );
     explainedTime = explanation.time;
-    sweep();
   }
 
   function show(latestStatus, chartsToo) {
     showFigures(latestStatus);
     if (!chartsToo) return;
     showTimeline(found, latestStatus.newest);
+    fill(coming, aheadCard(found));
     showExplanation(found);
+    sweep();
   }
 
   async function refresh(latestStatus) {
@@ -152,6 +156,6 @@ export async function stationView(source, { station, kpi }, status) {
   }
 
   show(status, true);
-  const body = [head, tiles, notices, charted, explained, listed];
+  const body = [head, tiles, notices, charted, coming, explained, listed];
   return { title: `${station} ${kpi}`, body, refresh };
 }

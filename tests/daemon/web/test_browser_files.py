@@ -10,7 +10,7 @@ from gafcast.daemon.web.report import Report, observer, top_incidents
 from tests.daemon.engine.test_shadow import Scaled, shadowed
 from tests.daemon.web.rig import MARKUP, WINDOW, Stream, problem_of, with_outage
 from tests.daemon.web.tabs import milliseconds
-from tests.streams import DAY_STEPS, START, STEP, traffic
+from tests.streams import DAY_STEPS, START, STEP, engine_with, traffic
 
 LINKS = "() => [...document.querySelectorAll('main a')].map((a) => a.getAttribute('href'))"
 
@@ -84,6 +84,24 @@ def test_a_shadow_stands_beside_the_model_in_service_with_a_verdict(tab, tmp_pat
         )
         ratios = [forecast[-2] / actual[-3] for forecast, actual in charts]
         assert ratios == pytest.approx([1.5, 1.01], rel=1e-3)
+
+
+def test_forecasts_ahead_and_the_chance_of_a_limit_are_the_engines(tab, tmp_path, site):
+    (page, client), writer = site(), Report(path := tmp_path / "report.html")
+    engine = engine_with(window=WINDOW, ahead="1h,6h", limit=["value>1100.5"])
+    made = Stream(page, writer, engine=engine).send({"A": traffic(2 * DAY_STEPS)}).forecasts
+    writer.close({})
+    last = made.frame().row(-1, named=True)
+    for address in str(client.base_url), path.as_uri():
+        text = tab.show(address, station="A")
+        assert f"Chance within 1 h\n{last['chance']:.0%}\nof going over 1100.5" in text
+        times, forecasts, bounds = tab.drawn(".ahead", "[data[2].x, data[2].y, data[1].y]")
+        newest = START + (2 * DAY_STEPS - 1) * STEP
+        assert [(milliseconds(time) - newest) // STEP for time in times] == [20, 120]
+        assert forecasts == pytest.approx(
+            [last["ahead"][lead]["forecast"] for lead in ("1h", "6h")]
+        )
+        assert bounds[:2] == pytest.approx([last["ahead"]["1h"][end] for end in ("lower", "upper")])
 
 
 def test_models_stand_side_by_side_and_one_forecast_stands_alone(tab, tmp_path):
