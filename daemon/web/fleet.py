@@ -32,6 +32,7 @@ Order: TypeAlias = Literal[
     "strength",
     "drift",
     "observed",
+    "score",
     "chance",
     "shadow_ratio",
     "shadow_gain",
@@ -39,7 +40,7 @@ Order: TypeAlias = Literal[
 
 _LATEST = (
     *("observed", "usual", "expected", "expected_lower", "expected_upper"),
-    *("forecast", "lower", "upper", "drift"),
+    *("forecast", "lower", "upper", "score", "drift"),
 )
 _READING = ("strength", "shift", "focus")
 _SHADOW = (
@@ -195,11 +196,12 @@ def _by_series(incidents: pl.DataFrame, muted: pl.DataFrame, now: int) -> pl.Dat
     def last(table: pl.DataFrame, by: str, *columns: str, **renamed: str) -> pl.DataFrame:
         return table.sort(by).unique(_KEY, keep="last").select(*_KEY, *columns, **renamed)
 
-    traffic = incidents.filter(pl.col("direction").is_not_null(), pl.col("rank") > RANKS["info"])
+    traffic = incidents.filter(pl.col("kind").is_in(["outage", "drop", "surge"]))
     traffic = traffic.join(traffic.filter(reason="new_normal"), _KEY, "semi")
     settled = last(traffic, "time", "id", "reason", "time", "rank", "size", "observed", "expected")
     settled = settled.filter(
         pl.col("reason") == "new_normal",
+        pl.col("rank") > RANKS["info"],
         pl.col("time") * 1000 > now - LASTING_LOSS_MEMORY,
         (pl.col("size") <= -LASTING_LOSS) | (pl.col("rank") == RANKS["critical"]),
     ).select(

@@ -15,7 +15,7 @@ MOST_EVENTS = 50  # kept of an incident or a problem; one that keeps changing wo
 
 Told = TypeVar("Told", Event, Problem)
 
-_TEXTS = ("id", "station", "kpi", "kind", "severity", "reason", "direction")
+_TEXTS = ("id", "station", "kpi", "kind", "severity", "reason")
 _FIGURES = ("size", "expected", "observed")
 
 

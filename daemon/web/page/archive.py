@@ -57,12 +57,21 @@ R = TypeVar("R", bound=Record)
 
 
 class Archive(Generic[R]):
-    """`add` never waits for the disk. `recall` is given the latest `recalled` records found."""
+    """`add` never waits for the disk. `recall` is given the latest `recalled` records found.
+
+    It may take a `share` of the usual room on the disk.
+    """
 
     def __init__(
-        self, folder: Path, kind: type[R], recalled: int, recall: Callable[[Iterable[R]], None]
+        self,
+        folder: Path,
+        kind: type[R],
+        recalled: int,
+        recall: Callable[[Iterable[R]], None],
+        share: float = 1,
     ) -> None:
         self.folder, self._kind, self._recalled, self._recall = folder, kind, recalled, recall
+        self._share = share
         self._recall_at, self._recalled_until = 0.0, 0.0  # by the monotonic clock, and the files'
         self.fault: str | None = None  # why nothing is being written
         self.lost = 0  # events for which there was no room to wait
@@ -210,7 +219,7 @@ class Archive(Generic[R]):
                     yield stat.st_mtime, stat.st_size, file.path
 
     def _prune(self, folder: int) -> None:
-        expiry, room = time.time() - KEPT_SECONDS, FOLDER_BYTES
+        expiry, room = time.time() - KEPT_SECONDS, self._share * FOLDER_BYTES
         for written, size, path in sorted(self._files(f"{folder:02x}"), reverse=True):
             room -= size + -size % BLOCK_BYTES
             if room < 0 or written < expiry:

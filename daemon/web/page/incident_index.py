@@ -11,6 +11,7 @@ from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.web.incidents import incident_table, overview, peak
 
 MOST_CLOSED = 20_000  # about 20 MB, and half a day of 100,000 series
+MOST_SPIKES = 5000  # on top of those: they are many, and must not push the others out
 NETWORK = -1  # in place of a partition, for the incidents that the network stage judges
 
 
@@ -26,6 +27,7 @@ class IncidentIndex:
         self._lock = Lock()
         self._open: dict[int, dict[str, tuple[Event, Event]]] = {}  # by partition: peak and latest
         self._closed: OrderedDict[str, Event] = OrderedDict()  # oldest first
+        self._spikes: OrderedDict[str, Event] = OrderedDict()
         self._changes = 0
         self._listed = self._changes, _listed([])
 
@@ -35,7 +37,7 @@ class IncidentIndex:
             for event in events:
                 so_far = *still_open.pop(event.id, ()), event
                 if event.state == "close":
-                    self._closed[event.id] = overview(so_far)
+                    self._closed_like(event)[event.id] = overview(so_far)
                 else:
                     self._closed.pop(event.id, None)  # the stream is being read again
                     still_open[event.id] = peak(so_far), event
@@ -44,11 +46,15 @@ class IncidentIndex:
 
     def recall(self, overviews: Iterable[Event]) -> None:
         """Add what closed earlier or elsewhere. Engines know what is still open."""
-        closed = {one.id: one for one in overviews if one.state == "close"}
+        closed = [one for one in overviews if one.state == "close"]
         with self._lock:
             still_open = set[str]().union(*self._open.values())
-            known = (one for one in (closed | self._closed).values() if one.id not in still_open)
-            self._closed = OrderedDict((one.id, one) for one in sorted(known, key=lambda e: e.time))
+            for one in closed:
+                if one.id not in still_open:
+                    self._closed_like(one).setdefault(one.id, one)
+            for kept in self._closed, self._spikes:
+                for one in sorted(kept.values(), key=lambda one: one.time):
+                    kept.move_to_end(one.id)
             self._changes += 1
             self._trim()
 
@@ -64,7 +70,7 @@ class IncidentIndex:
             if built_at == changes:
                 return listed
             overviews = [latest for own in self._open.values() for _, latest in own.values()]
-            overviews += self._closed.values()
+            overviews += [*self._closed.values(), *self._spikes.values()]
         self._listed = changes, (listed := _listed(overviews))
         return listed
 
@@ -74,11 +80,15 @@ class IncidentIndex:
     def find(self, incident: str) -> Event | None:
         with self._lock:
             found = (own[incident][1] for own in self._open.values() if incident in own)
-            return next(found, self._closed.get(incident))
+            return next(found, self._closed.get(incident) or self._spikes.get(incident))
+
+    def _closed_like(self, event: Event) -> OrderedDict[str, Event]:
+        return self._spikes if event.kind == "spike" else self._closed
 
     def _trim(self) -> None:
-        while len(self._closed) > MOST_CLOSED:
-            self._closed.popitem(last=False)
+        for kept, most in (self._closed, MOST_CLOSED), (self._spikes, MOST_SPIKES):
+            while len(kept) > most:
+                kept.popitem(last=False)
 
 
 def _listed(overviews: list[Event]) -> Listed:

@@ -53,7 +53,7 @@ class LocalApi:
         scored = table.select("error_ratio", "coverage").drop_nulls()
         logs = scored["error_ratio"].clip(1 / MOST_RELATIVE_ERROR, MOST_RELATIVE_ERROR).log()
         ready, why = self._status.readiness()
-        archives = memory.incident_archive, memory.problem_archive
+        archives = memory.archives
         return {
             "version": self._version,
             "kinds": get_args(Kind),
@@ -138,8 +138,9 @@ class LocalApi:
         return record.shown(query.offset, stop) | {"current": _current(record.overview(), known)}
 
     def event(self, incident: str) -> Answer | None:
-        record = self._memory.incident_archive.get(incident)
-        latest = self._memory.incidents.find(incident)
+        memory = self._memory
+        record = memory.incident_archive.get(incident) or memory.spike_archive.get(incident)
+        latest = memory.incidents.find(incident)
         events = list(record.events) if record else []
         # Its file may be behind or lost, or end with the close that only moved it to this worker.
         if latest and (not events or latest.time > events[-1].time or latest.state != "close"):

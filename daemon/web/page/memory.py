@@ -1,6 +1,6 @@
 """All that one worker's page remembers. The observer writes it, and the API reads it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import polars as pl
@@ -16,6 +16,8 @@ from gafcast.daemon.web.page.history import HistoryRings
 from gafcast.daemon.web.problems import ProblemRecord
 from gafcast.daemon.web.search import inventory_terms
 from gafcast.daemon.web.timeline import shadow_window_entries, window_entries
+
+SPIKE_SHARE = 1 / 8  # of the room that other incidents have; apart, so that they evict no outage
 
 
 class Memory:
@@ -35,14 +37,15 @@ class Memory:
         self.incidents = incident_index.IncidentIndex()
         self.problems = problem_index.ProblemIndex()
         self.incident_archive = Archive(
-            folder,
-            IncidentRecord,
-            incident_index.MOST_CLOSED,
-            lambda records: self.incidents.recall(overview(one.events) for one in records),
+            folder, IncidentRecord, incident_index.MOST_CLOSED, self._recall
+        )
+        self.spike_archive = Archive(
+            folder / "spikes", IncidentRecord, incident_index.MOST_SPIKES, self._recall, SPIKE_SHARE
         )
         self.problem_archive = Archive(
             folder / "problems", ProblemRecord, problem_index.MOST_CLOSED, self.problems.recall
         )
+        self.archives = self.problem_archive, self.incident_archive, self.spike_archive
         self._label_terms: tuple[Inventory, pl.DataFrame] | None = None
 
     def histories(self, shard: Shard) -> list[HistoryRings]:
@@ -55,6 +58,15 @@ class Memory:
             built = self._label_terms = inventory, inventory_terms(inventory)
         return built[1]
 
+    def add_incidents(self, partition: int, records: list[IncidentRecord]) -> None:
+        """Each holds one event."""
+        self.incidents.add(partition, (record.events[0] for record in records))
+        self.incident_archive.add(one for one in records if one.events[0].kind != "spike")
+        self.spike_archive.add(one for one in records if one.events[0].kind == "spike")
+
     def close(self) -> None:
-        self.problem_archive.close()
-        self.incident_archive.close()
+        for archive in self.archives:
+            archive.close()
+
+    def _recall(self, records: Iterable[IncidentRecord]) -> None:
+        self.incidents.recall(overview(record.events) for record in records)

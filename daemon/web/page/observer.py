@@ -57,6 +57,7 @@ class Page(Observer):
         memory.incidents.add(shard.partition, shard.engine.view.incidents())
         memory.shards = (*memory.shards, shard)
         memory.incident_archive.recall_again()
+        memory.spike_archive.recall_again()
 
     def observe(self, shard: Shard, samples: Samples, output: Output) -> None:
         memory, entries = self._memory, entries_of(samples, output)
@@ -66,8 +67,7 @@ class Page(Observer):
         if len(entries):
             memory.clock.hear(int(entries["time"].max()))
         if output.events:
-            memory.incidents.add(shard.partition, output.events)
-            memory.incident_archive.add(_with_evidence(shard, output))
+            memory.add_incidents(shard.partition, list(_with_evidence(shard, output)))
 
     def forget(self, shard: Shard, series: Ints, events: list[Event]) -> None:
         for history in self._memory.histories(shard):
@@ -105,8 +105,7 @@ class Page(Observer):
             self._scratch.cleanup()
 
     def _add_without_evidence(self, partition: int, events: Sequence[Event]) -> None:
-        self._memory.incidents.add(partition, events)
-        self._memory.incident_archive.add(IncidentRecord([event], None) for event in events)
+        self._memory.add_incidents(partition, [IncidentRecord([event], None) for event in events])
 
 
 def _with_evidence(shard: Shard, output: Output) -> Iterator[IncidentRecord]:

@@ -33,8 +33,8 @@ export function incidentBands(incidents, { from, until, now, pixels, domain, cho
       fillcolor: colour(`${event.severity}-mark`),
     };
     shapes.push({ ...band, ysizemode: "pixel", yanchor: domain[1], y0: 0, y1: 4 });
-    // Drift lasts for days and a shift says nothing of the traffic, so neither shades it.
-    if (event.id === chosen || !["drift", "shift"].includes(event.kind)) {
+    // Drift lasts for days, and what is only for information is no fault, so neither shades it.
+    if (event.id === chosen || (event.kind !== "drift" && event.severity !== "info")) {
       shapes.push({
         ...band,
         y0: domain[0],

@@ -12,6 +12,7 @@ const KIND_NAMES = {
   shift: "Correlation shift",
   drift: "Correlation drift",
   limit: "Limit crossed",
+  clock: "Clock change",
 };
 
 export const kindName = (kind) => KIND_NAMES[kind] ?? capital(kind);

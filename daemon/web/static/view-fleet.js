@@ -24,6 +24,13 @@ const FIGURES = [
     hint: "What a healthy series would have shown for the latest sample",
   },
   {
+    title: "Score",
+    name: "score",
+    spell: (value) => fixed(value, 1),
+    classes: "wide",
+    hint: "How unusual the latest sample is; 1 is the edge of normal",
+  },
+  {
     title: "Chance",
     name: "chance",
     spell: chanceOf,

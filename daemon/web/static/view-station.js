@@ -28,7 +28,7 @@ function whyNoHeat({ latest, timeline, history }) {
 
 function figures(series, now) {
   const { latest } = series;
-  const { observed, usual, forecast, lower, upper, time, step } = latest;
+  const { observed, usual, forecast, lower, upper, score, time, step } = latest;
   const spell = spellerFor(observed, usual, lower, upper);
   const age = ageOf(latest, now);
   const moment = (at) => (step >= DAY ? date : age ? when : clock)(at);
@@ -36,7 +36,10 @@ function figures(series, now) {
     tile(
       known(time) ? `${age ? "Last value" : "Latest"}, at ${moment(time)}` : "Latest",
       spell(observed),
-      known(usual) && `${spell(usual)} is usual`,
+      known(usual) && [
+        `${spell(usual)} is usual`,
+        known(score) && ` · score\u00a0${fixed(score, 1)}`,
+      ],
       age && "quiet",
     ),
     tile(

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from gafcast.daemon.web.evidence import IncidentRecord
-from gafcast.daemon.web.page import Page, archive
+from gafcast.daemon.web.page import Page, archive, incident_index
 from gafcast.daemon.web.page.archive import Archive
 from tests.daemon.web.rig import WINDOW, Stream, address, listener, problem_of, soon, with_outage
 from tests.streams import traffic
@@ -78,6 +78,21 @@ def test_workers_that_share_a_folder_count_a_closed_incident_once(tmp_path, site
     pages = [client.get(f"api/events?kind=outage&limit=2&offset={n}").json() for n in (0, 2, 4)]
     assert [page["total"] for page in pages] == [5, 5, 5]
     assert sorted(row["id"] for page in pages for row in page["rows"]) == sorted(closed)
+
+
+def test_spikes_push_no_outage_out(tmp_path, site, event, monkeypatch):
+    for name in "MOST_CLOSED", "MOST_SPIKES":
+        monkeypatch.setattr(incident_index, name, 3)
+    page, client = site(tmp_path)
+    outage = msgspec.structs.replace(event, state="close")
+    spikes = [msgspec.structs.replace(outage, id=f"{n:016x}", kind="spike") for n in range(9)]
+    page.observe_problems([], [outage, *spikes])
+    assert sorted(row["kind"] for row in client.get("api/events").json()["rows"]) == [
+        "outage",
+        *["spike"] * 3,
+    ]
+    assert client.get(f"api/events/{spikes[0].id}").json()["incident"]["kind"] == "spike"
+    soon(lambda: len(list(tmp_path.glob("evidence/spikes/??/0*"))) == 9)
 
 
 def test_events_repeated_after_a_crash_are_kept_once(tmp_path, site):
