@@ -1,20 +1,34 @@
 """The Fleet dashboard: what needs attention now, and whether the forecasts can be trusted."""
 
-from grafana_foundation_sdk.builders import common, dashboard, table
+from grafana_foundation_sdk.builders import common, dashboard, stat, table
 from grafana_foundation_sdk.models.common import LineInterpolation, StackingMode
 
 from deploy.grafana import panels
-from deploy.grafana.panels import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, chart, figure, matching
+from deploy.grafana.panels import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PURPLE,
+    RED,
+    YELLOW,
+    chart,
+    figure,
+    matching,
+)
 
 _JOB = matching("job")
 _CHOSEN = matching("job", "kpi")
 _STATIONS = f"topk by (station) (1, gafcast_station_info{{{matching('job', 'region', 'site')}}})"
+# A problem that spans regions or sites has no such label, and is in each of them.
+_PLACED = f"{_JOB}, region=~`${{region:pipe}}|`, site=~`${{site:pipe}}|`"
 _SCORED = f"gafcast_fleet_scored_series{{{_CHOSEN}}}"
 _WHOLE = "Over all series, whatever the region and site."
 _KINDS = {
     "outage": RED,
     "drop": ORANGE,
     "surge": PURPLE,
+    "limit": YELLOW,
     "silent": GREY,
     "drift": BLUE,
     "shift": GREEN,
@@ -23,25 +37,48 @@ _KINDS = {
 
 def build() -> dashboard.Dashboard:
     built = (
-        panels.board("Fleet", "Open incidents, the stations to look at, and accuracy.", "6h")
+        panels.board(
+            "Fleet", "Open problems and incidents, the stations to look at, and accuracy.", "6h"
+        )
         .with_variable(panels.any_of("region", "Region", f"gafcast_station_info{{{_JOB}}}"))
         .with_variable(
             panels.any_of("site", "Site", f"gafcast_station_info{{{matching('job', 'region')}}}")
         )
         .with_variable(panels.any_of("kpi", "KPI", f"gafcast_fleet_series{{{_JOB}}}"))
     )
-    return panels.fill(built, [*_figures(), *_incidents(), *_stations(), *_accuracy()])
+    return panels.fill(built, [*_problems(), *_incidents(), *_stations(), *_accuracy(), *_shadow()])
 
 
-def _figures() -> list[object]:
+def _problems() -> list[object]:
+    info = f"max by (id, summary, page) (gafcast_problem_info{{{_PLACED}}})"
+    since = f"max by (id) (gafcast_problem_since_timestamp_seconds{{{_JOB}}})"
+    active = f"max by (id, scope, severity) (gafcast_problem_active{{{_JOB}}})"
+    return [
+        *(panel.span(3) for panel in _figures()),
+        panels.listing(
+            "Open problems",
+            "One for each cause. Those wider than the chosen region or site are shown too.",
+            f"1000 * {active} * on (id) group_left () {since} "
+            f"* on (id) group_left (summary, page) topk by (id) (1, {info})",
+            None,
+            panels.PROBLEM_COLUMNS,
+            ("severity", False),
+            24,
+            "No open problem",
+        ).height(8),
+    ]
+
+
+def _figures() -> list[stat.Panel]:
+    red, orange = {None: GREEN, 1.0: RED}, {None: GREEN, 1.0: ORANGE}
+    unknown = "A dash means that no daemon is reporting them."
     return [
         figure(
-            "Critical",
-            "Open critical incidents.",
-            _open("critical"),
-            colours={None: GREEN, 1: RED},
+            "Critical problems", f"These page. {unknown}", _open_problems("critical"), colours=red
         ),
-        figure("Warning", "Open warnings.", _open("warning"), colours={None: GREEN, 1: ORANGE}),
+        figure("Warning problems", unknown, _open_problems("warning"), colours=orange),
+        figure("Critical incidents", unknown, _open("critical"), colours=red),
+        figure("Warning incidents", unknown, _open("warning"), colours=orange),
         figure(
             "Series reporting",
             f"Series with a current value. {_WHOLE}",
@@ -77,6 +114,7 @@ def _incidents() -> list[object]:
     of_stations = f"{since(_CHOSEN)} * on (station) group_left (region, site) {_STATIONS}"
     fleet_wide = since(f'{_JOB}, station="*"')
     return [
+        "Incidents",
         panels.listing(
             "Open incidents",
             "A station opens its dashboard; an id opens the incident's evidence.",
@@ -112,24 +150,21 @@ def _incidents() -> list[object]:
 
 
 def _stations() -> list[object]:
-    observed, expected, lower, upper, relative_error, drift = (
+    score, chance, relative_error, drift = (
         f"gafcast_{name}{{{_CHOSEN}}}"
-        for name in (
-            "observed",
-            "expected",
-            "expected_lower",
-            "expected_upper",
-            "relative_error",
-            "correlation_drift",
-        )
+        for name in ("score", "limit_chance_ratio", "relative_error", "correlation_drift")
     )
     return [
         "Stations to look at",
         _worst(
-            "Furthest from forecast",
-            "The newest sample's error, in halves of its interval. About 1 is the interval's edge.",
-            f"2 * abs({observed} - {expected}) / ({upper} - {lower} > 0)",
-            "distance",
+            "Most unusual", "The newest sample's score. 1 is the edge of normal.", score, "score"
+        ),
+        _worst(
+            "Likeliest to cross a limit",
+            "The chance of it soon. Needs --limit.",
+            chance,
+            "chance",
+            "percentunit",
         ),
         _worst(
             "Worst forecast",
@@ -167,6 +202,36 @@ def _accuracy() -> list[object]:
     ]
 
 
+def _shadow() -> list[object]:
+    """Each daemon judges its own series. The page adds them up."""
+    outcomes = f"group by (model, outcome) (gafcast_shadow_info{{{_JOB}}})"
+    return [
+        "Shadow",
+        figure(
+            "Verdict",
+            "Against the model in service. Needs --shadow.",
+            outcomes,
+            shown="{{model}}: {{outcome}}",
+        )
+        .span(6)
+        .height(8),
+        chart(
+            "The shadow's error",
+            "As a share of that of the model in service, for each daemon's series.",
+            {"{{instance}}": f"gafcast_fleet_shadow_relative_error{{{_JOB}}}"},
+            "percentunit",
+            width=18,
+            mark=1,
+        ),
+    ]
+
+
+def _open_problems(severity: str) -> str:
+    active = f'gafcast_problem_active{{{_JOB}, severity="{severity}"}}'
+    chosen = f"group by (id) ({active} and on (id) gafcast_problem_info{{{_PLACED}}})"
+    return f"count({chosen}) or 0 * max(gafcast_problems{{{_JOB}}})"
+
+
 def _open(severity: str) -> str:
     """0 only while a daemon reports: no news must not look like good news."""
     active = f'gafcast_event_active{{{_CHOSEN}, severity="{severity}"}}'
@@ -185,7 +250,7 @@ def _worst(title: str, description: str, query: str, name: str, unit: str = "non
             "Value": {"displayName": name, "unit": unit, "decimals": 2 if unit == "none" else 0},
         },
         ("Value", True),
-        8,
+        12,
         "No series has this yet",
     )
 

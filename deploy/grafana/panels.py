@@ -12,6 +12,7 @@ SOURCE = models.DataSourceRef(type_val="prometheus", uid="${datasource}")
 # Without it, Grafana opens on the source whose name sorts first.
 _DEFAULT_SOURCE = models.VariableOption(selected=True, text="default", value="default")
 BLUE, GREEN, GREY, ORANGE, PURPLE, RED = "blue", "green", "#8e8e9e", "orange", "purple", "red"
+YELLOW = "yellow"
 _CARRIED = "${datasource:queryparam}&${job:queryparam}"  # from one dashboard to the next
 _TARGET_LABELS = ("job", "instance")  # from Prometheus's own configuration, not from a feed
 
@@ -223,6 +224,7 @@ _SEVERITY: Style = {
 PROBLEM_COLUMNS: dict[str, Style] = {
     "severity": _SEVERITY,
     "scope": {},
+    "summary": {"custom.width": 760, "custom.inspect": True},
     "Value": {"displayName": "since", "unit": "dateTimeAsIso"},
     "id": linked("Where, how many, and why", f"{cell('page', 'raw')}/?problem={cell('id')}"),
     "page": {"custom.hidden": True},

@@ -19,6 +19,12 @@ from deploy.grafana.panels import (
 _JOB = matching("job")
 _STATION = matching("job", "station")
 _SERIES = matching("job", "station", "kpi")
+_FORECAST_LOOKS = {
+    "actual": coloured("text", lineWidth=2),
+    "forecast": coloured(BLUE),
+    "upper": coloured(BLUE, lineWidth=0, fillBelowTo="lower", fillOpacity=18),
+    "lower": coloured(BLUE, lineWidth=0),
+}
 
 
 class _Incidents(models.AnnotationQuery):
@@ -43,6 +49,7 @@ def build() -> dashboard.Dashboard:
         panels.board("Station", "A series, its forecasts and its incidents.", "24h")
         .with_variable(panels.one_of("station", "Station", f"gafcast_station_info{{{_JOB}}}"))
         .with_variable(panels.one_of("kpi", "KPI", _either(_STATION)))
+        .with_variable(_lead_times())
         .link(
             dashboard.DashboardLink("Heat map and explanation")
             .type(models.DashboardLinkType.LINK)
@@ -57,12 +64,20 @@ def build() -> dashboard.Dashboard:
         _annotation("critical", RED),
         _annotation("warning", ORANGE),
     ]
-    return panels.fill(built, [*_figures(), *_forecasts(), *_explanations()])
+    return panels.fill(built, [*_figures(), *_forecasts(), *_ahead(), *_explanations()])
 
 
 def _either(matchers: str) -> str:
     """A silent series has an incident, but no sample."""
     return f'{{__name__=~"gafcast_observed|gafcast_event_active", {matchers}}}'
+
+
+def _lead_times() -> dashboard.QueryVariable:
+    """It always has a value that PromQL reads as a duration, since a query's `offset` needs one."""
+    given = panels.over_range(f'gafcast_ahead{{{_SERIES}, ahead=~"[0-9]+[smhd]"}}')
+    query = f'group by (ahead) ({given}) or on () label_replace(vector(1), "ahead", "1h", "", "")'
+    chosen = panels.variable("ahead", f"query_result({query})").regex('/ahead="([^"]+)"/')
+    return chosen.label("Ahead").sort(models.VariableSort.NATURAL_ASC)
 
 
 def _gauge(name: str) -> str:
@@ -115,21 +130,24 @@ def _forecasts() -> list[object]:
             },
             width=24,
             height=11,
-            looks={
-                "actual": coloured("text", lineWidth=2),
-                "forecast": coloured(BLUE),
-                "upper": coloured(BLUE, lineWidth=0, fillBelowTo="lower", fillOpacity=18),
-                "lower": coloured(BLUE, lineWidth=0),
-            },
+            looks=_FORECAST_LOOKS,
         ),
         chart(
             "Error",
             "The sample minus its forecast. Below zero, there was less than expected.",
             {"error": f"max(gafcast_observed{{{_SERIES}}} - gafcast_expected{{{_SERIES}}})"},
-            width=24,
             height=6,
             looks={"error": coloured(ORANGE, fillOpacity=25)},
         ).axis_centered_zero(True),
+        chart(
+            "Score",
+            "How unusual each sample was. 1 is the edge of normal.",
+            {"score": _gauge("score")},
+            "none",
+            height=6,
+            mark=1,
+            looks={"score": coloured(RED, fillOpacity=10)},
+        ).min(0),
         panels.listing(
             "Incidents in this range",
             "Of all the station's KPIs. An id opens the evidence, which is kept for seven days.",
@@ -140,6 +158,38 @@ def _forecasts() -> list[object]:
             24,
             "No incident",
         ).height(7),
+    ]
+
+
+def _ahead() -> list[object]:
+    def for_its_time(name: str) -> str:
+        return f'max(gafcast_{name}{{{_SERIES}, ahead="${{ahead:raw}}"}} offset ${{ahead:raw}})'
+
+    return [
+        "Ahead",
+        chart(
+            "Forecast ahead",
+            "Each forecast at the time that it is for. End the range at now+1d to see what is to "
+            "come. Needs --ahead.",
+            {
+                "actual": _gauge("observed"),
+                "forecast": for_its_time("ahead"),
+                "upper": for_its_time("ahead_upper"),
+                "lower": for_its_time("ahead_lower"),
+            },
+            width=16,
+            looks=_FORECAST_LOOKS,
+        ),
+        chart(
+            "Chance of crossing a limit",
+            "Within the time that --within sets. Needs --limit.",
+            {"chance": _gauge("limit_chance_ratio")},
+            "percentunit",
+            width=8,
+            looks={"chance": coloured(ORANGE, fillOpacity=25)},
+        )
+        .min(0)
+        .max(1),
     ]
 
 
