@@ -33,6 +33,8 @@ KPI, NORTH = "pm.`users` [[job]]", "`north` (a+b)"
 REGIONS = {DARK: NORTH, QUIET_ONE: "south", TWIN: "south", "0042": "east"}
 STEP, DAYS = 900_000, 10  # few samples, but enough days for drift to have a baseline
 OPTIONS = ("--step", "15m", "--window", "48", "--warnings-per-week", "0.01")
+OPTIONS += ("--ahead", "15m,6h", "--limit", f"{KPI}>1e9")
+SHADOW_PANELS = {"Verdict", "The shadow's error"}  # a backfill has nothing for these
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +65,7 @@ def live(fleet, tmp_path_factory):
             topic.create(name, None)
         topic.send_frame(fleet.samples, partition=0)
         options = [*OPTIONS, "--inventory", fleet.inventory, "--snapshot-every", "1s"]
+        options += ["--shadow", "online"]
         options += client_options(["api_version=2.3"])
         with Daemon(topic, folder / "state", *options) as daemon:
             daemon.drain(180)
@@ -103,11 +106,11 @@ def view(request):
     return request.getfixturevalue(request.param).view
 
 
-def assert_every_panel_has_data(viewer):
+def assert_every_panel_has_data(viewer, but=()):
     assert {name for name, found in viewer.options.items() if not found} <= {"job"}  # in a backfill
     for panel in viewer.board["panels"]:
         fields = set()
-        for target in panel.get("targets", ()):
+        for target in panel.get("targets", ()) if panel["title"] not in but else ():
             found = viewer.ask(target)
             assert found, f"{panel['title']}: {viewer.fill(target['expr'])}"
             for series in found:
@@ -154,12 +157,34 @@ def test_every_query_of_the_daemon_dashboard_returns_data(live):
     assert_every_panel_has_data(live.view("daemon"))
 
 
-def test_every_query_of_the_fleet_dashboard_returns_data(view):
-    assert_every_panel_has_data(view("fleet"))
+def test_every_query_of_the_fleet_dashboard_returns_data(live, backfilled):
+    assert_every_panel_has_data(live.view("fleet"))
+    assert_every_panel_has_data(backfilled.view("fleet"), but=SHADOW_PANELS)
+
+
+def test_a_forecast_ahead_is_drawn_at_the_time_that_it_is_for(backfilled):
+    viewer = backfilled.view("station", station="0042", ahead="6h")
+    (drawn,) = viewer.ask(viewer.panel("Forecast ahead")["targets"][1])
+    query, (at, value) = 'gafcast_ahead{station="0042", ahead="6h"}', drawn["values"][-1]
+    (made,) = api(viewer.prometheus, "query", query=query, time=at - 6 * 3600)["result"]
+    assert value == made["value"][1]
+
+
+def test_a_problem_is_listed_in_its_own_region_and_links_to_its_page(live):
+    def scopes(region):
+        return {row["scope"] for row in live.view("fleet", region=[region]).rows("Open problems")}
+
+    assert f"station={DARK}" in scopes(NORTH) - scopes("south")
+    viewer = live.view("fleet")
+    (row,) = (row for row in viewer.rows("Open problems") if row["severity"] == "critical")
+    page, problem = viewer.link("Open problems", "id", row).split("/?problem=")
+    found = httpx.get(f"{page}/api/problems/{problem}", trust_env=False).json()
+    assert found["problem"]["scope"] == {"station": DARK}
 
 
 def test_every_query_of_the_station_dashboard_returns_data(view):
-    assert_every_panel_has_data(view("station", station=DARK))
+    # A live forecast ahead is for a time after the few seconds that have been scraped.
+    assert_every_panel_has_data(view("station", station=DARK), but={"Forecast ahead"})
     critical, warning = load("station")["annotations"]["list"]
     for station, annotation, kind in ((DARK, critical, "outage"), (QUIET_ONE, warning, "silent")):
         found = view("station", station=station).ask(annotation)

@@ -47,8 +47,9 @@ class ProblemIndex:
             return list(self._open.values())
 
     def closed(self) -> list[ProblemRecord]:
+        """Without those that turned out to be parts of others."""
         with self._lock:
-            return list(self._closed.values())
+            return [one for one in self._closed.values() if not one.updates[-1].merged_into]
 
     def find(self, problem: str) -> ProblemRecord | None:
         with self._lock:

@@ -26,6 +26,8 @@ class TopProblems:
         for record in map(ProblemRecord.of, updates):
             if earlier := self._open.pop(record.id, None):
                 record = earlier.followed_by(record)
+            if record.updates[-1].merged_into:  # the wider one tells of it
+                continue
             self.examples |= _examples([record])
             if record.updates[-1].state == "close":
                 self._closed.append(record)

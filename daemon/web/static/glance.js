@@ -4,7 +4,6 @@ import { band, chart, legend, line, narrow, timeAxis, valueAxis, valueRange } fr
 import { card, el } from "./dom.js";
 import { DAY, capital, duration, figure, stamp } from "./format.js";
 import { incidentBands } from "./incident-bands.js";
-import { SEVERITIES } from "./incidents.js";
 import { go, href } from "./links.js";
 import { known, quantiles } from "./numbers.js";
 import { colour } from "./theme.js";
@@ -12,6 +11,7 @@ import { thinned } from "./timeline.js";
 import { usualDay } from "./usual-day.js";
 
 const SPIKE_ROOM = 1.6; // times the 99.8th percentile; a lone spike past that must not flatten the rest
+const CHARTED = ["critical", "warning"]; // the many spikes would bury them
 const NAME_ROOM = 64; // pixels
 const NOTABLE = 1.5; // times the usual level, for a busy spell to be named
 
@@ -29,7 +29,7 @@ export function onsetsCard({ bin, counts }, { first, newest }) {
     };
   };
   const build = (width) => ({
-    data: SEVERITIES.map(bars),
+    data: CHARTED.map(bars),
     layout: {
       barmode: "stack",
       hovermode: "x unified",
@@ -38,7 +38,7 @@ export function onsetsCard({ bin, counts }, { first, newest }) {
       yaxis: valueAxis("", [0, 1], { nticks: 4, autorangeoptions: { include: 4 } }),
     },
   });
-  const keys = legend(...SEVERITIES.map((severity) => [`swatch.${severity}`, capital(severity)]));
+  const keys = legend(...CHARTED.map((severity) => [`swatch.${severity}`, capital(severity)]));
   return card(
     `Incidents begun, every ${duration(bin)}`,
     keys,

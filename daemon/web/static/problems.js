@@ -1,19 +1,14 @@
 // What the views know of problems: their names and their table.
 
 import { el, table } from "./dom.js";
-import { capital, count, duration, when } from "./format.js";
-import { began, isOpen, kindName, lasted, outcome, severityBadge } from "./incidents.js";
+import { count, duration, when } from "./format.js";
+import { began, isOpen, lasted, outcome, severityBadge } from "./incidents.js";
 import { link } from "./links.js";
 
 const NAMED_KPIS = 3;
 
-/** Such as "Outage at hub H7". */
-export function problemName({ kinds, scope }) {
-  const [[label, value] = []] = Object.entries(scope);
-  const place = label === "station" ? value : `${label?.replaceAll("_", " ")} ${value}`;
-  const what = kinds.length ? kindName(kinds[0]) : capital("change");
-  return label ? `${what} at ${place}` : `${what} across the network`;
-}
+/** How its summary begins, such as "Outage in hub H7", so that the page and a ticket agree. */
+export const problemName = ({ summary }) => summary.split(/ since \d{4}-/)[0];
 
 export const stationsOf = ({ stations, of }) =>
   of > 1 ? `${count(stations)} of ${count(of)}` : count(stations);
@@ -28,14 +23,14 @@ export function problemTable(problems, now) {
     el(`i.dot.narrow-only.${problem.severity}`, { title: problem.severity }),
     link({ problem: problem.id }, problemName(problem)),
     el("span.aside.narrow-only", `${when(began(problem))} · ${outcome(problem)}`),
-    isOpen(problem) && el("span.aside.summary", problem.summary),
+    isOpen(problem) && el("span.aside.summary", problem.summary.replace(/^.*? UTC: /, "")),
   ];
   return table(
     [
       { title: "Severity", classes: "wide", cell: severityBadge },
       { title: "Problem", classes: "name", cell: name },
       { title: "Stations", classes: "number", cell: stationsOf },
-      { title: "KPIs", classes: "kpi.wider", cell: kpisOf },
+      { title: "KPIs", classes: "kpi.kpis.wider", cell: kpisOf },
       { title: "Began (UTC)", classes: "time.wide", cell: (problem) => when(began(problem)) },
       { title: "Lasted", classes: "number.wide", cell: (one) => duration(lasted(one, now)) },
       {

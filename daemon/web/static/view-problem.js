@@ -27,6 +27,14 @@ function placeOf({ scope }) {
   };
 }
 
+const mergedBanner = ({ merged_into: problem }) =>
+  problem &&
+  link(
+    { problem },
+    ["This turned out to be part of a wider problem.", el("strong", "See it ›")],
+    ".banner.plain",
+  );
+
 function figures({ problem, updates }, now) {
   const { incident_count: incidents, kinds, kpis, of } = problem;
   return [
@@ -72,7 +80,7 @@ function incidentsTable(incidents, now) {
     effect && el("span.hint", { title: "The problem explains it" }, " an effect"),
   ];
   const station = ({ station: name, kpi }) => [
-    link({ station: name, kpi }, name, ".plain-link"),
+    name ? link({ station: name, kpi }, name, ".plain-link") : el("em", "Whole fleet"),
     el("span.narrow-only.aside", kpi),
   ];
   return table(
@@ -144,7 +152,7 @@ export async function problemView(source, { problem: id }, status) {
       copyButton(problem),
     );
     fill(lead, problem.summary);
-    fill(notices, unfollowedNotice(found));
+    fill(notices, unfollowedNotice(found), mergedBanner(problem));
     fill(tiles, figures(found, status.newest));
     fill(log, updatesCard("Updates", updates));
     spread?.draw?.();

@@ -39,7 +39,7 @@ export async function problemsView(source, place, status) {
   const strips = (await source.highlights?.()) ?? [];
   const glance = strips.length > 0 && glanceCard(strips, status.newest);
   const onsets =
-    status.onsets?.counts.length > 0 &&
+    status.onsets?.counts.some(([, severity]) => severity !== "info") &&
     status.series > strips.length &&
     onsetsCard(status.onsets, status);
   return {

@@ -15,7 +15,7 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
-from gafcast.analyzer.problems.records import Problem, ProblemIncident, ProblemUpdate
+from gafcast.analyzer.problems.records import Problem, ProblemIncident, ProblemUpdate, scope_name
 from gafcast.daemon.engine.observer import Shard
 from gafcast.daemon.engine.samples import Samples, as_time
 from gafcast.daemon.metrics.status import Status
@@ -94,7 +94,7 @@ def problem_of(events, scope, state="open", **changes):
         "of": stations + 1,
         "kpis": sorted({one.kpi for one in events}),
         "kinds": [events[0].kind],
-        "summary": f"{stations} stations are out.",
+        "summary": f"Outage in {scope_name(scope)} since 2026-09-22: {stations} stations are out.",
         "incidents": [one.id for one in events[:2]],
         "incident_count": len(events),
     }

@@ -129,6 +129,12 @@ def test_problems_are_listed_and_opened_from_any_worker(site):
         one.id for one in outages[:3]
     ]  # all, past the record's
     assert (found["affected"]["stations"], found["worker"]) == ([1, 2, 3], urls[1])
+    part = problem_of(
+        outages[:1], {"station": "A"}, "close", id="e" * 16, merged_into=hub.problem.id
+    )
+    stream.tell(part)
+    assert listed(incident=outages[0].id) == [{"hub": "H7"}]
+    assert client.get(f"api/problems/{'e' * 16}").json()["problem"]["merged_into"] == hub.problem.id
     grouping.detach_problems()
     assert listed() == [{"station": "D"}]
     assert client.get("api/problems/unknown").status_code == 404

@@ -78,7 +78,7 @@ def either(request, fleet):
 def test_problem_to_incident_to_station_and_back_with_a_name_of_markup(tab, either, fleet):
     assert "2 stations are out" in tab.show(either)
     assert tab.inner_text("#bar [aria-current=page]") == "Problems"
-    text = tab.follow("text=Outage at hub H7")
+    text = tab.follow("tbody a")
     assert tab.place() == {"problem": fleet.problem.id}
     assert "2 of 3" in text
     assert "as the incident opened" in text
@@ -86,7 +86,7 @@ def test_problem_to_incident_to_station_and_back_with_a_name_of_markup(tab, eith
     assert tab.drawn(".timeline", "layout.annotations[0].name") == fleet.outage.id
     assert tab.drawn(".shap", "data[0].y.at(-1)") == 0
 
-    assert "Part of a problem: Outage at hub H7" in tab.follow("tbody >> text='Outage'")
+    assert "Part of a problem: Outage in hub=H7" in tab.follow("tbody >> text='Outage'")
     assert tab.place() == {"event": fleet.outage.id}
     assert "Drift score" in tab.follow("h1 a")
     assert tab.inner_text("h1") == MARKUP
@@ -129,7 +129,7 @@ def test_on_a_phone_each_odd_series_says_what_it_is(tab, either, fleet):
     tab.set_viewport_size({"width": 360, "height": 700})
     tab.emulate_media(color_scheme="dark")
     for place, phrase in (
-        ({"view": "problems"}, "Outage at hub H7"),
+        ({"view": "problems"}, "Outage in hub=H7"),
         ({"station": "empty"}, "every value so far was missing"),
         ({"station": "warming"}, f"Warming: 5 of {WINDOW} samples"),
         ({"station": "nulls"}, "last value 3 h 9 min ago"),
@@ -239,7 +239,7 @@ def test_the_theme_button_repaints_the_charts(tab, fleet):
 
 def test_the_report_works_in_firefox(fleet, tmp_path):
     firefox = shutil.which("firefox-esr") or shutil.which("firefox") or pytest.skip("no firefox")
-    seen = walk(firefox, fleet.path, ["Outage at hub H7", "Fleet", "gappy"], tmp_path)
+    seen = walk(firefox, fleet.path, ["Outage in hub=H7", "Fleet", "gappy"], tmp_path)
     first, problem, table, station = seen["views"]
     assert seen["faults"] == []
     assert "2 stations are out" in first["text"]
