@@ -18,7 +18,7 @@ from confluent_kafka import Producer
 from deploy.grafana import generate
 from deploy.local_kafka import HOST
 from gafcast.daemon.simulator import START, simulate
-from gafcast.daemon.stream.topics import output_topics
+from gafcast.daemon.stream.topics import ordered_topics, output_topics
 from gafcast.models.runtime.durations import DAY
 from tests.commands import gafcast
 from tests.deploy.grafana import Viewer, api, load
@@ -61,7 +61,7 @@ def live(fleet, tmp_path_factory):
     host = Producer({"test.mock.num.brokers": 1, **QUIET})
     (node,) = host.list_topics(timeout=30).brokers.values()
     with Topic(f"{node.host}:{node.port}", None) as topic:
-        for name in output_topics(topic.name):
+        for name in output_topics(topic.name) + ordered_topics(topic.name):
             topic.create(name, None)
         topic.send_frame(fleet.samples, partition=0)
         options = [*OPTIONS, "--inventory", fleet.inventory, "--snapshot-every", "1s"]
@@ -177,8 +177,7 @@ def test_a_problem_is_listed_in_its_own_region_and_links_to_its_page(live):
     assert f"station={DARK}" in scopes(NORTH) - scopes("south")
     viewer = live.view("fleet")
     (row,) = (row for row in viewer.rows("Open problems") if row["severity"] == "critical")
-    page, problem = viewer.link("Open problems", "id", row).split("/?problem=")
-    found = httpx.get(f"{page}/api/problems/{problem}", trust_env=False).json()
+    found = json.loads(evidence(viewer.link("Open problems", "id", row)))
     assert found["problem"]["scope"] == {"station": DARK}
 
 
@@ -230,10 +229,11 @@ def test_an_incidents_links_lead_to_its_station_and_its_evidence(live, station, 
 def test_the_rules_run_on_real_metrics_and_an_alert_links_to_its_evidence(live):
     def critical():
         alerts = api(live.prometheus, "alerts")["alerts"]
-        return [alert for alert in alerts if "Incident" in alert["labels"]["alertname"]]
+        wanted = {"alertname": "GafcastProblem", "severity": "critical"}.items()
+        return [alert for alert in alerts if alert["labels"].items() >= wanted]
 
-    (alert,) = until(critical, "the outage's alert")
-    assert (alert["labels"]["station"], alert["labels"]["region"]) == (DARK, REGIONS[DARK])
+    (alert,) = until(critical, "the outage's alert", 60)
+    assert (alert["labels"]["scope"], alert["labels"]["region"]) == (f"station={DARK}", NORTH)
     assert "outage" in evidence(alert["annotations"]["page"])
 
     (group,) = api(live.prometheus, "rules")["groups"]
@@ -247,5 +247,5 @@ def test_the_rules_run_on_real_metrics_and_an_alert_links_to_its_evidence(live):
 
 def evidence(link):
     """What the page fetches when it is opened at this link."""
-    page, incident = link.split("/?event=")
-    return httpx.get(f"{page}/api/events/{incident}", trust_env=False).raise_for_status().text
+    page, kind, name = re.fullmatch(r"(.+)/\?(event|problem)=(\w+)", link).groups()
+    return httpx.get(f"{page}/api/{kind}s/{name}", trust_env=False).raise_for_status().text
