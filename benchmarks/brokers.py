@@ -10,21 +10,27 @@ import argparse
 import signal
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from threading import Event
+
+from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from deploy.local_kafka import HOST, LocalKafka, UnavailableError, free_port, java
 from tests import logins
 from tests.chaos import Record, differences, load, outputs
-from tests.kafka_rig import Daemon, Topic, until
+from tests.kafka_rig import Daemon, Found, Topic, until
 
 VERSIONS = ("2.8.2", "3.6.2", "4.1.2", "4.4.0")
+PARTITIONS = 4
 TOKEN_SECONDS = 6  # so that sessions are renewed during a run
 REPLICATED = {"min.insync.replicas": "2"}
-PIECE, PAUSE_SECONDS = 50, 0.2  # records sent at a time, while brokers fail
+PIECE, PAUSE_SECONDS = 50, 0.03  # records sent at a time, while brokers fail
+# For the feeding client, which would otherwise wait a minute for a frozen broker.
+IMPATIENT = {"socket.timeout.ms": 2000, "topic.metadata.refresh.interval.ms": 1000}
 BOTH_SECONDS = 20  # with two brokers away: longer than a group's session
 
 
@@ -73,7 +79,7 @@ def _zookeeper(folder: Path, version: str) -> Iterator[str]:
 
 
 def undisturbed(address: str, folder: Path, records: list[Record]) -> dict[str, list[bytes]]:
-    with Topic(address) as topic:
+    with Topic(address, PARTITIONS) as topic:
         topic.send(records)
         with Daemon(topic, folder / "undisturbed") as daemon:
             daemon.drain()
@@ -94,7 +100,7 @@ def log_in(folder: Path, version: str) -> bool:
         for name in logins.LOGINS:
             flags, env = secured.login(name)
             with (
-                Topic(kafka.address) as topic,
+                Topic(kafka.address, PARTITIONS) as topic,
                 Daemon(topic, folder / name, *flags, "--log-level=debug", env=env) as daemon,
             ):
                 daemon.ready()
@@ -119,36 +125,38 @@ def fail_brokers(folder: Path, version: str) -> bool:
         list(threads.map(LocalKafka.start, brokers))
         address = ",".join(broker.address for broker in brokers)
         expected = undisturbed(address, folder, records)
-        topic = stack.enter_context(Topic(address, config=REPLICATED, replicas=3))
+        topic = stack.enter_context(Topic(address, PARTITIONS, REPLICATED, replicas=3))
 
         def trickle() -> None:
             nonlocal sent
+            producer = topic.new_producer(**IMPATIENT)
             while not done.wait(PAUSE_SECONDS):
-                topic.send(records[sent : sent + PIECE])
+                topic.send(records[sent : sent + PIECE], producer)
                 sent += PIECE
 
         def start() -> Daemon:
-            return stack.enter_context(Daemon(topic, folder / "state", "--snapshot-every=10s"))
+            started = stack.enter_context(Daemon(topic, folder / "state", "--snapshot-every=10s"))
+            stack.push(lambda failure, *_: failure and print(started.log))
+            return started
 
         def coordinator() -> LocalKafka:
-            found = topic.admin.describe_consumer_groups([topic.group])[topic.group].result()
-            return brokers[found.coordinator.id]
+            offsets = topic.admin.list_topics(timeout=60).topics["__consumer_offsets"]
+            return brokers[offsets.partitions[0].leader]
 
         def send(broker: LocalKafka, number: signal.Signals) -> None:
             assert broker.process
             broker.process.send_signal(number)
 
         def await_output(after: str) -> None:
-            """Until the daemon has committed something that was sent from now on."""
-            began, mark = time.monotonic(), sent + 2 * PIECE
+            """Until every partition's commit has moved on from the first that can be read."""
+            began, committed = time.monotonic(), partial(_committed, topic)
+            first = _retried(committed, "the commits")
 
-            def committed() -> bool:
-                try:
-                    return sum(topic.committed(seconds=1)) > mark
-                except Exception:  # the observer is looking for the coordinator too
-                    return False
+            def moved() -> bool:
+                daemon.check_alive()
+                return all(now > then for now, then in zip(committed(), first, strict=True))
 
-            daemon.until(committed, f"output after {after}")
+            _retried(moved, f"output after {after}")
             print(f"{version} {after}: output again after {time.monotonic() - began:.0f} s")
 
         def await_replicas() -> None:
@@ -163,7 +171,7 @@ def fail_brokers(folder: Path, version: str) -> bool:
         await_output("the start")
         (killed := coordinator()).stop(kill=True)
         await_output("one killed")
-        until(lambda: _restarts(killed), "a restart")
+        _retried(lambda: killed.start() or True, "a restart")
         await_replicas()
 
         send(frozen := coordinator(), signal.SIGSTOP)
@@ -182,18 +190,29 @@ def fail_brokers(folder: Path, version: str) -> bool:
 
         done.set()
         feeding.result()
+        print(f"{version}: {sent:,} of {len(records):,} records were sent during the failures")
         topic.send(records[sent:])
-        daemon.drain()
+        ends = topic.ends()
+        _retried(lambda: daemon.check_alive() or _committed(topic) == ends, "the last commits")
         return report(f"{version} three brokers", expected, topic)
 
 
-def _restarts(broker: LocalKafka) -> bool:
-    """ZooKeeper refuses a broker until its last session has expired."""
-    try:
-        broker.start()
-    except UnavailableError:
-        return False
-    return True
+def _committed(topic: Topic) -> list[int]:
+    """Through a new client, since an old one keeps asking a frozen coordinator."""
+    places = [TopicPartition(topic.name, number) for number in range(PARTITIONS)]
+    consumer = Consumer({**topic.client, "group.id": topic.group})
+    return [place.offset for place in consumer.committed(places, timeout=0.5)]
+
+
+def _retried(attempt: Callable[[], Found], what: str) -> Found:
+    """The observer loses brokers too, and ZooKeeper refuses one until its last session is over."""
+
+    def tolerantly() -> Found | None:
+        with suppress(KafkaException, UnavailableError):
+            return attempt()
+        return None
+
+    return until(tolerantly, what)
 
 
 def main() -> None:
