@@ -47,7 +47,7 @@ class _Series:
             self.compared += [view.optional["compared"][:, 0].copy()] if view.shadow else []
         empty = [] if totals else [_table(_NOTHING, window, live)]
         self.totals, detail = _once(totals or empty), _once(details or empty)
-        self.exported = detail if count <= cap else selection.top_series(detail, cap)
+        self.exported = selection.within_cap(detail, cap, count)
 
 
 def _once(tables: list[pl.DataFrame]) -> pl.DataFrame:

@@ -30,7 +30,10 @@ def notable(series: pl.DataFrame) -> pl.DataFrame:
     return series.filter(pl.col("rank") < ORDINARY)
 
 
-def top_series(series: pl.DataFrame, cap: int) -> pl.DataFrame:
+def within_cap(series: pl.DataFrame, cap: int, among: int = 0) -> pl.DataFrame:
+    """`among` is the size of the whole fleet, if these are only some of it."""
+    if max(series.height, among) <= cap:
+        return series
     return notable(series).sort("rank", "station", "kpi").head(cap)
 
 
