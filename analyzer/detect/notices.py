@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-Kind: TypeAlias = Literal["outage", "drop", "surge", "spike", "silent", "shift", "drift", "clock"]
+Kind: TypeAlias = Literal[
+    "outage", "drop", "surge", "spike", "silent", "shift", "drift", "clock", "limit"
+]
 State: TypeAlias = Literal["open", "update", "close"]
 Severity: TypeAlias = Literal["info", "warning", "critical"]
 Reason: TypeAlias = Literal["recovered", "new_normal", "muted", "moved", "evicted"]

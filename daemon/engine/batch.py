@@ -2,78 +2,107 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gafcast.analyzer.detect.silence import NO_SIGN
 from gafcast.daemon.engine import late
-from gafcast.daemon.engine.grid import DEFERRED, Placed
+from gafcast.daemon.engine.grid import Placed
+from gafcast.daemon.engine.intake import Block
 from gafcast.daemon.engine.pipeline import Findings, Muting, Pipeline, Results
 from gafcast.daemon.engine.samples import Arrivals, Samples, SampleStatus
-from gafcast.models.runtime.arrays import Bools, Ints, stable_order
+from gafcast.models.runtime.arrays import Bools, Floats, Ints, stable_order
 
 Map: TypeAlias = Callable[
     [Callable[[Ints], list[Findings]], Iterable[Ints]], Iterable[list[Findings]]
 ]
 
 
+class Outcome(NamedTuple):
+    """What came of a batch. `places` are those of the samples that each thing is due to."""
+
+    statuses: NDArray[np.uint8]
+    series: Ints  # of each delivery
+    reached: Ints  # and the time that it shows its series to have reached, or `NO_SIGN`
+    results: Results
+    places: Ints  # of the results
+    findings: list[Findings]
+
+    def joined(self, later: "Outcome", places: Ints) -> "Outcome":
+        """With that of a batch that was made from this one, whose samples are due to `places`."""
+        deliveries = stable_order(np.concatenate([np.arange(len(self.series)), places]))
+        due_to = np.concatenate([self.places, places[later.places]])
+        order = stable_order(due_to)
+        return Outcome(
+            self.statuses,
+            np.concatenate([self.series, later.series])[deliveries],
+            np.concatenate([self.reached, later.reached])[deliveries],
+            Results.joined([self.results, later.results]).take(order),
+            due_to[order],
+            self.findings + later.findings,
+        )
+
+
 class Batch:
     def __init__(
-        self, pipeline: Pipeline, samples: Samples, arrivals: Arrivals | None, muted: Muting
+        self,
+        pipeline: Pipeline,
+        muted: Muting,
+        samples: Samples,
+        arrivals: Arrivals | None = None,
+        attempts: Floats | None = None,
     ) -> None:
         count = len(samples.series)
-        self._pipeline, self._samples, self._muted = pipeline, samples, muted
-        self._arrivals = arrivals
-        self.statuses = np.full(count, SampleStatus.TOO_MANY_SERIES, np.uint8)
-        self.reached = np.full(count, NO_SIGN)  # for each sample, as `Placed.reached`
+        self._pipeline, self._muted = pipeline, muted
+        self._samples, self._arrivals, self._attempts = samples, arrivals, attempts
+        self._statuses = np.full(count, SampleStatus.TOO_MANY_SERIES, np.uint8)
+        self._reached = np.full(count, NO_SIGN)
         # Mostly a sample gives one forecast, which is written in its place. The rest come apart.
         self._results, self._written = pipeline.room(count), np.zeros(count, np.bool_)
         self._apart: list[tuple[Ints, Results]] = []
 
-    def run(self, spread: Map, size: int) -> list[Findings]:
+    def run(self, spread: Map, size: int) -> Outcome:
         """In blocks of about `size` samples. A thread pool's `map` spreads them over cores."""
         series = self._samples.series
         admitted = _chosen(series >= 0)
 
         def run_lane(lane: Ints) -> list[Findings]:
-            blocks = np.array_split(lane, max(round(len(lane) / size), 1))
-            return [found for block in blocks for found in self._run_block(block)]
+            parts = np.array_split(lane, max(round(len(lane) / size), 1))
+            return [found for part in parts for found in self._run_part(part)]
 
         lanes = _lanes(np.arange(len(series))[admitted], series[admitted], size)
-        return list(chain.from_iterable(spread(run_lane, lanes)))
+        findings = list(chain.from_iterable(spread(run_lane, lanes)))
+        places, results = np.flatnonzero(self._written), self._results.take(_chosen(self._written))
+        if self._apart:
+            others, parts = zip(*self._apart, strict=True)
+            order = stable_order(places := np.concatenate([places, *others]))
+            places, results = places[order], Results.joined([results, *parts]).take(order)
+        return Outcome(self._statuses, series, self._reached, results, places, findings)
 
-    def results(self) -> Results:
-        """In the order of the samples that let them out."""
-        written = self._results.take(_chosen(self._written))
-        if not self._apart:
-            return written
-        places, parts = zip((np.flatnonzero(self._written), written), *self._apart, strict=True)
-        return Results.joined(parts).take(stable_order(np.concatenate(places)))
+    def _run_part(self, places: Ints) -> Iterator[Findings]:
+        def report(which: Ints | slice, placed: Placed) -> None:
+            self._statuses[places[which]] = placed.statuses
+            self._reached[places[which]] = placed.reached
 
-    def _run_block(self, places: Ints) -> Iterator[Findings]:
-        """A series stops where late samples are to be judged: on its state as it is just then."""
-        pipeline = self._pipeline
-        while len(places):
-            arrivals = self._arrivals and self._arrivals.take(places)
-            placed = pipeline.grid.place(self._samples.take(places), arrivals)
-            self.statuses[places], self.reached[places] = placed.statuses, placed.reached
-            if placed.origins is None:
-                new = places[placed.statuses == SampleStatus.NEW]
-                self._written[new] = True
-                yield pipeline.run(placed, new, self._results, self._muted)
-                return
-            yield self._run_apart(placed, places)
-            places = places[placed.statuses == DEFERRED]
+        pipeline, samples = self._pipeline, self._samples.take(places)
+        arrivals = self._arrivals and self._arrivals.take(places)
+        attempts = None if self._attempts is None else self._attempts[places]
+        for block in pipeline.intake.blocks(samples, arrivals, attempts, report):
+            own = places[block.origins["sample"]]
+            if block.usual:
+                self._written[own] = True
+                yield pipeline.run(block, own, self._results, self._muted)
+            else:
+                yield self._run_apart(block, own)
 
-    def _run_apart(self, placed: Placed, places: Ints) -> Findings:
-        assert placed.origins is not None
-        pipeline, rows, origins = self._pipeline, placed.rows, placed.origins
-        results = pipeline.room(len(rows))
-        findings = pipeline.run(placed, np.arange(len(rows)), results, self._muted)
-        first_time = ~origins["repeated"]
-        self._apart.append((places[origins["sample"][first_time]], results.take(first_time)))
-        notices = late.with_deliveries(findings.notices, rows, origins)
+    def _run_apart(self, block: Block, places: Ints) -> Findings:
+        pipeline, rows, origins = self._pipeline, block.rows, block.origins
+        results, first_time = pipeline.room(len(rows)), ~origins["repeated"]
+        findings = pipeline.run(block, np.arange(len(rows)), results, self._muted)
+        self._apart.append((places[first_time], results.take(first_time)))
+        notices = late.with_deliveries(findings.notices, block)
         if origins["judge_late"].any():
             notices += late.judge(pipeline, rows["series"][origins["judge_late"]])
         return findings._replace(notices=notices)

@@ -22,21 +22,21 @@ from gafcast.analyzer.detect.silence import Silence
 from gafcast.analyzer.explain.explanation import Explanation
 from gafcast.analyzer.problems.records import Inventory
 from gafcast.daemon.engine import served_model
-from gafcast.daemon.engine.batch import Batch, Map
+from gafcast.daemon.engine.batch import Batch, Map, Outcome
 from gafcast.daemon.engine.forecasts import Forecasts
-from gafcast.daemon.engine.grid import DEFERRED
 from gafcast.daemon.engine.incidents import Event, Incidents, Sighting, Signal
 from gafcast.daemon.engine.muting import MaintenanceWindow
 from gafcast.daemon.engine.pipeline import Learned, Pipeline, Results
+from gafcast.daemon.engine.ratios import Ratios
 from gafcast.daemon.engine.registry import Registry
-from gafcast.daemon.engine.samples import Arrivals, Samples, SeriesKey
+from gafcast.daemon.engine.samples import Arrivals, Samples, SampleStatus, SeriesKey
 from gafcast.daemon.engine.summaries import FLEET
 from gafcast.daemon.engine.view import EngineView
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.calendar import zone_named
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.models.model import Model
-from gafcast.models.runtime.arrays import Bools, Ints, Records
+from gafcast.models.runtime.arrays import Bools, Ints, Records, stable_order
 from gafcast.models.runtime.durations import MINUTE
 from gafcast.models.runtime.stage import ROW, Stage
 
@@ -52,6 +52,7 @@ class Output:
     forecasts: Forecasts
     events: list[Event]  # by time
     evidence: dict[str, Explanation]  # by id, for the incidents that a sample opened
+    late: Ints  # the samples that filled a gap, except counters', whose readings are no increases
     drift: Sequence[Share] = ()  # for the network stage
 
 
@@ -65,6 +66,7 @@ class Engine:
         self.settings = settings
         self.max_series = settings.max_series or maxsize  # its host may set it by memory
         self._registry = Registry()
+        self._ratios = Ratios(settings.ratios, self._registry)
         self._silence = Silence()
         self._fleet = FleetDrift()
         self._incidents = Incidents()
@@ -87,13 +89,21 @@ class Engine:
         """Take a batch of any size. A thread pool's `map` spreads its series over cores."""
         grid = self._pipeline.grid
         self._incidents.schedule.make_room(len(grid.series))
-        batch = Batch(self._pipeline, samples, arrivals, self._muted)
-        blocks = batch.run(spread, block // self.settings.window)
+        size = block // self.settings.window
+        outcome = Batch(self._pipeline, self._muted, samples, arrivals).run(spread, size)
+        late = np.flatnonzero(outcome.statuses == SampleStatus.LATE)
+        late = late[~self._pipeline.kinds.are_counters(samples.series[late])]
+        if self._ratios.names:
+            outcome = self._with_ratios(samples, late, outcome, spread, size)
+        blocks = outcome.findings
         told = [(one, self._registry[one.series], why) for b in blocks for one, why in b.notices]
 
-        for notice in self._silence.update(samples.series, batch.reached, grid.series["step"]):
-            if notice.state == "close" or not grid.has_wrong_step(notice.series):
-                told.append((notice, self._registry[notice.series], None))
+        for notice in self._silence.update(outcome.series, outcome.reached, grid.series["step"]):
+            key = self._registry[notice.series]
+            # A ratio's silence is that of its operands.
+            excused = grid.has_wrong_step(notice.series) or key[1] in self._ratios.names
+            if notice.state == "close" or not excused:
+                told.append((notice, key, None))
 
         reviews = np.concatenate([np.zeros(0, REVIEW), *(b.reviews for b in blocks)], dtype=REVIEW)
         drift = self._fleet.add(reviews, self._registry.keys)
@@ -101,23 +111,21 @@ class Engine:
             self._fleet.expire(self._silence.clock)
 
         events, evidence = self._record(told, self._sighting([b.standing for b in blocks]))
-        return Output(batch.statuses, self._forecasts(batch.results()), events, evidence, drift)
+        forecasts = self._forecasts(outcome.results)
+        return Output(outcome.statuses, forecasts, events, evidence, late, drift)
 
     def learn(self, samples: Samples) -> Learned | None:
         """In place of `step`, for one series' forecasts alone: no intervals, and no events.
 
         They are the same forecasts, for a fraction of the fixed cost. The last row is the latest.
         """
-        grid, learned = self._pipeline.grid, None
-        self._incidents.schedule.make_room(len(grid.series))
-        while True:
-            placed = grid.place(samples, None)
-            if len(placed.rows):
-                learned = self._pipeline.learn(placed, self._muted)
-            if placed.origins is None:
-                return learned
-            grid.judged(placed.rows["series"][placed.origins["judge_late"]])
-            samples = samples.take(placed.statuses == DEFERRED)
+        learned = None
+        self._incidents.schedule.make_room(self.view.capacity)
+        for block in self._pipeline.intake.blocks(samples):
+            learned = self._pipeline.learn(block, self._muted)
+            if not block.usual:
+                self._pipeline.grid.judged(block.rows["series"][block.origins["judge_late"]])
+        return learned
 
     def admit(self, keys: Sequence[SeriesKey], steps: Ints | None = None) -> NDArray[np.int32]:
         """Each key's series number, for `Samples`: -1 past `max_series`. Keys may repeat."""
@@ -142,6 +150,10 @@ class Engine:
             self._configure(series[new])
         return series
 
+    def declare_counters(self, series: Ints) -> None:
+        """Their feed says that they are cumulative. Only `--kind` overrides that."""
+        self._pipeline.kinds.declare_cumulative(series[series >= 0])
+
     def retire(self, series: Ints, reason: Reason) -> list[Event]:
         """Close these series' incidents, and drop their state."""
         events = []
@@ -149,6 +161,7 @@ class Engine:
             events += self._incidents.close_series(
                 self._registry[number], reason, self._silence.clock
             )
+            self._ratios.forget(self._registry[number])
             self._registry.remove(number)
         for stage in self._stages.values():
             stage.forget(series)
@@ -220,13 +233,14 @@ class Engine:
         """A step that never ran, to show observers events that were held back."""
         samples = Samples(np.zeros(0, np.int32), np.zeros(0, np.int64), np.zeros(0))
         forecasts = self._forecasts(self._pipeline.room(0))
-        return samples, Output(np.zeros(0, np.uint8), forecasts, events, {})
+        return samples, Output(np.zeros(0, np.uint8), forecasts, events, {}, np.zeros(0, np.intp))
 
     def dump(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """The whole state, as JSON and as views of the live arrays."""
         facts = {
             "keys": self._registry.keys,
             "incidents": self._incidents.dump(),
+            "ratios": self._ratios.dump(),
             "silence": self._silence.scalars(),
             "fleet": self._fleet.dump(),
             "model": self._pipeline.model.digest,
@@ -252,11 +266,27 @@ class Engine:
         # Names are shared, which saves a tenth of a gigabyte in a million series.
         self._registry.restore([key and (intern(key[0]), intern(key[1])) for key in facts["keys"]])
         self._incidents.restore(facts["incidents"])
+        self._ratios.restore(facts["ratios"])
         self._silence.restore_scalars(facts["silence"])
         self._fleet.restore(facts["fleet"])
         self._configure(np.fromiter(self._registry.numbers.values(), np.int32))
         if facts["model"] != self._pipeline.model.digest:
             self._restart_baselines()
+
+    def _with_ratios(
+        self, samples: Samples, late: Ints, outcome: Outcome, spread: Map, size: int
+    ) -> Outcome:
+        records = outcome.results.records
+        shown = Samples(records["series"], records["time"] - records["step"], records["observed"])
+        operands = Samples.joined([shown, samples.take(late)])
+        order = stable_order(places := np.concatenate([outcome.places, late]))
+        derived = self._ratios.derive(operands.take(order), self.view.steps)
+
+        steps = self.view.steps[operands.series[order][derived.places]]
+        ratios = Samples(self.admit(derived.keys, steps), derived.times, derived.values)
+        self._incidents.schedule.make_room(self.view.capacity)
+        batch = Batch(self._pipeline, self._muted, ratios, attempts=derived.attempts)
+        return outcome.joined(batch.run(spread, size), places[order][derived.places])
 
     def _muted(self, rows: Records) -> Bools:
         return self._incidents.schedule.covers(rows, self._registry.__getitem__)
@@ -269,13 +299,16 @@ class Engine:
 
     def _configure(self, series: Ints) -> None:
         keys = [self._registry[number] for number in series.tolist()]
-        bad = np.array([self.settings.bad_direction(kpi) for _, kpi in keys], np.str_)
-        self._pipeline.rules.configure(series, bad != "high", bad != "low")
+        settings, kpis = self.settings, [kpi for _, kpi in keys]
+        kinds = list(map(cache(settings.kind_of), kpis))
+        self._pipeline.kinds.configure(
+            series, kinds, list(map(cache(settings.bad_direction), kpis))
+        )
+        limits = list(map(cache(settings.limits_of), kpis)) if settings.limit else None
+        self._pipeline.set_limits(series, limits)
+        self._ratios.configure(series)
         self._set_zones(series)
         self._silence.configure(series, [station for station, _ in keys])
-        if self.settings.limit:
-            limits = np.array([self.settings.limits_for(kpi) for _, kpi in keys]).reshape(-1, 2)
-            self._pipeline.chance.configure(series, limits)
         self._incidents.schedule.forget(series)
         self._pipeline.explain_schedule.set_offset(
             series, [zlib.crc32("/".join(key).encode()) for key in keys]

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from gafcast.analyzer.explain.correlation import TOP
+from gafcast.analyzer.kinds import KINDS
 from gafcast.daemon.engine.served_model import STAND_IN
 from gafcast.models.leads.plan import Leads
 from gafcast.models.model import Model
@@ -46,7 +47,7 @@ class Forecasts:
         return self.paths, self.path_bounds[:, 0], self.path_bounds[:, 1]
 
     def frame(self, enums: bool = False) -> pl.DataFrame:
-        """With `enums`, the columns that hold one of two words are of that type, and not text."""
+        """With `enums`, the columns that hold one of a few words are of that type, and not text."""
         split = _Columns.of(self.records)
         ready = pl.Series(split.filled == self.window).cast(pl.UInt32)
         ranked = pl.Series(split.ranked)
@@ -59,6 +60,9 @@ class Forecasts:
             **self.names[pl.Series(split.series)].to_dict(),
             "time": pl.Series(split.time).cast(pl.Datetime("ms", "UTC")),
             **dict(zip(_VALUES, map(pl.Series, split.values), strict=True)),
+            "kpi_kind": pl.Series(KINDS, dtype=pl.Enum(KINDS) if enums else None).gather(
+                split.kind
+            ),
             "model": either(STAND_IN.name, self.model.name),
             "model_version": either(STAND_IN.version, self.model.version),
             "status": either("warming", "ready"),
@@ -99,6 +103,7 @@ class _Columns(NamedTuple):
 
     series: Ints
     filled: Ints
+    kind: Ints
     time: Ints
     values: Floats  # [_VALUES, rows]
     readings: Floats  # [_READINGS, rows]
@@ -112,6 +117,7 @@ class _Columns(NamedTuple):
         columns = cls(
             np.empty(rows, np.int32),
             np.empty(rows, np.int32),
+            np.empty(rows, np.uint8),
             np.empty(rows, np.int64),
             np.empty((len(_VALUES), rows)),
             np.empty((len(_READINGS), rows), np.float32),
@@ -129,6 +135,7 @@ def _split(records: Records, out: _Columns) -> None:
     for i in range(len(records)):
         record, reading = records[i], records[i].reading
         out.series[i], out.filled[i], out.time[i] = record.series, record.filled, record.time
+        out.kind[i] = record.kind
         values[0, i], values[1, i] = record.observed, record.forecast
         values[2, i], values[3, i] = record.lower, record.upper
         readings[0, i], readings[1, i], readings[2, i] = (

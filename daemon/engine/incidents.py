@@ -30,7 +30,9 @@ _FAMILIES: dict[Kind, str] = {
     "shift": "shift",
     "drift": "drift",
     "clock": "clock",
+    "limit": "limit",
 }
+_LEARNED = ("traffic", "spike", "shift", "drift")  # against what the series had taught
 _LATE = "late"  # the family of one that is told whole, while another may be open
 _DIRECTIONS: dict[Kind, Literal["down", "up"]] = {"outage": "down", "drop": "down", "surge": "up"}
 
@@ -60,7 +62,7 @@ class Signal(NamedTuple):
     series: int
     row: int
     time: int
-    what: Literal["caught_up"]  # with its backlog
+    what: Literal["caught_up", "restarted"]  # with its backlog; as another kind of KPI
 
 
 class _Incident(msgspec.Struct):
@@ -155,7 +157,12 @@ class Incidents:
             if (place := (key, family)) in self._watched:
                 self._apply_windows(place, signal.time - 1, sighting)
             incident = self._open.get(place)
-            if incident and incident.page_due and incident.event.state != "close":
+            if incident and signal.what == "restarted":
+                if family in _LEARNED:
+                    incident.event = _interrupt(incident.event, "new_normal", signal.time)
+                    events.append(self._unless_held(place, self._open.pop(place)))
+                    self._watched.pop(place, None)
+            elif incident and incident.page_due and incident.event.state != "close":
                 incident.page_due = False
                 incident.event = replace(
                     incident.event,

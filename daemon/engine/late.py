@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from gafcast.analyzer.detect.notices import Notice
 from gafcast.analyzer.explain.explanation import Explanation
 from gafcast.analyzer.wording import duration
-from gafcast.daemon.engine.grid import DEFERRED
 from gafcast.daemon.engine.incidents import Signal
+from gafcast.daemon.engine.intake import Block
 from gafcast.daemon.engine.pipeline import Pipeline
 from gafcast.daemon.engine.samples import Samples
 from gafcast.models.runtime.arrays import Bools, Ints, Record, Records
@@ -27,13 +27,18 @@ Told: TypeAlias = tuple[Notice | Signal, Explanation | None]
 _TRAFFIC = ("outage", "drop", "surge")
 
 
-def with_deliveries(found: Sequence[Told], rows: Records, origins: Records) -> list[Told]:
-    """A block's notices, with those of a backlog marked, and its ends and clock changes added."""
+def with_deliveries(found: Sequence[Told], block: Block) -> list[Told]:
+    """A block's notices, with those of a backlog marked, and what befell its series added."""
+    rows, origins = block.rows, block.origins
     told: list[Told] = [
         (notice, None)
         for row in np.flatnonzero(origins["clock_moved"]).tolist()
         for notice in _clock_notices(rows[row], row, int(origins["clock_moved"][row]))
     ]
+    for row in np.unique(rows["series"], return_index=True)[1].tolist() if block.restarts else ():
+        told.append(
+            (Signal(int(rows["series"][row]), row, int(rows["time"][row]), "restarted"), None)
+        )
     for notice, explanation in found:
         if isinstance(notice, Notice) and notice.row is not None and origins["backlog"][notice.row]:
             notice = replace(notice, arrival="backlog")
@@ -68,7 +73,7 @@ def judge(pipeline: Pipeline, series: Ints) -> list[Explained]:
         stretches = [_stretch(copy, *window) for copy, window in enumerate(windows)]
         found = _play(
             pipeline.without_windows(some),
-            Samples(*map(np.concatenate, zip(*stretches, strict=True))),
+            Samples.joined(stretches),
         )
         for copy, own in groupby(found, lambda one: one[0].series):
             times, _, is_late = windows[copy]
@@ -85,11 +90,11 @@ def _stretch(number: int, times: NDArray[Any], values: NDArray[Any], is_late: Bo
 
 
 def _play(copy: Pipeline, samples: Samples) -> list[Explained]:
-    placed = copy.grid.place(samples, None)
-    assert DEFERRED not in placed.statuses  # samples in order never wait
-    count = len(placed.rows)
-    found = copy.run(placed, np.arange(count), copy.room(count), _never_muted).notices
-    return [(n, why) for n, why in found if isinstance(n, Notice) and n.kind in _TRAFFIC]
+    found: list[Told] = []
+    for block in copy.intake.blocks(samples):
+        count = len(block.rows)
+        found += copy.run(block, np.arange(count), copy.room(count), _never_muted).notices
+    return [(one, why) for one, why in found if isinstance(one, Notice) and one.kind in _TRAFFIC]
 
 
 def _never_muted(rows: Records) -> Bools:

@@ -12,9 +12,9 @@ import numpy as np
 
 from gafcast.analyzer.detect.changes import LevelChanges
 from gafcast.analyzer.detect.changes.context import Context
-from gafcast.analyzer.detect.changes.rules import SeriesRules
 from gafcast.analyzer.detect.changes.zeros import Zeros, is_dark
 from gafcast.analyzer.detect.drift import Drift
+from gafcast.analyzer.detect.limit import Limits
 from gafcast.analyzer.detect.notices import Notice
 from gafcast.analyzer.detect.shift import Shifts
 from gafcast.analyzer.detect.spikes import Spikes
@@ -24,14 +24,16 @@ from gafcast.analyzer.diagnose.remarks import with_reaction
 from gafcast.analyzer.diagnose.risk import Risk
 from gafcast.analyzer.explain.correlation import Correlation
 from gafcast.analyzer.explain.explanation import Explanation
+from gafcast.analyzer.kinds import keep_in_range
 from gafcast.daemon.engine import served_model
 from gafcast.daemon.engine.explain_schedule import ExplainSchedule
-from gafcast.daemon.engine.grid import Grid, Placed
 from gafcast.daemon.engine.incidents import Signal
+from gafcast.daemon.engine.intake import Block, Intake
 from gafcast.daemon.engine.scorecard import FORECAST, Scorecard
 from gafcast.daemon.engine.shadow import SHADOWED, Shadow
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.settings.engine import EngineSettings
+from gafcast.daemon.settings.kpis import Limit
 from gafcast.models.intervals import Intervals
 from gafcast.models.leads.chance import LimitChance
 from gafcast.models.leads.direct import DirectForecasts
@@ -97,8 +99,8 @@ class Pipeline:
         self.model: Model = served_model.STAND_IN
         self.leads = Leads(settings.horizon, settings.lead_times, settings.ahead)
         self._levels = settings.quantiles
-        self.grid = Grid(settings.window, enforce_step=settings.step is not None)
-        self.rules = SeriesRules()
+        self.intake = Intake(settings.window, enforce_step=settings.step is not None)
+        self.grid, self.kinds = self.intake.grid, self.intake.kinds
         self.calendar = Calendar(settings.holiday_dates)
         self.zeros = Zeros(self.calendar.holidays)
         self.seasonality = Seasonality(self.calendar.holidays)
@@ -116,6 +118,7 @@ class Pipeline:
         self.latest_ahead = LatestAhead(self.leads)
         self.shadow = Shadow(wanted=settings.shadow is not None)
         self.spikes = Spikes(settings.warnings_per_week)
+        self.limits = Limits()
         self.diagnosis = Diagnosis()
         self.reactions = Reactions()
         self.shifts = Shifts(settings.explain_every)
@@ -127,7 +130,7 @@ class Pipeline:
         """By the names that their arrays have in snapshots."""
         return {
             "grid": self.grid,
-            "rules": self.rules,
+            "kinds": self.kinds,
             "calendar": self.calendar,
             "zeros": self.zeros,
             "seasonality": self.seasonality,
@@ -144,6 +147,7 @@ class Pipeline:
             "latest_ahead": self.latest_ahead,
             "shadow": self.shadow,
             "spikes": self.spikes,
+            "limits": self.limits,
             "diagnosis": self.diagnosis,
             "reactions": self.reactions,
             "shifts": self.shifts,
@@ -151,10 +155,12 @@ class Pipeline:
             "scorecard": self.scorecard,
         }
 
-    def learn(self, placed: Placed, muted: Muting) -> Learned:
+    def learn(self, block: Block, muted: Muting) -> Learned:
         """The first stages, which are all that a forecast depends on."""
-        rows, windows = placed.rows, placed.windows
-        rules, local = self.rules.of(rows), self.calendar.update(rows)
+        rows, windows, rules = block.rows, block.windows, block.rules
+        if block.restarts:
+            self._restart(np.unique(rows["series"]))
+        local = self.calendar.update(rows)
         meanings, uses = self.zeros.update(rows, local, rules, muted(rows))
         seasons = self.seasonality.update(rows, local, uses, self._seasonal_leads)
         normal = ~is_dark(meanings)
@@ -166,18 +172,20 @@ class Pipeline:
         ready = (rows["filled"] == windows.length).nonzero()[0]
         inputs = Inputs(rows, windows, guarded, online, ready)
         prediction = served_model.forecast(self.model, inputs, self.leads, self._levels)
+        keep_in_range(rows, prediction.paths)
         return Learned(
             Context(rows, local, rules, meanings, seasons.rows), normal, inputs, prediction, seasons
         )
 
-    def run(self, placed: Placed, places: Ints, results: Results, muted: Muting) -> Findings:
-        """What the grid has placed, through the whole system. `places` are rows of `results`."""
-        context, normal, inputs, prediction, seasons = self.learn(placed, muted)
+    def run(self, block: Block, places: Ints, results: Results, muted: Muting) -> Findings:
+        """A block from `intake`, through the whole system. `places` are rows of `results`."""
+        context, normal, inputs, prediction, seasons = self.learn(block, muted)
         rows, windows, guarded, ready = inputs.rows, inputs.measured, inputs.guarded, inputs.chosen
         forecasts = np.ascontiguousarray(prediction.paths[:, 0])
 
         changes = self.changes.update(context)
         spikes = self.spikes.update(context, changes.standings, forecasts)
+        crossings = self.limits.update(rows, context.rules)
 
         due = self.explain_schedule.due(rows, ready, changes.notices)
         attributions = served_model.attribute(self.model, inputs.only(due))
@@ -191,6 +199,7 @@ class Pipeline:
         paths = prediction.paths
         path_bounds = self.lead_intervals.update(rows, guarded.views, paths, bounds, normal)
         chances = self.chance.update(rows, guarded.views, seasons, forecasts, normal)
+        keep_in_range(rows, bounds.lower, bounds.upper, bounds.quantiles, path_bounds)
         shadowed = self.shadow.update(self.model, inputs, due, forecasts, normal)
 
         verdicts = self.diagnosis.update(rows, forecasts)
@@ -210,10 +219,22 @@ class Pipeline:
             return notice, served_model.explain(self.model, inputs.only(np.array([notice.row])))
 
         notices = [*map(with_reaction, changes.notices, reactions)]
-        notices += [*spikes.notices, *shifts, *drifts.notices]
+        notices += [*spikes.notices, *crossings, *shifts, *drifts.notices]
         notices.sort(key=lambda notice: notice.row or 0)  # an order that no cut into blocks changes
         standing = rows[changes.standings["shows_incident"]]
         return Findings(list(map(explained, notices)), drifts.reviews, standing)
+
+    def set_limits(self, series: Ints, limits: Sequence[tuple[Limit, Limit]] | None) -> None:
+        self.limits.configure(series, limits)
+        self.chance.configure(series, self.limits.series["limits"][series])
+
+    def _restart(self, series: Ints) -> None:
+        """What a counter's readings have taught says nothing of its increases, or the reverse."""
+        kept = self.grid, self.kinds, self.calendar, self.explain_schedule, self.limits
+        for stage in self.stages.values():
+            if stage not in kept:
+                stage.forget(series)
+        self.chance.configure(series, self.limits.series["limits"][series])
 
     def room(self, count: int) -> Results:
         width = self.leads.width
@@ -234,6 +255,7 @@ class Pipeline:
             replaced |= {id(array): array[series] for array in stage.arrays().values()}
         copy = deepcopy(self, replaced)
         copy.grid.clear()
+        copy.kinds.freeze()
         copy.shadow.model = None
         return copy
 
@@ -242,7 +264,7 @@ class Pipeline:
         latest, rows = self.scorecard.latest[series], np.zeros(len(series), ROW)
         rows["series"], rows["step"], rows["filled"] = series, latest["step"], latest["filled"]
         rows["time"] = latest["time"] - latest["step"]
-        windows, guarded = Windows.of(self.grid.latest(series)[0]), self.guard.latest(series)
+        windows, guarded = Windows.of(self.intake.windows(series)), self.guard.latest(series)
         terms = self.online.terms[series]
         online = OnlineForecasts(terms, terms["forecast"][:, None], self.online, self.direct)
         return Inputs(rows, windows, guarded, online, np.arange(len(series)))

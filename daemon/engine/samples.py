@@ -1,5 +1,6 @@
 """What goes into the engine, and what becomes of each sample."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from enum import IntEnum
 from typing import Any, NamedTuple, TypeAlias
@@ -21,6 +22,10 @@ class Samples(NamedTuple):
 
     def take(self, rows: slice | NDArray[np.integer[Any] | np.bool_]) -> "Samples":
         return Samples(self.series[rows], self.time[rows], self.value[rows])
+
+    @staticmethod
+    def joined(parts: Iterable["Samples"]) -> "Samples":
+        return Samples(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Arrivals(NamedTuple):

@@ -32,6 +32,7 @@ FORECAST = fields(
     drift="f4",
     series="i4",
     filled="i4",
+    kind="u1",
 )
 
 # Over the forecasts whose slot then had a sample. The baseline repeats the last value.
@@ -102,6 +103,7 @@ def _update(
         record.time, record.step, record.observed = row.time + row.step, row.step, row.value
         record.forecast, record.lower, record.upper = forecasts[i], lower[i], upper[i]
         record.series, record.filled, record.drift = row.series, row.filled, drift[i]
+        record.kind = row.kind
         record.usual, record.residual = standings[i].usual, standings[i].residual
         record.noise, record.score = standings[i].noise, unusualness[i]
         if readings[i].explained or row.filled == 1:

@@ -23,6 +23,7 @@ _TITLES: dict[Kind, str] = {
     "shift": "Correlation shift",
     "drift": "Correlation drift",
     "clock": "Clock change",
+    "limit": "Limit crossed",
 }
 _ENDINGS: dict[Reason, str] = {
     "recovered": "ended",
@@ -32,6 +33,7 @@ _ENDINGS: dict[Reason, str] = {
     "evicted": "was closed",
 }
 _CAUSES: dict[Reason, str] = {
+    "new_normal": "the series has turned out to be another kind of KPI",
     "muted": "a maintenance window began",
     "moved": "the series moved to another partition",
     "evicted": "the series is no longer followed",

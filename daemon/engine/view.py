@@ -111,11 +111,11 @@ class EngineView:
 
     def windows(self, series: Ints) -> Floats:
         """Copies, oldest first. A gap repeats the value before it."""
-        return self._pipeline.grid.latest(series)[0]
+        return self._pipeline.intake.windows(series)
 
     def samples(self, series: int) -> tuple[Ints, Floats]:
         """The times and values that a window holds, without its gaps."""
-        return self._pipeline.grid.samples(series)[:2]
+        return self._pipeline.intake.samples(series)
 
     def interval(self, series: int) -> int:
         """Between its latest two samples."""

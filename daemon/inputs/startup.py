@@ -11,7 +11,6 @@ from gafcast.daemon.inputs.maintenance import read_maintenance, unknown_places
 from gafcast.daemon.process.memory import usable_memory
 from gafcast.daemon.process.terminal import print_notes
 from gafcast.daemon.settings.engine import EngineSettings
-from gafcast.daemon.settings.kpis import EVERY_KPI
 from gafcast.models.model import Model
 from gafcast.models.registry import open_model
 
@@ -58,8 +57,10 @@ def start_engine(settings: EngineSettings, timezone: str = "UTC") -> Engine:
 def unused_options(engine: Engine, keys: Sequence[SeriesKey], timezone: str) -> list[str]:
     """Notes on what the settings name, and none of these series has."""
     settings, stations = engine.settings, (station for station, _ in keys)
-    unused = settings.bad.keys() - {kpi.casefold() for _, kpi in keys} - {EVERY_KPI}
-    notes = [f"--bad names {kpi!r}, which is no KPI here" for kpi in unused]
+    kpis = {kpi.casefold() for _, kpi in keys}
+    notes = [
+        f"{option} names {kpi!r}, which is no KPI here" for option, kpi in settings.unknown(kpis)
+    ]
     if settings.maintenance:
         notes += unknown_places(settings.maintenance, timezone, engine.view.inventory, stations)
     return notes

@@ -54,7 +54,10 @@ class Monitor(Observer):
 
     def observe(self, shard: Shard, samples: Samples, output: Output) -> None:
         heard = len(output.forecasts) > 0
-        self._snapshots[shard.partition].update(samples.series, output.events, heard)
+        series = samples.series
+        if shard.engine.settings.derive:  # those have forecasts, but no samples
+            series = np.concatenate([series, output.forecasts.records["series"]])
+        self._snapshots[shard.partition].update(series, output.events, heard)
         self._count(output)
         self._page.observe(shard, samples, output)
 

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from gafcast.daemon.engine.observer import Observer, Observers
 from gafcast.daemon.outputs.destinations import Destinations
 from gafcast.daemon.outputs.event_file import open_event_file
+from gafcast.daemon.outputs.kind_log import open_kind_log
 from gafcast.daemon.outputs.topics import open_topics
 
 __all__ = ["OUTPUTS", "Destinations", "open_outputs"]
@@ -14,6 +15,7 @@ __all__ = ["OUTPUTS", "Destinations", "open_outputs"]
 OUTPUTS: list[Callable[[Destinations], Observer | None]] = [
     open_topics,
     open_event_file,
+    open_kind_log,
 ]
 
 

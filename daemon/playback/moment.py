@@ -1,5 +1,6 @@
 """Replays one series up to a moment, and explains the forecast that was made for it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any
@@ -12,10 +13,11 @@ from gafcast.analyzer.explain.explanation import Explanation
 from gafcast.analyzer.explain.reference import REFERENCE, reference_correlation
 from gafcast.daemon.engine import served_model
 from gafcast.daemon.engine.engine import Engine
-from gafcast.daemon.engine.samples import SeriesKey, as_datetime
+from gafcast.daemon.engine.samples import Samples, SeriesKey, as_datetime
 from gafcast.daemon.inputs.parse.cells import quoted
 from gafcast.daemon.inputs.traces import Trace
 from gafcast.daemon.inputs.traces.sorter import joined
+from gafcast.daemon.settings.kpis import Ratio
 
 MOST_NAMED = 8  # candidates in a message
 
@@ -29,45 +31,59 @@ class Moment:
     correlation_disagreement: float | None = None  # the largest, for the same SHAP values
 
 
-def choose_series(keys: list[SeriesKey], station: str | None, kpi: str | None) -> SeriesKey:
+def choose_series(
+    keys: list[SeriesKey], ratios: Sequence[Ratio], station: str | None, kpi: str | None
+) -> tuple[SeriesKey, list[SeriesKey]]:
+    """The series, and those of the trace that it comes from: itself, or a ratio's two."""
     station = _choose("station", sorted({name for name, _ in keys}), station)
-    return station, _choose("kpi", [name for owner, name in keys if owner == station], kpi)
+    sources = {name: [(station, name)] for owner, name in keys if owner == station}
+    for ratio in ratios:
+        operands = [(station, name) for name in sources if name.casefold() in ratio[1:]]
+        sources |= {ratio.kpi: operands} if len(operands) == 2 else {}
+    kpi = _choose("kpi", list(sources), kpi)
+    return (station, kpi), sources[kpi]
 
 
-def moment_at(trace: Trace, engine: Engine, at: int, reference: bool) -> Moment:
-    """`trace` holds one series, and `engine` none yet."""
-    (key,), step = trace.keys, int(trace.steps[0])
-    engine.admit(trace.keys, trace.steps)
+def moment_at(trace: Trace, key: SeriesKey, engine: Engine, at: int, reference: bool) -> Moment:
+    """`trace` holds only what the series comes from, and `engine` no series yet."""
+    step, numbers = int(trace.steps[0]), engine.admit(trace.keys, trace.steps)
+    engine.declare_counters(numbers[[source in trace.counters for source in trace.keys]])
+    (series,) = engine.admit([key], trace.steps[:1]).tolist()
     samples = joined(list(trace.batches()))
     stop = int(np.searchsorted(samples.time, at - step // 2))
-    past, following = samples.take(slice(stop)), samples.take(slice(stop, stop + 1))
+    past = samples.take(slice(stop))
+    following = samples.take(slice(stop, stop + len(numbers)))
+
+    def last_forecast(part: Samples) -> dict[str, Any] | None:
+        made = engine.step(part).forecasts.frame().filter(kpi=key[1])
+        return made.row(-1, named=True) if len(made) else None
 
     # Only the last two forecasts need explaining: the one asked for, and one for its shift.
-    last_two = np.unique(past.time[np.isfinite(past.value)])[-2:]
+    last_two = np.unique(past.time[np.isfinite(past.value)])[-2 * len(numbers) :]
     near = int(np.searchsorted(past.time, last_two[0] - step // 2)) if len(last_two) else 0
     record = None
     for rows, every in ((slice(near), 2**62), (slice(near, None), 1)):
         engine.explain_every(every)
-        if len(forecasts := engine.step(past.take(rows)).forecasts):
-            record = forecasts.frame().row(-1, named=True)
+        record = last_forecast(past.take(rows)) or record
 
-    explanation = engine.explain(0)
+    explanation = engine.explain(series)
     if record is None or explanation is None or 2 * abs(explanation.time - at) > step:
         nearest = [explanation.time] if explanation else []
-        nearest += (following.time + step).tolist()
+        nearest += (following.time[:1] + step).tolist()
         raise InputError(
             f"--at: {quoted(key[0])} has no forecast for {_spelled(at)}, as it has no sample a "
             f"step before. Nearest: {' and '.join(map(_spelled, nearest)) or 'none'}."
         )
-    seen = (2 * abs(following.time - explanation.time) < step) & np.isfinite(following.value)
-    actual = following.value.item() if seen.any() else None
-    moment = Moment(key, record | {"actual": actual}, explanation)
-    return _by_reference(moment, engine) if reference else moment
+    moment = Moment(key, record, explanation)
+    moment = _by_reference(moment, engine, series) if reference else moment
+    # Through the engine too, since a counter's or a ratio's value is not in the trace.
+    then = last_forecast(following.take(2 * abs(following.time - explanation.time) < step))
+    return replace(moment, record=record | {"actual": then and then["observed"]})
 
 
-def _by_reference(moment: Moment, engine: Engine) -> Moment:
+def _by_reference(moment: Moment, engine: Engine, series: int) -> Moment:
     ours = moment.explanation
-    values = served_model.reference(engine.view.model, engine.view.inputs(np.array([0])))
+    values = served_model.reference(engine.view.model, engine.view.inputs(np.array([series])))
     distance = np.linalg.norm(ours.attributions - values) / (np.linalg.norm(values) or 1)
     correlation, gap = None, None
     if ours.correlation is not None:

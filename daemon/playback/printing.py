@@ -13,6 +13,7 @@ from gafcast.daemon.engine.observer import Observer
 from gafcast.daemon.process.terminal import out, printable
 
 MOST_SERIES = 12  # in the closing table; summary.json has them all
+MOST_KPIS = 30
 
 _STYLES = {"critical": "bold red", "warning": "yellow", "info": "dim"}
 
@@ -42,6 +43,7 @@ def print_summary(summary: dict[str, Any], folder: Path) -> None:
         f"forecast by {summary['model']}."
     )
     out.print(f"Rejected: {_counts(summary['rejected'])}.")
+    out.print(f"Kinds: {printable(_kinds(summary['kinds']))}.", soft_wrap=True)
     out.print(f"Problems: {_counts(summary['problems'])}.")
     out.print(f"Incidents: {_counts(summary['incidents'])}.")
 
@@ -68,6 +70,17 @@ def print_summary(summary: dict[str, Any], folder: Path) -> None:
             printable(f"Beside it ran {shadow['model']}. {shadow['verdict']}"), soft_wrap=True
         )
     out.print(f"Results are in {printable(str(folder))}", soft_wrap=True)
+
+
+def _kinds(kinds: dict[str, dict[str, int]]) -> str:
+    """Volumes come last, since the others are the ones to check."""
+    kpis = sorted(kinds, key=lambda kpi: list(kinds[kpi]) == ["volume"])
+    told = [
+        f"{kpi} is {_counts(kinds[kpi]) if len(kinds[kpi]) > 1 else next(iter(kinds[kpi]))}"
+        for kpi in kpis[:MOST_KPIS]
+    ]
+    more = [f"{len(kpis) - MOST_KPIS:,} more in summary.json"] * (len(kpis) > MOST_KPIS)
+    return "; ".join(told + more) or "none"
 
 
 def _counts(counts: dict[str, int]) -> str:

@@ -38,7 +38,10 @@ class Runner:
     ) -> NDArray[np.int32]:
         """As `Engine.admit`. `counters` are the series that their messages call cumulative."""
         with self.shard.lock:
-            return self.shard.engine.admit(keys, steps)
+            series = self.shard.engine.admit(keys, steps)
+            if counters:
+                self.shard.engine.declare_counters(series[[key in counters for key in keys]])
+        return series
 
     def step(self, samples: Samples, spread: Map = map, block: int = BLOCK_VALUES) -> Output:
         self._refuse_another_step(samples)

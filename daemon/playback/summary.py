@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from gafcast.analyzer.kinds import KINDS
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.shadow import verdict_on
 from gafcast.daemon.playback.runner import Runner
@@ -38,11 +39,21 @@ def summarise(runner: Runner, unread: Mapping[str, int]) -> dict[str, Any]:
         "series": len(engine.view),
         "model": engine.view.model_name,
         **_shadow(engine),
+        "kinds": _kinds(engine),
         "problems": dict(sorted(Counter(runner.problems.values()).items())),
         "incidents": dict(sorted(runner.opened.items())),
         "overall": overall.row(0, named=True),
         "accuracy": accuracy.to_dicts(),
     }
+
+
+def _kinds(engine: Engine) -> dict[str, dict[str, int]]:
+    """For each KPI, how many of its series were taken for each kind."""
+    names, kinds = engine.view.names(), dict[str, dict[str, int]]()
+    taken = names.select("kpi", kind=engine.view.latest["kind"][: len(names)]).drop_nulls()
+    for kpi, kind, count in taken.group_by("kpi", "kind").len().sort("kpi", "kind").iter_rows():
+        kinds.setdefault(kpi, {})[KINDS[kind]] = count
+    return kinds
 
 
 def _shadow(engine: Engine) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from typing import Annotated, Literal, NamedTuple, Self, TypeAlias, TypeVar
@@ -92,6 +93,17 @@ class KpiSettings(Settings):
     def ratios(self) -> list[Ratio]:
         return [_ratio(rule) for rule in self.derive]
 
+    def unknown(self, kpis: set[str]) -> list[tuple[str, str]]:
+        """Each option and the name in it that is none of these case-folded KPIs."""
+        known = {EVERY_KPI, *kpis, *(ratio.kpi.casefold() for ratio in self.ratios)}
+        named: dict[str, Iterable[str]] = {
+            "--kind": self.kind,
+            "--bad": self.bad,
+            "--derive": (name for ratio in self.ratios for name in ratio[1:]),
+            "--limit": (name for side in _limits(self.limit) for name in side),
+        }
+        return [(option, kpi) for option in named for kpi in sorted(set(named[option]) - known)]
+
     def limits_of(self, kpi: str) -> tuple[Limit, Limit]:
         """The lower and the upper. One that is not set is infinite."""
         below, above = _limits(self.limit)
@@ -103,10 +115,6 @@ class KpiSettings(Settings):
         return tuple(
             side for side, rules in zip((-1, 1), _limits(self.limit), strict=True) if rules
         )
-
-    def limits_for(self, kpi: str) -> tuple[float, float]:
-        below, above = self.limits_of(kpi)
-        return below.value, above.value
 
 
 def _for(rules: dict[str, Rule], kpi: str) -> Rule | None:

@@ -157,6 +157,7 @@ class Partition:
                 if services.warm_start:
                     inherited = services.warm_start.warm(engine, keys, times[unknown].tolist())
                 series[unknown] = engine.admit(keys)
+            engine.declare_counters(series[decoded.cumulative[rows]])
             samples = Samples(series, times, decoded.value[rows])
             arrivals = Arrivals(decoded.stamp[rows], decoded.early[rows])
             output = engine.step(samples, arrivals=arrivals)

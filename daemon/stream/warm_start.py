@@ -59,8 +59,9 @@ class WarmStart:
         log.info("Learning from %s samples of history.", f"{trace.size:,}")
         # `online` holds all that is learned; a trained model would only be slow.
         self.engine = engine = Engine(settings)
-        engine.max_series = len(trace.keys)
+        engine.max_series = len(trace.keys) * (1 + len(settings.derive))
         numbers = engine.admit(trace.keys)
+        engine.declare_counters(numbers[[key in trace.counters for key in trace.keys]])
         for batch in trace.batches():
             engine.step(batch._replace(series=numbers[batch.series]))
         engine.reset_silence(numbers)  # the time since the trace ended is no silence

@@ -10,7 +10,7 @@ import numpy as np
 
 from gafcast.analyzer.explain.correlation import redraw
 from gafcast.daemon.engine.engine import Output
-from gafcast.daemon.engine.samples import Samples, SampleStatus
+from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.engine.view import EngineView
 from gafcast.models.runtime.arrays import Floats, Ints, Records, fields
 from gafcast.models.runtime.compiled import compiled
@@ -105,7 +105,7 @@ def shadow_entries_of(samples: Samples, output: Output) -> Records:
 
 
 def _with_late(entries: Records, samples: Samples, output: Output) -> Records:
-    late = samples.take(np.flatnonzero(output.statuses == SampleStatus.LATE))
+    late = samples.take(output.late)
     if not len(late.series):
         return entries
     fills = sample_entries(late.time, late.value)

@@ -18,6 +18,8 @@ ROW = fields(
     fresh="i4",  # newest slots that changed since the previous row: gap fills and late samples
     start="i4",  # where its window begins on the block's window buffer
     rewound="?",  # it lies before the previous row, which was wrong, early or on another clock
+    kind="u1",  # of its KPI, as a place in `KINDS`
+    top="u1",  # 1 or 100 for a share, and else 0
 )
 
 

@@ -3,8 +3,7 @@
 import numpy as np
 
 from gafcast.analyzer.detect import tuning
-from gafcast.models.runtime.arrays import Bools, Ints, Records, fields
-from gafcast.models.runtime.stage import Stage
+from gafcast.models.runtime.arrays import Records, fields
 
 RULES = fields(
     critical_above="f8",  # a surge to this value or more is critical; NaN asks for tenfold
@@ -19,18 +18,3 @@ RULES = fields(
 def volume_rules(count: int, low_is_bad: bool = True, high_is_bad: bool = True) -> Records:
     rule = np.nan, 1 / tuning.CRITICAL_FACTOR, low_is_bad, high_is_bad, False, False
     return np.full(count, np.array(rule, RULES))
-
-
-class SeriesRules(Stage):
-    state = ("series",)
-
-    def __init__(self) -> None:
-        self.series = np.zeros(0, RULES)
-
-    def configure(self, series: Ints, low_is_bad: Bools, high_is_bad: Bools) -> None:
-        rules = volume_rules(len(series))
-        rules["low_is_bad"], rules["high_is_bad"] = low_is_bad, high_is_bad
-        self.series[series] = rules
-
-    def of(self, rows: Records) -> Records:
-        return self.series.take(rows["series"])

@@ -26,8 +26,8 @@ def main(settings: ExplainSettings) -> None:
     engine = start_engine(settings, settings.timezone)
     trace = read_trace(settings.files, settings)
     print_notes(trace.notes)
-    key = choose_series(trace.keys, settings.station, settings.kpi)
-    moment = moment_at(trace.select([key]), engine, at, settings.reference)
+    key, sources = choose_series(trace.keys, settings.ratios, settings.station, settings.kpi)
+    moment = moment_at(trace.select(sources), key, engine, at, settings.reference)
     if settings.plot:
         from gafcast.daemon.web.plot import plot_explanation
 

@@ -7,11 +7,9 @@ from numpy.typing import NDArray
 
 from gafcast.analyzer.detect.silence import NO_SIGN
 from gafcast.daemon.engine.grid import cadence, order
+from gafcast.daemon.engine.grid.marks import GAP, LATE, ON_TIME, pack, packed_length, unpack
 from gafcast.daemon.engine.grid.state import (
-    GAP,
     HELD,
-    LATE,
-    ON_TIME,
     PENDING,
     SERIES,
     extend,
@@ -47,7 +45,8 @@ class Placed(NamedTuple):
     rows: Records
     windows: Windows
     marks: NDArray[np.uint8]  # beside the windows' buffer
-    origins: Records | None  # None if each NEW sample gave one row, and nothing else happened
+    origins: Records
+    usual: bool  # each NEW sample gave one row, and nothing else happened
 
 
 class Grid(Stage):
@@ -57,7 +56,7 @@ class Grid(Stage):
         self.enforce_step = enforce_step
         self.series = np.zeros(0, SERIES)
         self.windows = np.zeros((0, window))  # oldest first; a gap repeats the value before it
-        self.marks = np.zeros((0, window), np.uint8)
+        self.marks = np.zeros((0, packed_length(window)), np.uint8)
 
     def place(self, samples: Samples, arrivals: Arrivals | None) -> Placed:
         """A series' samples lie side by side. Some may be `DEFERRED`, but never the first."""
@@ -71,14 +70,13 @@ class Grid(Stage):
         made: _Arrays = buffer, marks, statuses, reached, rows, origins
         new, usual = _place(self.enforce_step, *samples, *arrivals, *kept, *made)
         windows = Windows(buffer, rows["start"][:new].copy(), window)
-        unusual = None if usual else origins[:new]
-        return Placed(statuses, reached, rows[:new], windows, marks, unusual)
+        return Placed(statuses, reached, rows[:new], windows, marks, origins[:new], usual)
 
     def latest(self, series: Ints) -> tuple[Floats, NDArray[np.uint8]]:
         """Copies of the windows, and of their marks."""
-        states, windows, marks = self.series[series], self.windows[series], self.marks[series]
-        if states["shown"].any():
-            _show_pending(states, windows, marks)
+        windows = self.windows[series]
+        marks = np.empty(windows.shape, np.uint8)
+        _show_pending(self.series[series], self.marks[series], windows, marks)
         return windows, marks
 
     def samples(self, series: int) -> tuple[Ints, Floats, NDArray[np.bool_]]:
@@ -90,7 +88,8 @@ class Grid(Stage):
 
     def judged(self, series: Ints) -> None:
         """Their late samples need no second look."""
-        self.marks[series] = np.minimum(self.marks[series], ON_TIME)
+        packed = self.marks[series]
+        self.marks[series] = (packed | packed >> 1) & 0b0101_0101
         pending = self.series["marks"][series]
         self.series["marks"][series] = np.where(pending == LATE, ON_TIME, pending)
 
@@ -106,9 +105,10 @@ class Grid(Stage):
 
 
 @compiled
-def _show_pending(states: Records, windows: Floats, marks: Ints) -> None:
+def _show_pending(states: Records, packed: Ints, windows: Floats, marks: Ints) -> None:
     for i in range(len(states)):
-        overlay(states[i], np.int64(states[i].shown), windows[i], marks[i], windows[i], marks[i])
+        unpack(packed[i], marks[i])
+        overlay(states[i], np.int64(states[i].shown), windows[i], windows[i], marks[i])
 
 
 @compiled
@@ -121,7 +121,7 @@ def _place(
     early: NDArray[np.bool_],
     states: Records,
     kept: Floats,
-    kept_marks: Ints,
+    packed: Ints,
     buffer: Floats,
     marks: Ints,
     statuses: Ints,
@@ -149,12 +149,15 @@ def _place(
 
         is_next = not early[i] and _is_next(state, time)
         if current != NOBODY and (current != number or not is_next) and not states[current].pending:
-            store(buffer, marks, end, kept[current], kept_marks[current])
+            store(buffer, marks, end, kept[current], packed[current])
         status, moved = SampleStatus.NEW, 0
         if not is_next:
+            spare = marks[end : end + window]
+            unpack(packed[number], spare)
             status, moved = order.admit(
-                state, kept[number], kept_marks[number], time, value, stamps[i], early[i]
+                state, kept[number], spare, time, value, stamps[i], early[i]
             )
+            pack(spare, packed[number])
         if current != number or (not is_next and (state.revised or status != SampleStatus.WAITING)):
             current = NOBODY
         state.stamp = stamps[i]
@@ -162,19 +165,15 @@ def _place(
         while is_next or order.is_due(state):
             if current == NOBODY:
                 laid, laid_marks = buffer[end : end + window], marks[end : end + window]
-                overlay(
-                    state, np.int64(state.shown), kept[number], kept_marks[number], laid, laid_marks
-                )
+                unpack(packed[number], laid_marks)
+                overlay(state, np.int64(state.shown), kept[number], laid, laid_marks)
                 current, end = number, end + window
             row, origin, slot, shown = rows[count], origins[count], state.newest + state.step, value
             origin.sample, origin.clock_moved, origin.repeated = i, moved, False
             if not is_next:
                 slot, shown = state.times[state.shown], state.values[state.shown]
-                origin.repeated, state.marks[state.shown] = (
-                    state.marks[state.shown] != HELD,
-                    ON_TIME,
-                )
-                state.shown += 1
+                origin.repeated = state.marks[state.shown] != HELD
+                state.marks[state.shown], state.shown = ON_TIME, state.shown + 1
             end = _append(state, buffer, marks, end, window, slot, shown, row)
             origin.backlog = state.backlog_end != 0 and state.backlog_end > slot + state.step
             origin.caught_up = state.backlog_end != 0 and not origin.backlog
@@ -193,7 +192,7 @@ def _place(
         elif status == SampleStatus.WAITING and state.filled:
             reached[i] = state.newest
     if current != NOBODY and not states[current].pending:
-        store(buffer, marks, end, kept[current], kept_marks[current])
+        store(buffer, marks, end, kept[current], packed[current])
     return count, usual
 
 

@@ -11,10 +11,9 @@
 import numpy as np
 
 from gafcast.daemon.engine.grid import cadence
+from gafcast.daemon.engine.grid.marks import GAP, LATE, ON_TIME
 from gafcast.daemon.engine.grid.state import (
-    GAP,
     HELD,
-    LATE,
     PENDING,
     TAKEN_BACK,
     filled_with,
@@ -231,7 +230,7 @@ def _reset_clock(state: Record, kept: Floats, marks: Ints, newest: int) -> None:
     """The window keeps its samples, which did follow each other, and takes other times."""
     keep(state, np.int64(state.shown), kept, marks)
     for place in range(len(marks)):
-        marks[place] = min(marks[place], LATE - 1)  # they can no longer be told with true times
+        marks[place] = min(marks[place], ON_TIME)  # they can no longer be told with true times
     state.rewound |= newest < state.newest - state.step
     state.newest, state.pending = newest, 0
     state.backlog_end = newest if state.backlog_end else 0

@@ -9,15 +9,16 @@ from typing import TypeAlias
 
 import numpy as np
 
+from gafcast.daemon.engine.grid.marks import GAP, ON_TIME, pack
 from gafcast.models.runtime.arrays import Floats, Ints, Record, fields
 from gafcast.models.runtime.compiled import subroutine
+from gafcast.models.runtime.windows import copy
 
 Count: TypeAlias = int | np.int64  # of one type, or numba would compile a function for each
 
 PENDING = 20  # samples: an hour at 3 minutes, and the longest burst that is put back in order
 
-GAP, ON_TIME, LATE = 0, 1, 2  # a slot's mark. LATE lasts until the sample has been judged.
-HELD, TAKEN_BACK = 3, 4  # a pending sample that is not in the window: not yet, or no longer
+HELD, TAKEN_BACK = 3, 4  # marks of a pending sample that is not in the window: not yet, or no more
 
 SERIES = fields(
     step="i8",
@@ -64,18 +65,19 @@ def extend(values: Floats, marks: Ints, at: int, slots: int, filler: float, valu
 
 
 @subroutine
-def overlay(
-    state: Record, count: Count, kept: Floats, kept_marks: Ints, values: Floats, marks: Ints
-) -> None:
-    """The kept window with the first `count` pending samples. It may be written over itself."""
+def overlay(state: Record, count: Count, kept: Floats, values: Floats, marks: Ints) -> None:
+    """The kept window with the first `count` pending samples. `values` may be `kept` itself.
+
+    `marks` are the kept window's, and are written over.
+    """
     window, at, previous = len(kept), len(kept), kept[len(kept) - 1]
     for entry in range(count):
         at -= min(_advance(state, entry, window), window)
-    staying, staying_marks = kept[window - max(at, 0) :], kept_marks[window - max(at, 0) :]
-    for place in range(len(staying)):
-        values[place] = staying[place]
-    for place in range(len(staying)):
-        marks[place] = staying_marks[place]
+    copy(kept[window - max(at, 0) :], values)
+    if count:
+        staying = marks[window - max(at, 0) :]
+        for place in range(len(staying)):
+            marks[place] = staying[place]
     for entry in range(count):
         advance, value = _advance(state, entry, window), state.values[entry]
         filler = value if advance > window else previous
@@ -85,13 +87,10 @@ def overlay(
 
 
 @subroutine
-def store(values: Floats, marks: Ints, end: int, kept: Floats, kept_marks: Ints) -> None:
+def store(values: Floats, marks: Ints, end: int, kept: Floats, packed: Ints) -> None:
     """Keep the window that ends a buffer."""
-    latest, latest_marks = values[end - len(kept) : end], marks[end - len(kept) : end]
-    for place in range(len(kept)):
-        kept[place] = latest[place]
-    for place in range(len(kept)):
-        kept_marks[place] = latest_marks[place]
+    copy(values[end - len(kept) : end], kept)
+    pack(marks[end - len(kept) : end], packed)
 
 
 @subroutine
@@ -116,7 +115,7 @@ def _advance(state: Record, entry: int, window: int) -> int:
 def keep(state: Record, count: Count, kept: Floats, kept_marks: Ints) -> None:
     """Move the first `count` pending samples, which are in the window, into the kept one."""
     if count:
-        overlay(state, count, kept, kept_marks, kept, kept_marks)
+        overlay(state, count, kept, kept, kept_marks)
         state.kept_filled = filled_with(state, count, len(kept))
         state.kept_newest = state.times[count - 1]
         for entry in range(count, state.pending):

@@ -11,14 +11,20 @@ def migrate(saved: SavedState) -> None:
     _grid(saved)
     _silence(saved)
     _scores(saved)
+    saved.facts["engine"]["ratios"] = []
+    # A series with a past is not taken for a counter on the strength of one smooth morning.
+    evidence = np.ones(len(saved.arrays["grid.series"]), [("ever_fell", "?")])
+    saved.put("kinds.series", evidence=evidence)
 
 
 def _grid(saved: SavedState) -> None:
-    """The ring of measured slots now lies beside the window. No sample is pending."""
+    """The ring of measured slots becomes two bits a slot, oldest first. No sample is pending."""
     measured, heads = saved.arrays.pop("grid.measured"), saved.take("grid.series", "head")
     for head in np.unique(heads).tolist():
         measured[heads == head] = np.roll(measured[heads == head], -head - 1, axis=1)
-    saved.arrays["grid.marks"] = measured.view(np.uint8)
+    padded = np.pad(measured.view(np.uint8), ((0, 0), (0, -measured.shape[1] % 4)))
+    first, second, third, fourth = np.split(padded, 4, axis=1)
+    saved.arrays["grid.marks"] = first | second << 2 | third << 4 | fourth << 6
     saved.rename("grid.series", astray="off_phase")
     for rule_replaced in ("before_jump", "stranded"):
         saved.take("grid.series", rule_replaced)
