@@ -77,6 +77,7 @@ class Partition:
         fresh = self._fresh(records, dict(self.progress.sources))
         decoded = self._decode(fresh, most)
         series = self._numbering.of(decoded)
+        self.engine.max_series = self._services.room.limit(self.engine)
         passable = self.mover.passable(fresh, decoded, series)
         if passable < decoded.records:
             decoded = self._decode(fresh[:passable], most)
@@ -153,7 +154,6 @@ class Partition:
         with status.timed("engine"), self.shard.lock:
             if len(unknown := np.flatnonzero(series < 0)):
                 keys = [decoded.keys[rows.start + at] for at in unknown.tolist()]
-                engine.max_series = services.room.limit(engine)
                 if services.warm_start:
                     inherited = services.warm_start.warm(engine, keys, times[unknown].tolist())
                 series[unknown] = engine.admit(keys)

@@ -1,5 +1,6 @@
 """Where in some samples a partition should stop, and ask the others."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +12,16 @@ from gafcast.models.runtime.arrays import Bools, Ints
 
 LATEST_SAMPLES = 65  # whose median is the time that a partition has reached: one may be misdated
 GONE_SHARE = 0.4  # of the series: with half of them gone, the clock that times silences stands
-GONE_STEPS = 3
+GONE_STEPS = 3  # without a sample; after fewer, what a series sent elsewhere counts as late
+
+_NEVER = np.iinfo(np.int64).min
 
 
 class Doubt(NamedTuple):
     record: int  # its place among those decoded
     time: int
     wanted: list[SeriesKey]
+    through: int = 0  # the time of the last sample that is in doubt
 
 
 def time_reached(times: Ints) -> int:
@@ -25,23 +29,46 @@ def time_reached(times: Ints) -> int:
 
 
 def first_strangers(
-    decoded: Decoded, series: Ints, room: int, cleared: set[SeriesKey], step: int | None
+    engine: Engine,
+    decoded: Decoded,
+    series: Ints,
+    cleared: Mapping[SeriesKey, int],
+    all_at_once: bool,
 ) -> Doubt | None:
-    """The series that first come in one step, since later ones may still be at work elsewhere.
+    """The series that are new, or back after a gap in which they may have been elsewhere.
 
-    With no `step`, all that there is room for.
+    Only those of one step, since later ones may still be at work in another partition. `cleared`
+    says up to what time each has been asked for already.
     """
-    if series.min() >= 0:
+    rows = _arrivals(engine, decoded, series).tolist()
+    keys, times = decoded.keys if rows else [], decoded.time
+    rows = [row for row in rows if times[row] > cleared.get(keys[row], _NEVER)]
+    if not rows:
         return None
-    keys, times = decoded.keys, decoded.time
-    firsts = {keys[row]: row for row in np.flatnonzero(series < 0)[::-1].tolist()}
-    admitted = sorted(firsts.values())[: max(room, 0)]
-    rows = np.array([row for row in admitted if keys[row] not in cleared], np.int64)
-    if not len(rows):
-        return None
-    first = rows[0]
-    rows = rows[times[rows] <= times[first] + step // 2] if step else rows
-    return Doubt(int(decoded.record[first]), int(times[first]), [keys[row] for row in rows])
+    first = int(times[rows[0]])
+    through = int(times[rows].max()) if all_at_once else first + engine.default_step // 2
+    wanted = dict.fromkeys(keys[row] for row in rows if times[row] <= through)
+    return Doubt(int(decoded.record[rows[0]]), first, list(wanted), through)
+
+
+def _arrivals(engine: Engine, decoded: Decoded, series: Ints) -> Ints:
+    """The rows that begin a series for which there is room, or end a gap."""
+    view, times, gap = engine.view, decoded.time, GONE_STEPS * engine.default_step
+    unknown = np.flatnonzero(series < 0)
+    if not len(unknown) and (times - view.newest[series]).max() <= gap:
+        return unknown
+    new: dict[SeriesKey, int] = {}
+    series = series.copy()
+    series[unknown] = [
+        view.capacity + new.setdefault(decoded.keys[row], len(new)) for row in unknown
+    ]
+    order = np.argsort(series, kind="stable")
+    before = np.r_[view.newest, np.full(len(new), _NEVER)][series[order]]
+    later = np.flatnonzero(np.diff(series[order]) == 0) + 1
+    before[later] = times[order[later - 1]]
+    rows = np.sort(order[times[order] - gap > before])
+    room = max(engine.max_series - len(view), 0)
+    return np.compress(series[rows] < view.capacity + room, rows)
 
 
 def exodus(engine: Engine, decoded: Decoded, series: Ints, since: int) -> Doubt | None:

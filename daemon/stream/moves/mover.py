@@ -60,7 +60,7 @@ class Mover:
         self._doubt: doubts.Doubt | None = None  # with the series that are yet to be asked for
         self._doubt_at = 0  # its offset
         self._elsewhere: dict[int, list[SeriesKey]] = {}  # silent here, and heard there
-        self._cleared: set[SeriesKey] = set()  # asked for: those that did not come are new
+        self._cleared: dict[SeriesKey, int] = {}  # asked for, up to these times
         self._reached = self._engine.view.clock
         self._stops = self._stopped_at = 0
         self._silences_due = True  # a release or a rebuild may have left series here that moved
@@ -116,11 +116,10 @@ class Mover:
         """
         if self._repeating or not len(decoded) or self._progress.partitions == 1:
             return decoded.records
-        step = self._engine.default_step if self._stops < MOST_STOPS else None
-        room = self._services.room.limit(self._engine) - len(self._engine.view)
+        engine, hurried = self._engine, self._stops >= MOST_STOPS
         found = [
-            doubts.first_strangers(decoded, series, room, self._cleared, step),
-            doubts.exodus(self._engine, decoded, series, self._stopped_at) if step else None,
+            doubts.first_strangers(engine, decoded, series, self._cleared, hurried),
+            None if hurried else doubts.exodus(engine, decoded, series, self._stopped_at),
         ]
         doubt = min(filter(None, found), key=lambda doubt: doubt.record, default=None)
         if doubt is None:
@@ -132,9 +131,8 @@ class Mover:
 
     def took(self, times: Ints, drained: bool) -> None:
         self._reached = doubts.time_reached(times) if len(times) else self._reached
-        self._stops *= not drained
-        numbers = self._engine.view.numbers
-        self._cleared = set() if drained else {key for key in self._cleared if key not in numbers}
+        if drained:
+            self._stops, self._cleared = 0, {}
 
     def turn(self) -> None:
         """After the topic has been read, and after each step."""
@@ -158,7 +156,10 @@ class Mover:
             return False
         if self._elsewhere:
             to, keys = self._elsewhere.popitem()
-            self._release(keys[:MOST_KEYS], to, 0, None)
+            doubted = {(event.station, event.kpi) for event in self._progress.doubted}
+            keys = [key for key in keys if key in self._engine.view.numbers or key in doubted]
+            if keys:  # or they were asked for meanwhile
+                self._release(keys[:MOST_KEYS], to, 0, None)
             if keys[MOST_KEYS:]:
                 self._elsewhere[to] = keys[MOST_KEYS:]
         elif self._waiting:
@@ -173,10 +174,10 @@ class Mover:
             else:
                 self._publisher.confirm_silences()
         elif self._doubt:
-            _, when, wanted = self._doubt
+            _, when, wanted, through = self._doubt
             rest = wanted[MOST_KEYS:]
             self._doubt = self._doubt._replace(wanted=rest) if rest else None
-            self._cleared.update(wanted[:MOST_KEYS])
+            self._cleared |= dict.fromkeys(wanted[:MOST_KEYS], through)
             self._ask(self._doubt_at, when, wanted[:MOST_KEYS], {})
         else:
             return False

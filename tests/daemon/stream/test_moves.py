@@ -82,6 +82,18 @@ def test_another_partitioner_swaps_series_between_daemons_that_share_no_folder(
     assert "a producer has another partitioner" in caplog.text
 
 
+@pytest.mark.parametrize("running", [True, False])
+def test_series_that_leave_and_come_back_within_one_backlog_miss_nothing(new_topic, run, running):
+    topic = new_topic(2)
+    send(topic, BEFORE, lambda station: station % 2)
+    if running:
+        run(topic).drain().stop()
+    send(topic, AFTER[:50], lambda station: (station + (station < 3)) % 2)
+    send(topic, AFTER[50:], lambda station: station % 2)
+    run(topic).drain()
+    assert_undisturbed(topic)
+
+
 @pytest.mark.parametrize("lost", ["commits", "snapshots"])
 def test_moves_in_a_backlog_are_repeated_exactly(new_topic, run, state, monkeypatch, lost):
     topic = new_topic(2)
