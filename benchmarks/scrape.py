@@ -55,7 +55,7 @@ class LineAtATime:
         self._engine = engine
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        keys, card = self._engine.view.keys, self._engine._pipeline.scorecard
+        keys, card = self._engine.view.keys, self._engine.view
         table = metrics.series_table(card.latest[: len(keys)], card.scores[: len(keys)])
         for column in table.select(metrics.SERIES.values()):
             family = GaugeMetricFamily(column.name, "", labels=metrics.SERIES.labels)

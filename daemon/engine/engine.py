@@ -220,7 +220,14 @@ class Engine:
                     array[ours] = other[theirs]
         self._pipeline.scorecard.latest["series"][ours] = ours
         self._configure(ours)
-        return self._incidents.copy(source._incidents, map(self.view.key, ours.tolist()))
+        keys = list(map(self.view.key, ours.tolist()))
+        self._ratios.copy(source._ratios, keys)
+        return self._incidents.copy(source._incidents, keys)
+
+    def related(self, keys: Iterable[SeriesKey]) -> list[SeriesKey]:
+        """Its series that share a ratio with any of these, and so should be copied with them."""
+        found = dict.fromkeys(other for key in keys for other in self._ratios.related(key))
+        return [key for key in found if key in self._registry.numbers]
 
     def reset_silence(self, series: Ints) -> None:
         """Forget how these series have been arriving, and any `silent` incident, with no event."""

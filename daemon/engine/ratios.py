@@ -3,7 +3,7 @@
 They are made from what the pipeline gave for those two, so a counter is already its increase.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -34,6 +34,7 @@ class Ratios:
         for ratio in ratios:
             for side, kpi in enumerate((ratio.numerator, ratio.denominator)):
                 self._roles.setdefault(kpi, []).append((ratio.kpi, side))
+        self._operands: dict[str, dict[str, None]] = {name: {} for name in self.names}  # as spelled
         self._is_operand = np.zeros(0, np.bool_)  # by series
         self._waiting: dict[_Side, dict[int, float]] = {}  # values by time, oldest first
 
@@ -41,12 +42,27 @@ class Ratios:
         if self._roles:
             missing = len(self._registry.keys) - len(self._is_operand)
             self._is_operand = np.pad(self._is_operand, (0, 2 * max(missing, 0)))
-            kpis = (self._registry[number][1].casefold() for number in series.tolist())
-            self._is_operand[series] = [kpi in self._roles for kpi in kpis]
+            kpis = [self._registry[number][1] for number in series.tolist()]
+            self._is_operand[series] = [kpi.casefold() in self._roles for kpi in kpis]
+            for kpi in dict.fromkeys(kpis):
+                for name, _ in self._roles.get(kpi.casefold(), ()):
+                    self._operands[name][kpi] = None
 
     def forget(self, key: SeriesKey) -> None:
         for name, side in self._roles.get(key[1].casefold(), ()):
             self._waiting.pop((key[0], name, side), None)
+
+    def related(self, key: SeriesKey) -> list[SeriesKey]:
+        """The ratios that have this series as an operand, and their operands."""
+        names = [name for name, _ in self._roles.get(key[1].casefold(), ())]
+        return [(key[0], kpi) for name in names for kpi in (name, *self._operands[name])]
+
+    def copy(self, source: "Ratios", keys: Iterable[SeriesKey]) -> None:
+        """These operands' samples that still wait for the other side's."""
+        for station, kpi in keys if source._waiting else ():
+            for name, side in self._roles.get(kpi.casefold(), ()):
+                if waiting := source._waiting.get((station, name, side)):
+                    self._waiting[station, name, side] = dict(waiting)
 
     def derive(self, samples: Samples, steps: Ints) -> Derived:
         """A ratio comes when the second of its operands does. `steps` are by series."""

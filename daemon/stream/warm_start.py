@@ -78,6 +78,10 @@ class WarmStart:
                 firsts.setdefault(key, time)
         if not firsts:
             return []
+        for key, time in list(firsts.items()):
+            for other in self.engine.related([key]):
+                if other not in engine.view.numbers:
+                    firsts.setdefault(other, time)
         new = list(firsts)
         ours = engine.admit(new)
         theirs = np.array([self.engine.view.numbers.get(key, -1) for key in new])

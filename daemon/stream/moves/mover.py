@@ -226,6 +226,7 @@ class Mover:
     def _release(
         self, keys: list[SeriesKey], to: int, wanted_at: int, heard_at: int | None
     ) -> None:
+        keys = list(dict.fromkeys(keys + self._engine.related(keys)))
         self._journal.release(keys, to, wanted_at, heard_at)
         progress = self._progress
         progress.see(self._services.topic_watcher.look(), self._number)

@@ -33,6 +33,7 @@ def test_the_file_holds_what_scrapes_at_the_time_would_have(path, monkeypatch):
     monkeypatch.setattr(openmetrics, "PIECE_ROWS", 100)
     file = OpenMetricsFile(path, ServingSettings(public_url="http://page"))
     monitor = monitor_with()
+    monitor.attach_problems([])
     rig, scrapes = Rig(file, monitor), {}
     for steps, dark in ((1, ""), (130, ""), (6, "A"), (20, "")):
         rig.run(FLEET, steps, dark)

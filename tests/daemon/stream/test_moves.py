@@ -3,6 +3,7 @@
 import shutil
 from types import SimpleNamespace
 
+import polars as pl
 import pytest
 from confluent_kafka.admin import NewPartitions
 
@@ -154,6 +155,21 @@ def test_a_copy_left_behind_is_dropped_without_an_alarm(new_topic, run, monkeypa
     topic.send(fleet(STATIONS[1:], range(60, 90)), partition=0)
     assert daemon.drain().metric("gafcast_moved_series_total") == 1
     assert [event for event in topic.read("events") if event["kind"] == "silent"] == []
+
+
+@pytest.mark.parametrize("source", ["another partition", "history"])
+def test_a_derived_kpi_comes_with_its_operands(new_topic, run, tmp_path, source):
+    topic, options = new_topic(2), {"derive": "share=up/down", "window": 16}
+    sent = [each | {"kpi": kpi} for each in fleet("A", 30) for kpi in ("up", "down")]
+    if source == "history":  # it ends between the two operands of one slot
+        pl.DataFrame(sent[:41]).write_parquet(path := tmp_path / "history.parquet")
+        options["history"] = path
+    else:
+        topic.send(sent[:41], partition=0)
+    topic.send(sent[41:], partition=1)
+    run(topic, **options).drain()
+    shares = [each for each in distinct(topic.read("forecasts")) if each["kpi"] == "share"]
+    assert [each["status"] for each in shares][20 * (source != "history") :] == ["ready"] * 10
 
 
 def test_pieces_are_joined_once_however_they_are_mixed_and_repeated(monkeypatch):
