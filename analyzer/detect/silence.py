@@ -147,8 +147,6 @@ def _listen(
             # One silence is a fault. A second as long is how this series is delivered.
             state.normal_gap = max(state.normal_gap, min(state.waited, state.last_silence))
             state.last_silence, state.waited, state.newest = state.waited, 0, end
-        if time[row] == clock.time and state.waited <= step:
-            state.waited = 0  # it is in the clock's own slot, so its place in the round is no gap
         if state.turn == clock.turn and state.station != deliveries[clock.last].station:
             clock.turn = (clock.turn + 1) % 2**16
             if state.turns == TURNS and state.newest >= clock.due:
@@ -206,14 +204,16 @@ def _check(deliveries: Records, clock: Record, times: Ints, found: list[_Found])
             # When a whole feed resumes the clock leaps, with half of the series still to come.
             state.waited += min(moved, gap + state.step)
             if state.heard:
-                state.normal_gap = max(state.normal_gap * fading, state.waited)
+                # Two steps may be only where the checks fell, which differs between partitions.
+                waited = state.waited if state.waited > 2 * state.step else state.step
+                state.normal_gap = max(state.normal_gap * fading, waited)
                 state.last_silence *= fading
                 state.age = min(state.age + state.waited, LEARNING_TIME)
                 state.rounds = min(state.rounds + 1, ESTABLISHED)
                 state.heard, state.waited = False, 0
                 state.wrong_clock = abs(state.newest - median) > max(LEAD, LEAD_GAPS * gap)
             elif state.repeated and state.waited >= _patience(state):
-                _open(state, series, state.newest + state.waited, found)
+                _open(state, series, state.newest + _whole_steps(state), found)
 
 
 @subroutine
