@@ -27,6 +27,7 @@ NO_SIGN = np.iinfo(
 ).min  # in place of a time: a stale or repeated sample is no sign of life
 
 SPARE_STEPS = 3  # allowed on top of twice the longest normal gap, for jitter and a lost sample
+CHECK_JITTER = 3  # steps of a gap may be only where the checks fell, which differs by partition
 GAP_MEMORY = WEEK  # a gap that comes every night is remembered, a stray one fades
 LEARNING_TIME = 90 * MINUTE  # of deliveries, before which a series' own rhythm is unknown
 FIRST_GAP = 30 * MINUTE  # assumed until then: it leaves room for a collector's hourly bursts
@@ -204,8 +205,7 @@ def _check(deliveries: Records, clock: Record, times: Ints, found: list[_Found])
             # When a whole feed resumes the clock leaps, with half of the series still to come.
             state.waited += min(moved, gap + state.step)
             if state.heard:
-                # Two steps may be only where the checks fell, which differs between partitions.
-                waited = state.waited if state.waited > 2 * state.step else state.step
+                waited = state.waited if state.waited > CHECK_JITTER * state.step else state.step
                 state.normal_gap = max(state.normal_gap * fading, waited)
                 state.last_silence *= fading
                 state.age = min(state.age + state.waited, LEARNING_TIME)

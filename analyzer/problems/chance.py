@@ -1,6 +1,7 @@
 """How often this network's stations have an onset with no shared cause."""
 
 from math import exp
+from typing import Self
 
 import msgspec
 
@@ -9,26 +10,32 @@ from gafcast.analyzer.problems.scope import Chance
 
 
 class OnsetRate(msgspec.Struct):
-    """Of one nature. The counts fade."""
+    """Of one nature. Old onsets fade."""
 
     slot: int  # of the latest onset
-    slots: float = 0.0
-    weak: float = 0.0  # onsets for each station
-    strong: float = 0.0
+    weak: float  # onsets in a slot, for each station
+    strong: float
+    slots: float  # that those are means over
 
-    def count(self, slot: int, step: int, weak: int, strong: int, stations: int) -> None:
-        memory = max(tuning.RATE_MEMORY / step, 50)  # slots
+    @classmethod
+    def guess(cls, slot: int, step: int, kpis: float) -> Self:
+        weak, strong = kpis * step / tuning.WEAK_EVERY, step / tuning.STRONG_EVERY
+        return cls(slot, weak, strong, _memory(step) * tuning.GUESS_WEIGHT)
+
+    def count(self, slot: int, step: int, weak: float, strong: float) -> None:
+        """The shares of the stations that had an onset in this slot."""
+        memory = _memory(step)
         kept = exp((self.slot - slot) / memory)
-        self.slot, self.slots = slot, self.slots * kept + memory * (1 - kept)
-        self.weak = self.weak * kept + min(weak / stations, tuning.MOST_BY_CHANCE)
-        self.strong = self.strong * kept + min(strong / stations, tuning.MOST_BY_CHANCE)
+        past = self.slots * kept
+        self.slot, self.slots = slot, past + memory * (1 - kept)
+        self.weak = (self.weak * past + min(weak, tuning.MOST_BY_CHANCE)) / self.slots
+        self.strong = (self.strong * past + min(strong, tuning.MOST_BY_CHANCE)) / self.slots
 
-    def chance(self, step: int, together: int, stations: int, series: int) -> Chance:
-        def within(onsets: float, every: float) -> float:
-            seen = onsets * stations + tuning.PRIOR_ONSETS
-            watched = self.slots * step * stations + tuning.PRIOR_ONSETS * every
-            return min(max(seen / watched, 1 / (10 * every)) * together, 0.5)
+    def chance(self, step: int, together: int) -> Chance:
+        strong = max(self.strong / step, 1 / tuning.STRONG_EVERY) * together
+        weak = max(self.weak / step * together, strong)
+        return Chance(min(weak, 0.5), min(strong, 0.5))
 
-        strong = within(self.strong, tuning.STRONG_EVERY)
-        weak = within(self.weak, tuning.WEAK_EVERY * stations / max(series, 1))
-        return Chance(max(weak, strong), strong)
+
+def _memory(step: int) -> float:
+    return max(tuning.RATE_MEMORY / step, tuning.RATE_SLOTS)

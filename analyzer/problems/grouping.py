@@ -230,7 +230,9 @@ class Grouping:
     def _group_nature(self, nature: Nature, fresh: list[Case]) -> None:
         topology, cases, together = self._topology, self.book.cases, self._together
         stations = max(topology.sizes[NETWORK], 1)
-        rate = self._memory.rates.get(nature) or OnsetRate(self._slot)
+        rate = self._memory.rates.get(nature) or OnsetRate.guess(
+            self._slot, self._step, topology.series / stations
+        )
         strong = sum([bool(case.strong) for case in fresh])
         for wave in _waves(fresh, together) if len(self._young) > 1 else ():
             first, last = wave[0].onset, wave[-1].onset
@@ -243,10 +245,10 @@ class Grouping:
                 ]
                 if len(near) < 2:
                     break
-                chance = rate.chance(self._step, together, stations, topology.series)
+                chance = rate.chance(self._step, together)
                 joint = Scopes(topology, self.book.down, chance).joint(near, wave)
                 wave = [self._merge(parts) for parts in joint]
-        rate.count(self._slot, self._step, len(fresh) - strong, strong, stations)
+        rate.count(self._slot, self._step, (len(fresh) - strong) / stations, strong / stations)
         self._memory.rates[nature] = rate
 
     def _merge(self, parts: Sequence[Case]) -> Case:

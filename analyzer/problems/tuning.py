@@ -18,8 +18,8 @@ STRONG_SHARE = 1 / 3  # of the expected level left, or less: noise seldom does t
 # Onsets to expect by chance, until the network has shown its own rate.
 WEAK_EVERY = WEEK // 2  # at each series: the default --warnings-per-week, in one direction
 STRONG_EVERY = 30 * DAY  # at each station
-PRIOR_ONSETS = 3  # that those guesses are worth
-RATE_MEMORY = 2 * DAY
+RATE_MEMORY, RATE_SLOTS = 2 * DAY, 50  # both
+GUESS_WEIGHT = 0.25  # of that memory, so that a storm in the first hours is not taken for the rate
 MOST_BY_CHANCE = 0.2  # of the stations in one slot; more is a storm, and must not raise the rate
 
 # ---- Which stations are one problem. Any of these lets a group be considered. ----
