@@ -59,6 +59,7 @@ class Case(msgspec.Struct, gc=False):
     neighbours: set[str] = set()  # stations that took its traffic
     kpis: set[str] = set()
     kinds: set[Kind] = set()
+    sleeping: bool = False  # its traffic has been asleep while its users stayed
     worst: str = ""  # what was seen at its widest, for the summary of its end
     highest: Severity | None = None  # that it has been published with
     held_until: int = 0  # slot; nothing else holds it open

@@ -298,7 +298,7 @@ class Grouping:
     def _join_station(self, case: Case) -> None:
         """Someone is looking at this station already. Only what may page is told apart."""
         book, (station,) = self.book, case.causes
-        if case.highest or case.nature == "drift":
+        if case.highest:
             return
         incidents = [book.incidents[name] for name in case.causes[station]]
         grave = bool(case.paging) or any(i.strong and is_main(i.event) for i in incidents)

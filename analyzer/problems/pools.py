@@ -40,13 +40,18 @@ _OUTLIER = 4  # mean absolute changes that one sample may add to the noise
 _FLOOR = 0.02  # of the usual level: a logarithm needs one
 
 
+def margin_for(warnings_per_week: float) -> float:
+    """Noises to add to the limits, for a user who wants fewer warnings than the default."""
+    return tuning.POOL_MARGIN * min(max(log(tuning.DEFAULT_WARNINGS / warnings_per_week), 0), 3)
+
+
 @subroutine
 def own_level(pool: Record) -> float:
     return log(max(pool.weighted / (pool.weight * RATIO_UNITS), _FLOOR))
 
 
 @subroutine
-def judge(pool: Record, network: Record, slot: int, step: int) -> int:
+def judge(pool: Record, network: Record, slot: int, step: int, margin: float) -> int:
     """Take this slot's sums. The caller confirms a new loss, by setting `opened`."""
     own = level = own_level(pool)
     relative = network.count - pool.count >= max(tuning.POOL_STATIONS, pool.count // 4)
@@ -67,7 +72,7 @@ def judge(pool: Record, network: Record, slot: int, step: int) -> int:
     pool.own += tuning.POOL_RATE / 3 * (own - pool.own)
     if pool.opened:
         return _follow(pool, slot, step)
-    limit = tuning.POOL_LIMIT if relative else tuning.NETWORK_LIMIT
+    limit = margin + (tuning.POOL_LIMIT if relative else tuning.NETWORK_LIMIT)
     length = _test(pool, limit, elapsed)
     return length if fell else NOTHING
 

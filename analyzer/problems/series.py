@@ -57,13 +57,14 @@ class Tables(NamedTuple):
     memberships: Ints  # [series, labels]: its pools, or 0; the network's comes first
     pools: Records  # the first is a spare, which stands for none
     partitions: Records
+    margin: float  # of the pools' limits
 
 
 PoolKey: TypeAlias = tuple[Group, str]  # and the KPI
 
 
 class AllSeries:
-    def __init__(self, inventory: Inventory, step: int) -> None:
+    def __init__(self, inventory: Inventory, step: int, warnings_per_week: float) -> None:
         self._step = step
         self.stations: list[str] = []
         self.kpis: list[str] = []
@@ -75,6 +76,7 @@ class AllSeries:
             np.zeros((0, 1), np.int32),
             np.zeros(1, POOL),
             np.zeros(0, PARTITION),
+            float(pools.margin_for(warnings_per_week)),
         )
         self.use_inventory(inventory)
 
@@ -266,7 +268,7 @@ def _judge_pools(
     for number in touched:
         pool = tables.pools[number]
         if pool.count >= tuning.POOL_STATIONS:
-            verdict = pools.judge(pool, tables.pools[pool.network], slot, step)
+            verdict = pools.judge(pool, tables.pools[pool.network], slot, step, tables.margin)
             if verdict != pools.NOTHING:
                 count = _note(found, count, slot, Found.LOSS, number)
                 found[count - 1].size, found[count - 1].share = verdict, 1 - exp(-pool.loss)

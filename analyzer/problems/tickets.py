@@ -57,8 +57,9 @@ def describe(book: Book, case: Case, time: int, state: State = "update") -> Prob
     if case.active == len(case.causes) and (case.paging or case.highest != "critical"):
         case.worst = seen
     sentences = [f": {seen}", *_context(book, case)]
-    sleeping = any(incident.asleep for incident in incidents) and _users_stay(book, case)
-    return _update(book, case, state, time, " ".join(sentences), sleeping)
+    if case.sleeping or any(incident.asleep for incident in incidents):
+        case.sleeping = _users_stay(book, case)
+    return _update(book, case, state, time, " ".join(sentences))
 
 
 def mergers(book: Book, time: int) -> list[ProblemUpdate]:
@@ -81,7 +82,6 @@ def _update(
     state: State,
     time: int,
     rest: str,
-    sleeping: bool = False,
     into: str | None = None,
 ) -> ProblemUpdate:
     if case.lone:
@@ -92,7 +92,9 @@ def _update(
         scope, of = dict([group] if group != NETWORK else []), book.topology.sizes[group]
         place = f"in {' '.join(group)}" if scope else "across the network"
     title = next((word for kind, word in _TITLES.items() if kind in case.kinds), None)
-    title = "Sleeping cell" if sleeping else title or min(case.kinds).capitalize()
+    title = (
+        "Sleeping cell" if case.sleeping and case.lone else title or min(case.kinds).capitalize()
+    )
     since = _EPOCH + timedelta(milliseconds=case.since)
     when = since.isoformat(" ")[:19].removesuffix(":00")
     closed = state == "close"
@@ -175,14 +177,15 @@ def _context(book: Book, case: Case) -> Iterator[str]:
         yield "They stopped together, so check their collector or its link first."
     if case.neighbours:
         yield f"Traffic rose nearby, at {_listed(sorted(case.neighbours))}."
-    if case.nature != "silence" and (normal := _normal(book, case)):
+    if case.nature in ("loss", "surge") and (normal := _normal(book, case)):
         yield f"Still normal: {_listed(_by_role(normal))}."
 
 
 def _normal(book: Book, case: Case) -> set[str]:
     kpis = book.topology.kpis
+    own = (effect for effect in case.effects.values() if effect.station in case.causes)
     had = set(chain.from_iterable(kpis.get(station, ()) for station in case.causes))
-    return had - case.kpis - {e.kpi for e in case.effects.values() if e.severity != "info"}
+    return had - case.kpis - {e.kpi for e in own if e.severity != "info"}
 
 
 def _users_stay(book: Book, case: Case) -> bool:

@@ -55,6 +55,8 @@ POOL_LIMIT, NETWORK_LIMIT = (
     4.2,
     3.8,
 )  # noises; there are many areas, and one network
+DEFAULT_WARNINGS = 3.0  # a week: the --warnings-per-week that those limits go with
+POOL_MARGIN = 0.6  # noises more, for each factor of e fewer
 POOL_LEAST_LOSS = 0.12  # less is not worth a ticket, however steady the area
 POOL_CRITICAL_LOSS = 0.6  # of the traffic
 POOL_CALM = 3  # samples in a row with under half of the loss, which end it

@@ -16,7 +16,7 @@ class LocalNetwork:
         steps = np.sort(view.steps[view.steps > 0])
         step = int(steps[(len(steps) - 1) // 2])
         self._digester = Digester(engine, step, restate=False)
-        self._stage = NetworkStage(step, view.inventory)
+        self._stage = NetworkStage(step, view.inventory, None, engine.settings.warnings_per_week)
         self.finish = self._stage.finish
 
     def step(self, samples: Samples, output: Output) -> NetworkOutput:

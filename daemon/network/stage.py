@@ -48,11 +48,18 @@ class NetworkStage:
     """A slot is judged once, when every partition has passed it, so neither the cut into digests
     nor their order matters. Series that stop for `evict_after` are forgotten."""
 
-    def __init__(self, step: int, inventory: Inventory, evict_after: int | None = None) -> None:
+    def __init__(
+        self,
+        step: int,
+        inventory: Inventory,
+        evict_after: int | None = None,
+        warnings_per_week: float = tuning.DEFAULT_WARNINGS,
+    ) -> None:
         self._step, self._evict_after = step, evict_after
         self._at = _Position()
         self._backlog = Backlog(step)
-        self._series, self._topology = AllSeries(inventory, step), Topology(inventory)
+        self._series = AllSeries(inventory, step, warnings_per_week)
+        self._topology = Topology(inventory)
         self._grouping = Grouping(self._topology, step)
         self._drift, self._incidents = FleetDrift(), Incidents()
         self._incidents.inventory = inventory

@@ -15,8 +15,8 @@ def inventory_of(stations: int) -> Inventory:
     hubs = -(-stations // HUB)
     return {
         station_name(index): {
-            "site": f"site-{index // SITE + 1}",
-            "hub": f"hub-{index // HUB + 1}",
+            "site": f"S{index // SITE + 1}",
+            "hub": f"H{index // HUB + 1}",
             "region": REGIONS[index // HUB * len(REGIONS) // hubs],
         }
         for index in range(stations)

@@ -122,7 +122,7 @@ class NetworkJob(Job):
         """With the offset that it has reached, and the one to read from."""
         settings = self._services.settings
         step, evict_after = milliseconds(settings.step), milliseconds(settings.evict_after)
-        stage = NetworkStage(step, self._inventory, evict_after)
+        stage = NetworkStage(step, self._inventory, evict_after, settings.warnings_per_week)
         stage.mute(self._windows)
         if snapshot is None:
             return stage, 0, 0

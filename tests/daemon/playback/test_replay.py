@@ -209,7 +209,7 @@ def test_the_demo_flags_every_kind_of_incident(tmp_path):
     kinds = set(pl.read_ndjson(tmp_path / "events.jsonl", schema={"kind": pl.String})["kind"])
     assert kinds == {"outage", "drop", "surge", "silent", "shift", "drift"}
     assert "Outage at SIM-" in printed
-    assert "critical  Outage in hub hub-3" in printed
+    assert "critical  Outage in hub H3" in printed
     assert "critical  Sleeping cell at SIM-0020" in printed
     assert "For the live page, run: gafcast replay" in printed
 
