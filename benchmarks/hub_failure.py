@@ -1,8 +1,8 @@
 """A hub of 300 cells and one other cell fail together. Who is paged, and what does a kill change?
 
-Two daemons, Prometheus and Alertmanager run with the shipped rules and routes, and every receiver is
-a webhook. The daemon with the network stage is killed while the problems are opening. It waits for
-the alerts in real time, and takes about ten minutes.
+Two daemons, Prometheus and Alertmanager run with the shipped rules and routes, and every receiver
+is a webhook. The daemon with the network stage is killed while the problems are opening. It waits
+for the alerts in real time, and takes about ten minutes.
 
 python -m benchmarks.hub_failure [--cells 60000]
 """

@@ -305,7 +305,7 @@ class Grouping:
         for other in book.cases_at(station):
             if (
                 other is case
-                or other.nature == "drift"
+                or (other.nature == "drift") != (case.nature == "drift")
                 or not (other.causes[station] or other.lone)
             ):
                 continue

@@ -7,7 +7,7 @@ from typing import Any
 from rich.table import Table
 
 from gafcast.analyzer.detect.notices import Severity
-from gafcast.analyzer.problems.records import ProblemUpdate, Scope
+from gafcast.analyzer.problems.records import ProblemUpdate
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.observer import Observer
 from gafcast.daemon.process.terminal import out, printable
@@ -19,19 +19,20 @@ _STYLES = {"critical": "bold red", "warning": "yellow", "info": "dim"}
 
 
 class ProblemPrinter(Observer):
-    """A line when a problem opens, and when it becomes critical or wider."""
+    """A line when a problem opens, and when it becomes critical, wider or of another kind."""
 
     def __init__(self) -> None:
-        self._shown: dict[str, tuple[Severity, Scope]] = {}
+        self._shown: dict[str, tuple[Severity, str]] = {}
 
     def observe_problems(self, updates: Sequence[ProblemUpdate], events: Sequence[Event]) -> None:
         for problem, _ in updates:
-            severity, scope = self._shown.pop(problem.id, ("info", {}))
+            severity, shown = self._shown.pop(problem.id, ("info", ""))
             if problem.state == "close":
                 continue
+            title = problem.summary.partition(" since ")[0]
             graver = problem.severity != severity != "critical"
-            self._shown[problem.id] = problem.severity if graver else severity, problem.scope
-            if graver or problem.scope != scope:
+            self._shown[problem.id] = problem.severity if graver else severity, title
+            if graver or title != shown:
                 headline = ". ".join(printable(problem.summary).split(". ")[:2]).removesuffix(".")
                 line = f"{problem.time:%Y-%m-%d %H:%M}  {problem.severity:<8}  {headline}"
                 out.print(line, style=_STYLES[problem.severity], soft_wrap=True)

@@ -34,9 +34,11 @@ from gafcast.daemon.stream.topic_watcher import TopicWatcher
 from gafcast.daemon.stream.topics import DIGESTS, MOVES, ordered_topics, output_topics
 from gafcast.daemon.stream.warm_start import WarmStart
 from gafcast.daemon.web.server import serve
+from gafcast.models.runtime.durations import DAY
 
 log = logging.getLogger(__name__)
 
+DIGESTS_KEPT = 3 * DAY  # enough for a network stage with no snapshot to learn its pools again
 MOVES_BYTES = 16 << 30  # kept: a million series may move at once, but not fill a broker's disk
 
 
@@ -125,7 +127,9 @@ def _prepare(settings: RunSettings, cluster: Cluster) -> tuple[TopicView, TopicV
     created += cluster.create(
         [f"{settings.topic}.{MOVES}"], 1, {"retention.bytes": str(MOVES_BYTES)}
     )
-    created += cluster.create(ordered_topics(settings.topic), 1)
+    created += cluster.create(
+        [f"{settings.topic}.{DIGESTS}"], 1, {"retention.ms": str(DIGESTS_KEPT)}
+    )
     keyed = view
     if settings.rekey:
         # Its records keep their timestamps, and a lost snapshot is rebuilt from them.
