@@ -18,6 +18,7 @@ ROW = fields(
     ratio="u1",  # the sample over `usual`, in RATIO_UNITS; or UNKNOWN
     patience="u1",  # slots without a sample, after which the series is silent
 )
+LAST_SLOT = 2**32 - 2
 RATIO_UNITS, WEIGHT_UNITS = 64, 16
 UNKNOWN = 254  # it is new, asleep, muted, missing, or no volume
 SIGN_OF_LIFE = 255  # it came too late to be judged in its own slot

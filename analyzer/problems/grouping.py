@@ -44,7 +44,7 @@ class Grouping:
     ) -> list[ProblemUpdate]:
         """One slot. Within an incident, events are in order."""
         book, self._slot, time = self.book, slot, slot * self._step
-        updates, closes = self._release(slot) if self._held else [], {}
+        updates, closes = self._release(slot) if self._held or book.wide else [], {}
         for event in events:
             time = max(time, min(event.time, (slot + 1) * self._step - 1))
             if event.state == "close":
@@ -151,7 +151,7 @@ class Grouping:
         book.add_cause(case, incident)
         self._renew(case, nature, onset)
         for slight in self._slight.get(event.station, ()) if nature != "drift" else ():
-            if slight.case is None:
+            if slight.case is None and slight.event.time >= onset - self._step:
                 book.add_effect(case, slight)
 
     def _renew(self, case: Case, nature: Nature | None, onset: int) -> None:
@@ -197,15 +197,24 @@ class Grouping:
                     del self.book.changed[case.id]
 
     def _release(self, slot: int) -> list[ProblemUpdate]:
-        """Close the held problems whose time ran out before this slot."""
+        """Close the problems whose time ran out before this slot."""
         book, updates = self.book, []
-        due = [case for case in self._held.values() if case.held_until < slot]
-        for case in sorted(due, key=lambda case: (case.held_until, case.id)):
-            time, case.held_until = case.held_until * self._step, 0
-            del self._held[case.id]
+        due = [(case.held_until, case) for case in self._held.values() if case.held_until < slot]
+        for case in book.wide.values():
+            # A pool that is muted or silent is not judged, and would never end its loss.
+            if case.losses and (last := self._settles(case)) < slot:
+                case.losses, case.ending = [], "new_normal"
+                due.append((last, case))
+        for last, case in sorted(due, key=lambda one: (one[0], one[1].id)):
+            case.held_until = 0
+            self._held.pop(case.id, None)
             if case.id in book.cases and not (case.active or case.losses):
-                updates.append(tickets.publish(book, case, time))
+                updates.append(tickets.publish(book, case, last * self._step))
         return updates
+
+    def _settles(self, case: Case) -> int:
+        since = max(loss.since for loss in case.losses)
+        return (since + tuning.POOL_SETTLES) // self._step + tuning.POOL_SAMPLES + 1
 
     # ---- Across stations ----
 

@@ -7,6 +7,7 @@ import numpy as np
 from gafcast.analyzer.problems import tuning
 from gafcast.analyzer.problems.cases import FLEET
 from gafcast.analyzer.problems.digest import (
+    LAST_SLOT,
     RATIO_UNITS,
     ROW,
     UNKNOWN,
@@ -19,8 +20,6 @@ from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.samples import Samples, SampleStatus, as_time
 from gafcast.models.runtime.arrays import Bools, Ints, Records
 from gafcast.models.runtime.compiled import compiled
-
-_LAST_SLOT = 2**32 - 2
 
 
 class Digester:
@@ -82,7 +81,7 @@ class Digester:
         if len(missing):
             rest = rows[len(records) :]
             rest["series"], rest["ratio"] = samples.series[missing], UNKNOWN
-            rest["slot"] = (samples.time[missing] // self._step).clip(1, _LAST_SLOT)
+            rest["slot"] = (samples.time[missing] // self._step).clip(1, LAST_SLOT)
         if self._period:  # only a partition of several can stop while the network goes on
             rows["patience"] = (-(-view.patience(rows["series"]) // self._step)).clip(0, 255)
         return rows
@@ -112,7 +111,7 @@ def _fill(records: Records, muted: Bools, step: int, rows: Records) -> None:
         record, row = records[at], rows[at]
         if record.time - record.step != time:  # a division costs more than all the rest
             time = record.time - record.step
-            slot = min(max(time // step, 1), _LAST_SLOT)
+            slot = min(max(time // step, 1), LAST_SLOT)
         row.series, row.slot, row.ratio = record.series, slot, UNKNOWN
         usual = record.usual
         if usual > 0 and record.observed >= 0 and np.isfinite(record.residual) and not muted[at]:

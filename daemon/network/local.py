@@ -14,7 +14,7 @@ class LocalNetwork:
     def __init__(self, engine: Engine) -> None:
         view = engine.view
         steps = np.sort(view.steps[view.steps > 0])
-        step = int(steps[(len(steps) - 1) // 2])
+        step = max(int(steps[(len(steps) - 1) // 2]), 1000)  # slots of less would overflow
         self._digester = Digester(engine, step, restate=False)
         self._stage = NetworkStage(step, view.inventory, None, engine.settings.warnings_per_week)
         self.finish = self._stage.finish

@@ -16,7 +16,7 @@ from gafcast.analyzer.detect.silence import silence_notice
 from gafcast.analyzer.problems import tickets, tuning
 from gafcast.analyzer.problems.backlog import Backlog
 from gafcast.analyzer.problems.clocks import Clocks
-from gafcast.analyzer.problems.digest import Digest, IncidentEvent
+from gafcast.analyzer.problems.digest import LAST_SLOT, Digest, IncidentEvent
 from gafcast.analyzer.problems.grouping import Grouping
 from gafcast.analyzer.problems.records import Inventory, Problem, ProblemUpdate
 from gafcast.analyzer.problems.series import AllSeries, Found
@@ -152,7 +152,8 @@ class NetworkStage:
         if until > at.judged:
             tables = self._series.tables
             for number in at.clocks.partitions:
-                tables.partitions["known"][number] = at.clocks.known(number) // self._step
+                known = min(at.clocks.known(number) // self._step, LAST_SLOT)
+                tables.partitions["known"][number] = known
             rows, events = self._backlog.take(until, at.judged + 1)
             found = defaultdict(list)
             for finding in self._series.scan(rows):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from gafcast.analyzer.problems.cases import PooledLoss
 from gafcast.analyzer.problems.digest import IncidentEvent
 from gafcast.analyzer.problems.grouping import Grouping
 from gafcast.analyzer.problems.kpis import role_of
@@ -192,6 +193,18 @@ def test_minor_counters_that_come_and_go_are_one_ticket():
     desk.tell(99)
     assert [problem.state for problem in desk.told] == ["open", "update", "close"]
     assert desk.told[-1].time.timestamp() * 1000 == START + 17 * STEP
+
+
+def test_a_pooled_loss_ends_though_its_pool_is_never_judged_again():
+    desk, loss = Desk(), PooledLoss(("hub", "H1"), "downlink", START, 0.25, 1e9, 12)
+    ((opened, _),) = desk.grouping.judge(FIRST + 2, [], losses=[loss])
+    assert not desk.tell(400)
+    ((closed, _),) = desk.tell(5000)
+    assert (closed.id, closed.reason, (closed.time - opened.time).days) == (
+        opened.id,
+        "new_normal",
+        1,
+    )
 
 
 def test_roles_are_read_from_vendors_names():
