@@ -85,6 +85,7 @@ class Scopes:
         mostly = (
             len(parts) >= tuning.FEW_STATIONS
             and stations > tuning.MOSTLY * size
+            and (strong or stations > len(parts))  # a large network has such sites by chance
             and max(part.stations for part in parts) <= stations / 2
         )
         if mostly or (

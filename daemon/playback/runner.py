@@ -23,7 +23,8 @@ class Runner:
         self.shard, self.observers = Shard(0, engine), Observers(observers)
         self.statuses = np.zeros(len(SampleStatus), np.int64)  # samples so far, of each
         self.opened: Counter[str] = Counter()  # incidents so far, by kind
-        self.problems: dict[str, Severity] = {}  # so far, by id, at their highest
+        self._ended: Counter[Severity] = Counter()  # problems, at their highest
+        self._open: dict[str, Severity] = {}
         self._cadence = Cadence(engine.default_step) if engine.settings.step else None
         self._network: LocalNetwork | None = None
         self.observers.use_inventory(engine.view.inventory)
@@ -60,13 +61,17 @@ class Runner:
         if self._network:
             self._tell(self._network.finish())
 
+    def problems(self) -> Counter[Severity]:
+        """So far, by their highest severity. Those that were merged count as one."""
+        return self._ended + Counter(self._open.values())
+
     def _tell(self, output: NetworkOutput) -> None:
         self.opened.update(event.kind for event in output.events if event.state == "open")
         for problem, _ in output.problems:
-            if problem.merged_into:
-                del self.problems[problem.id]
-            elif self.problems.get(problem.id) != "critical":
-                self.problems[problem.id] = problem.severity
+            if self._open.get(problem.id) != "critical":
+                self._open[problem.id] = problem.severity
+            if problem.state == "close":
+                self._ended[self._open.pop(problem.id)] += not problem.merged_into
         if output.problems or output.events:
             self.observers.observe_problems(*output)
 

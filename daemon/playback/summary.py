@@ -40,7 +40,7 @@ def summarise(runner: Runner, unread: Mapping[str, int]) -> dict[str, Any]:
         "model": engine.view.model_name,
         **_shadow(engine),
         "kinds": _kinds(engine),
-        "problems": dict(sorted(Counter(runner.problems.values()).items())),
+        "problems": dict(sorted(runner.problems().items())),
         "incidents": dict(sorted(runner.opened.items())),
         "overall": overall.row(0, named=True),
         "accuracy": accuracy.to_dicts(),
