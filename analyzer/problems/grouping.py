@@ -232,6 +232,10 @@ class Grouping:
         for case in _in_order(self._fresh.values()):
             if case.id in cases and not (wide and self._join_wider(case, wide)) and case.lone:
                 self._join_station(case)
+        if wide and self._fresh.keys() & self.book.wide.keys():  # it may hold earlier ones now
+            for case in _in_order(self._young.values()):
+                if case.id in cases and not case.lone:
+                    self._join_wider(case, wide)
         if len(self._young) > 1:
             self._join_neighbours()
         self._fresh = {}

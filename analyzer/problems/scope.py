@@ -68,7 +68,7 @@ class Scopes:
         size = self._topology.sizes[group]
         stations, strong = _count(parts)
         weak = stations - strong
-        unusual = weak >= tuning.WEAK_LIFT * self._chance.weak * size and weak >= strong / 4
+        unusual = weak >= tuning.WEAK_LIFT * self._chance.weak * size and weak >= max(strong / 4, 2)
         most = stations >= tuning.MAJORITY * size and weak >= 2 * self._chance.weak * size
         if not (unusual or most):
             parts = [part for part in parts if part.strong]
