@@ -83,6 +83,7 @@ class OpenMetricsFile(Observer):
         self._spooled: list[Path] = []
         self._events: list[Event] = []
         self._problems: list[Problem] = []
+        self._has_problems = False  # as in a scrape, only beside a network stage
         self._written: dict[str, Metric] = {}
 
     def observe(self, shard: Shard, samples: Samples, output: Output) -> None:
@@ -98,6 +99,9 @@ class OpenMetricsFile(Observer):
             self._waiting_rows += len(records)
         if self._waiting_rows >= PIECE_ROWS:
             self._spool()
+
+    def attach_problems(self, active: Sequence[ProblemUpdate]) -> None:
+        self._has_problems = True
 
     def observe_problems(self, updates: Sequence[ProblemUpdate], events: Sequence[Event]) -> None:
         self._problems += (update.problem for update in updates)
@@ -159,7 +163,8 @@ class OpenMetricsFile(Observer):
 
         page = self._settings.public_url or f"http://{self._settings.listen}"
         self._write_incidents(ticks, page)
-        self._write_problems(ticks, page)
+        if self._has_problems:
+            self._write_problems(ticks, page)
         stations = {*exported["station"], *(event.station for event in self._events)}
         named = {*exported["kpi"], *largest["kpi"], *(event.kpi for event in self._events)}
         constants = [
