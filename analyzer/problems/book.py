@@ -34,7 +34,7 @@ class Book:
         self._strong: dict[str, int] = {}  # incidents, by station
         for incident in self.incidents.values():
             if incident.strong:
-                self.count_strong(incident.event.station, 1)
+                self._count_strong(incident.event.station, 1)
 
     def cases_at(self, station: str) -> list[Case]:
         """The latest first."""
@@ -94,7 +94,7 @@ class Book:
         incident = self.incidents.pop(event.id)
         station = incident.event.station
         if incident.strong:
-            self.count_strong(station, -1)
+            self._count_strong(station, -1)
         case = self.cases.get(incident.case or "")
         if case is None:
             return
@@ -111,7 +111,15 @@ class Book:
             case.active -= 1
             self.changed[case.id] = case
 
-    def count_strong(self, station: str, change: int) -> None:
+    def strengthen(self, incident: Incident) -> bool:
+        """Whether that is news."""
+        if incident.strong:
+            return False
+        incident.strong = True
+        self._count_strong(incident.event.station, 1)
+        return True
+
+    def _count_strong(self, station: str, change: int) -> None:
         before = self._strong.pop(station, 0)
         if before + change:
             self._strong[station] = before + change

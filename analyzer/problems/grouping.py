@@ -82,50 +82,56 @@ class Grouping:
         self._memory, self._young = memory, dict(self.book.cases)
         self._held = {name: case for name, case in self.book.cases.items() if case.held_until}
         self._closed, self._closing_order = set(memory.closed), deque(memory.closed)
-        self._slight: dict[str, list[Incident]] = {}  # by station: no problem, until it has one
+        self._shifts: dict[str, dict[str, Incident]] = {}  # by station, then id
+        self._drops: dict[tuple[str, str], Incident] = {}  # by series
         for incident in self.book.incidents.values():
-            if incident.event.kind == "shift":
-                self._slight.setdefault(incident.event.station, []).append(incident)
+            self._index(incident)
 
     # ---- At one station ----
 
     def _take(self, event: IncidentEvent, over: bool) -> None:
         book, nature = self.book, nature_of(event)
-        incident = book.incidents.get(event.id)
-        if known := incident is not None:
-            if event.time < incident.event.time or event == incident.event:
-                return  # a repeat
-            incident.event = event
-        else:
-            incident = book.incidents[event.id] = Incident(event, over=over)
-        assert incident is not None
         kpis = len(self._topology.kpis.get(event.station, ()))
-        worsened = nature is not None and not incident.strong and is_strong(event, kpis)
-        if worsened:
-            incident.strong = True
-            book.count_strong(event.station, 1)
-
-        if not known:
+        strong = nature is not None and is_strong(event, kpis)
+        incident = book.incidents.get(event.id)
+        if incident is None:
+            incident = book.incidents[event.id] = Incident(event, over=over)
+            self._index(incident)
+            if strong:
+                book.strengthen(incident)
             self._place(incident, nature, event.since)
-            return
-        # A drop that becomes an outage has a new onset, which other stations may share.
-        onset = max(event.since, event.time - self._step)
+        elif event.time >= incident.event.time and event != incident.event:  # or it is a repeat
+            critical = event.severity == "critical" != incident.event.severity
+            incident.event = event
+            self._index(incident)
+            self._revise(incident, strong and book.strengthen(incident), critical)
+
+    def _revise(self, incident: Incident, new_onset: bool, graver: bool) -> None:
+        """A drop that becomes an outage has a new onset, which other stations may share."""
+        book, event = self.book, incident.event
+        nature, onset = nature_of(event), max(event.since, event.time - self._step)
         case = book.cases.get(incident.case or "")
         if case and event.id in case.listed:
             book.review(case, incident)
-            if worsened and case.lone:
+            if new_onset and case.lone:
                 self._renew(case, nature, onset)
-        elif worsened:
+        elif new_onset or graver:  # it may page now, so it is no longer a mere effect
             if case:
                 del case.effects[event.id]
+            incident.case = None
             self._place(incident, nature, onset)
+
+    def _index(self, incident: Incident) -> None:
+        event = incident.event
+        if event.kind == "shift":
+            self._shifts.setdefault(event.station, {})[event.id] = incident
+        elif event.kind == "drop" and event.severity != "info":
+            self._drops[event.station, event.kpi] = incident
 
     def _place(self, incident: Incident, nature: Nature | None, onset: int) -> None:
         book, event = self.book, incident.event
         cases = book.cases_at(event.station)
         if nature is None or (nature == "drift" and event.station != FLEET):
-            if event.kind == "shift":
-                self._slight.setdefault(event.station, []).append(incident)
             traffic = [case for case in cases if case.nature in ("loss", "surge")]
             if traffic and event.kind != "clock":
                 self._add_effect(traffic[0], incident)
@@ -150,9 +156,10 @@ class Grouping:
         case = book.begin(event.id, nature, event.since, self._slot)
         book.add_cause(case, incident)
         self._renew(case, nature, onset)
-        for slight in self._slight.get(event.station, ()) if nature != "drift" else ():
-            if slight.case is None and slight.event.time >= onset - self._step:
-                book.add_effect(case, slight)
+        # A shift is told at the first odd sample, and so before the incident that it goes with.
+        for shift in self._shifts.get(event.station, {}).values():
+            if shift.case is None and shift.event.time >= onset - self._step:
+                book.add_effect(case, shift)
 
     def _renew(self, case: Case, nature: Nature | None, onset: int) -> None:
         case.nature, case.onset, case.touched = nature or case.nature, onset, self._slot
@@ -164,23 +171,20 @@ class Grouping:
             self.book.changed[case.id] = case
 
     def _fall_asleep(self, station: str, kpi: str) -> None:
-        book = self.book
-        for case in book.cases_at(station):
-            for incident in map(book.incidents.__getitem__, case.causes[station]):
-                event = incident.event
-                if event.kpi == kpi and event.kind == "drop" and not incident.asleep:
-                    if not incident.strong:
-                        book.count_strong(station, 1)
-                    incident.asleep = incident.strong = True
-                    book.review(case, incident)
+        incident = self._drops.get((station, kpi))
+        if incident and not incident.asleep:
+            incident.asleep = True
+            self.book.strengthen(incident)
+            self._revise(incident, new_onset=False, graver=True)
 
     def _close(self, event: IncidentEvent) -> None:
         if incident := self.book.incidents.get(event.id):
             station = event.station
             if incident.strong and event.kind != "silent":
                 self._memory.disturbed[station] = event.time
-            if event.kind == "shift":
-                self._slight[station] = [i for i in self._slight[station] if i is not incident]
+            self._shifts.get(station, {}).pop(event.id, None)
+            if self._drops.get((station, event.kpi)) is incident:
+                del self._drops[station, event.kpi]
             self.book.close(event)
         if event.id not in self._closed:
             self._closed.add(event.id)

@@ -178,6 +178,16 @@ def test_neighbours_shifts_and_drifts_are_effects_and_do_not_hold_it_open():
     assert desk.fail(300, ["C9"], kind="drift", kpis=["downlink"], since=10)
 
 
+@pytest.mark.parametrize("sleeps", [False, True])
+def test_a_warning_that_another_problem_took_in_still_pages_when_it_worsens(sleeps):
+    desk, drop = Desk(), {"kind": "drop", "kpis": ["downlink"], "since": 49}
+    desk.fail(1, cells("hub", "H0"), kind="drop", kpis=["users"])
+    assert not [told for told, _ in desk.fail(50, ["C0"], **drop) if told.state == "open"]
+    worse = [] if sleeps else desk.events(70, ["C0"], state="update", severity="critical", **drop)
+    updates = desk.grouping.judge(FIRST + 70, worse, [("C0", "downlink")] * sleeps)
+    assert [(p.scope, p.severity) for p, _ in updates] == [({"station": "C0"}, "critical")]
+
+
 def test_a_repeated_event_changes_nothing():
     desk = Desk()
     opened, closed = desk.events(1, ["C0"]), desk.events(5, ["C0"], state="close")
