@@ -78,6 +78,12 @@ class Case(msgspec.Struct, gc=False):
     def is_strong(self) -> bool:
         return len(self.strong) >= tuning.STRONG_STATIONS * self.stations
 
+    @property
+    def is_down(self) -> bool:
+        """Whether most of its stations are out now, so that one more is no news."""
+        out = self.active if self.nature == "silence" else len(self.paging)
+        return out >= tuning.MAJORITY * self.stations
+
     def began_with(self, since: int, onset: int, together: int) -> bool:
         """Within a limit, or the onsets of a busy network would chain for ever."""
         if self.lone:

@@ -299,9 +299,9 @@ class Grouping:
                 alike = wider.nature == case.nature
                 if not case.lone and book.scope_of(case) == group:
                     blind = {wider.nature, case.nature} == {"loss", "silence"}
-                    joins = (alike and (together or wider.is_strong)) or (blind and together)
+                    joins = (alike and (together or wider.is_down)) or (blind and together)
                 elif case.strong:
-                    joins = alike and wider.is_strong and wider.active >= wider.stations / 2
+                    joins = alike and (wider.is_down or (together and wider.is_strong))
                 else:
                     joins = alike and together
                 if joins:

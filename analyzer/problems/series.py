@@ -218,7 +218,12 @@ def _scan(
             if row.ratio >= UNKNOWN:
                 continue
             state.counted = slot
-            if _is_low(state, row.ratio) and state.traffic and state.low >= sleep and row.ratio:
+            if (
+                _is_low(state, row.ratio)
+                and state.traffic
+                and state.low >= sleep
+                and _is_sure(state, row)
+            ):
                 count = _note(found, count, slot, Found.ASLEEP, row.series)
             if (
                 row.ratio < _COLLAPSED and row.weight > _STEADY
@@ -258,6 +263,14 @@ def _is_low(state: Record, ratio: int) -> bool:
     low = total < limit * (state.low + 1) and ratio < 2.5 * limit
     state.low, state.low_sum = (state.low + 1, total) if low else (0, 0)
     return bool(low)
+
+
+@subroutine
+def _is_sure(state: Record, row: Record) -> bool:
+    """Bursty traffic is under a fifth now and then by chance. A zero is an outage's business."""
+    evidence = state.low * row.weight / WEIGHT_UNITS
+    sure = evidence >= tuning.SLEEPING_EVIDENCE or state.low >= tuning.SLEEPING_SURE
+    return bool(sure and row.ratio > 0)
 
 
 @subroutine

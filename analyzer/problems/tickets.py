@@ -8,6 +8,7 @@ from gafcast.analyzer.detect.notices import Kind, Severity, State
 from gafcast.analyzer.problems import tuning
 from gafcast.analyzer.problems.book import Book
 from gafcast.analyzer.problems.cases import FLEET, Case, Incident
+from gafcast.analyzer.problems.digest import IncidentEvent
 from gafcast.analyzer.problems.kpis import role_of
 from gafcast.analyzer.problems.records import (
     LISTED_INCIDENTS,
@@ -16,7 +17,7 @@ from gafcast.analyzer.problems.records import (
     Problem,
     ProblemUpdate,
 )
-from gafcast.analyzer.problems.severity import severity_of
+from gafcast.analyzer.problems.severity import is_main, severity_of
 from gafcast.analyzer.wording import duration, figure
 
 NAMED = 4  # KPIs or stations in a sentence; the rest are counted
@@ -147,13 +148,18 @@ def _amount(case: Case, incidents: list[Incident]) -> Iterator[str]:
     levels = [i.event for i in incidents if i.event.kind in ("outage", "drop", "surge")]
     if not levels:
         return
-    first = min(
-        levels, key=lambda e: (e.severity != "critical", _ROLES[role_of(e.kpi)], e.kpi, e.station)
-    )
+    asleep = {incident.event.id for incident in incidents if incident.asleep}
+
+    def rank(event: IncidentEvent) -> tuple[bool, int, bool, str, str]:
+        critical = event.severity == "critical" or event.id in asleep
+        pages = critical and is_main(event)
+        return not pages, _ROLES[role_of(event.kpi)], not critical, event.kpi, event.station
+
+    first = min(levels, key=rank)
     alike = [
         e for e in levels if e.kpi == first.kpi and (e.kind == "surge") == (first.kind == "surge")
     ]
-    if case.lone and first.severity != "critical" and any(one.asleep for one in incidents):
+    if case.lone and first.severity != "critical" and first.id in asleep:
         yield f"Its {first.kpi} has been under a fifth of normal for an hour or more."
         if (first.observed or 0) > (first.expected or 0) * tuning.SLEEPING_SHARE:
             return  # its event is from before that

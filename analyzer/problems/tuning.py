@@ -40,6 +40,8 @@ HOLD_SLOTS, HOLD_KPIS = 6, 10
 CRITICAL_KPI_SHARE = 0.25  # of a station's KPIs are critical, if none of them is a main one
 SILENT_STATIONS = 10  # stop together: a collector, and so a blind spot that should wake someone
 SLEEPING_SHARE, SLEEPING_TIME, SLEEPING_SAMPLES = 0.2, HOUR, 2  # of the usual traffic, for both
+SLEEPING_EVIDENCE = 9.0  # samples over their variance: a fall to a fifth is then about 5 noises
+SLEEPING_SURE = 4  # samples, which are enough however noisy
 
 # ---- Pooled losses ----
 POOL_STATIONS = 5  # at least; fewer are little steadier than one

@@ -154,8 +154,9 @@ class EngineView:
         schedule = self._incidents.schedule
         if not schedule:
             return np.zeros(len(forecasts), np.bool_)
-        columns = forecasts["series"], forecasts["time"] - forecasts["step"]
-        return schedule.covers(np.rec.fromarrays(columns, names=["series", "time"]), self.key)
+        rows = np.empty(len(forecasts), [("series", "i4"), ("time", "i8")])
+        rows["series"], rows["time"] = forecasts["series"], forecasts["time"] - forecasts["step"]
+        return schedule.covers(rows, self.key)
 
     def silent_for(self, duration: int) -> Ints:
         """The series that have been silent for longer than this."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from gafcast.analyzer.kinds.recognition import COUNTER, VOLUME
 from gafcast.analyzer.problems import tuning
 from gafcast.analyzer.problems.cases import FLEET
 from gafcast.analyzer.problems.digest import (
@@ -20,6 +21,11 @@ from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.samples import Samples, SampleStatus, as_time
 from gafcast.models.runtime.arrays import Bools, Ints, Records
 from gafcast.models.runtime.compiled import compiled
+
+# These give no forecast, yet show that their series has not stopped.
+_ALIVE = np.isin(
+    np.arange(256), [SampleStatus.MISSING, SampleStatus.WRONG_STEP, SampleStatus.OUT_OF_RANGE]
+)
 
 
 class Digester:
@@ -39,7 +45,8 @@ class Digester:
         due = np.empty(len(rows), np.int32)
         numbers = due[: _unnamed(rows, self._name_at, self._period, due)].tolist()
         keys = list(map(view.key, numbers))
-        digest = self.report(events)
+        digest = self.report()
+        digest.events = self._brief(events, output.forecasts.records)
         digest.numbers, digest.rows = numbers, rows.tobytes()
         digest.stations, digest.kpis = [key[0] for key in keys], [key[1] for key in keys]
         digest.drift, digest.model, self._settled = output.drift, view.model.digest, 0
@@ -52,7 +59,7 @@ class Digester:
             clock=view.clock,
             complete=max(view.clock // self._step * self._step - 1, 0),
             series=len(view),
-            events=list(map(without_words, events)),
+            events=self._brief(events),
         )
 
     def settled(self, paused: bool) -> int:
@@ -67,15 +74,30 @@ class Digester:
     def restate(self, digest: Digest) -> None:
         """Add what a stage that has just begun must know of this engine's past."""
         digest.legacy = self._engine.hand_over_fleet()
-        digest.active = list(map(without_words, self._view.incidents()))
+        digest.active = self._brief(self._view.incidents())
 
     def forget(self, series: Ints) -> None:
         """These numbers will stand for other series."""
         self._name_at[series[series < len(self._name_at)]] = 0
 
+    def _brief(
+        self, events: Iterable[Event], records: Records | None = None
+    ) -> list[IncidentEvent]:
+        """With the kind that each one's KPI had at the time, which this step may have changed."""
+        numbers, latest, brief = self._view.numbers, self._view.latest["kind"], []
+        changed = None
+        for event in events:
+            series = numbers.get((event.station, event.kpi))
+            kind = VOLUME if series is None else latest[series]
+            if records is not None and series is not None:
+                changed = _earlier_kinds(records, latest) if changed is None else changed
+                kind = changed.get((series, as_time(event.time)), kind) if changed else kind
+            brief.append(without_words(event, bool(kind <= COUNTER)))
+        return brief
+
     def _rows(self, samples: Samples, output: Output) -> Records:
         view, records = self._view, output.forecasts.records
-        missing = np.flatnonzero(output.statuses == SampleStatus.MISSING)  # still a sign of life
+        missing = np.flatnonzero(_ALIVE[output.statuses])
         rows = np.zeros(len(records) + len(missing), ROW)
         _fill(records, view.muted(records), self._step, rows)
         if len(missing):
@@ -84,7 +106,19 @@ class Digester:
             rest["slot"] = (samples.time[missing] // self._step).clip(1, LAST_SLOT)
         if self._period:  # only a partition of several can stop while the network goes on
             rows["patience"] = (-(-view.patience(rows["series"]) // self._step)).clip(0, 255)
+            rows["patience"][len(records) :] *= output.statuses[missing] != SampleStatus.WRONG_STEP
         return rows
+
+
+def _earlier_kinds(records: Records, latest: Ints) -> dict[tuple[int, int], int]:
+    """By series and time, where they differ from the latest. Few series ever change their kind."""
+    places = np.empty(len(records), np.int64)
+    places = places[: _differing(records, latest, places)]
+    series, time, step, kind = (
+        records[name][places] for name in ("series", "time", "step", "kind")
+    )
+    keys = zip(series.tolist(), (time - step).tolist(), strict=True)
+    return dict(zip(keys, kind.tolist(), strict=True))
 
 
 def without_words(event: Event, volume: bool = True) -> IncidentEvent:
@@ -114,10 +148,20 @@ def _fill(records: Records, muted: Bools, step: int, rows: Records) -> None:
             slot = min(max(time // step, 1), LAST_SLOT)
         row.series, row.slot, row.ratio = record.series, slot, UNKNOWN
         usual = record.usual
-        if usual > 0 and record.observed >= 0 and np.isfinite(record.residual) and not muted[at]:
+        known = usual > 0 and record.observed >= 0 and np.isfinite(record.residual)
+        if known and record.kind <= COUNTER and not muted[at]:
             noise = max(record.noise, tuning.POOL_LEAST_NOISE)
             row.usual, row.weight = usual, max(WEIGHT_UNITS / (noise * noise), 1.0)
             row.ratio = min(RATIO_UNITS * record.observed / usual + 0.5, UNKNOWN - 1.0)
+
+
+@compiled
+def _differing(records: Records, latest: Ints, places: Ints) -> int:
+    count = 0
+    for at in range(len(records)):
+        if (records[at].kind <= COUNTER) != (latest[records[at].series] <= COUNTER):
+            places[count], count = at, count + 1
+    return count
 
 
 @compiled
