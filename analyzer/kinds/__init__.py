@@ -121,7 +121,7 @@ def _last_kind(values: Floats, step: int, evidence: Records) -> int:
 
 def keep_in_range(rows: Records, *forecasts: Floats) -> None:
     """Lower whatever lies past a share's top. Each array has a row for each of `rows`."""
-    if rows["top"].any():
+    if np.count_nonzero(rows["top"]):
         tops = np.where(rows["top"] > 0, rows["top"], np.inf)
         for figures in forecasts:
             np.minimum(figures.T, tops, out=figures.T)

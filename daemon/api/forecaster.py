@@ -42,7 +42,7 @@ class Forecaster(time_series.base.Forecaster[Mapping[Any, Any]]):
         self._time_field, self._zone = self._settings.time_field or "time", self._settings.zone
         self._step = milliseconds(self._settings.step) if self._settings.step else DEFAULT_STEP
         self._times, self._values = array("q"), array("d")
-        self._series = np.zeros(BLOCK, np.int32)
+        self._one = _samples([0], [0.0])  # used again and again, which saves a twentieth
         self._start(horizon)
 
     def learn_one(self, y: float | None, x: Mapping[Any, Any] | None = None) -> None:
@@ -110,12 +110,16 @@ class Forecaster(time_series.base.Forecaster[Mapping[Any, Any]]):
                 self._start(self._horizon)
         while (start := self._learned) < len(times):
             self._learned = end = min(start + BLOCK, len(times))
-            time, value = (
-                np.frombuffer(times[start:end], np.int64),
-                np.frombuffer(values[start:end]),
-            )
-            samples = Samples(self._series[: end - start], time, value)
+            if end - start == 1:
+                samples = self._one
+                samples.time[0], samples.value[0] = times[start], values[start]
+            else:
+                samples = _samples(times[start:end], values[start:end])
             self._latest = self._engine.learn(samples) or self._latest
         if len(times) > 2 * KEPT:
             del times[:-KEPT], values[:-KEPT]
             self._learned = KEPT
+
+
+def _samples(times: Sequence[int], values: Sequence[float]) -> Samples:
+    return Samples(np.zeros(len(times), np.int32), np.array(times, np.int64), np.array(values))

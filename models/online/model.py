@@ -30,7 +30,7 @@ class OnlineModel(Model):
     space = COMPRESSED
 
     def forecast(self, inputs: Inputs, leads: Leads, levels: Sequence[float]) -> Prediction:
-        return Prediction(inputs.online.paths[inputs.chosen, : leads.width])
+        return Prediction(inputs.online.paths.take(inputs.chosen, 0)[:, : leads.width])
 
     def attribute(self, inputs: Inputs) -> Floats:
         return attribute(inputs.online.terms, inputs.guarded, inputs.chosen, np.float32)

@@ -31,6 +31,8 @@ class Zero(IntEnum):
     INCONCLUSIVE = 4  # by its rule, whatever its value
 
 
+_IS_DARK = np.isin(list(Zero), [Zero.SUSPECT, Zero.OUTAGE])
+
 # Times are local.
 _SERIES = fields(
     born="i8",  # time of its first value that was not zero
@@ -91,7 +93,7 @@ class Zeros(Stage):
 
 def is_dark(meanings: Records) -> Bools:
     """The rows of an outage, or of what may prove one."""
-    dark: Bools = (meanings["zero"] == Zero.OUTAGE.value) | (meanings["zero"] == Zero.SUSPECT.value)
+    dark: Bools = _IS_DARK.take(meanings["zero"])
     return dark
 
 
