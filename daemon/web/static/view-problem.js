@@ -1,13 +1,14 @@
 // One problem: where it is, how it spread, one of its incidents explained, and all the others.
 
-import { chart, hovering, line, narrow, timeAxis, valueAxis } from "./chart.js";
-import { card, el, empty, fill, table, tile } from "./dom.js";
+import { chart, hovering, line, narrow, sweep, timeAxis, valueAxis } from "./chart.js";
+import { card, el, fill, table, tile } from "./dom.js";
 import { evidenceOf } from "./evidence.js";
 import { MINUTE, capital, count, duration, plural, stamp, when } from "./format.js";
 import { labelsOf } from "./headline.js";
 import { began, ended, severityBadge } from "./incidents.js";
 import { labelFilter, link } from "./links.js";
 import { listing } from "./listing.js";
+import { pooledCard } from "./pooled.js";
 import { kpisOf, problemName, stationsOf } from "./problems.js";
 import { orNull } from "./refusal.js";
 import { colour } from "./theme.js";
@@ -107,8 +108,8 @@ function incidentsTable(incidents, now) {
 
 export async function problemView(source, { problem: id }, status) {
   const [head, lead, tiles] = [el("div.heading"), el("p.lead"), el("div.tiles.some")];
-  const [notices, log] = [el("div.stack"), el("div")];
-  let found;
+  const [notices, pooled, listed, log] = [el("div.stack"), el("div"), el("div"), el("div")];
+  let found, pooledUntil;
   const list = listing(source, {
     nouns: ["incident"],
     size: ROWS,
@@ -116,10 +117,7 @@ export async function problemView(source, { problem: id }, status) {
       found = await source.problem(id, { offset, limit });
       return { total: found.total, rows: found.incidents, cut: found.cut };
     },
-    show: (rows) =>
-      rows.length
-        ? incidentsTable(rows, status.newest)
-        : empty("No one series has changed enough for an incident. Together, they have."),
+    show: (rows) => incidentsTable(rows, status.newest),
   });
   await list.refresh();
 
@@ -155,7 +153,13 @@ export async function problemView(source, { problem: id }, status) {
     fill(notices, unfollowedNotice(found), mergedBanner(problem));
     fill(tiles, figures(found, status.newest));
     fill(log, updatesCard("Updates", updates));
+    if (found.total > 0 && !listed.firstChild) fill(listed, card("Incidents", null, list.body));
     spread?.draw?.();
+    if (!exampleId && !problem.scope.station && pooledUntil !== ended(problem, status.newest)) {
+      pooledUntil = ended(problem, status.newest);
+      fill(pooled, await pooledCard(source, problem, placeOf(problem).q, status.newest));
+      sweep();
+    }
     if (latestExample) await evidence?.show(latestExample.incident, status.newest);
   }
 
@@ -166,8 +170,8 @@ export async function problemView(source, { problem: id }, status) {
     body: [
       [head, lead, notices, tiles],
       spread && card("Stations affected", null, spread),
-      [evidence?.charted, evidence?.explained],
-      [card("Incidents", null, list.body), log],
+      [pooled, evidence?.charted, evidence?.explained],
+      [listed, log],
     ],
     async refresh(latest) {
       status = latest;

@@ -10,7 +10,7 @@ import { refusal, requireOneOf } from "./refusal.js";
 
 const ROWS = 20; // series on a page
 const ORDERS = { shadow_ratio: "Worst for the shadow", shadow_gain: "Best for the shadow" };
-const TONES = { better: "good", worse: "critical" };
+const TONES = { better: "good", worse: "warning" };
 const ADVICE = {
   better:
     "To promote it, put its file in place of the one in service. Keep the old file, to roll back.",
@@ -39,7 +39,7 @@ function verdict({ models, outcome, ratio, sentence, verdict: { wins, series } }
 function measures(error, strength, focus) {
   return [
     known(error) && `error ${figure(error)}`,
-    known(strength) && `strength ${fixed(strength)}`,
+    known(strength) && `latest strength ${fixed(strength)}`,
     known(focus) && `focus ${fixed(focus, 1)}`,
   ]
     .filter(Boolean)

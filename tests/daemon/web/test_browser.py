@@ -57,6 +57,10 @@ def fleet(tmp_path_factory):
         replace(outages[0], id=f"{n:016x}", station=name, state="close", reason="recovered")
         for n, name in enumerate(["S1"] * 13 + ["S10"])
     ]
+    pooled = problem_of(
+        outages, {"hub": "H7"}, id="a" * 16, severity="warning", incident_count=0, summary="Drop"
+    )
+    stream.tell(pooled._replace(incidents=[]))
     stream.tell(problem := problem_of(outages, {"hub": "H7"}), events=[drift, *blips])
     writer.close({"samples": 1, "rejected": {"missing": 8}})
     with served(page, prefix="/behind/a/proxy") as client:
@@ -95,6 +99,14 @@ def test_problem_to_incident_to_station_and_back_with_a_name_of_markup(tab, eith
     assert tab.column(".name a") == [MARKUP]
     tab.go_back()
     assert "See why" in tab.settled(".banner")
+
+
+def test_a_problem_without_incidents_charts_its_stations_total(tab, either):
+    assert "Total value of its 2 stations" in tab.show(either, problem="a" * 16)
+    usual, actual = tab.drawn(".pooled", "data.map(({y}) => y)")
+    both = with_outage() + with_outage(start=372)
+    assert actual == pytest.approx(both[-len(actual) :])
+    assert usual[-1] > 500
 
 
 def test_the_charts_show_the_engines_figures_at_their_own_times(tab, either, fleet):
