@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from gafcast.analyzer.kinds import KINDS
 from gafcast.daemon.engine.view import EngineView
 from gafcast.daemon.web.incidents import RANKS
 from gafcast.models.runtime.arrays import Floats, Ints
@@ -101,6 +102,9 @@ def series_table(
         "filled": filled,
         "step": steps,
         "time": own(view.newest).copy(),
+        "kpi_kind": pl.Series(KINDS, dtype=pl.Enum(KINDS)).gather(
+            np.ascontiguousarray(latest["kind"])
+        ),
         "delivered": deliveries["newest"].copy(),
         "patience": np.maximum(SPARE_STEPS * steps + 2 * gaps, LEAST_PATIENCE),
         **{name: figure(name) for name in dict.fromkeys(("observed", *figures))},
@@ -111,7 +115,10 @@ def series_table(
     table = names[series].hstack(pl.DataFrame(columns, nan_to_null=True))
     if len(view) < len(names):
         table = table.drop_nulls("station")
-    return table.with_columns(status=status, time=pl.when(pl.col("filled") > 0).then("time"))
+    return table.with_columns(
+        status=status,
+        **{name: pl.when(pl.col("filled") > 0).then(name) for name in ("time", "kpi_kind")},
+    )
 
 
 def with_states(

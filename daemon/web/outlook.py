@@ -15,13 +15,13 @@ def outlook(view: EngineView, settings: EngineSettings, series: int) -> dict[str
     leads, step, newest = view.leads, int(view.steps[series]), int(view.newest[series])
     times = newest + step * leads.steps(step)[leads.horizon :]
     made = zip(leads.names, times, view.ahead(np.array([series]))[0], strict=True)
-    sides = zip("<>", settings.limits_for(view.key(series)[1]), strict=True)
+    sides = zip("<>", settings.limits_of(view.key(series)[1]), strict=True)
     return {
         "ahead": [
             {"lead": name, "time": time, **dict(zip(AHEAD, figures, strict=True))}
             for name, time, figures in made
             if view.filled[series] and np.isfinite(figures[0])
         ],
-        "limits": {side: limit for side, limit in sides if math.isfinite(limit)},
+        "limits": {side: limit.value for side, limit in sides if math.isfinite(limit.value)},
         "within": milliseconds(settings.within),
     }

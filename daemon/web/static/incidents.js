@@ -18,14 +18,11 @@ const KIND_NAMES = {
 export const kindName = (kind) => KIND_NAMES[kind] ?? capital(kind);
 export const isOfFleet = (event) => event.details?.scope === "fleet";
 
-/** What an event's `observed` is, and what its `expected` is to that. Only some are the KPI's. */
-export function measureOf({ kind, details = {} }) {
+/** What an event's `observed` is, which is not always the KPI, and what it is held against. */
+export function measureOf({ kind, expected, details = {} }) {
   const name = { drift: details.trait ?? "correlation", shift: "correlation shift" }[kind];
-  return {
-    name: name ?? "observed",
-    ofKpi: !name,
-    against: kind === "limit" ? "limit" : "usually",
-  };
+  const [against, norm] = kind === "limit" ? ["limit", details.limit] : ["usually", expected];
+  return { name: name ?? "observed", ofKpi: !name, against, norm };
 }
 
 export const isOpen = (event) => event.state !== "close";
@@ -38,13 +35,13 @@ export const outcome = (event) => (isOpen(event) ? "Open" : capital(event.reason
 export const severityBadge = ({ severity }) => el(`span.badge.${severity}`, capital(severity));
 
 function seen(event) {
-  const { observed, expected } = event;
+  const [{ observed }, { name, ofKpi, against, norm }] = [event, measureOf(event)];
   if (!known(observed)) return NONE;
-  const [spell, { name, ofKpi, against }] = [spellerFor(observed, expected), measureOf(event)];
+  const spell = spellerFor(observed, norm);
   return [
     !ofKpi && `${name.replaceAll("_", " ")} `,
     spell(observed),
-    known(expected) && el("span.muted", `, ${against} ${spell(expected)}`),
+    known(norm) && el("span.muted", `, ${against} ${spell(norm)}`),
   ];
 }
 

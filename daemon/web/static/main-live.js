@@ -13,7 +13,8 @@ async function get(path, query = {}) {
   const signal = AbortSignal.timeout(TIMEOUT_MS);
   const response = await fetch(`api/${path}?${queryOf(query)}`, { signal }).catch(() => null);
   const answer = await response?.json().catch(() => null);
-  if (!answer) throw refusal("The daemon does not answer.");
+  const failed = response?.status >= 400 && ` It gave the error ${response.status}.`;
+  if (!answer) throw refusal(`The daemon does not answer.${failed || ""}`);
   if (!response.ok)
     throw refusal(
       [answer.error, silentWorkers(answer.unreachable)].filter(Boolean).join(" "),

@@ -105,6 +105,10 @@ export async function fleetView(source, place, status) {
         sorted: by === sort ? (by === "station" ? "ascending" : "descending") : null,
       });
       const wanted = ({ name, optional }) => !optional || name === sort || status.limited;
+      const kpi = ({ kpi: name, kpi_kind: kind }) => [
+        name,
+        kind !== "volume" && el("span.aside", kind),
+      ];
       const station = ({ station, kpi, labels = {} }) => [
         link({ station, kpi }, station),
         el("span.narrow-only.aside", kpi),
@@ -113,7 +117,7 @@ export async function fleetView(source, place, status) {
       return table(
         [
           { ...sortable("Station", "station"), classes: "name", cell: station },
-          { title: "KPI", classes: "kpi.wide", cell: (row) => row.kpi },
+          { title: "KPI", classes: "kpi.wide", cell: kpi },
           {
             ...sortable(source.live ? "State" : "Last state", "worst"),
             hint: "Worst first: by incidents, then by error",

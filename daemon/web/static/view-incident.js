@@ -15,15 +15,16 @@ const DIAGNOSES = { unlearned: "a new kind of change", erratic: "noisy data, not
 function figures({ incident, events }, now) {
   const details = Object.assign({}, ...events.map((event) => event.details));
   const { diagnosis, steps_to_follow: steps, cause, score } = details;
-  const { observed, expected, size } = incident;
-  const [spell, measure] = [spellerFor(observed, expected), measureOf(incident)];
+  const { observed, size } = incident;
+  const measure = measureOf(incident);
+  const spell = spellerFor(observed, measure.norm);
   return [
     timeTiles(incident, events, now),
     known(observed) &&
       tile(
         capital(measure.name),
         spell(observed),
-        known(expected) && `${measure.against} ${spell(expected)}`,
+        known(measure.norm) && `${measure.against} ${spell(measure.norm)}`,
       ),
     known(size) && tile("Change", change(size), "against what is usual"),
     diagnosis && tile("Model's error", capital(diagnosis), DIAGNOSES[diagnosis]),

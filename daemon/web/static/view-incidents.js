@@ -9,7 +9,7 @@ import { historyControls, listing } from "./listing.js";
 export async function incidentsView(source, { station, kpi }, status) {
   const top = el("div.stack");
   const list = listing(source, {
-    hint: "Search station, KPI, id or label=value",
+    hint: "Search name, id or label=value",
     nouns: ["incident"],
     load: ({ q, state, kind, severity, offset, limit }) =>
       source.events({ q, state, kind, severity, station, kpi, offset, limit }),

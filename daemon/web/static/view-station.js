@@ -14,6 +14,13 @@ import { ageOf, stateBadge } from "./states.js";
 import { timelineCard, timelineChart } from "./timeline-chart.js";
 
 const MOST_LISTED = 12; // incidents; the list has the rest
+const KPI_KINDS = {
+  volume: "An amount, such as traffic or users",
+  counter: "A running total; the figures here are its increases",
+  success: "A share that is bad when it falls",
+  failure: "A share or count that is bad when it rises",
+  load: "A share that is bad when it is full",
+};
 const MOST_TABS = 8; // KPIs; a station with more gets a menu
 
 // Each KPI's tab keeps the span, so it follows the address.
@@ -62,6 +69,10 @@ function figures(series, now) {
     ),
   ];
 }
+
+const kindTag = ({ kpi_kind: kind }) =>
+  kind &&
+  el("span.tag", { title: `${KPI_KINDS[kind]}. --kind changes it.` }, el("span", "read as"), kind);
 
 function kpiChooser({ latest: { station, kpi: chosen }, kpis, severities }) {
   const placeOf = (kpi) => ({ station, kpi, ...spanHere() });
@@ -114,7 +125,15 @@ export async function stationView(source, { station, kpi }, status) {
     const age = ageOf(found.latest, time ?? newest);
     const beside = shadow && link({ view: "shadow", station, kpi }, "Beside the shadow ›", ".hint");
     const state = [stateBadge(found.latest), age && el("span.hint", age)];
-    fill(head, el("h1", el("bdi", station)), state, labelsOf(found), beside, kpiChooser(found));
+    fill(
+      head,
+      el("h1", el("bdi", station)),
+      state,
+      kindTag(found.latest),
+      labelsOf(found),
+      beside,
+      kpiChooser(found),
+    );
     fill(tiles, figures(found, time ?? newest));
     fill(notices, found.incidents.filter(isOpen).map(banner), found.notice && notice(found.notice));
     fill(listed, incidentsCard(found, newest));

@@ -95,6 +95,8 @@ def test_forecasts_ahead_and_the_chance_of_a_limit_are_the_engines(tab, tmp_path
     for address in str(client.base_url), path.as_uri():
         text = tab.show(address, station="A")
         assert f"Chance within 1 h\n{last['chance']:.0%}\nof going over 1100.5" in text
+        assert "read asvolume" in text
+        assert any(", limit 1.1" in seen for seen in tab.column(".seen"))
         times, forecasts, bounds = tab.drawn(".ahead", "[data[2].x, data[2].y, data[1].y]")
         newest = START + (2 * DAY_STEPS - 1) * STEP
         assert [(milliseconds(time) - newest) // STEP for time in times] == [20, 120]
