@@ -212,7 +212,10 @@ def counters(data: Path) -> None:
         paged = any(
             update.problem.time.astimezone(ZoneInfo(zone)).date() == date(2021, 9, day)
             and update.problem.state != "close"
-            and any(i.station == station and i.kind == "outage" for i in update.incidents)
+            and (
+                update.problem.scope == {"station": station}
+                or any(i.station == station and i.kind == "outage" for i in update.incidents)
+            )
             for update in critical
         )
         print(f"The outage of {station} on 09-{day} {'pages' if paged else 'DOES NOT PAGE'}.")

@@ -111,6 +111,15 @@ class Book:
             case.active -= 1
             self.changed[case.id] = case
 
+    def withdraw(self, case: Case, incident: Incident) -> None:
+        """It has a cause of its own after all."""
+        station = incident.event.station
+        del case.listed[incident.event.id]
+        case.causes[station].remove(incident.event.id)
+        case.active -= not case.causes[station]
+        case.ending, incident.case, self.changed[case.id] = "moved", None, case
+        self._judge(case, station)
+
     def strengthen(self, incident: Incident) -> bool:
         """Whether that is news."""
         if incident.strong:

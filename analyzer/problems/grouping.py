@@ -111,7 +111,10 @@ class Grouping:
         book, event = self.book, incident.event
         nature, onset = nature_of(event), max(event.since, event.time - self._step)
         case = book.cases.get(incident.case or "")
-        if case and event.id in case.listed:
+        if case and event.id in case.listed and graver and self._is_apart(case, onset):
+            book.withdraw(case, incident)
+            self._place(incident, nature, onset)
+        elif case and event.id in case.listed:
             book.review(case, incident)
             if new_onset and case.lone:
                 self._renew(case, nature, onset)
@@ -120,6 +123,10 @@ class Grouping:
                 del case.effects[event.id]
             incident.case = None
             self._place(incident, nature, onset)
+
+    def _is_apart(self, case: Case, onset: int) -> bool:
+        """An area's warnings must not hide the page of a station that fails later."""
+        return not (case.lone or case.is_strong or case.began_with(onset, onset, self._together))
 
     def _index(self, incident: Incident) -> None:
         event = incident.event
@@ -299,7 +306,8 @@ class Grouping:
                 alike = wider.nature == case.nature
                 if not case.lone and book.scope_of(case) == group:
                     blind = {wider.nature, case.nature} == {"loss", "silence"}
-                    joins = (alike and (together or wider.is_down)) or (blind and together)
+                    lasting = wider.is_down or group != NETWORK
+                    joins = (alike and lasting) or (together and (alike or blind))
                 elif case.strong:
                     joins = alike and (wider.is_down or (together and wider.is_strong))
                 else:

@@ -13,18 +13,37 @@ _TRAFFIC = {
     *("down", "downlink", "dl", "internet"),
 }
 _USERS = {"users", "user", "ue", "ues", "subscribers", "rnti", "connections", "sessions"}
-# An uplink jumps tenfold by itself, and the rest count something other than traffic or users.
-_OTHER = {
-    *("up", "uplink", "ul", "max", "min", "time", "delay", "latency", "prb", "cqi", "mcs", "bler"),
-    *("drop", "drops", "dropped", "loss", "lost", "fail", "failed", "failures", "error", "errors"),
-    *("discard", "discards", "retrans"),
+_FAULTS = {
+    *(
+        "drop",
+        "drops",
+        "dropped",
+        "loss",
+        "lost",
+        "fail",
+        "failed",
+        "failure",
+        "failures",
+        "abnorm",
+    ),
+    *("err", "error", "errors", "discard", "discards", "retrans", "bler", "delay", "latency"),
 }
+# An uplink jumps tenfold by itself, and the rest count something other than traffic or users.
+_OTHER = _FAULTS | {"up", "uplink", "ul", "max", "min", "time", "prb", "cqi", "mcs"}
+
+
+def _words(kpi: str) -> set[str]:
+    return {word.casefold() for word in _WORDS.findall(kpi)}
+
+
+def counts_faults(kpi: str) -> bool:
+    return bool(_words(kpi) & _FAULTS)
 
 
 @lru_cache(4096)
 def role_of(kpi: str) -> Role:
     """`L.Thrp.bits.DL` and `pdcpVolDlDrb` are traffic; `L.Traffic.User.Avg` is users."""
-    words = {word.casefold() for word in _WORDS.findall(kpi)}
+    words = _words(kpi)
     if words & _OTHER:
         return "other"
     carried = words & _TRAFFIC

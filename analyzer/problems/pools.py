@@ -68,13 +68,13 @@ def judge(pool: Record, network: Record, slot: int, step: int, margin: float) ->
         pool.levels[age], pool.before[age] = pool.levels[age - 1], pool.before[age - 1]
     pool.levels[0], pool.before[0], pool.last = level, running, slot
     pool.samples += 1
-    fell = own < pool.own - tuning.POOL_LEAST_LOSS / 3  # a rise of the rest is no loss
+    fall = pool.own - own
     pool.own += tuning.POOL_RATE / 3 * (own - pool.own)
     if pool.opened:
         return _follow(pool, slot, step)
     limit = margin + (tuning.POOL_LIMIT if relative else tuning.NETWORK_LIMIT)
     length = _test(pool, limit, elapsed)
-    return length if fell else NOTHING
+    return length if fall > pool.loss * tuning.POOL_OWN_SHARE else NOTHING
 
 
 @subroutine

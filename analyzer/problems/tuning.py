@@ -60,6 +60,7 @@ POOL_LIMIT, NETWORK_LIMIT = (
 DEFAULT_WARNINGS = 3.0  # a week: the --warnings-per-week that those limits go with
 POOL_MARGIN = 0.6  # noises more, for each factor of e fewer
 POOL_LEAST_LOSS = 0.12  # less is not worth a ticket, however steady the area
+POOL_OWN_SHARE = 0.4  # of it must be the area's own fall, and not a rise of the rest
 POOL_CRITICAL_LOSS = 0.6  # of the traffic
 POOL_CALM = 3  # samples in a row with under half of the loss, which end it
 POOL_SETTLES = DAY  # after which it is the new normal: the series' usual levels have followed

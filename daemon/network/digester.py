@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from gafcast.analyzer.kinds.recognition import COUNTER, VOLUME
+from gafcast.analyzer.kinds.recognition import COUNTER, FAILURE, VOLUME
 from gafcast.analyzer.problems import tuning
 from gafcast.analyzer.problems.cases import FLEET
 from gafcast.analyzer.problems.digest import (
@@ -16,6 +16,7 @@ from gafcast.analyzer.problems.digest import (
     Digest,
     IncidentEvent,
 )
+from gafcast.analyzer.problems.kpis import counts_faults
 from gafcast.daemon.engine.engine import Engine, Output
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.samples import Samples, SampleStatus, as_time
@@ -37,14 +38,20 @@ class Digester:
         self._settled = 0  # 0 when a step has made it stale
         self._period = tuning.RESTATE_SLOTS if restate else 0
         self._name_at = np.zeros(0, np.uint32)  # the slot in which each series is named next
+        self._exempt, self._any_exempt = np.zeros(0, np.bool_), False
 
     def digest(self, samples: Samples, output: Output, events: Iterable[Event]) -> Digest:
         view, rows = self._view, self._rows(samples, output)
         if len(self._name_at) < view.capacity:
-            self._name_at = np.pad(self._name_at, (0, view.capacity - len(self._name_at)))
+            more = 0, view.capacity - len(self._name_at)
+            self._name_at, self._exempt = np.pad(self._name_at, more), np.pad(self._exempt, more)
         due = np.empty(len(rows), np.int32)
         numbers = due[: _unnamed(rows, self._name_at, self._period, due)].tolist()
         keys = list(map(view.key, numbers))
+        exempt = {kpi: self._is_exempt(kpi) for kpi in {kpi for _, kpi in keys}}
+        self._exempt[numbers] = [exempt[kpi] for _, kpi in keys]
+        if self._any_exempt:
+            rows["ratio"][self._exempt[rows["series"]]] = UNKNOWN
         digest = self.report()
         digest.events = self._brief(events, output.forecasts.records)
         digest.numbers, digest.rows = numbers, rows.tobytes()
@@ -79,6 +86,16 @@ class Digester:
     def forget(self, series: Ints) -> None:
         """These numbers will stand for other series."""
         self._name_at[series[series < len(self._name_at)]] = 0
+
+    def _is_exempt(self, kpi: str) -> bool:
+        """Whether less of it is no loss, so that it is not pooled."""
+        settings = self._engine.settings
+        declared = settings.kind_of(kpi)
+        exempt = declared == "failure" or (declared is None and counts_faults(kpi))
+        if bad := settings.bad_direction(kpi):
+            exempt = bad == "high"
+        self._any_exempt |= exempt
+        return exempt
 
     def _brief(
         self, events: Iterable[Event], records: Records | None = None
@@ -149,7 +166,8 @@ def _fill(records: Records, muted: Bools, step: int, rows: Records) -> None:
         row.series, row.slot, row.ratio = record.series, slot, UNKNOWN
         usual = record.usual
         known = usual > 0 and record.observed >= 0 and np.isfinite(record.residual)
-        if known and record.kind <= COUNTER and not muted[at]:
+        # A small count of calls is taken for one of failures, as their samples look the same.
+        if known and (record.kind <= COUNTER or record.kind == FAILURE) and not muted[at]:
             noise = max(record.noise, tuning.POOL_LEAST_NOISE)
             row.usual, row.weight = usual, max(WEIGHT_UNITS / (noise * noise), 1.0)
             row.ratio = min(RATIO_UNITS * record.observed / usual + 0.5, UNKNOWN - 1.0)

@@ -188,6 +188,15 @@ def test_a_warning_that_another_problem_took_in_still_pages_when_it_worsens(slee
     assert [(p.scope, p.severity) for p, _ in updates] == [({"station": "C0"}, "critical")]
 
 
+@pytest.mark.parametrize(("count", "scopes"), [(1, [("C0", 1), ("H0", 12)]), (12, [("H0", 12)])])
+def test_a_cell_that_fails_long_into_its_hubs_warning_pages_by_itself(count, scopes):
+    desk, hub = Desk(), cells("hub", "H0")
+    desk.fail(1, hub, kind="drop")
+    worse = desk.fail(70, hub[:count], kind="drop", state="update", severity="critical", since=0)
+    assert desk.scopes() == scopes
+    assert [p.stations for p, _ in worse if p.severity == "critical"] == [count]
+
+
 def test_a_repeated_event_changes_nothing():
     desk = Desk()
     opened, closed = desk.events(1, ["C0"]), desk.events(5, ["C0"], state="close")

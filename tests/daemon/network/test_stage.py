@@ -75,14 +75,15 @@ def test_a_loss_that_no_cell_shows_is_found_by_pooling(values, struck, scope):
     assert 17 <= int(lost[1]) <= 33
 
 
-def test_a_loss_of_small_counts_is_found_by_their_sum():
-    keys = [(f"C{n}", "calls") for n in range(300)]
+@pytest.mark.parametrize(("kpi", "scopes"), [("calls", [{"area": "A0"}]), ("dropped_calls", [])])
+def test_a_loss_of_small_counts_is_found_by_their_sum_unless_they_are_faults(kpi, scopes):
+    keys = [(f"C{n}", kpi) for n in range(300)]
     means = np.full((FAULT + 10, 300), 2.0)
     means[FAULT:, :100] *= 0.6
     inventory = {station: {"area": f"A{n // 100}"} for n, (station, _) in enumerate(keys)}
     counts = np.random.default_rng(0).poisson(means).astype(float)
     told = through_network(keys, counts, inventory=inventory, warnings_per_week=0.01)
-    assert [p.scope for p in told.opened() if "station" not in p.scope][-1:] == [{"area": "A0"}]
+    assert [p.scope for p in told.opened() if "station" not in p.scope] == scopes
 
 
 def test_one_cell_out_or_an_area_under_maintenance_is_no_pooled_loss(values):
