@@ -26,7 +26,7 @@ from tests.deploy.programs import DEPLOY, program, server
 from tests.kafka_rig import Daemon, Topic, from_command_line, until, workbench
 
 KPIS = ("downlink", "uplink", "users")
-FAULT, REPAIR, SLOTS = 34, 40, 46
+FAULT, REPAIR, SLOTS = 62, 68, 73  # zeros in a series' first 3 hours might be its nightly sleep
 SIMULATED = 600  # cells; the rest repeat their traffic, with noise of their own
 OPTIONS = {"window": 32}
 SETTLING = 90  # seconds after the second notification, for any more to come
@@ -34,7 +34,7 @@ PATIENCE = 1200  # seconds
 
 
 def _fleet(inventory, failed) -> Fleet:
-    start = START + 10 * HOUR
+    start = START + 6 * HOUR
     frame = simulate(SIMULATED, SLOTS / 480, 0, False, start, kpis=KPIS)
     values = Fleet.of(frame, STEP).values
     values = np.tile(values, -(-len(inventory) // SIMULATED))[:, : len(KPIS) * len(inventory)]
@@ -120,7 +120,11 @@ def measure(kafka: str | None = None, cells: int = 60_000, partitions: int = 6) 
         (holder,) = [d for d in daemons if d.metric("gafcast_problems") is not None]
         (other,) = [daemon for daemon in daemons if daemon is not holder]
         _send(topic, fleet, range(FAULT, FAULT + 3))
-        until(lambda: b"critical" in b"".join(m.value for m in topic.output("problems")), "a page")
+        until(
+            lambda: b"critical" in b"".join(m.value for m in topic.output("problems")),
+            "a page",
+            PATIENCE,
+        )
         holder.kill()
         _send(topic, fleet, range(FAULT + 3, REPAIR))
         other.until(lambda: len(notifications) >= 2, "two notifications", PATIENCE)
