@@ -8,15 +8,14 @@ import numpy as np
 
 from benchmarks.accuracy import seven_series
 from benchmarks.networks import cut, options
-from gafcast.daemon.engine.grid import Grid
+from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.evaluation.serving import samples_of
 from gafcast.daemon.inputs.traces import History
+from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.models.baselines import last_value, snarimax
-from gafcast.models.online.guard import Guard
-from gafcast.models.online.model import Online
 from gafcast.models.runtime.arrays import Floats
 
-WINDOW, BLOCK = 300, 2000
+BLOCK = 2000
 
 
 class Figures(NamedTuple):
@@ -39,18 +38,14 @@ class Figures(NamedTuple):
 
 
 def online(history: History) -> Floats:
-    """Forecasts for slots 1 on. The grid and the guard are timed too, as it reads from them."""
-    stages = grid, guard, model = Grid(WINDOW, enforce_step=False), Guard(WINDOW), Online()
-    for stage in stages:
-        stage.grow(1)
-    grid.series["step"] = history.step
+    """Forecasts for slots 1 on. Every stage that it reads from is timed too."""
+    engine = Engine(EngineSettings.of())
+    engine.admit([history.key], np.array([history.step]))
     forecasts = np.full(len(history.values), np.nan)
     for start in range(0, len(history.values), BLOCK):
-        placed = grid.place(samples_of(0, history, slice(start, start + BLOCK)), None)
-        rows, windows = placed.rows, placed.windows
-        normal = np.ones(len(rows), np.bool_)
-        paths = model.update(rows, guard.update(rows, windows, normal), normal).paths
-        forecasts[(rows["time"] - history.start) // history.step] = paths[:, 0]
+        learned = engine.learn(samples_of(0, history, slice(start, start + BLOCK)))
+        slots = (learned.inputs.rows["time"] - history.start) // history.step
+        forecasts[slots] = learned.prediction.paths[:, 0]
     return forecasts[:-1]
 
 

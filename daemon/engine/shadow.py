@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from gafcast.analyzer.explain.correlation import READING, read_alone
+from gafcast.analyzer.kinds import keep_in_range
 from gafcast.daemon.engine import served_model
 from gafcast.models.leads.plan import KeyedStage, Leads
 from gafcast.models.model import Inputs, Model
@@ -100,6 +101,7 @@ class Shadow(KeyedStage):
             return made
         made["forecast"] = np.nan
         own = served_model.forecast(self.model, inputs, Leads(), ()).paths
+        keep_in_range(inputs.rows, own)
         made["forecast"][inputs.chosen, 0] = own[inputs.chosen, 0]
         attributions = served_model.attribute(self.model, inputs.only(due))
         made["reading"][:, 0] = read_alone(inputs.rows, inputs.measured, due, attributions)

@@ -2,6 +2,7 @@
 
 from gafcast.daemon.evaluation.candidates import Candidate, gather, open_models
 from gafcast.daemon.evaluation.holdout import HeldOut, described, hold_out
+from gafcast.daemon.inputs.served import served_histories
 from gafcast.daemon.inputs.traces import read_trace
 from gafcast.daemon.process.terminal import explain_first_wait, print_notes
 from gafcast.daemon.settings.candidates import CandidateSettings
@@ -14,7 +15,7 @@ def prepare(
     explain_first_wait()
     opened = open_models(settings)
     trace = read_trace(settings.files, settings)
-    histories = list(trace.histories())
+    histories = served_histories(trace, settings)
     print_notes(trace.notes)
     candidates = gather(settings, opened, histories, noise)
     held, left_out = hold_out(histories, candidates)

@@ -110,8 +110,7 @@ def _watched(held: Sequence[HeldOut], starts: list[int], model: Model) -> Bools:
 
 
 def _joined(series: Ints, histories: Sequence[History], parts: list[slice]) -> Samples:
-    pieces = map(samples_of, series.tolist(), histories, parts)
-    return Samples(*map(np.concatenate, zip(*pieces, strict=True)))
+    return Samples.joined(map(samples_of, series.tolist(), histories, parts))
 
 
 def _cut(samples: Samples) -> Iterator[Samples]:

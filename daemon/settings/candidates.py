@@ -2,19 +2,19 @@
 
 from typing import Annotated, cast
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from gafcast.daemon.settings.base import Repeats
 from gafcast.daemon.settings.calendar import CalendarSettings
 from gafcast.daemon.settings.engine import EngineSettings
-from gafcast.daemon.settings.kpis import Direction
+from gafcast.daemon.settings.kpis import Direction, KindSettings
 from gafcast.daemon.settings.traces import TraceSettings
 from gafcast.models.networks import NETWORKS
 
 _SERVED = EngineSettings.model_fields
 
 
-class CandidateSettings(TraceSettings, CalendarSettings):
+class CandidateSettings(TraceSettings, CalendarSettings, KindSettings):
     model: Annotated[tuple[str, ...], Repeats] = Field(
         ("online",),
         min_length=1,
@@ -31,17 +31,16 @@ class CandidateSettings(TraceSettings, CalendarSettings):
     bad: dict[str, Direction] = Field({}, description=_SERVED["bad"].description)
     warnings_per_week: float = cast(float, _SERVED["warnings_per_week"])
 
-    @field_validator("bad", mode="before")
-    @classmethod
-    def _as_served(cls, given: object) -> object:
-        return EngineSettings.model_validate({"bad": given}).bad
-
     def serving(self, window: int | None) -> EngineSettings:
-        """The settings of the engine that judges a model with this window, or with any."""
+        """The settings of the engine that judges a model with this window, or with any.
+
+        It is fed a counter's increases.
+        """
         return EngineSettings.of(
             timezone=self.timezone,
             holidays=self.holidays,
             window=window or self.window,
+            kind={kpi: kind.replace("counter", "volume") for kpi, kind in self.kind.items()},
             bad=self.bad,
             warnings_per_week=self.warnings_per_week,
         )

@@ -32,13 +32,28 @@ class Limit(NamedTuple):
     critical: bool = False
 
 
-class KpiSettings(Settings):
+class KindSettings(Settings):
     kind: dict[str, KpiKind] = Field(
         {},
         max_length=MOST_RULES,
         description="KPI=KIND, where KIND is volume, counter, success, failure or load. "
         "Repeat it for several. By default, each series' kind is recognised from its past.",
     )
+
+    @field_validator("kind", "bad", mode="before", check_fields=False)
+    @classmethod
+    def _by_kpi(cls, given: object) -> object:
+        if isinstance(given, dict):
+            return {str(kpi).casefold(): str(word).lower() for kpi, word in given.items()}
+        rules = given if isinstance(given, list | tuple) else [given]
+        pairs = (str(rule).rpartition("=") for rule in rules)
+        return {kpi.strip().casefold() or EVERY_KPI: word.strip().lower() for kpi, _, word in pairs}
+
+    def kind_of(self, kpi: str) -> KpiKind | None:
+        return _for(self.kind, kpi)
+
+
+class KpiSettings(KindSettings):
     bad: dict[str, Direction] = Field(
         {},
         max_length=MOST_RULES,
@@ -58,15 +73,6 @@ class KpiSettings(Settings):
         "also pages. Repeat it for several.",
     )
 
-    @field_validator("kind", "bad", mode="before")
-    @classmethod
-    def _by_kpi(cls, given: object) -> object:
-        if isinstance(given, dict):
-            return {str(kpi).casefold(): str(word).lower() for kpi, word in given.items()}
-        rules = given if isinstance(given, list | tuple) else [given]
-        pairs = (str(rule).rpartition("=") for rule in rules)
-        return {kpi.strip().casefold() or EVERY_KPI: word.strip().lower() for kpi, _, word in pairs}
-
     @field_validator("derive", mode="before")
     @classmethod
     def _from_table(cls, given: object) -> object:
@@ -82,9 +88,6 @@ class KpiSettings(Settings):
                 raise ValueError(f"--derive: {ratio.kpi} is made from a KPI that is itself derived")
         _limits(self.limit)
         return self
-
-    def kind_of(self, kpi: str) -> KpiKind | None:
-        return _for(self.kind, kpi)
 
     def bad_direction(self, kpi: str) -> Direction | None:
         return _for(self.bad, kpi)

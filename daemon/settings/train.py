@@ -7,11 +7,12 @@ from typing import Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from gafcast.daemon.settings.broker import BrokerSettings
+from gafcast.daemon.settings.kpis import KindSettings
 from gafcast.daemon.settings.traces import TraceSettings
 from gafcast.models.networks import NETWORKS
 
 
-class TrainSettings(TraceSettings, BrokerSettings):
+class TrainSettings(TraceSettings, BrokerSettings, KindSettings):
     kafka: str = Field("", description="HOST:PORT of a broker, to read --topic in place of files.")
     topic: str = Field("", description="The topic of samples to train on, if no FILE is given.")
     model: str = Field(description=f"The network: {', '.join(NETWORKS)}.")

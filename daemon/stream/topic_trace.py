@@ -3,10 +3,13 @@
 import time
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import compress
 
 import polars as pl
 
 from gafcast import InputError
+from gafcast.daemon.engine.samples import SeriesKey
 from gafcast.daemon.inputs.formats import Decoder, RegistryDownError
 from gafcast.daemon.inputs.traces import Trace, parse_time, read_trace
 from gafcast.daemon.process.terminal import progress
@@ -23,6 +26,7 @@ def read_topic(settings: TrainSettings) -> Trace:
     since = parse_time(settings.since, settings, "--from") if settings.since else -(2**62)
     until = parse_time(settings.until, settings, "--until") if settings.until else 2**62
     decoder, rejects = Decoder(settings), Counter[str]()
+    counters = set[SeriesKey]()
     parts, held, one_in = list[pl.DataFrame](), 0, 1
     for records in _records(settings):
         try:
@@ -30,6 +34,7 @@ def read_topic(settings: TrainSettings) -> Trace:
         except RegistryDownError as error:
             raise InputError(str(error)) from None
         rejects.update(reject.reason for reject in decoded.rejects)
+        counters.update(compress(decoded.keys, decoded.cumulative))
         names = pl.DataFrame(decoded.keys, {"station": pl.String, "kpi": pl.String}, orient="row")
         samples = names.with_columns(time=decoded.time, value=decoded.value)
         parts.append(samples.filter(pl.col("time").is_between(since, until, "left"), _kept(one_in)))
@@ -51,7 +56,7 @@ def read_topic(settings: TrainSettings) -> Trace:
     if one_in > 1:
         notes.append(f"took one series in {one_in}, as it holds over {MOST_SAMPLES:,} samples")
     trace.notes[:] = (f"{settings.topic}: {note}" for note in (f"read {held:,} samples", *notes))
-    return trace
+    return replace(trace, counters=counters)
 
 
 def _kept(one_in: int) -> pl.Expr:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gafcast import InputError
+from gafcast.daemon.inputs.served import served_histories
 from gafcast.daemon.inputs.traces import History, read_trace
 from gafcast.daemon.process.terminal import out, print_notes, printable, progress
 from gafcast.daemon.settings.base import spell
@@ -102,7 +103,7 @@ def _read(settings: TrainSettings) -> list[History]:
         trace = read_topic(settings)
     else:
         trace = read_trace(settings.files, settings)
-    histories = list(trace.histories())
+    histories = served_histories(trace, settings)
     step, count = Counter(history.step for history in histories).most_common(1)[0]
     notes = list(trace.notes)
     if others := len(histories) - count:

@@ -223,3 +223,13 @@ def test_a_win_at_the_first_step_does_not_hide_a_loss_further_ahead(saved, as_js
     printed = gafcast("evaluate", path, *options).stdout
     assert "LOSES to yesterday at steps" in printed
     assert "beats every baseline" not in printed
+
+
+@pytest.mark.parametrize("options", [(), ("--kind", "value=counter")])
+def test_a_counter_is_scored_and_trained_on_by_its_increases(saved, as_json, tmp_path, options):
+    increases, counter = saved(A=VALUES.round()), saved(A=VALUES.round().cumsum())
+    plain = as_json("evaluate", increases, *QUICK)["models"][0]["overall"]["mae"]
+    counted = as_json("evaluate", counter, *QUICK, *options)["models"][0]["overall"]["mae"]
+    assert counted == pytest.approx(plain, rel=0.02)
+    training = "--model", "dlinear", "--window", 16, "--epochs", 1, "--out", tmp_path / "model"
+    assert "took the increases of 1 series" in gafcast("train", counter, *training, *options).stderr
