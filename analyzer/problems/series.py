@@ -189,7 +189,7 @@ class AllSeries:
         for name, length in needed.items():
             old = getattr(self.tables, name)
             if length > len(old):
-                new = np.zeros((max(length, len(old) * 3 // 2), *old.shape[1:]), old.dtype)
+                new: Any = np.zeros((max(length, len(old) * 3 // 2), *old.shape[1:]), old.dtype)
                 new[: len(old)] = old
                 self.tables = self.tables._replace(**{name: new})
 

@@ -166,8 +166,10 @@ def _amount(case: Case, incidents: list[Incident]) -> Iterator[str]:
     count = 1 if first.volume else len(alike)  # volumes add up, and rates are averaged
     expected = sum([event.expected or 0.0 for event in alike]) / count
     observed = sum([event.observed or 0.0 for event in alike]) / count
-    amount = f"They show {figure(observed)}" if len(alike) > 1 else f"It shows {figure(observed)}"
-    amount += f" of {first.kpi} where about {figure(expected)} was expected"
+    whose = "Its" if case.lone else "Their" if len(alike) == 1 or first.volume else "Their mean"
+    amount = (
+        f"{whose} {first.kpi} is {figure(observed)} where about {figure(expected)} was expected"
+    )
     if first.volume and 0 <= observed < expected:
         amount += f": {1 - observed / expected:.0%} is lost, {figure(expected - observed)} a sample"
     yield amount + "."

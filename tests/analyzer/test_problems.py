@@ -71,7 +71,7 @@ def test_a_hub_and_an_unrelated_cell_are_two_problems_and_the_summary_is_the_tic
     assert len(incidents) == hub.incident_count == 24
     assert hub.summary == (
         "Outage in hub H1 since 2026-09-21 14:15 UTC: 12 of 12 stations affected, in downlink and "
-        "users. They show 0 of downlink where about 1.2k was expected: 100% is lost, 1.2k a "
+        "users. Their downlink is 0 where about 1.2k was expected: 100% is lost, 1.2k a "
         "sample. Still normal: temperature."
     )
 
