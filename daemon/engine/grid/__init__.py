@@ -162,7 +162,7 @@ def _place(
             current = NOBODY
         state.stamp = stamps[i]
 
-        while is_next or order.is_due(state):
+        while is_next or (state.shown < state.pending and order.is_due(state)):
             if current == NOBODY:
                 laid, laid_marks = buffer[end : end + window], marks[end : end + window]
                 unpack(packed[number], laid_marks)
@@ -221,13 +221,18 @@ def _append(
     advance = 1 if gapless else slots_between(state.newest, slot, state.step)
     restarts = advance > window or state.filled == 0
     filler = value if restarts else buffer[end - 1]
-    end = extend(buffer, marks, end, window if restarts else advance, filler, value)
+    if gapless and not restarts:
+        buffer[end], marks[end], end = value, ON_TIME, end + 1
+    else:
+        end = extend(buffer, marks, end, window if restarts else advance, filler, value)
     # After a rewind, the last forecast was not for this slot.
     row.advance = min(max(advance, 1 + state.rewound), 2**31 - 1) if state.filled else 0
     row.fresh = window if restarts else min(row.advance + state.revised, window)
     state.newest, state.filled = slot, 1 if restarts else min(state.filled + advance, window)
     row.time, row.step, row.value, row.rewound = slot, state.step, value, state.rewound
     row.filled, row.start = state.filled, end - window
+    if state.shown == PENDING and slot - state.times[0] < PENDING * state.step:
+        state.pending = state.shown = 0  # the gap before them stands, so this window will be kept
     return end
 
 

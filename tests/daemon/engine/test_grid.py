@@ -165,3 +165,10 @@ def test_the_recent_error_forgets_a_wild_value_within_480_samples():
         return score["recent_error"] / score["recent_baseline_error"]
 
     assert relative_error(1.8e16) == pytest.approx(relative_error(1), abs=0.02)
+
+
+def test_a_series_in_order_soon_has_no_pending_samples_which_are_slow():
+    engine = engine_with()
+    for slots in (range(25), range(30, 55)):
+        feed(engine, traffic(25), slots)
+        assert engine.dump()[1]["grid.series"]["pending"] == 0
