@@ -23,18 +23,22 @@ from gafcast.daemon.web.page import Page
 from gafcast.daemon.web.report import Report
 
 SHAPES = 200  # simulated series, which the fleet repeats at different levels
+KPIS = 20  # of a station
+WINDOW = EngineSettings.of().window
+STORM = 50_000  # series that go dark at once
 BATCH = 3000  # samples, as the daemon takes them from Kafka
 REPORT_BATCH = 260_000  # samples at most: whole steps of the fleet
 DAY_STEPS = 480
 TIMED_STEPS = 5  # once the windows are full
-TRIES = 7  # of each request
+TRIES = 5  # of each request
 VIEW_TARGET_MS, REPORT_TARGET_MB = 300, 15
 
 
 class Fleet:
-    def __init__(self, size: int, steps: int, observer: Observer) -> None:
-        self.shard, self._observer = Shard(0, Engine(EngineSettings.of(step="3m"))), observer
-        keys = [(station_name(n // 2), ("downlink", "users")[n % 2]) for n in range(size)]
+    def __init__(self, size: int, steps: int, observer: Observer, window: int = WINDOW) -> None:
+        settings = EngineSettings.of(step="3m", window=window, max_series=size)
+        self.shard, self._observer = Shard(0, Engine(settings)), observer
+        keys = [(station_name(n // KPIS), f"kpi_{n % KPIS}") for n in range(size)]
         self._series = self.shard.engine.admit(keys)
         self._levels = np.random.default_rng(0).lognormal(size=size)
         shapes = simulate(SHAPES // 2, steps / DAY_STEPS, 0, incidents=False)["value"]
@@ -42,12 +46,12 @@ class Fleet:
         self.engine_seconds = self.observer_seconds = 0.0
         observer.attach(self.shard)
 
-    def advance(self, steps: int, dark: float = 0, batch: int = BATCH) -> None:
-        """A `dark` share of the series are zero."""
+    def advance(self, steps: int, dark: int = 0, batch: int = BATCH) -> None:
+        """The first `dark` series are zero."""
         series = np.tile(self._series, steps)
         slots = np.repeat(np.arange(self._steps, self._steps + steps), len(self._series))
         values = self._shapes[slots, series % SHAPES] * self._levels[series]
-        values[series < dark * len(self._series)] = 0
+        values[series < dark] = 0
         samples, self._steps = Samples(series, START + slots * STEP, values), self._steps + steps
         for start in range(0, len(series), batch):
             piece = samples.take(slice(start, start + batch))
@@ -63,15 +67,15 @@ async def time_views(page: Page) -> None:
     """CPU time of the whole process, so it includes the client's."""
     transport = httpx.ASGITransport(Starlette(routes=page.routes(Status())))
     async with httpx.AsyncClient(transport=transport, base_url="http://page/api/") as client:
-        incident = (await client.get("events")).json()["rows"][0]
+        incidents = (await client.get("events")).json()["rows"][:1]
         for path in (
             "status",
             "fleet",
-            "fleet?q=sim-12+users",
+            "fleet?q=sim-12+kpi_7",
             "fleet?sort=station",
             "events",
-            f"series?station={incident['station']}",
-            f"events/{incident['id']}",
+            f"series?station={station_name(0)}",
+            *(f"events/{incident['id']}" for incident in incidents),
         ):
             spent = []
             for _ in range(TRIES):
@@ -82,13 +86,15 @@ async def time_views(page: Page) -> None:
             print(f"  {path:32} median {median(spent):4.0f} ms, worst {max(spent):4.0f}: {verdict}")
 
 
-def live(size: int, folder: Path) -> None:
+def live(size: int, window: int, folder: Path) -> None:
     page = Page(folder, ServingSettings.of().metrics_cap, [], {})
-    fleet = Fleet(size, DAY_STEPS, page)
-    for _ in range(fleet.shard.engine.settings.window // 10):
-        fleet.advance(10, batch=10 * size)
+    fleet = Fleet(size, DAY_STEPS, page, window)
+    stride = max(REPORT_BATCH * 4 // size, 1)
+    for _ in range(-(-window // stride)):
+        fleet.advance(stride, batch=REPORT_BATCH * 4)
     fleet.engine_seconds = fleet.observer_seconds = 0
-    fleet.advance(TIMED_STEPS)
+    for _ in range(TIMED_STEPS):
+        fleet.advance(1)
     millions = size * TIMED_STEPS / 1e6
     engine, own = fleet.engine_seconds / millions, fleet.observer_seconds / millions
     print(f"{size:,} series: observing takes {own:.2f} µs a sample, and the engine {engine:.2f}")
@@ -97,7 +103,8 @@ def live(size: int, folder: Path) -> None:
 
     fleet.engine_seconds = fleet.observer_seconds = 0
     began = time.process_time() - time.thread_time()
-    fleet.advance(4, dark=0.5)
+    for _ in range(4):
+        fleet.advance(1, dark=STORM)
     wait_for_the_disk()
     writing = time.process_time() - time.thread_time() - began
     print(
@@ -138,6 +145,7 @@ def report(size: int, steps: int, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--series", type=int, default=100_000, help="for the page; 0 skips it")
+    parser.add_argument("--window", type=int, default=WINDOW, help="a short one saves memory")
     parser.add_argument("--report-series", type=int, default=10_000, help="0 skips the report")
     parser.add_argument("--report-steps", type=int, default=960)
     parser.add_argument("--keep", type=Path, help="a folder to leave the report in")
@@ -146,7 +154,7 @@ def main() -> None:
         if options.report_series:
             report(options.report_series, options.report_steps, options.keep or Path(folder))
         if options.series:
-            live(options.series, Path(folder))
+            live(options.series, options.window, Path(folder))
 
 
 if __name__ == "__main__":

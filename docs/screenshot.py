@@ -30,18 +30,16 @@ def main() -> None:
     with TemporaryDirectory() as out, sync_playwright() as driver:
         demo = sys.executable, "-m", "gafcast.daemon", "demo", "--out", out
         subprocess.run(demo, check=True, stdout=subprocess.DEVNULL)
-        browser = driver.chromium.launch(executable_path=chromium)
+        browser = driver.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
         for scheme, suffix in ("light", ""), ("dark", "-dark"):
             tab = browser.new_page(viewport={"width": WIDTH, "height": 900}, color_scheme=scheme)
             tab.goto(Path(out, "report.html").as_uri())
             if scheme == "light":
-                shoot(tab, "report.png", ".strips")
-            # An outage that has ended, so that the recovery shows too.
-            ended = tab.locator("tbody tr", has_text="Outage").filter(has_text="Recovered")
-            ended.first.get_by_role("link").click()
+                shoot(tab, "report.png", ".glance:nth-child(2)")
+            tab.locator("tbody a").first.click()  # the widest critical problem
             tab.mouse.move(0, 0)
             tab.wait_for_selector(".chart.field")
-            shoot(tab, f"incident{suffix}.png", ".explanation")
+            shoot(tab, f"problem{suffix}.png", ".explanation")
 
 
 if __name__ == "__main__":

@@ -2,12 +2,14 @@
 
 import math
 import zlib
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 import numpy as np
 
 from gafcast.daemon.web.timeline import LOADINGS, OFFSETS, Timeline
+
+Answer: TypeAlias = dict[str, Any]  # of the API, before it is JSON
 
 _LEVEL = 3  # of zlib, for JSON: higher ones are slower, and gain little on numbers
 _DIGITS = {"attributions": 5, "correlation": 2}  # past the first of the largest value

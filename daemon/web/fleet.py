@@ -203,6 +203,7 @@ def _by_series(incidents: pl.DataFrame, muted: pl.DataFrame, now: int) -> pl.Dat
     def last(table: pl.DataFrame, by: str, *columns: str, **renamed: str) -> pl.DataFrame:
         return table.sort(by).unique(_KEY, keep="last").select(*_KEY, *columns, **renamed)
 
+    incidents = incidents.filter(of_fleet=False)  # a station too may be named "*"
     traffic = incidents.filter(pl.col("kind").is_in(["outage", "drop", "surge"]))
     traffic = traffic.join(traffic.filter(reason="new_normal"), _KEY, "semi")
     settled = last(traffic, "time", "id", "reason", "time", "rank", "size", "observed", "expected")

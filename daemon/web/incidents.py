@@ -55,6 +55,9 @@ def incident_table(overviews: Sequence[Event]) -> pl.DataFrame:
         pl.Series("since", [one.since.timestamp() for one in overviews], pl.Float64),
         pl.Series("time", [one.time.timestamp() for one in overviews], pl.Float64),
         pl.Series("open", [one.state != "close" for one in overviews], pl.Boolean),
+        pl.Series(
+            "of_fleet", [one.details.get("scope") == "fleet" for one in overviews], pl.Boolean
+        ),
         pl.Series("rank", [RANKS[one.severity] for one in overviews], pl.Int8),
     )
     return pl.DataFrame(columns)

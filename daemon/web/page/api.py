@@ -11,10 +11,14 @@ import polars as pl
 from gafcast.analyzer.problems.records import Problem
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.shadow import Verdict
+from gafcast.daemon.metrics.status import Status
 from gafcast.daemon.web import fleet, shadow
+from gafcast.daemon.web.encoding import Answer
 from gafcast.daemon.web.field import field_of
 from gafcast.daemon.web.incidents import Told, priority
-from gafcast.daemon.web.page.local_api import Answer, LocalApi
+from gafcast.daemon.web.page.local_incidents import LocalIncidents
+from gafcast.daemon.web.page.local_series import LocalSeries
+from gafcast.daemon.web.page.memory import Memory
 from gafcast.daemon.web.page.peers import Replies
 from gafcast.daemon.web.page.queries import (
     EventQuery,
@@ -36,11 +40,11 @@ _NOT_KEPT = "Nothing is kept of this {}. Evidence lasts seven days."
 class Api:
     """An answer with an `error` is a 404."""
 
-    def __init__(self, local: LocalApi) -> None:
-        self._local = local
+    def __init__(self, memory: Memory, status: Status) -> None:
+        self._series, self._incidents = LocalSeries(memory, status), LocalIncidents(memory)
 
     def status(self, query: Query, ask: Ask) -> Answer:
-        own, replies = self._local.status(), ask()
+        own, replies = self._series.status(), ask()
         answers = own, *replies.answers.values()
         counts = "series", "ready", "overdue", "scored", "lag", "evidence_lost"
         whole = own | {name: sum(answer[name] for answer in answers) for name in counts}
@@ -60,7 +64,7 @@ class Api:
 
     def fleet(self, query: FleetQuery, ask: Ask) -> Answer:
         replies = ask()
-        own = self._local.fleet(query, _start(query, replies))
+        own = self._series.fleet(query, _start(query, replies))
         if not replies.answers:
             return own | {"unreachable": replies.unreachable}
         answers = own, *replies.answers.values()
@@ -76,30 +80,32 @@ class Api:
 
     def problems(self, query: ProblemsQuery, ask: Ask) -> Answer:
         replies = ask()
-        return _merged(self._local.problems(query, _start(query, replies)), replies, query, Problem)
+        return _merged(
+            self._incidents.problems(query, _start(query, replies)), replies, query, Problem
+        )
 
     def events(self, query: EventsQuery, ask: Ask) -> Answer:
         replies = ask()
-        return _merged(self._local.events(query, _start(query, replies)), replies, query, Event)
+        return _merged(self._incidents.events(query, _start(query, replies)), replies, query, Event)
 
     def problem(self, query: ProblemQuery, ask: Ask) -> Answer:
-        return _most_current(self._local.problem(query), ask, _NOT_KEPT.format("problem"))
+        return _most_current(self._incidents.problem(query), ask, _NOT_KEPT.format("problem"))
 
     def event(self, query: EventQuery, ask: Ask) -> Answer:
-        return _most_current(self._local.event(query.id), ask, _NOT_KEPT.format("incident"))
+        return _most_current(self._incidents.event(query.id), ask, _NOT_KEPT.format("incident"))
 
     def event_field(self, query: EventQuery, ask: Ask) -> Answer:
-        found = self._local.event(query.id)
+        found = self._incidents.event(query.id)
         return _field(found) if found else _elsewhere(ask(), _NOT_KEPT.format("incident"))
 
     def series(self, query: SeriesQuery, ask: Ask) -> Answer:
-        return self._local.series(query.station, query.kpi) or _elsewhere(ask(), _NO_SERIES)
+        return self._series.series(query.station, query.kpi) or _elsewhere(ask(), _NO_SERIES)
 
     def correlation(self, query: SeriesQuery, ask: Ask) -> Answer:
-        return self._local.correlation(query.station, query.kpi) or _elsewhere(ask(), _NO_SERIES)
+        return self._series.correlation(query.station, query.kpi) or _elsewhere(ask(), _NO_SERIES)
 
     def series_field(self, query: SeriesQuery, ask: Ask) -> Answer:
-        found = self._local.series(query.station, query.kpi)
+        found = self._series.series(query.station, query.kpi)
         return _field(found) if found else _elsewhere(ask(), _NO_SERIES)
 
 

@@ -14,7 +14,7 @@ from gafcast.daemon.web.page.archive import Archive
 from gafcast.daemon.web.page.feed_clock import FeedClock
 from gafcast.daemon.web.page.history import HistoryRings
 from gafcast.daemon.web.problems import ProblemRecord
-from gafcast.daemon.web.search import inventory_terms
+from gafcast.daemon.web.search import column_terms, inventory_terms, searched
 from gafcast.daemon.web.timeline import shadow_window_entries, window_entries
 
 SPIKE_SHARE = 1 / 8  # of the room that other incidents have; apart, so that they evict no outage
@@ -51,12 +51,19 @@ class Memory:
     def histories(self, shard: Shard) -> list[HistoryRings]:
         return [self.history, self.shadow_history][: 2 if shard.engine.settings.shadow else 1]
 
-    def label_terms(self) -> pl.DataFrame:
-        """The inventory as a search reads it. The first search after a reload builds it."""
+    def labels_of(self, station: str) -> dict[str, str]:
+        return dict(self.inventory.get(station, {}))
+
+    def searched(self, table: pl.DataFrame, query: str, *columns: str) -> pl.DataFrame:
+        """By each row's station, its labels, and these other columns."""
+        if not query:
+            return table.with_columns(exactness=0)
         inventory, built = self.inventory, self._label_terms
-        if built is None or built[0] is not inventory:
+        if built is None or built[0] is not inventory:  # the first search since a reload
             built = self._label_terms = inventory, inventory_terms(inventory)
-        return built[1]
+        stations = pl.concat([column_terms(table["station"]), built[1]])
+        others = {name: column_terms(table[name]) for name in columns}
+        return searched(table, query, station=stations, **others)
 
     def add_incidents(self, partition: int, records: list[IncidentRecord]) -> None:
         """Each holds one event."""

@@ -16,7 +16,6 @@ from gafcast.daemon.web import evidence
 from gafcast.daemon.web.evidence import IncidentRecord
 from gafcast.daemon.web.page.api import Api
 from gafcast.daemon.web.page.incident_index import NETWORK
-from gafcast.daemon.web.page.local_api import LocalApi
 from gafcast.daemon.web.page.memory import Memory
 from gafcast.daemon.web.page.peers import Peers
 from gafcast.daemon.web.page.routes import routes
@@ -48,7 +47,7 @@ class Page(Observer):
 
     def routes(self, status: Status) -> list[Route]:
         """`status` says whether what the page shows is live."""
-        return routes(Api(LocalApi(self._memory, status)), self._peers)
+        return routes(Api(self._memory, status), self._peers)
 
     def attach(self, shard: Shard) -> None:
         memory = self._memory

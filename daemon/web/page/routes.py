@@ -8,11 +8,10 @@ from starlette.responses import FileResponse, HTMLResponse, Response
 from starlette.routing import Route
 
 from gafcast import InputError
-from gafcast.daemon.web.encoding import to_json
+from gafcast.daemon.web.encoding import Answer, to_json
 from gafcast.daemon.web.html import STATIC, live_page, plotly_bundle
 from gafcast.daemon.web.page import queries
 from gafcast.daemon.web.page.api import Api, Ask
-from gafcast.daemon.web.page.local_api import Answer
 from gafcast.daemon.web.page.peers import WORKER_HEADER, Peers, Replies
 from gafcast.daemon.web.page.queries import Q
 

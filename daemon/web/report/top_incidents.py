@@ -98,6 +98,8 @@ class TopIncidents:
         event = peak(incident.events)
         since = as_time(event.since)
         self._onsets[since - since % ONSET_BINS[0], event.severity] += 1
+        if event.details.get("scope") == "fleet":  # a station too may be named "*"
+            return
         self.begun[incident.key] += 1
         if event.severity != "info":
             self.counts[incident.key] += 1

@@ -1,7 +1,7 @@
 // A replay's report: the live page's views, fed by the parts of the file itself.
 
 import { count, date, plural } from "./format.js";
-import { isOpen } from "./incidents.js";
+import { isOfFleet, isOpen } from "./incidents.js";
 import { limitLinks } from "./links.js";
 import { sum } from "./numbers.js";
 import { jsonPart, timelinePart } from "./parts.js";
@@ -30,7 +30,8 @@ const totals = {
   series: index.series,
 };
 
-const of = (station, kpi) => (other) => other.station === station && other.kpi === kpi;
+const of = (station, kpi) => (other) =>
+  other.station === station && other.kpi === kpi && !isOfFleet(other);
 const rowOf = (station, kpi) => rowsByStation.get(station)?.find((row) => !kpi || row.kpi === kpi);
 const termsOf = (row, ...names) => [
   ...names.map((name) => [name, row[name]]),

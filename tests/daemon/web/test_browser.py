@@ -182,6 +182,7 @@ def test_figures_are_named_for_what_they_are_with_the_digits_that_they_need(tab,
     tab.show(either, view="fleet", q="rate")
     assert all(figure.startswith("99.90") for figure in tab.column(".number")[:2])
 
+    assert "Drift" not in tab.show(either, station="*").replace("Drift score", "")
     tab.show(either, view="incidents", q="station=*")
     assert sorted(tab.column(".name")) == ["*", "Whole fleet"]
     assert "strength 0.21, usually 0.35" in tab.column(".seen")

@@ -9,7 +9,7 @@ import pytest
 from deploy.local_kafka import LocalKafka, UnavailableError, free_port, jars
 from gafcast.daemon.metrics.status import Status
 from gafcast.daemon.stream import loop, topic_watcher
-from gafcast.daemon.web.page import Page, feed_clock, local_api
+from gafcast.daemon.web.page import Page, feed_clock, local_series
 from tests.daemon.stream.daemons import Broker, Running
 from tests.daemon.web.rig import WINDOW, Stream, served, soon, with_outage
 from tests.kafka_rig import Topic
@@ -33,7 +33,7 @@ def held(daemon):
 
 def test_a_page_follows_the_stream_and_says_when_it_stops_or_the_daemon_freezes(tab, monkeypatch):
     now = START + 119 * STEP
-    for module in feed_clock, local_api:
+    for module in feed_clock, local_series:
         monkeypatch.setattr(module, "wall_time", lambda: now)
     page, status = Page(None, 10, [], {}), Status()
     status.beat()

@@ -2,15 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from importlib.metadata import version
-from typing import Any, TypeAlias, get_args
+from typing import get_args
 
 import numpy as np
 import polars as pl
 
 from gafcast.analyzer.detect.notices import Kind
-from gafcast.analyzer.problems.records import Problem
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.incidents import Event
 from gafcast.daemon.engine.observer import Shard
@@ -19,29 +18,21 @@ from gafcast.daemon.metrics.definitions import MOST_RELATIVE_ERROR
 from gafcast.daemon.metrics.status import Status
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.daemon.web import evidence, fleet, shadow
-from gafcast.daemon.web.incidents import incident_table, overview, priority
+from gafcast.daemon.web.encoding import Answer
+from gafcast.daemon.web.incidents import incident_table, priority
 from gafcast.daemon.web.outlook import outlook
 from gafcast.daemon.web.page.feed_clock import wall_time
 from gafcast.daemon.web.page.memory import Memory
 from gafcast.daemon.web.page.queries import (
-    EventsQuery,
     FleetQuery,
-    ListQuery,
-    ProblemQuery,
-    ProblemsQuery,
 )
-from gafcast.daemon.web.search import column_terms, searched, terms_of
 from gafcast.daemon.web.timeline import Timeline, window_entries
 from gafcast.models.runtime.arrays import Ints
-
-Answer: TypeAlias = dict[str, Any]
 
 MOST_CORRELATIONS = 500_000  # in one answer: 3 MB of JSON, and over three days at the defaults
 
 
-class LocalApi:
-    """A list's answer has its rows from `start` on, and what merging it with others needs."""
-
+class LocalSeries:
     def __init__(self, memory: Memory, status: Status) -> None:
         self._memory, self._status = memory, status
         self._version = version("gafcast")
@@ -87,7 +78,7 @@ class LocalApi:
         table = self._table(dict.fromkeys(shards, slice(None)), figures)
         if query.state:
             table = table.filter(state=query.state)
-        table = self._searched(table, query.q, "kpi")
+        table = self._memory.searched(table, query.q, "kpi")
         chosen = fleet.first(table, query.sort, query.stop)[start:]
         series = {
             shard: chosen.filter(shard=shard.partition)["series"].to_numpy() for shard in shards
@@ -97,63 +88,9 @@ class LocalApi:
         whole = self._table(series, fleet.FIGURES, with_sparks=True)
         shown = chosen.select(*keys, "exactness").join(whole, keys, maintain_order="left")
         rows = shown.drop("shard", "series").to_dicts()
-        return {"total": len(table), "rows": [self._labelled(row) for row in rows]}
-
-    def events(self, query: EventsQuery, start: int) -> Answer:
-        overviews, table = self._memory.incidents.listed()
-        for name in ("kind", "severity", "station", "kpi"):
-            if value := getattr(query, name):
-                table = table.filter(pl.col(name) == value)
-        if query.state:
-            table = table.filter(open=query.state == "open")
-        table = self._searched(table, query.q, "kpi", "kind", "id")
-        return _listed(table, overviews, start, query)
-
-    def problems(self, query: ProblemsQuery, start: int) -> Answer:
-        index = self._memory.problems
-        records = [] if query.state == "closed" else index.open()
-        records += [] if query.state == "open" else index.closed()
-        if query.incident:
-            records = [r for r in records if any(one.id == query.incident for one in r.incidents)]
-        overviews = [
-            one
-            for one in (record.overview() for record in records)
-            if query.severity in (None, one.severity) and query.kind in (None, *one.kinds)
-        ]
-        columns = {"open": pl.Boolean, "rank": pl.Int8, "since": pl.Datetime, "id": pl.String}
-        table = pl.DataFrame(list(map(priority, overviews)), columns, orient="row")
-        terms = terms_of(term for one in overviews if query.q for term in _terms(one))
-        table = searched(table.with_row_index("place"), query.q, id=terms)
-        return _listed(table, overviews, start, query)
-
-    def problem(self, query: ProblemQuery) -> Answer | None:
-        stored, known = (
-            self._memory.problem_archive.get(query.id),
-            self._memory.problems.find(query.id),
-        )
-        record = stored.followed_by(known) if stored and known else stored or known
-        if record is None:
-            return None
-        stop = None if query.limit is None else query.offset + query.limit
-        return record.shown(query.offset, stop) | {"current": _current(record.overview(), known)}
-
-    def event(self, incident: str) -> Answer | None:
-        memory = self._memory
-        record = memory.incident_archive.get(incident) or memory.spike_archive.get(incident)
-        latest = memory.incidents.find(incident)
-        events = list(record.events) if record else []
-        # Its file may be behind or lost, or end with the close that only moved it to this worker.
-        if latest and (not events or latest.time > events[-1].time or latest.state != "close"):
-            events = [*(event for event in events if event != latest), latest]
-        if not events:
-            return None
-        return {
-            "incident": overview(events),
-            "events": events,
-            "labels": self._labels_of(events[0].station),
-            "explanation": evidence.unpack(record.evidence) if record and record.evidence else None,
-            "current": _current(events[-1], latest),
-        }
+        for row in rows:
+            row["labels"] = self._memory.labels_of(row["station"])
+        return {"total": len(table), "rows": rows}
 
     def series(self, station: str, kpi: str | None) -> Answer | None:
         """Without a KPI, the station's worst."""
@@ -178,24 +115,24 @@ class LocalApi:
             explanation, remembered = shard.engine.explain(series), window_entries(view, series)
             coming = outlook(view, shard.engine.settings, series)
         kept = self._memory.history.read(shard, series)
-        shadowed = self._memory.shadow_history.read(shard, series)
-        step = row["step"] or 1
+        step, shadowed = row["step"] or 1, None
+        if (shadows := self._memory.shadow_history.read(shard, series)) is not None:
+            shadowed = Timeline.of([shadows], step, view.window)
         entries = kept if kept is not None and len(kept) >= len(remembered) else remembered
         overviews, listed = self._memory.incidents.listed()
         incidents = (
-            overviews[at] for at in listed.filter(station=station, kpi=row["kpi"])["place"]
+            overviews[at]
+            for at in listed.filter(station=station, kpi=row["kpi"], of_fleet=False)["place"]
         )
         return {
             "latest": row,
             **coming,
             "kpis": sorted(other["kpi"] for other in rows),
             "severities": {other["kpi"]: other["severity"] for other in rows if other["severity"]},
-            "labels": self._labels_of(station),
+            "labels": self._memory.labels_of(station),
             "history": kept is not None,
             "timeline": Timeline.of([entries], step, view.window),
-            "shadow_timeline": None
-            if shadowed is None
-            else Timeline.of([shadowed], step, view.window),
+            "shadow_timeline": shadowed,
             "incidents": sorted(incidents, key=priority, reverse=True),
             "explanation": explanation and evidence.explanation_fields(explanation),
         }
@@ -240,44 +177,3 @@ class LocalApi:
         now = self._memory.clock.now() if self._status.live else clock
         incidents = self._memory.incidents.listed().table
         return fleet.with_states(pl.concat(tables), incidents, incident_table(muted), now)
-
-    def _searched(self, table: pl.DataFrame, query: str, *columns: str) -> pl.DataFrame:
-        if not query:
-            return table.with_columns(exactness=0)
-        stations = pl.concat([column_terms(table["station"]), self._memory.label_terms()])
-        others = {name: column_terms(table[name]) for name in columns}
-        return searched(table, query, station=stations, **others)
-
-    def _labelled(self, row: Answer) -> Answer:
-        return row | {"labels": self._labels_of(row["station"])}
-
-    def _labels_of(self, station: str) -> dict[str, str]:
-        return dict(self._memory.inventory.get(station, {}))
-
-
-def _listed(
-    table: pl.DataFrame, overviews: Sequence[Event | Problem], start: int, query: ListQuery
-) -> Answer:
-    by = "exactness", "open", "rank", "since", "id"  # as `priority` has it
-    shown = table.lazy().sort(by, descending=True).slice(start, query.stop - start).collect()
-    return {
-        "total": len(table),
-        "rows": [overviews[place] for place in shown["place"]],
-        "exactness": shown["exactness"].to_list(),
-        "ids": table["id"].to_list(),
-    }
-
-
-def _current(latest: Event | Problem, indexed: object) -> bool:
-    """False for what has not ended as far as this worker knows, yet is not followed here."""
-    return latest.reason != "moved" and (latest.state == "close" or indexed is not None)
-
-
-def _terms(problem: Problem) -> Iterator[tuple[str, str, str]]:
-    named = (
-        *(problem.labels | problem.scope).items(),
-        *(("kpi", kpi) for kpi in problem.kpis),
-        *(("kind", kind) for kind in problem.kinds),
-        ("id", problem.id),
-    )
-    return ((problem.id, *pair) for pair in named)
