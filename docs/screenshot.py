@@ -31,15 +31,13 @@ def main() -> None:
         demo = sys.executable, "-m", "gafcast.daemon", "demo", "--out", out
         subprocess.run(demo, check=True, stdout=subprocess.DEVNULL)
         browser = driver.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
-        for scheme, suffix in ("light", ""), ("dark", "-dark"):
-            tab = browser.new_page(viewport={"width": WIDTH, "height": 900}, color_scheme=scheme)
-            tab.goto(Path(out, "report.html").as_uri())
-            if scheme == "light":
-                shoot(tab, "report.png", ".glance:nth-child(2)")
-            tab.locator("tbody a").first.click()  # the widest critical problem
-            tab.mouse.move(0, 0)
-            tab.wait_for_selector(".chart.field")
-            shoot(tab, f"problem{suffix}.png", ".explanation")
+        tab = browser.new_page(viewport={"width": WIDTH, "height": 900})
+        tab.goto(Path(out, "report.html").as_uri())
+        shoot(tab, "report.png", ".glance:nth-child(2)")
+        tab.locator("tbody a").first.click()  # the widest critical problem
+        tab.mouse.move(0, 0)
+        tab.wait_for_selector(".chart.field")
+        shoot(tab, "problem.png", ".explanation")
 
 
 if __name__ == "__main__":
