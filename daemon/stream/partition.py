@@ -29,8 +29,8 @@ from gafcast.daemon.stream.services import Services
 
 log = logging.getLogger(__name__)
 
-# Evictions happen at fixed counts of samples. A step of the engine is cut there, so they are
-# far enough apart to cost little, and for a small fleet still come within a day.
+# Evictions happen between records, at fixed counts of samples, once silences have been told from
+# moves. They are far enough apart to cost little, and for a small fleet still come within a day.
 SWEEP_ROUNDS, SWEEP_LEAST, SWEEP_MOST = 100, 512, 16_384
 
 # A null and an exact repeat are only counted: nothing is wrong with their records. Of a time in
@@ -73,6 +73,9 @@ class Partition:
         if self.unread[0].offset > self.progress.offset:  # a change may be due between records
             self.reach(self.unread[0].offset)
             return
+        if self.progress.sweep_in <= 0:
+            self._sweep()
+        most = min(most, self.progress.sweep_in)
         records = self._next_records(most)
         fresh = self._fresh(records, dict(self.progress.sources))
         decoded = self._decode(fresh, most)
@@ -137,12 +140,11 @@ class Partition:
             services.monitor.status.reject(reason, count)
 
         start = 0
-        while start < len(decoded):
-            if progress.sweep_in <= 0 and self._sweep():
-                series = self._numbering.of(decoded)
-            stop = _station_end(decoded, start + progress.sweep_in)
+        while start < len(decoded):  # one record can hold a whole fleet
+            stop = _station_end(decoded, start + SWEEP_MOST)
             self._step(decoded, series[start:stop], slice(start, stop))
-            start, progress.sweep_in = stop, progress.sweep_in - (stop - start)
+            start = stop
+        progress.sweep_in -= len(decoded)
 
         if decoded.rejects and not progress.quiet:
             services.rejects.send(decoded.rejects, records)
@@ -187,13 +189,11 @@ class Partition:
                 extra={"kind": "interval"},
             )
 
-    def _sweep(self) -> bool:
-        """Whether any series was evicted."""
+    def _sweep(self) -> None:
         overdue = self.engine.view.silent_for(milliseconds(self._services.settings.evict_after))
         self.publisher.retire(overdue, "evicted")
         due = SWEEP_ROUNDS * len(self.engine.view)
         self.progress.sweep_in = min(max(due, SWEEP_LEAST), SWEEP_MOST)
-        return len(overdue) > 0
 
 
 def _before(records: list[Record], offset: int) -> list[Record]:

@@ -23,7 +23,7 @@ _TUNED = {
     "heartbeat_interval_ms": 1000,
     "isolation_level": "read_committed",
     "fetch_max_bytes": 8 << 20,
-    "batch_size": 256 << 10,
+    "batch_size": 900_000,  # few requests, each within the megabyte that a broker takes
     "linger_ms": 5,
 }
 

@@ -71,7 +71,7 @@ def _arrivals(engine: Engine, decoded: Decoded, series: Ints) -> Ints:
     return np.compress(series[rows] < view.capacity + room, rows)
 
 
-def exodus(engine: Engine, decoded: Decoded, series: Ints, since: int) -> Doubt | None:
+def mass_stop(engine: Engine, decoded: Decoded, series: Ints, since: int) -> Doubt | None:
     """Where, after `since`, a large share of the series stop. A backlog must not be read past it.
 
     If they have moved, they would hold the clock, and a station that did stop would be missed.
@@ -88,4 +88,4 @@ def exodus(engine: Engine, decoded: Decoded, series: Ints, since: int) -> Doubt 
     if not since < stop < recent:
         return None
     first = int(np.argmax(times > stop + step + step // 2))
-    return Doubt(int(decoded.record[first]), stop + 2 * step, [])
+    return Doubt(int(decoded.record[first]), stop + 2 * step, [], stop + step)

@@ -119,14 +119,14 @@ class Mover:
         engine, hurried = self._engine, self._stops >= MOST_STOPS
         found = [
             doubts.first_strangers(engine, decoded, series, self._cleared, hurried),
-            None if hurried else doubts.exodus(engine, decoded, series, self._stopped_at),
+            None if hurried else doubts.mass_stop(engine, decoded, series, self._stopped_at),
         ]
         doubt = min(filter(None, found), key=lambda doubt: doubt.record, default=None)
         if doubt is None:
             return decoded.records
         self._doubt, self._doubt_at = doubt, records[doubt.record].offset
         self._stops += 1
-        self._stopped_at = self._stopped_at if doubt.wanted else doubt.time
+        self._stopped_at = self._stopped_at if doubt.wanted else doubt.through
         return doubt.record
 
     def took(self, times: Ints, drained: bool) -> None:
@@ -191,6 +191,7 @@ class Mover:
         name = secrets.randbits(63)
         ask = Ask(self._number, name, offset, when, ends, wanted, list(silent.items()))
         self._waiting = _Waiting(ask, set(ends))
+        self._reached = max(self._reached, when)  # so the earliest of all asks is always answered
         if ends:
             self._log.send(ask)
 
@@ -207,9 +208,7 @@ class Mover:
         return not late
 
     def _has_reached(self, ask: Ask) -> bool:
-        """One that waits has reached its own ask's time, so the earliest ask is always answered."""
-        reached = max(self._reached, self._waiting.ask.time if self._waiting else 0)
-        return reached >= ask.time or self._progress.offset >= ask.ends[self._number]
+        return self._reached >= ask.time or self._progress.offset >= ask.ends[self._number]
 
     def _answer(self, ask: Ask) -> None:
         view = self._engine.view

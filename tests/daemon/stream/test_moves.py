@@ -95,6 +95,14 @@ def test_series_that_leave_and_come_back_within_one_backlog_miss_nothing(new_top
     assert_undisturbed(topic)
 
 
+def test_a_series_is_asked_for_before_a_long_backlog_evicts_it(new_topic, run):
+    topic, sent = new_topic(2), fleet(STATIONS, 300)
+    send(topic, sent[:800], lambda station: 0)
+    send(topic, sent[800:], lambda station: int(station == 0))
+    run(topic, evict_after="1h").drain()
+    assert distinct(topic.read("forecasts")) == undisturbed(sent)
+
+
 @pytest.mark.parametrize("lost", ["commits", "snapshots"])
 def test_moves_in_a_backlog_are_repeated_exactly(new_topic, run, state, monkeypatch, lost):
     topic = new_topic(2)
