@@ -65,6 +65,8 @@ def weekly(profile: Record, cell: int) -> float:
 @subroutine
 def _believed(profile: Record, cell: int) -> float:
     deviation = _deviation(profile, cell)
+    if profile.bins < 3:  # the week is most of the pattern: doubting it would keep the spread wide
+        return float(daily(profile, cell) + deviation)
     doubt = tuning.WEEKDAY_DOUBT * _spread(profile, cell % profile.bins)
     return float(daily(profile, cell) + deviation**3 / (deviation**2 + doubt**2))
 
@@ -116,7 +118,8 @@ def learn(profile: Record, cell: int, level: float, expected: float, all_day: bo
         _learn_surprise(profile, cell, level, error, days)
     else:
         profile.visits[at], profile.streaks[at] = min(int(profile.visits[at]) + 1, 255), 0
-        rate = max(1 / profile.visits[at], tuning.DAY_RATE)
+        # The offset already follows bins of half a day or more. Both would chase each weekend.
+        rate = max(1 / profile.visits[at], tuning.DAY_RATE if profile.bins >= 3 else 0.0)
         profile.day[at] = level if first else profile.day[at] + rate * error
         weeks = 1 + (profile.visits[at] - 1) // 7
         rate = max(1 / weeks, tuning.WEEK_RATE) if profile.week[cell] else 1.0

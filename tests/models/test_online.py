@@ -109,3 +109,21 @@ def test_its_weights_are_those_of_a_plain_kalman_filter():
         covariance += np.diag(learner.WANDER * learner.PRIOR_VARIANCES * shrunk)
     assert np.abs(weights - learner.PRIOR_WEIGHTS).max() > 0.05
     np.testing.assert_allclose(before.online.learner.series["weights"][0], weights, atol=1e-3)
+
+
+@pytest.mark.parametrize("a_day", [1, 2, 4])
+def test_at_long_steps_it_keeps_the_weekly_pattern_through_holidays(a_day):
+    random, days = np.random.default_rng(0), 1400
+    week = np.resize([1, 1, 1, 1, 1, 0.65, 0.5], days) * np.exp(
+        random.normal(0, 0.02, days).cumsum()
+    )
+    week[random.random(days) < 0.03] *= 0.4
+    week[np.arange(days) % 365 > 355] *= 0.6
+    values = week.repeat(a_day) * random.lognormal(7, 0.04, days * a_day)
+    slots, lag = np.arange(len(values)) * DAY_STEPS // a_day, 7 * a_day
+    made = feed(engine_with(step=f"{24 // a_day}h"), values, slots).forecasts.records["forecast"]
+    half = len(values) // 2
+    errors = (
+        np.abs(f - values[half:]).sum() for f in (made[half - 1 : -1], values[half - lag : -lag])
+    )
+    assert next(errors) < 0.9 * next(errors)
