@@ -43,7 +43,10 @@ def publish(book: Book, case: Case, time: int) -> ProblemUpdate:
     book.changed.pop(case.id, None)
     if not (case.active or case.losses):
         book.remove(case)
-        ending = f"{_ENDINGS.get(case.ending, 'was closed')} after {duration(time - case.since)}"
+        # An incident in late samples ended long before it was told. A pool's loss ends now.
+        ends = () if case.area else (one.until or time for one in case.listed.values())
+        lasted = min(max(ends, default=time), time) - case.since
+        ending = f"{_ENDINGS.get(case.ending, 'was closed')} after {duration(lasted)}"
         return _update(book, case, "close", time, f" {ending}. At its worst, {case.worst}")
     state: State = "update" if case.highest else "open"
     severity = severity_of(case)

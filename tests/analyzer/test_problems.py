@@ -99,6 +99,13 @@ def test_with_no_inventory_stations_that_fail_together_group_and_a_warning_stays
     assert sorted((p.stations, p.of) for p in desk.told) == [(1, 1), (12, 120)]
 
 
+def test_an_outage_that_is_told_late_does_not_page_and_keeps_its_true_length():
+    desk = Desk()
+    desk.tell(50, desk.events(11, ["C1"]), desk.events(20, ["C1"], state="close", since=10))
+    assert [(p.state, p.severity) for p in desk.told] == [("open", "warning"), ("close", "warning")]
+    assert "ended after 30 min" in desk.told[-1].summary
+
+
 def test_a_problem_keeps_its_id_as_it_widens_shrinks_and_closes():
     desk, hub = Desk(), cells("hub", "H2")
     for slot, stations in enumerate((hub[:1], hub[1:3], hub[3:]), 1):
