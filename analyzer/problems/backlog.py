@@ -61,11 +61,11 @@ class Backlog:
     ) -> None:
         own, reached = self._events, clock // self._step
         for event in events:
-            if event.kind == "clock":
-                own.wrong_clocks.add(event.station)
-                if event.state == "close":
-                    own.wrong_clocks.remove(event.station)
             slot = event.time // self._step
+            if event.kind == "clock":  # it closes at once, and the clock stays as it is
+                own.wrong_clocks.discard(event.station)
+                if slot > reached + 1:
+                    own.wrong_clocks.add(event.station)
             if slot > reached + 1 and (
                 event.station in own.wrong_clocks or slot > reached + self._far
             ):

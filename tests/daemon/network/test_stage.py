@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from gafcast.analyzer.problems import tuning
+from gafcast.analyzer.problems.backlog import Backlog
 from gafcast.analyzer.problems.clocks import Clocks
-from gafcast.analyzer.problems.digest import Digest
+from gafcast.analyzer.problems.digest import Digest, IncidentEvent
 from gafcast.daemon.engine.muting import MaintenanceWindow
 from gafcast.daemon.network import NetworkStage
 from tests.network_rig import digests_of, through_network
@@ -171,3 +172,18 @@ def test_a_small_partition_with_a_fast_clock_does_not_lead():
     hear(clocks, 0, 100, 1000, series=50)
     hear(clocks, 1, 900, 1000, series=1)
     assert hear(clocks, 0, 100, 10 * tuning.LAG_WAIT, idle=True, series=50) == 100
+
+
+@pytest.mark.parametrize(("clocks", "due"), [([10], 6), ([10, 0], 15)])
+def test_a_fast_clock_does_not_delay_its_stations_page_until_it_is_put_right(clocks, due):
+    def event(kind, state, slot):
+        time = START + slot * STEP
+        return IncidentEvent(kind, "C0", "downlink", kind, state, None, "critical", time, time)
+
+    backlog, first = Backlog(STEP), START // STEP
+    for ahead in clocks:
+        told = [event("clock", state, ahead) for state in ("open", "close")]
+        backlog.add_events(told, START, first - 1, 0)
+    backlog.add_events([event("outage", "open", 15)], START + 5 * STEP, first - 1, 0)
+    _, events = backlog.take(first + due, first)
+    assert [event.kind for event in events[first + due]] == ["outage"]
