@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from gafcast.analyzer.detect.notices import Notice
 from gafcast.analyzer.detect.silence import NO_SIGN
 from gafcast.daemon.engine import late
 from gafcast.daemon.engine.grid import Placed
@@ -29,12 +30,17 @@ class Outcome(NamedTuple):
     results: Results
     places: Ints  # of the results
     findings: list[Findings]
+    in_backlog: list[tuple[int, Notice]]  # with the place of the delivery that each is due to
 
     def joined(self, later: "Outcome", places: Ints) -> "Outcome":
         """With that of a batch that was made from this one, whose samples are due to `places`."""
         deliveries = stable_order(np.concatenate([np.arange(len(self.series)), places]))
         due_to = np.concatenate([self.places, places[later.places]])
         order = stable_order(due_to)
+        in_backlog = self.in_backlog + [(len(self.series) + at, n) for at, n in later.in_backlog]
+        if in_backlog:
+            new_places = np.argsort(deliveries)
+            in_backlog = [(int(new_places[at]), notice) for at, notice in in_backlog]
         return Outcome(
             self.statuses,
             np.concatenate([self.series, later.series])[deliveries],
@@ -42,6 +48,7 @@ class Outcome(NamedTuple):
             Results.joined([self.results, later.results]).take(order),
             due_to[order],
             self.findings + later.findings,
+            in_backlog,
         )
 
 
@@ -62,6 +69,7 @@ class Batch:
         # Mostly a sample gives one forecast, which is written in its place. The rest come apart.
         self._results, self._written = pipeline.room(count), np.zeros(count, np.bool_)
         self._apart: list[tuple[Ints, Results]] = []
+        self._in_backlog: list[tuple[int, Notice]] = []
 
     def run(self, spread: Map, size: int) -> Outcome:
         """In blocks of about `size` samples. A thread pool's `map` spreads them over cores."""
@@ -79,7 +87,9 @@ class Batch:
             others, parts = zip(*self._apart, strict=True)
             order = stable_order(places := np.concatenate([places, *others]))
             places, results = places[order], Results.joined([results, *parts]).take(order)
-        return Outcome(self._statuses, series, self._reached, results, places, findings)
+        return Outcome(
+            self._statuses, series, self._reached, results, places, findings, self._in_backlog
+        )
 
     def _run_part(self, places: Ints) -> Iterator[Findings]:
         def report(which: Ints | slice, placed: Placed) -> None:
@@ -103,6 +113,11 @@ class Batch:
         findings = pipeline.run(block, np.arange(len(rows)), results, self._muted)
         self._apart.append((places[first_time], results.take(first_time)))
         notices = late.with_deliveries(findings.notices, block)
+        self._in_backlog += [
+            (int(places[one.row]), one)
+            for one, _ in notices
+            if isinstance(one, Notice) and one.arrival == "backlog"
+        ]
         if origins["judge_late"].any():
             notices += late.judge(pipeline, rows["series"][origins["judge_late"]])
         return findings._replace(notices=notices)

@@ -25,6 +25,7 @@ from gafcast.daemon.engine import served_model
 from gafcast.daemon.engine.batch import Batch, Map, Outcome
 from gafcast.daemon.engine.forecasts import Forecasts
 from gafcast.daemon.engine.incidents import Event, Incidents, Sighting, Signal
+from gafcast.daemon.engine.late import listen, unless_on_time
 from gafcast.daemon.engine.muting import MaintenanceWindow
 from gafcast.daemon.engine.pipeline import Learned, Pipeline, Results
 from gafcast.daemon.engine.ratios import Ratios
@@ -95,10 +96,16 @@ class Engine:
         late = late[~self._pipeline.kinds.are_counters(samples.series[late])]
         if self._ratios.names:
             outcome = self._with_ratios(samples, late, outcome, spread, size)
-        blocks = outcome.findings
-        told = [(one, self._registry[one.series], why) for b in blocks for one, why in b.notices]
-
-        for notice in self._silence.update(outcome.series, outcome.reached, grid.series["step"]):
+        blocks, steps = outcome.findings, grid.series["step"]
+        silences, on_time = listen(
+            self._silence, outcome.series, outcome.reached, steps, outcome.in_backlog
+        )
+        told = [
+            (unless_on_time(one, on_time), self._registry[one.series], why)
+            for found in blocks
+            for one, why in found.notices
+        ]
+        for notice in silences:
             key = self._registry[notice.series]
             # A ratio's silence is that of its operands.
             excused = grid.has_wrong_step(notice.series) or key[1] in self._ratios.names

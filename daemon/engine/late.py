@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gafcast.analyzer.detect.notices import Notice
+from gafcast.analyzer.detect.silence import Silence
 from gafcast.analyzer.explain.explanation import Explanation
 from gafcast.analyzer.wording import duration
 from gafcast.daemon.engine.incidents import Signal
@@ -47,6 +49,29 @@ def with_deliveries(found: Sequence[Told], block: Block) -> list[Told]:
         series, time = int(rows["series"][row]), int(rows["time"][row])
         told.append((Signal(series, row, time, "caught_up"), None))
     return sorted(told, key=lambda one: one[0].row or 0)
+
+
+def listen(
+    silence: Silence, series: Ints, reached: Ints, steps: Ints, in_backlog: list[tuple[int, Notice]]
+) -> tuple[list[Notice], set[tuple[int, int]]]:
+    """The silences among these deliveries, and the series and times that were in no backlog.
+
+    To its own series, one more sample that is dated ahead looks like the end of a backlog. But
+    the other stations have then got no further than the samples that follow it.
+    """
+    silences, on_time, heard = list[Notice](), set[tuple[int, int]](), 0
+    for at, notice in sorted(in_backlog, key=itemgetter(0)):
+        silences += silence.update(series[heard:at], reached[heard:at], steps)
+        heard, leeway = at, 2 * steps[notice.series]
+        if notice.time - leeway < silence.clock < reached[at] - leeway:
+            on_time.add((notice.series, notice.time))
+    return silences + silence.update(series[heard:], reached[heard:], steps), on_time
+
+
+def unless_on_time(told: Notice | Signal, on_time: set[tuple[int, int]]) -> Notice | Signal:
+    if on_time and isinstance(told, Notice) and (told.series, told.time) in on_time:
+        return replace(told, arrival="on_time") if told.arrival == "backlog" else told
+    return told
 
 
 def _clock_notices(row: Record, at: int, moved: int) -> list[Notice]:

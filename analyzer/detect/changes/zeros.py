@@ -115,7 +115,8 @@ def _read(
         if time < state.latest:  # the clock went back
             state.began = min(state.began, time - state.run * row.step)
             state.latest, state.troubled = time - row.step, min(state.troubled, state.began)
-        state.born = min(state.born, time)
+        # A clock that is set back does not make a series young again.
+        state.born = min(state.born, time - row.rewound * state.values * row.step)
         _fade(state)
         if rules[i].inconclusive:
             meaning.zero, uses[i] = Zero.INCONCLUSIVE.value, Use.NOTHING.value

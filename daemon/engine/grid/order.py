@@ -58,6 +58,8 @@ def admit(
             status = SampleStatus.FUTURE
         elif ahead <= 0 and not _take_back(state, time, ahead, window):
             status = _revise(state, kept, marks, time, value, -ahead)
+        if ahead == 1 and time < state.backlog_end and _comes_live(state, stamp):
+            state.backlog_end = time
         follows = int(cadence.has_wrong_phase(state, ahead))
         if _is_on_new_clock(state, status, marks, time, stamp):
             follows, state.former_newest = CLOCK_SAMPLES, state.newest
@@ -148,9 +150,11 @@ def _take_back(state: Record, time: int, ahead: int, window: int) -> bool:
     if missing < 0 or (agree and not displaced):
         return False
 
-    is_backlog = missing == 0 and -ahead < window
-    if is_backlog or state.backlog_end:  # one that is cut short has caught up with its next row
-        state.backlog_end = state.newest if is_backlog else time
+    is_backlog = in_order and not displaced and missing < window and -ahead < window
+    if is_backlog:
+        state.backlog_end = max(state.backlog_end, state.newest)
+    elif state.backlog_end - time >= window * state.step:
+        state.backlog_end = time  # one that is cut short has caught up with its next row
     for entry in range(first, state.shown):
         state.marks[entry] = TAKEN_BACK
     while state.pending > first and state.times[state.pending - 1] - time > window * state.step:
@@ -158,6 +162,16 @@ def _take_back(state: Record, time: int, ahead: int, window: int) -> bool:
     state.shown, state.newest, state.filled = first, before, filled_with(state, first, window)
     state.rewound, state.revised = True, window
     return True
+
+
+@subroutine
+def _comes_live(state: Record, stamp: int) -> bool:
+    """A backlog comes faster than time passes. Samples behind a wrongly dated one do not.
+
+    Records that are stamped with their samples' own times say nothing about that.
+    """
+    waited = stamp - state.stamp >= (1 - cadence.JITTER) * state.step
+    return bool(waited and stamp >= state.backlog_end - 2 * state.step)
 
 
 @subroutine
@@ -199,9 +213,11 @@ def _is_on_new_clock(
     goes_on = state.off_clock > 0 and cadence.is_one_step(state, state.interval)
     if status == SampleStatus.TOO_LATE:
         # History that is sent again is as old, but comes all at once.
-        live = 2 * (stamp - state.stamp) > state.step > (stamp - state.stamp) // PENDING
+        live = 2 * (stamp - state.stamp) > state.step > (stamp - state.stamp) // (2 * PENDING)
         doubted = state.filled < YOUNG and time > state.kept_newest
         counts = bool(live or doubted or state.fast_clock)
+        if goes_on and not counts:  # the rest of a burst
+            return False
     elif status == SampleStatus.LATE:
         counts = goes_on or _resumes_after_wrong_times(state, marks, time)
     else:

@@ -25,7 +25,7 @@ class Story:
         self.engine.step(Samples(series, START + slots * STEP, self._values[series, slots]))
         self.values = self._values[0, PAST:]
 
-    def deliver(self, slots, dated=None, arrivals=None, stamped=False, cuts=()):
+    def deliver(self, slots, dated=None, arrivals=None, stamped=False, cuts=(), delay=0):
         """The series' `slots`, each with the time in `dated`, while the others go on in order."""
         slots, others = np.asarray(slots), self.numbers[1:]
         dated = slots if dated is None else np.asarray(dated)
@@ -36,7 +36,7 @@ class Story:
         slots, dated, arrivals = (PAST + np.r_[c, theirs][order] for c in (slots, dated, arrivals))
         samples = Samples(series, START + dated * STEP, self._values[series, slots])
         # Unless they are stamped as they arrive, all were uploaded long after.
-        stamps = START + (arrivals if stamped else np.full(len(slots), 9 * YEAR)) * STEP
+        stamps = START + (arrivals + delay if stamped else np.full(len(slots), 9 * YEAR)) * STEP
         early = samples.time > stamps + 2 * STEP
         outputs = [
             self.engine.step(samples.take(rows), arrivals=Arrivals(stamps[rows], early[rows]))
@@ -85,6 +85,15 @@ def test_a_wrongly_dated_sample_costs_only_itself(error, wrong):
     assert not story.of_kind("clock")
 
 
+@pytest.mark.parametrize("cuts", [(), range(0, 800, 37)])
+@pytest.mark.parametrize(("neighbours", "stamped"), [(4, False), (0, True)])
+def test_one_sample_too_many_that_is_dated_ahead_makes_no_backlog(neighbours, stamped, cuts):
+    story, slots = Story(160, neighbours), np.r_[0:41, 40:160]
+    story.values[100:110] = 0
+    story.deliver(slots, slots + 120 * (np.arange(161) == 40), slots, stamped, cuts, delay=130)
+    assert story.told("outage") == outage_from(100)
+
+
 @pytest.mark.parametrize("at", [101, 105])
 @pytest.mark.parametrize("error", [120, YEAR])
 def test_an_outage_is_told_though_one_of_its_own_samples_is_wrongly_dated(at, error):
@@ -114,6 +123,7 @@ def test_a_real_sample_takes_the_slot_that_a_wrongly_dated_one_had_claimed():
         (-20, False, "set back by 1 h"),
         (-20, True, "set back by 1 h"),
         (-400, True, "set back by 20 h"),
+        (-YEAR, True, "set back by"),
     ],
 )
 def test_a_clock_that_changes_is_named_and_followed(error, stamped, words):
@@ -127,6 +137,17 @@ def test_a_clock_that_changes_is_named_and_followed(error, stamped, words):
     opened, closed = story.of_kind("clock")
     assert (opened.id, opened.severity) == (closed.id, "info")
     assert words in opened.summary
+
+
+@pytest.mark.parametrize("burst", [5, 20])
+def test_a_clock_that_goes_back_past_the_window_is_followed_in_bursts_too(burst):
+    story, slots = Story(neighbours=0), np.arange(300)
+    story.values[150:160] = 0
+    story.deliver(
+        slots, slots - 2 * DAY_STEPS * (slots >= 60), slots // burst * burst + burst, True
+    )
+    assert len(story.forecast) == 300 - 2 * burst
+    assert story.told("outage") == outage_from(150 - 2 * DAY_STEPS)
 
 
 @pytest.mark.parametrize(("error", "stamped"), [(10, True), (YEAR, True), (120, False)])
@@ -185,6 +206,7 @@ def test_a_sample_after_a_gap_gets_its_forecast_at_once():
 
 STALLS = {
     "the newest sample, then the backlog": np.r_[0:50, 90, 50:90, 91:300],
+    "the newest sample, then most of the backlog": np.r_[0:50, 90, 55:90, 91:300],
     "the newest period, then the backlog": np.r_[0:50, 90:95, 50:90, 95:300],
     "the backlog newest first": np.r_[0:50, 90:49:-1, 91:300],
     "the backlog between live samples": np.r_[
@@ -196,13 +218,16 @@ STALLS = {
 
 
 @pytest.mark.parametrize("slots", STALLS.values(), ids=STALLS)
-@pytest.mark.parametrize(("kind", "factor"), [("outage", 0), ("drop", 0.05)])
+@pytest.mark.parametrize(
+    ("kind", "factor", "stamped"),
+    [("outage", 0, False), ("outage", 0, True), ("drop", 0.05, False)],
+)
 def test_an_incident_in_a_backlog_is_on_record_with_its_true_times_and_does_not_page(
-    slots, kind, factor
+    slots, kind, factor, stamped
 ):
     story = Story()
     story.values[58:73] *= factor
-    events = story.deliver(slots).of_kind(kind)
+    events = story.deliver(slots, stamped=stamped).of_kind(kind)
     assert len({event.id for event in events}) == 1
     assert {(e.severity, slot_of(e.since), e.details["late"]) for e in events} == {
         ("warning", 58, 1)
