@@ -56,7 +56,7 @@ def admit(
     else:
         if early and not (state.fast_clock and ahead <= PENDING):
             status = SampleStatus.FUTURE
-        elif ahead <= 0 and not _take_back(state, time, ahead, window):
+        elif ahead <= 0 and not _take_back(state, time, stamp, ahead, window):
             status = _revise(state, kept, marks, time, value, -ahead)
         if ahead == 1 and time < state.backlog_end and _comes_live(state, stamp):
             state.backlog_end = time
@@ -132,7 +132,7 @@ def _note_disorder(state: Record) -> None:
 
 
 @subroutine
-def _take_back(state: Record, time: int, ahead: int, window: int) -> bool:
+def _take_back(state: Record, time: int, stamp: int, ahead: int, window: int) -> bool:
     """Take the samples after this one out of the window, if they may be wrongly dated.
 
     They may be if no two of them agree, or if just as many are missing before this one. Otherwise
@@ -151,7 +151,9 @@ def _take_back(state: Record, time: int, ahead: int, window: int) -> bool:
         return False
 
     is_backlog = in_order and not displaced and missing < window and -ahead < window
-    if is_backlog:
+    # The sample before had no time of its own: it took its record's, which is off the grid.
+    undated = stamp >= state.stamp == time - state.interval != state.newest
+    if is_backlog and not undated:
         state.backlog_end = max(state.backlog_end, state.newest)
     elif state.backlog_end - time >= window * state.step:
         state.backlog_end = time  # one that is cut short has caught up with its next row

@@ -94,6 +94,16 @@ def test_one_sample_too_many_that_is_dated_ahead_makes_no_backlog(neighbours, st
     assert story.told("outage") == outage_from(100)
 
 
+def test_a_sample_with_no_time_in_an_upload_makes_no_backlog():
+    engine, now = engine_with(), START + (PAST + 170) * STEP + 12_345
+    values, times = traffic(PAST + 160), START + np.arange(PAST + 160) * STEP
+    values[-60:-50] = 0
+    times, values = np.insert(times, -120, now), np.insert(values, -120, 1000)
+    samples = Samples(engine.admit([("A", "value")] * len(times)), times, values)
+    events = engine.step(samples, arrivals=Arrivals(np.full(len(times), now), times > now)).events
+    assert [event.severity for event in events if event.kind == "outage"] == ["critical"] * 2
+
+
 @pytest.mark.parametrize("at", [101, 105])
 @pytest.mark.parametrize("error", [120, YEAR])
 def test_an_outage_is_told_though_one_of_its_own_samples_is_wrongly_dated(at, error):
