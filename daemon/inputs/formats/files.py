@@ -13,7 +13,7 @@ from gafcast import InputError
 from gafcast.daemon.inputs.formats import avro, influx, otlp, plain, xml_3gpp
 from gafcast.daemon.inputs.formats.decoded import Decoded
 from gafcast.daemon.inputs.formats.decoder import Decoder
-from gafcast.daemon.inputs.formats.json_stream import MAX_MESSAGE, json_objects
+from gafcast.daemon.inputs.formats.json_stream import MAX_MESSAGE, PIECE, json_objects
 from gafcast.daemon.inputs.formats.paths import dotted
 from gafcast.daemon.inputs.formats.point import VALUE, Point, Points
 from gafcast.daemon.inputs.formats.reader import BATCH, FRAME, SHAPES, Reader, named_shape
@@ -88,14 +88,31 @@ def _text_messages(
     text = io.TextIOWrapper(stream, encoding, "surrogateescape")  # a bad byte costs one message
     try:
         if format == "influx":
-            for place, line in enumerate(iter(lambda: text.readline(MAX_MESSAGE), ""), 1):
-                yield place, influx.read(line.lstrip("\ufeff").encode(errors="surrogateescape"))
+            place = 1
+            for line in _influx_lines(text):
+                yield place, influx.read(line)
+                place += line.count(b"\n") + 1
         else:
             for place, found in json_objects(text):
                 is_broken = isinstance(found, UnreadableError)
                 yield place, [found] if is_broken else reader.read_value([found])
     finally:
         text.detach()
+
+
+def _influx_lines(text: IO[str]) -> Iterator[bytes]:
+    """A piece may end inside a string, so its last lines wait for the next piece."""
+    held = b""
+    while piece := text.read(PIECE) + text.readline(MAX_MESSAGE):
+        held += piece.replace("\ufeff", "").encode(errors="surrogateescape")
+        taken = 0
+        for line in influx.lines(held):
+            if len(held) - taken <= 2 * influx.MAX_STRING:
+                break
+            taken += len(line) + 1
+            yield line
+        held = held[taken:]
+    yield from influx.lines(held)
 
 
 def _requests(stream: IO[bytes]) -> Iterator[bytes]:

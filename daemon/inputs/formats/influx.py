@@ -7,9 +7,17 @@ from line_protocol_parser import LineFormatError, parse_line
 
 from gafcast.daemon.inputs.formats.point import Point, Points, malformed
 
+MAX_STRING = 1 << 16  # bytes of a field's text, in InfluxDB
+
 # Past any comments: a measurement and its tags, a space, and the start of a field.
 _OPENING = re.compile(
     rb'(?:\s*+#[^\n]*+)*+\s*+[^\s,"{\[<](?:[^\s\\]|\\.)*+ ++(?:[^\s,=\\]|\\.)++=[-+.\d"tTfF]'
+)
+# A sound line, whose strings may hold line feeds; or else all up to the next one.
+_LINE = re.compile(
+    rb"([ \t]*+(?!#)(?:[^\s\\]++|\\.)++ ++"
+    rb'(?:(?:[^\s,=\\]++|\\.)++=(?:"(?:[^"\\]++|\\[\s\S])*+"(?![^\s,])|[^\s,"]++),?)++'
+    rb"(?: ++-?\d++)?[ \t\r]*+|.*+)(?:\n|\Z)"
 )
 _TINY = re.compile(rb"=-?(?:0\.0{300,}+\d*+|[\d.]++[eE]-3\d\d)(?=[, ]|$)")
 
@@ -18,8 +26,15 @@ def matches(payload: bytes) -> bool:
     return _OPENING.match(payload) is not None
 
 
+def lines(payload: bytes) -> list[bytes]:
+    """A string that is never closed spoils only its own line."""
+    if b'="' in payload and b"\n" in payload.rstrip():
+        return _LINE.findall(payload)
+    return payload.split(b"\n")
+
+
 def read(payload: bytes) -> Points:
-    for line in payload.split(b"\n"):
+    for line in lines(payload):
         try:
             found = _parsed(line) if (line := line.strip()) else None
         except (LineFormatError, UnicodeError):

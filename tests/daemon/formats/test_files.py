@@ -3,9 +3,9 @@ import json
 import pytest
 
 from gafcast import InputError
-from gafcast.daemon.inputs.formats import json_stream
+from gafcast.daemon.inputs.formats import files, influx, json_stream
 from tests import collectors
-from tests.daemon.formats.decoding import TIME, decode_file
+from tests.daemon.formats.decoding import TIME, decode, decode_file, reasons
 
 READINGS = [collectors.Reading(station, TIME, {"down": 1.5}) for station in "AÑB"]
 ROWS = [(TIME, (station, "ran.down"), 1.5) for station in "AÑB"]
@@ -71,3 +71,15 @@ def test_plain_batches_one_a_line_are_read_as_from_kafka():
 def test_a_cut_off_document_stops_the_read(form, tmp_path):
     with pytest.raises(InputError, match="cut off"):
         decode_file(collectors.write_file(form, READINGS, tmp_path).read_bytes()[:-20])
+
+
+@pytest.mark.parametrize("piece", [7, 10_000])
+def test_a_string_of_line_protocol_may_hold_line_feeds(piece, monkeypatch):
+    monkeypatch.setattr(files, "PIECE", piece)
+    monkeypatch.setattr(influx, "MAX_STRING", 40)
+    sound = 'ran,cell=%s note="a \\"\nran,cell=X down=9\n",down=1.5 ' + f"{TIME}\n"
+    content = (sound % "A" + 'ran,cell=T note="torn\n' + sound % "Ñ" + sound % "B").encode()
+    top = b"".join(map(collectors.influx, READINGS))
+    assert decode_file(top + content) == (ROWS * 2, [(7, "bad_message")])
+    decoded = decode(content)
+    assert ([row[:3] for row in decoded.rows], reasons(decoded)) == (ROWS, ["bad_message"])
