@@ -138,10 +138,16 @@ def test_blank_lines_under_a_wide_header_cost_nothing_and_keep_their_numbers(rea
     assert "line 200004: 'x'" in trace.notes[-1]
 
 
-def test_json_of_millions_of_empty_objects_is_refused_before_it_is_parsed(read):
-    content = b"[" + b"{}," * 2_000_000 + b"{}]"
+@pytest.mark.parametrize(
+    ("opening", "item", "count", "end"),
+    [(b"[", b"{},", 2_000_000, b"{}]"), (b'{"a": [', b"1.5,", 5_100_000, b"1]}")],
+)
+def test_json_of_millions_of_things_that_are_no_samples_is_refused_before_it_is_parsed(
+    read, opening, item, count, end
+):
+    content = opening + item * count + end
     tracemalloc.start()
-    with pytest.raises(InputError, match="too short to be samples"):
+    with pytest.raises(InputError, match="(too short to be|are not) samples"):
         read(content)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()

@@ -32,6 +32,8 @@ _DEPTH = 8  # levels of nesting that become columns
 _SAMPLED_LINES = 300  # read to learn the fields: this many from the top, as many from further on
 _FEW_OBJECTS = 1_000_000  # in one block of text, whatever they hold
 _LEAST_SAMPLE_BYTES = 12  # the tersest sample, [1792882800,"1"], takes 17
+_FEW_VALUES = 5_000_000  # in the arrays of one document or line, whatever they hold
+_BYTES_A_BARE_VALUE = 24  # at least, in a larger one; the commas in a cell's DN count as values
 _OPENING = re.compile(rb'(?m)^[ \t]*(\{\s*"|\[\s*\{|\[\s*\]\s*$)')
 _REMARK = re.compile(rb"(?m)^[ \t]*(//|#|```).*")
 
@@ -74,7 +76,7 @@ def json_table(text: Text) -> Table:
 
 
 def _document(blocks: Iterable[bytes]) -> Table:
-    text = _REMARK.sub(b"", _joined(blocks)).decode(errors="replace")
+    text = _REMARK.sub(b"", _unless_bare(_joined(blocks))).decode(errors="replace")
     try:
         found = json.loads(text)
     except json.JSONDecodeError as error:
@@ -106,6 +108,14 @@ def _unless_hollow(text: bytes) -> bytes:
     return text
 
 
+def _unless_bare(text: bytes) -> bytes:
+    """Python takes over 30 bytes for each value, and one with no name or time is no sample."""
+    count = count_of(",", text) - count_of(":", text) - 2 * count_of("[", text)
+    if count > max(_FEW_VALUES, len(text) // _BYTES_A_BARE_VALUE):
+        raise InputError(f"is JSON with about {count:,} values in arrays, which are not samples")
+    return text
+
+
 def _range_table(results: list[Any]) -> Table:
     rows = Rows.whole(range_frame(results))
     return Table("a Prometheus range query", lambda: iter([rows]), unit="sample")
@@ -126,6 +136,8 @@ def _unwrapped(found: Any) -> list[Any]:
 
 
 def _messages(line: bytes) -> list[Record]:
+    if len(line) > _FEW_VALUES:
+        _unless_bare(line)
     try:
         found = json.loads(line.decode(errors="replace").rstrip().removesuffix(","))
     except (ValueError, RecursionError):
