@@ -47,7 +47,8 @@ class Message(Protocol):
 
 class Decoder:
     def __init__(self, settings: TraceSettings) -> None:
-        self._fields, self.reader = Fields(settings), Reader(settings)
+        self.reader = Reader(settings)
+        self._fields = Fields(settings, self.reader.station_in)
         self._zone, self._order, self._mark = settings.zone, settings.date_order, settings.decimal
         self._lead = FUTURE_STEPS * milliseconds(settings.step) if settings.step else 0
         self._alone = Memo[str | None, tuple[str]](lambda kpi: (read_name(kpi, "kpi") or VALUE,))

@@ -1,19 +1,19 @@
 """Finds a point's station, time and KPIs: by the field options, or as its format names them."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 
 from gafcast.daemon.inputs.formats import plain
 from gafcast.daemon.inputs.formats.memo import Memo
+from gafcast.daemon.inputs.formats.nesting import MAX_DEPTH
 from gafcast.daemon.inputs.formats.paths import ABSENT, Pattern, dotted, find
 from gafcast.daemon.inputs.formats.point import VALUE, Point
 from gafcast.daemon.inputs.formats.tags import station_of
 from gafcast.daemon.inputs.parse.values import UnreadableError, read_name
 from gafcast.daemon.settings.traces import TraceSettings
 
-MAX_DEPTH = 32  # of the objects and arrays that a pattern reaches into
 MAX_PATH = 512  # characters
 
 _CONTAINERS = frozenset((dict, list))
@@ -43,7 +43,9 @@ _Layout = tuple[Any, ...]
 
 
 class Fields:
-    def __init__(self, settings: TraceSettings) -> None:
+    def __init__(self, settings: TraceSettings, station_in: Callable[[bytes], object]) -> None:
+        """`station_in` reads a record's key."""
+        self._station_in = station_in
         self._time, self._stations = settings.time_field, settings.station_field
         self._kpi = settings.kpi_field
         self._values = [Pattern(*pair) for pair in settings.kpi_fields.items()]
@@ -157,7 +159,9 @@ class Fields:
     def _match(
         self, pattern: Pattern, names: tuple[str, ...], own: list[str], paths: list[str]
     ) -> list[tuple[str, int]]:
-        """KPIs and their places. The format's own names are tried first, then paths."""
+        """KPIs and their places. A field at that very path wins, then the format's own names."""
+        if pattern.field != VALUE and not pattern.is_wild and pattern.path in paths:
+            return [(pattern.kpi, len(names) + paths.index(pattern.path))]
         found = []
         for place, (name, kpi) in enumerate(zip(names, own, strict=True)):
             if name == pattern.field == VALUE != kpi:  # the message says what its value is
@@ -198,7 +202,7 @@ class Fields:
             station = station_of(point.tags, self._kpi)
         name = read_name(station, "station")
         if not name and key:
-            name = read_name(key.decode(errors="surrogateescape"), "station")
+            name = read_name(self._station_in(key), "station")
         if not name:
             raise UnreadableError("no_station", "no field names the station; see --station-field")
         return name

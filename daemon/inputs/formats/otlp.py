@@ -22,7 +22,7 @@ class _Struct(msgspec.Struct, rename="camel", gc=False):
 
 
 class _Attribute(_Struct):
-    key: str
+    key: str = ""
     value: dict[str, Any] = {}
 
 
@@ -43,7 +43,7 @@ class _Data(_Struct):
 
 
 class _Metric(_Struct):
-    name: str
+    name: str = ""
     gauge: _Data | None = None
     sum: _Data | None = None
     histogram: _Data | None = None

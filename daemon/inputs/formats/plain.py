@@ -78,11 +78,20 @@ def array_paths(fields: Sequence[str]) -> list[Keys]:
 def array_at(message: dict[str, Any], paths: Sequence[Keys]) -> tuple[Keys, list[Any]] | None:
     """The first array of objects on these paths."""
     for keys in paths:
-        node: Any = message
-        for key in keys:
-            node = node.get(key) if type(node) is dict else None
-        if type(node) is list and node and type(node[0]) is dict:
-            return keys, node
+        if found := _array_under(message, keys):
+            return found
+    return None
+
+
+def _array_under(node: dict[str, Any], keys: Keys) -> tuple[Keys, list[Any]] | None:
+    """Several of `keys` may be one key with dots in it. Those returned are the message's."""
+    for end in range(len(keys), 0, -1):
+        inner = node.get(key := ".".join(keys[:end]))
+        if end == len(keys):
+            if type(inner) is list and inner and type(inner[0]) is dict:
+                return (key,), inner
+        elif type(inner) is dict and (found := _array_under(inner, keys[end:])):
+            return (key, *found[0]), found[1]
     return None
 
 

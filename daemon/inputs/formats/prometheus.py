@@ -10,7 +10,11 @@ _PARTS = ("le", "quantile")  # labels that name a part of a histogram or summary
 
 
 def matches(message: dict[str, Any]) -> bool:
-    return type(message.get("labels")) is dict and message.keys() >= _FIELDS
+    """A program's own message may have these fields too, among others."""
+    labels = message.get("labels")
+    if type(labels) is not dict or not message.keys() >= _FIELDS:
+        return False
+    return "__name__" in labels or len(message) == len(_FIELDS) + 1
 
 
 def read(message: dict[str, Any]) -> Points:

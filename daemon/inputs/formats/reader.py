@@ -22,10 +22,11 @@ from gafcast.daemon.inputs.formats import (
     ves,
     xml_3gpp,
 )
+from gafcast.daemon.inputs.formats.nesting import MAX_DEPTH, nests_over
 from gafcast.daemon.inputs.formats.paths import dotted
 from gafcast.daemon.inputs.formats.point import VALUE, Points, malformed
 from gafcast.daemon.inputs.formats.registry import Registry
-from gafcast.daemon.inputs.parse.values import UnreadableError
+from gafcast.daemon.inputs.parse.values import UnreadableError, read_name
 from gafcast.daemon.settings.traces import TraceSettings
 
 FRAME = 5  # bytes that Confluent's serializers put first: a zero, then the schema's id
@@ -105,6 +106,15 @@ class Reader:
             return self._items(message[BATCH], {})
         return self._shape_of(message)(message)
 
+    def station_in(self, key: bytes) -> object:
+        """What a record's key names. A framed record's fields join, as station fields do."""
+        is_json = key[FRAME : FRAME + 1] in (b"{", b'"')
+        if key[0] or len(key) <= FRAME or not (is_json or self._registry):
+            return key.decode(errors="surrogateescape")
+        found = self._framed(key, b'{"')
+        parts = found.values() if type(found) is dict else [found]
+        return "/".join(filter(None, [read_name(part, "station") for part in parts]))
+
     def _shape_of(self, message: dict[str, Any]) -> Callable[[dict[str, Any]], Points]:
         expected = self._format
         if "station" not in message and expected != "json":
@@ -137,8 +147,8 @@ class Reader:
             except UnreadableError as error:
                 yield error
 
-    def _framed(self, payload: bytes) -> Any:
-        if self._format != "avro" and payload[FRAME : FRAME + 1] in b"{[":
+    def _framed(self, payload: bytes, json_openings: bytes = b"{[") -> Any:
+        if self._format != "avro" and payload[FRAME] in json_openings:
             with suppress(UnreadableError):  # an Avro record can begin with any byte
                 return parse_json(payload[FRAME:])
         if self._registry is None:
@@ -157,6 +167,8 @@ def named_shape(message: dict[str, Any]) -> str | None:
 
 def parse_json(payload: bytes) -> Any:
     """Several messages, one a line, are an array of them."""
+    if nests_over(payload, MAX_DEPTH):
+        raise _too_deep()
     try:
         try:
             return _parse(payload)
@@ -168,7 +180,11 @@ def parse_json(payload: bytes) -> Any:
             if lines := _parse_lines(payload):
                 return [item for line in lines for item in (line if type(line) is list else [line])]
     except RecursionError:
-        raise UnreadableError("too_deep", "the message nests too deeply") from None
+        raise _too_deep() from None
     raise UnreadableError(
         "bad_json", "the message is not JSON in UTF-8, nor in another known format"
     )
+
+
+def _too_deep() -> UnreadableError:
+    return UnreadableError("too_deep", f"the message nests over {MAX_DEPTH} levels")

@@ -1,13 +1,25 @@
+import io
 import json
 from decimal import Decimal
 
+import fastavro
 import pytest
+import zstandard
 
 from gafcast import InputError
 from gafcast.daemon.inputs.formats import RegistryDownError
+from gafcast.daemon.inputs.formats import avro as container
 from gafcast.daemon.inputs.formats import registry as client
 from tests.collectors import Reading, Registry, avro
-from tests.daemon.formats.decoding import TIME, as_record, decode, decoder_with, reasons, samples
+from tests.daemon.formats.decoding import (
+    TIME,
+    as_record,
+    decode,
+    decode_file,
+    decoder_with,
+    reasons,
+    samples,
+)
 
 READING = Reading("A", TIME, {"down": 1.5})
 SAMPLES = {("A", "ran.down"): 1.5}
@@ -104,3 +116,53 @@ def test_the_login_is_sent_and_never_shown():
 def test_a_schema_that_cannot_be_read_safely_is_refused(registry, entry):
     message = framed(registry.add(entry), b"\xfe" * 8 + b"\1")
     assert reasons(decode(message, schema_registry=registry.url)) == ["no_schema"]
+
+
+@pytest.mark.parametrize(
+    ("schema", "key", "station"),
+    [
+        ("string", "BCN-7", "BCN-7"),
+        (record_of("Key", site="string", cell="int"), {"site": "BCN", "cell": 7}, "BCN/7"),
+    ],
+)
+def test_a_framed_key_names_the_station(registry, schema, key, station):
+    for framed_key in (
+        registry.serializer(json.dumps(schema))(key),
+        framed(9, json.dumps(key).encode()),
+    ):
+        decoded = decode({"value": 1}, record={"key": framed_key}, schema_registry=registry.url)
+        assert samples(decoded) == {(station, "value"): 1}
+
+
+def container_of(codec, notes):
+    """One block, of a record for each note."""
+    schema = record_of("Row", station="string", time="long", value="double", note="string")
+    rows = [{"station": "A", "time": TIME, "value": n, "note": it} for n, it in enumerate(notes)]
+    stream = io.BytesIO()
+    if codec != "zstandard":
+        fastavro.writer(stream, schema, rows, codec, sync_interval=1 << 30)
+        return stream.getvalue()
+    # fastavro writes this one only with a library that gafcast does without.
+    block = io.BytesIO()
+    for row in rows:
+        fastavro.schemaless_writer(block, schema, row)
+    header = {"avro.schema": json.dumps(schema).encode(), "avro.codec": b"zstandard"}
+    stream.write(container.CONTAINER)
+    fastavro.schemaless_writer(stream, {"type": "map", "values": "bytes"}, header)
+    stream.write(b"s" * 16)
+    fastavro.schemaless_writer(stream, "long", len(rows))
+    fastavro.schemaless_writer(stream, "bytes", zstandard.compress(block.getvalue()))
+    return stream.getvalue() + b"s" * 16
+
+
+@pytest.mark.parametrize("codec", ["null", "deflate", "snappy", "zstandard", "bzip2", "xz"])
+def test_a_file_is_read_in_each_codec_up_to_the_limits(codec, monkeypatch):
+    for name, size in {"MAX_BLOCK": 9000, "MAX_RECORD": 1000, "_SLIDE": 300}.items():
+        monkeypatch.setattr(container, name, size)
+    content = container_of(codec, ["", "x" * 900] * 8)
+    assert decode_file(content) == ([(TIME, ("A", "value"), n) for n in range(16)], [])
+    with pytest.raises(InputError, match="cut off"):
+        decode_file(content[:-20])
+    for notes in (["x" * 900] * 11, ["x" * 2000]):
+        with pytest.raises(InputError, match="a block over"):
+            decode_file(container_of(codec, notes))

@@ -143,3 +143,22 @@ def test_an_object_of_values_needs_no_options_but_obeys_them():
 )
 def test_a_plain_message_may_have_a_collectors_words_in_it(others):
     assert kpis({"timestamp": TIME, "dl": 5} | others, value_field="dl") == {"dl": 5}
+
+
+@pytest.mark.parametrize(
+    "others",
+    [{"values": {"dl": 9}}, {"kpi": "dl", "value": 9}, {"fields": {"dl": 9}, "timestamp": TIME}],
+)
+def test_a_field_of_that_very_name_wins_over_what_a_format_calls_so(others):
+    assert samples(decode({"dl": 1} | others, value_field="dl")) == {("key", "dl"): 1}
+
+
+def test_a_program_s_own_message_is_not_taken_for_prometheus_s():
+    message = {"cell": "A", "value": 1, "name": "n", "timestamp": TIME, "labels": {"x": "y"}}
+    assert samples(decode(message, station_field="cell")) == {("A", "value"): 1}
+
+
+def test_an_array_may_lie_under_a_key_with_dots():
+    message = {"pm.v1": {"nr.cells": [{"id": 7, "dl": 1}, {"id": 8, "dl": 2}]}}
+    options = {"station_field": "pm.v1.nr.cells.id", "value_field": "dl=pm.v1.nr.cells.dl"}
+    assert samples(decode(message, **options)) == {("7", "dl"): 1, ("8", "dl"): 2}

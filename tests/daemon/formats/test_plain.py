@@ -194,3 +194,12 @@ def test_the_shortcut_for_single_samples_changes_nothing(options):
         alone, listed = (decoder.decode([as_record(m)], TIME) for m in (message, [message]))
         assert (alone.groups, alone.rejects) == (listed.groups, listed.rejects)
         assert alone.numbers.tobytes() == listed.numbers.tobytes()
+
+
+@pytest.mark.parametrize("text", ["", "[{" * 40, "]}" * 40, '\\"]' * 400, "]\\"])
+@pytest.mark.parametrize(("levels", "found"), [(32, []), (33, ["too_deep"])])
+def test_a_message_may_nest_32_levels_whatever_its_strings_hold(text, levels, found):
+    inner = text
+    for level in range(levels - 1):
+        inner = {text: inner} if level % 2 else [text, inner]
+    assert reasons(decode(GOOD | {"extra": inner})) == found
