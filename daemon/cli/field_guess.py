@@ -7,7 +7,7 @@ from itertools import islice, takewhile
 from typing import Any
 
 from gafcast.daemon.inputs.formats import Message
-from gafcast.daemon.inputs.formats.fields import MAX_DEPTH
+from gafcast.daemon.inputs.formats.nesting import MAX_DEPTH
 from gafcast.daemon.inputs.formats.point import Point
 from gafcast.daemon.inputs.formats.reader import Reader
 from gafcast.daemon.inputs.parse.values import UnreadableError, read_time, read_value

@@ -5,12 +5,13 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
-from gafcast.daemon.inputs.formats import plain
+from gafcast.daemon.inputs.formats import plain, prometheus
 from gafcast.daemon.inputs.formats.decoded import Decoded, Group, Reject
 from gafcast.daemon.inputs.formats.fields import Fields, Picked
 from gafcast.daemon.inputs.formats.memo import Memo
 from gafcast.daemon.inputs.formats.point import VALUE, Point
 from gafcast.daemon.inputs.formats.reader import Reader
+from gafcast.daemon.inputs.formats.tags import station_of
 from gafcast.daemon.inputs.parse.times import LATEST
 from gafcast.daemon.inputs.parse.values import (
     CLOCK_SLACK,
@@ -51,7 +52,9 @@ class Decoder:
         self._fields = Fields(settings, self.reader.station_in)
         self._zone, self._order, self._mark = settings.zone, settings.date_order, settings.decimal
         self._lead = FUTURE_STEPS * milliseconds(settings.step) if settings.step else 0
-        self._alone = Memo[str | None, tuple[str]](lambda kpi: (read_name(kpi, "kpi") or VALUE,))
+        self._alone = Memo[str, tuple[str]](lambda kpi: (read_name(kpi, "kpi") or VALUE,))
+        expected = settings.input_format
+        self._takes_prometheus = expected in (None, "prometheus") and not self._fields.named
         self._reported: set[str] = set()
 
     @property
@@ -82,11 +85,13 @@ class Decoder:
         decoded, horizon = Decoded(), now + max(self._lead, CLOCK_SLACK)
         read, add, groups = self.reader.read, self.add, decoded.groups
         fields, numbers, rejects, at = self._fields, decoded.numbers, decoded.rejects, -1
-        all_simple = True
+        add_simple, all_simple = self._add_simple, True
         for at, record in enumerate(records):
             limit = horizons.get(record.offset, horizon) if horizons else horizon
+            lacks_key = not record.key and keyed_from is not None and record.offset >= keyed_from
             # A shortcut, which one message of another kind ends for the rest of these records.
-            if all_simple and (all_simple := self._add_simple(record, at, limit, decoded)):
+            all_simple = all_simple and not lacks_key and add_simple(record, at, limit, decoded)
+            if all_simple:
                 continue
             first, payload = len(groups), record.value
             try:
@@ -95,7 +100,7 @@ class Decoder:
                 if len(payload) > MAX_BYTES:
                     raise UnreadableError("too_large", f"the message is over {MAX_BYTES >> 20} MiB")
                 points = read(payload)
-                if not record.key and keyed_from is not None and record.offset >= keyed_from:
+                if lacks_key:
                     raise UnreadableError("no_key", _NO_KEY)
                 room, fields.searched = MAX_VALUES, 0
                 for point in points:
@@ -167,21 +172,30 @@ class Decoder:
         return len(values) + len(picked.faults)
 
     def _add_simple(self, record: Message, at: int, horizon: int, out: Decoded) -> bool:
-        """Whether it is one sound and keyed sample, which is then added as `add` would."""
+        """Whether it is one sound sample, which is then added as `add` would."""
         payload, stamped = record.value, record.timestamp
-        if not (payload and record.key and len(payload) <= MAX_BYTES and 0 < stamped < LATEST):
+        if not (payload and len(payload) <= MAX_BYTES and 0 <= stamped < LATEST):
             return False
         try:
-            sample = plain.parse_sample(payload)
-            station, kpis = read_name(sample.station, "station"), self._alone[sample.kpi]
-            time = read_time(sample.time, self._zone, stamped, self._order)
+            if self._takes_prometheus and payload.startswith(prometheus.OPENING):
+                found = prometheus.parse_sample(payload)
+                kpi, labels, cumulative = prometheus.series_of(found.name, found.labels)
+                given: str | int = found.timestamp
+                format, station, value = "prometheus", station_of(labels), float(found.value)
+            else:
+                sample = plain.parse_sample(payload)
+                if sample.kpi is None and self._fields.named:
+                    return False
+                kpi, cumulative, given = sample.kpi or "", False, sample.time
+                format, station, value = "json", sample.station, sample.value
+            station, kpis = read_name(station, "station"), self._alone[kpi]
+            time = read_time(given, self._zone, stamped, self._order)
         except (ValueError, UnreadableError):
             return False
-        has_options = sample.kpi is None and self._fields.named
-        if has_options or not station or time > horizon or time > stamped + self._lead:
+        if not station or time > horizon or (stamped and time > stamped + self._lead):
             return False
-        out.groups.append(Group(time, station, kpis, False, at, stamped))
-        out.numbers.append(sample.value)
+        out.groups.append(Group(time, station, kpis, cumulative, at, stamped, "", format))
+        out.numbers.append(value)
         return True
 
     def _add_one_by_one(

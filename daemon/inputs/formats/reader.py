@@ -54,6 +54,8 @@ _TELLING = frozenset(
     {"fields", "labels", "tags", "subscription-name", "resourceMetrics", "dsnames"}
     | {"event", "eventList", "commonEventHeader"}
 )
+# Deeply nested shapes, which are parsed straight into their types if they open as usual.
+_TYPED = {"otlp": (otlp.JSON_OPENING, otlp.read_json), "ves": (ves.JSON_OPENING, ves.read_json)}
 _NOT_JSON = ("influx", "3gpp")
 
 _parse = msgspec.json.Decoder().decode
@@ -63,6 +65,7 @@ _parse_lines = msgspec.json.Decoder().decode_lines
 class Reader:
     def __init__(self, settings: TraceSettings) -> None:
         self._format = settings.input_format
+        self._typed = [each for name, each in _TYPED.items() if self._format in (None, name)]
         self._arrays = plain.array_paths(list(settings.kpi_fields.values()))
         # With one of these, a message holds its values itself, and is no batch.
         fields = [VALUE, *map(dotted, settings.kpi_fields.values())]
@@ -72,9 +75,10 @@ class Reader:
     def read(self, payload: bytes) -> Points:
         """It may raise `UnreadableError` at once, or when some points have been taken."""
         if payload.startswith((b"{", b"[")):
-            if payload.startswith(otlp.JSON_OPENING) and self._format in (None, "otlp"):
-                with suppress(ValueError, RecursionError):
-                    return otlp.read_json(payload)
+            for opening, read_json in self._typed:
+                if payload.startswith(opening):
+                    with suppress(ValueError, RecursionError):
+                        return read_json(payload)
             return self.read_value(parse_json(payload))
         if packed.matches(payload):
             return (point for each in packed.contents(payload) for point in self.read(each))

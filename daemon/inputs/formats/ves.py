@@ -7,6 +7,8 @@ import msgspec
 from gafcast.daemon.inputs.formats.measurements import MAX_DN, MAX_PERIOD, measured
 from gafcast.daemon.inputs.formats.point import NAME_CUT, Points, malformed, shaped
 
+JSON_OPENING = b'{"event'
+
 
 class _Struct(msgspec.Struct, rename="camel", gc=False):
     pass
@@ -57,6 +59,14 @@ class _Event(_Struct):
     fields: _Fields | None = msgspec.field(default=None, name="perf3gppFields")
 
 
+class _Message(_Struct, forbid_unknown_fields=True):
+    event: _Event | None = None
+    event_list: list[_Event] = []
+
+
+_parse = msgspec.json.Decoder(_Message, strict=False).decode
+
+
 def matches(message: dict[str, Any]) -> bool:
     event = message.get("event", message)
     return "eventList" in message or (type(event) is dict and "commonEventHeader" in event)
@@ -64,7 +74,19 @@ def matches(message: dict[str, Any]) -> bool:
 
 def read(message: dict[str, Any]) -> Points:
     events = message.get("eventList") or [message.get("event", message)]
-    for event in shaped(events, list[_Event], "a VES event"):
+    yield from _of_events(shaped(events, list[_Event], "a VES event"))
+
+
+def read_json(payload: bytes) -> Points:
+    """Twice as fast as parsing and then `read`. Raises `ValueError` where that may still work."""
+    message = _parse(payload)
+    if not (events := message.event_list or (message.event and [message.event])):
+        raise ValueError
+    return _of_events(events)
+
+
+def _of_events(events: list[_Event]) -> Points:
+    for event in events:
         if event.fields:
             yield from _points(event.common_event_header, event.fields.meas_data_collection)
         elif event.common_event_header.domain == "perf3gpp":  # heartbeats may share the topic

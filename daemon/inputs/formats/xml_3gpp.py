@@ -9,7 +9,7 @@ import json
 import re
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import IO
+from typing import IO, Any
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 
 import msgspec
@@ -82,27 +82,12 @@ class _Document:
         if name not in ROOTS:
             raise malformed("the XML is not a measurement file of 3GPP TS 32.435 or 28.532")
         self._root, self._skipped = root, len(namespace + brace)
-        self._result = f"{namespace}{brace}r"
+        self._type, self._value, self._result, self._results, self._suspect = (
+            f"{namespace}{brace}{name}"
+            for name in ("measType", "measValue", "r", "measResults", "suspect")
+        )
         self._prefix = self._element = ""
         self._begin_info()
-
-    def take(self, whole: bool) -> Points:
-        return self._children(self._root, whole)
-
-    def _children(self, parent: Element, whole: bool, depth: int = 0) -> Points:
-        children = parent[:]
-        del parent[: None if whole else -1]
-        for child in children:
-            ended, name = whole or child is not children[-1], child.tag[self._skipped :]
-            if name == "measValue":
-                if ended:
-                    yield self._point(child)
-            elif name in ("measData", "measInfo") and depth < 2:
-                yield from self._children(child, ended, depth + 1)
-                if ended:
-                    self._begin_info()
-            elif ended:
-                self._note(name, child)
 
     def _begin_info(self) -> None:
         self._end: str | None = None
@@ -111,14 +96,34 @@ class _Document:
         self._places: list[str | None] = []
         self._names: tuple[str, ...] = ()
 
+    def take(self, whole: bool) -> Points:
+        return self._children(self._root, whole)
+
+    def _children(self, parent: Element, whole: bool, depth: int = 0) -> Points:
+        children = parent[:]
+        del parent[: None if whole else -1]
+        for child in children:
+            ended, tag = whole or child is not children[-1], child.tag
+            if tag == self._value:
+                if ended:
+                    yield self._point(child)
+            elif tag == self._type:
+                if self._names:  # values came between
+                    self._types, self._names = {}, ()
+                if ended:
+                    self._types[child.get("p")] = (child.text or "").strip()[:NAME_CUT]
+            elif (name := tag[self._skipped :]) in ("measData", "measInfo") and depth < 2:
+                yield from self._children(child, ended, depth + 1)
+                if ended:
+                    self._begin_info()
+            elif ended:
+                self._note(name, child)
+
     def _note(self, name: str, element: Element) -> None:
-        if name in ("measType", "measTypes") and self._names:  # values came between
-            self._types, self._names = {}, ()
-        if name == "measType":
-            self._types[element.get("p")] = (element.text or "").strip()[:NAME_CUT]
-        elif name == "measTypes":
+        if name == "measTypes":
             listed = enumerate((element.text or "").split(), 1)
             self._types = {str(place): kpi[:NAME_CUT] for place, kpi in listed}
+            self._names = ()
         elif name == "granPeriod":
             self._end, self._period = element.get("endTime"), _period(element.get("duration", ""))
         elif name in ("managedElement", "measEntity"):
@@ -136,21 +141,21 @@ class _Document:
             return malformed("a measInfo has no granPeriod with an endTime and a duration")
         if not self._names:
             self._places, self._names = list(self._types), tuple(self._types.values())
-        names, results = self._names, element.findall(self._result)
-        values: list[str | None] | list[str] = [result.text for result in results]
-        places = [result.get("p") for result in results]
-        if places != self._places:
-            if not self._types.keys() >= set(places):
-                return malformed("a result's `p` has no measType")
-            names = tuple(map(self._types.__getitem__, places))
-        suspect = False
-        if len(element) > len(results):
-            namespace = self._result[:-1]
-            suspect = element.findtext(f"{namespace}suspect", "").strip().lower() in ("true", "1")
-            if (listed := element.findtext(f"{namespace}measResults")) is not None:
-                names, values = self._names, listed.split()
-                if len(values) != len(names):
-                    return malformed("measResults and measTypes differ in length")
+        names = self._names
+        if (listed := element.findtext(self._results)) is not None:
+            values: list[Any] = listed.split()
+            if len(values) != len(names):
+                return malformed("measResults and measTypes differ in length")
+        else:
+            results = element.findall(self._result)
+            values = [result.text for result in results]
+            places = [result.get("p") for result in results]
+            if places != self._places:
+                if not self._types.keys() >= set(places):
+                    return malformed("a result's `p` has no measType")
+                names = tuple(map(self._types.__getitem__, places))
+        flag = element.findtext(self._suspect)
+        suspect = flag is not None and flag.strip().lower() in ("true", "1")
         dn, name = (self._prefix, self._element), element.get("measObjLdn", "")
         return measured("3gpp", dn, name, self._end, names, values, suspect, self._period)
 

@@ -144,3 +144,29 @@ def test_ves_results_come_in_any_order_and_of_any_type():
 def test_a_named_format_refuses_any_other(input_format):
     (message, *_) = collectors.prometheus(collectors.Reading("A", TIME, {"a": 1}))
     assert reasons(decode(message, input_format=input_format)) == ["bad_message"]
+
+
+def _read_alone_and_in_an_array(message):
+    """Only a message that stands alone, with no spaces, is parsed straight into its types."""
+    alone, listed = (decode(collectors.as_json(each)) for each in (message, [message]))
+    assert (alone.groups, alone.rejects) == (listed.groups, listed.rejects)
+    assert alone.numbers.tobytes() == listed.numbers.tobytes()
+    return alone
+
+
+def test_the_shortcut_for_prometheus_changes_nothing():
+    (sound,) = collectors.prometheus(collectors.Reading("A", TIME, {"rx_total": 1.5}))
+    assert _read_alone_and_in_an_array(sound).cumulative.all()
+    labels = [{}, {"le": "5", "cell": "7", "instance": "du"}, {"cell": 7}, {"cell": "x" * 300}]
+    for field in sound:
+        for odd in [*labels, "", " a ", "NaN", "+Inf", "2027-01-01T00:00:00Z", 7, None]:
+            _read_alone_and_in_an_array(sound | {field: odd})
+
+
+def test_the_shortcut_for_ves_changes_nothing():
+    event = collectors.ves(collectors.Reading("A", TIME, {"down": 1.5}))["event"]
+    assert len(_read_alone_and_in_an_array({"eventList": [event, event]})) == 2
+    for odd in (event, {"commonEventHeader": {}}, {}, None, []):
+        for others in ({}, {"station": "B", "value": 2}):
+            _read_alone_and_in_an_array({"event": odd} | others)
+            _read_alone_and_in_an_array({"eventList": odd} | others)
