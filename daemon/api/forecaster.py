@@ -50,7 +50,9 @@ class Forecaster(time_series.base.Forecaster[Mapping[Any, Any]]):
         try:
             value = math.nan if y is None else float(y)
         except (TypeError, ValueError, OverflowError):
-            raise InputError(f"y is {y!r:.60}, and not a number") from None
+            if str(y) != "<NA>":  # pandas' gap, which is no float
+                raise InputError(f"y is {y!r:.60}, and not a number") from None
+            value = math.nan
         when, times = x.get(self._time_field) if x else None, self._times
         if when is None or (isinstance(when, Real) and when < LEAST_COUNT):
             times.append(times[-1] + self._step if times else 0)
@@ -83,7 +85,7 @@ class Forecaster(time_series.base.Forecaster[Mapping[Any, Any]]):
         return served_model.explain(self._engine.view.model, inputs.only(last))
 
     def _read_time(self, when: Any) -> int:
-        if isinstance(when, datetime):
+        if isinstance(when, datetime) and when == when:  # pandas' NaT passes for one
             return as_time(when if when.tzinfo else when.replace(tzinfo=self._zone))
         try:
             return read_time(str(when), self._zone, 0, self._settings.date_order)

@@ -25,6 +25,8 @@ from gafcast.daemon.inputs.traces.sorter import joined
 from gafcast.daemon.inputs.traces.tables.frames import is_pandas
 from gafcast.daemon.settings.traces import TraceSettings
 
+_Bytes = bytes | bytearray | memoryview
+
 
 class Pushed(NamedTuple):
     keys: list[SeriesKey]
@@ -48,11 +50,13 @@ class PushReader:
         self._columns: dict[tuple[str, ...], Columns] = {}
 
     def read(self, data: Any) -> Pushed:
+        if _is_a_row(data):
+            data = data.to_frame().T.reset_index(drop=True).infer_objects()
         if isinstance(data, pl.DataFrame | pl.LazyFrame) or is_pandas(data) or _has_columns(data):
             return self._read_table(data)
         if isinstance(data, Mapping) and all(isinstance(key, tuple) for key in data):
             data = chain.from_iterable(data.values())  # kafka-python's `poll`, by partition
-        elif isinstance(data, Mapping | str | bytes) or hasattr(data, "value"):
+        elif isinstance(data, Mapping | str | _Bytes) or hasattr(data, "value"):
             data = [data]
         if not isinstance(data, Iterable):
             raise InputError(
@@ -79,6 +83,12 @@ class PushReader:
         return Pushed(list(collector.series.keys), samples, set(), rejected, examples)
 
 
+def _is_a_row(data: Any) -> bool:
+    """As pandas' `iterrows` gives one: a series of mixed types, with its fields' names as index."""
+    is_series = is_pandas(data) and data.ndim == 1 and hasattr(data, "index")
+    return is_series and data.dtype == object and all(str(key)[:1].isalpha() for key in data.index)
+
+
 def _has_columns(data: Any) -> bool:
     columns = data.values() if isinstance(data, Mapping) else ()
     return (
@@ -99,8 +109,8 @@ def _as_record(message: Any, now: int) -> _Record:
 
 
 def _as_bytes(message: Any) -> bytes | None:
-    if message is None or isinstance(message, bytes):
-        return message
+    if message is None or isinstance(message, _Bytes):
+        return None if message is None else bytes(message)
     if isinstance(message, str):
         return message.encode(errors="replace")
     try:

@@ -2,6 +2,7 @@ import pickle
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from river import checks, evaluate, metrics
@@ -98,3 +99,10 @@ def test_it_starts_at_zero_and_refuses_what_is_no_number():
     assert (model.forecast(2), model.explain()) == ([0, 0], None)
     with pytest.raises(InputError, match="'many', and not a number"):
         model.learn_one("many")
+
+
+def test_pandas_gap_is_a_gap_and_its_missing_time_is_refused():
+    model = taught([5, pd.NA, 7])
+    assert model.forecast(1) == taught([5, None, 7]).forecast(1)
+    with pytest.raises(InputError, match="NaT"):
+        model.learn_one(1, {"time": pd.NaT})

@@ -116,3 +116,13 @@ def test_pandas_is_not_needed():
         f"print(len(Stream().push({message(0)}).forecasts))"
     )
     assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"1"
+
+
+def test_a_row_of_pandas_and_a_buffer_are_each_one_sample():
+    times = pd.date_range("2026-03-01", periods=3, freq="3min")
+    frame, stream = pd.DataFrame({"cell": "A", "time": times, "down": [4, 5, 6]}), Stream()
+    rows = pd.concat([stream.push(row).forecasts for _, row in frame.iterrows()])
+    assert rows[[*ORDER[:2], "observed"]].to_numpy().tolist() == [
+        ["A", "down", n] for n in (4, 5, 6)
+    ]
+    assert stream.push(bytearray(b'{"station": "B", "value": 1}')).forecasts.height == 1
