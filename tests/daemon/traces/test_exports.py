@@ -147,7 +147,7 @@ def test_json_of_millions_of_things_that_are_no_samples_is_refused_before_it_is_
 ):
     content = opening + item * count + end
     tracemalloc.start()
-    with pytest.raises(InputError, match="(too short to be|are not) samples"):
+    with pytest.raises(InputError, match=r"(too short to be|are not) samples"):
         read(content)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
@@ -162,6 +162,16 @@ def test_a_far_cell_is_refused_though_the_sheet_declares_no_size(read, corner):
         read(
             zipped({name: part.replace(b'"C3"', b'"%s"' % corner) for name, part in parts.items()})
         )
+
+
+def test_a_sheet_is_sized_though_its_cells_state_no_place(read):
+    with zipfile.ZipFile(io.BytesIO(workbook(A=DATA))) as book:
+        parts = {name: re.sub(rb'<c r="\w+"', b"<c", book.read(name)) for name in book.namelist()}
+    assert read(zipped(parts)).size == read(workbook(A=DATA)).size
+    end = b"</sheetData>"
+    far = b'<row r="1000000">' + b"<c/>" * 99 + b"<c><v>1</v></c></row>" + end
+    with pytest.raises(InputError, match="spans over"):
+        read(zipped({name: part.replace(end, far) for name, part in parts.items()}))
 
 
 def test_parquet_columns_of_rare_types_are_no_obstacle(read):

@@ -26,6 +26,10 @@ from gafcast.models.runtime.arrays import Ints
 _MAX_CELLS = 100_000_000  # a full sheet of nearly 100 columns
 _SPARE_CELLS = 5_000_000  # that a sheet may span, however few it fills
 _FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]{0,200}?\br=["']([A-Za-z]{1,7})(\d{1,10})["'][^<>/]*>""")
+_UNPLACED_CELL = re.compile(rb"[<:]c(?=[\s/>])(?![^<>]{0,200}\br=)")
+_ROW_OR_CELL = re.compile(
+    rb"""<(?:\w+:)?(row|c)(?=[\s/>])(?:[^<>]{0,200}?\br=["']([A-Za-z]{0,7})(\d{1,10}))?[^<>]*?(/?)>"""
+)
 _MERGE = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
 _ROUNDING = 1e-9  # fastexcel writes a number as text to nine decimals
 
@@ -83,10 +87,27 @@ def _size(archive: zipfile.ZipFile, sheet: str) -> tuple[int, int]:
     """The cells that it spans, and those that it fills. It may declare none, or too few."""
     height = width = filled = 0
     for piece in _pieces(archive, sheet):
+        if _UNPLACED_CELL.search(piece):
+            return _counted_size(archive, sheet)
         if cells := _FILLED_CELL.findall(piece):
             columns, rows = zip(*cells, strict=True)
             width = max(width, *(_column_number(letters.upper()) for letters in set(columns)))
             height, filled = max(height, *map(int, set(rows))), filled + len(cells)
+    return height * width, filled
+
+
+def _counted_size(archive: zipfile.ZipFile, sheet: str) -> tuple[int, int]:
+    """The same, more slowly: a row or a cell that states no place follows the one before it."""
+    height = width = filled = row = column = 0
+    for piece in _pieces(archive, sheet):
+        for tag, letters, digits, is_empty in _ROW_OR_CELL.findall(piece):
+            if tag == b"row":
+                row, column = int(digits or row + 1), 0
+                continue
+            column = _column_number(letters.upper()) or column + 1
+            if not is_empty:
+                height, width = max(height, int(digits or row)), max(width, column)
+                filled += 1
     return height * width, filled
 
 
