@@ -17,7 +17,7 @@ INVENTORY = {
     [
         ("", "Total,,61\n"),
         ("", ",Grand total,61\nTotal: 2 cells,,\n"),
-        (",,m\n", ""),
+        (",,m\n", "```\n"),
         ("(name),text,[m]\n", "station,site,height\n"),
     ],
 )

@@ -190,5 +190,6 @@ def read_table(path: str | os.PathLike[str], expected: Collection[str] = ()) -> 
             broken = np.concatenate([part.broken for part in parts])
             if broken.any():
                 raise InputError(f"line {lines[broken][0]} does not fit the header's columns")
-    filled = cells.select(pl.any_horizontal(pl.all() != "")).to_series().to_numpy()
+    is_blank = pl.all().is_in(["", "```"])  # a table pasted from a chat ends with its code fence
+    filled = cells.select(~pl.all_horizontal(is_blank)).to_series().to_numpy()
     return Rows(cells.filter(filled), lines[filled], broken[filled])
