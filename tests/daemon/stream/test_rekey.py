@@ -3,10 +3,17 @@
 import json
 import time
 
+import pytest
+
 from gafcast.daemon.stream import rekey
 from tests.daemon.stream.daemons import distinct, fleet, ordered, story, undisturbed, with_outage
 
 STATIONS = [f"S{number}" for number in range(6)]
+
+
+@pytest.fixture(autouse=True)
+def _real_broker(broker):
+    broker.needs("create topics to order")
 
 
 def scatter(topic, messages, size, **record):
