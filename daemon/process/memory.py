@@ -12,7 +12,9 @@ from pathlib import Path
 # Options of glibc's allocator, by their numbers in malloc.h.
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
 
-YOUNG_SECONDS, FULL_SECONDS = 1, 300  # between collections; a full one visits every series' names
+GARBAGE_BYTES = 32 << 20  # that may pile up; collecting each second cost a twentieth of the CPU
+YOUNG_SECONDS = 10  # between collections at most, for what the internal topics leave
+FULL_SECONDS = 300  # between full collections, which visit every series' names
 ADDRESS_SHARE = 0.5  # of a limit on addresses that can be filled: arrays grow by half, and by copy
 
 _GROUPS, _MEMBERSHIP, _USAGE = (
@@ -57,24 +59,24 @@ def collect_seldom() -> None:
 
 
 class Collector:
-    """Collects a daemon's garbage by the clock, once what it made while starting is set aside.
+    """Collects a daemon's garbage by the bytes that it has read, or else by the clock.
 
     Python goes by a count of objects, however large. But a poll of kafka-python's that has had to
     wait leaves all its records in a cycle, and a record can be a megabyte.
     """
 
     def __init__(self) -> None:
-        gc.freeze()
-        self._young_at = self._full_at = time.monotonic()
+        gc.freeze()  # what was made while starting
+        self.read = 0  # bytes, since the last collection
+        self._collected = self._collected_fully = time.monotonic()
 
     def when_due(self) -> None:
         now = time.monotonic()
-        if now >= self._full_at + FULL_SECONDS:
-            gc.collect()
-            self._young_at = self._full_at = now
-        elif now >= self._young_at + YOUNG_SECONDS:
-            gc.collect(1)
-            self._young_at = now
+        if self.read >= GARBAGE_BYTES or now >= self._collected + YOUNG_SECONDS:
+            fully = now >= self._collected_fully + FULL_SECONDS
+            gc.collect(2 if fully else 1)
+            self.read, self._collected = 0, now
+            self._collected_fully = now if fully else self._collected_fully
 
 
 def keep_freed_memory() -> None:

@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 0.25  # a poll returns as soon as there are records
 BUSY_POLL_SECONDS = 0.01  # while there is other work than the input's
 POLL_RECORDS = 12_000
+RECORD_BYTES = 400  # of memory, beside a record's value
 CHORE_SECONDS = 1  # how stale lag, readiness and a changed file may be
 TURN_SECONDS = 2  # of work, after which the rest of a poll waits: signals and the group come first
 CHUNK_SAMPLES = 20_000  # decoded at once
@@ -65,6 +66,7 @@ class Loop:
         self._rolled_back: set[int] = set()
         self._paused = self._ready = self._busy = False
         self._chores_at = 0.0
+        self._collector = Collector()
         reader.on_revoke = lambda: self._checkpoint.now(self._active)
 
     @property
@@ -72,9 +74,8 @@ class Loop:
         return [self._partitions[number] for number in sorted(self._reader.started)]
 
     def run(self) -> None:
-        collector = Collector()
         while not self._signals.stop:
-            collector.when_due()
+            self._collector.when_due()
             self._status.beat()
             try:
                 self._turn()
@@ -102,6 +103,8 @@ class Loop:
     def _turn(self) -> None:
         self._hold(not self._writer.has_room(POLL_SECONDS))
         polled = self._reader.poll(BUSY_POLL_SECONDS if self._busy else POLL_SECONDS, POLL_RECORDS)
+        for records in polled.values():
+            self._collector.read += sum(len(one.value or b"") + RECORD_BYTES for one in records)
         if self._topic_watcher.fatal:
             raise self._topic_watcher.fatal
         was_holding = self._step_check.holding

@@ -52,15 +52,16 @@ def test_partitions_share_the_room_unless_each_is_given_a_limit():
     assert [given.limit(engine) for engine in engines] == [4, 4]
 
 
-def test_a_daemon_frees_a_cycle_by_the_clock(monkeypatch):
+def test_a_daemon_frees_a_cycle_once_it_has_read_enough(monkeypatch):
     class Poll:
         pass
 
     monkeypatch.setattr(gc, "freeze", lambda: None)
-    monkeypatch.setattr(memory, "YOUNG_SECONDS", 0)
     collector, poll = memory.Collector(), Poll()
     poll.traceback, alive = poll, weakref.ref(poll)
     del poll
+    collector.when_due()
     assert alive()
+    collector.read = memory.GARBAGE_BYTES
     collector.when_due()
     assert alive() is None
