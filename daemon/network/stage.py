@@ -130,10 +130,12 @@ class NetworkStage:
         """Gives the ends of the fleet's incidents that more than one partition had in format 1."""
         at, ended = self._at, []
         if digest.legacy:
-            learned, theirs = digest.legacy[0], Incidents()
-            theirs.restore(digest.legacy[1])
+            (learned, incidents), theirs = digest.legacy, Incidents()
+            for incident in incidents:
+                incident["event"]["details"]["scope"] = "fleet"
+            theirs.restore(incidents)
             keys = [(FLEET, kpi) for kpi in self._drift.inherit(learned)]
-            adopted = [_of_fleet(event) for event in self._incidents.copy(theirs, keys)]
+            adopted = self._incidents.copy(theirs, keys)
             self._backlog.add_events(map(without_words, adopted), digest.clock, at.judged, 0)
             ours = {event.id for event in self._incidents.active()}
             for event in theirs.active():
@@ -288,7 +290,3 @@ class NetworkStage:
 
     def _key(self, series: int) -> SeriesKey:
         return self._series.stations[series], self._series.kpis[series]
-
-
-def _of_fleet(event: Event) -> Event:
-    return msgspec.structs.replace(event, details=event.details | {"scope": "fleet"})

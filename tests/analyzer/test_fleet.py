@@ -1,15 +1,20 @@
 import json
 import sys
+from dataclasses import replace
 
+import msgspec
 import numpy as np
 import pytest
 
 from gafcast.analyzer.detect.drift import REVIEW
 from gafcast.analyzer.detect.drift.fleet import FleetDrift
 from gafcast.analyzer.detect.drift.traits import COUNT, FOCUS, RHYTHM
+from gafcast.analyzer.problems.digest import Digest
+from gafcast.daemon.engine.incidents import Incidents
+from gafcast.daemon.network import Digester, NetworkStage
 from gafcast.models.runtime.durations import DAY, HOUR
 from tests.network_rig import through_network
-from tests.streams import DAY_STEPS, traffic
+from tests.streams import DAY_STEPS, STEP, engine_with, traffic
 
 PART = 3 * HOUR
 KEYS = [(f"S{number}", kpi) for kpi in ("down", "users") for number in range(30)]
@@ -104,3 +109,28 @@ def test_the_network_tells_it_though_no_partition_has_enough_series():
         -1
     ] == {}
     assert spread == whole
+
+
+def test_after_an_upgrade_one_partitions_drift_goes_on_and_the_others_close():
+    """In format 1, each partition had judged the fleet and had an incident of its own."""
+    stage, ids, told = NetworkStage(STEP, {}), [], []
+    for partition in range(2):
+        engine, fleet, book = engine_with(), FleetDrift(), Incidents()
+        ((kpi, notice),) = watch(fleet, 12, from_day_ten)
+        ids.append(book.record(replace(notice, time=notice.time + partition), ("*", kpi), None).id)
+        facts, arrays = engine.dump()
+        engine.restore(facts | {"fleet": fleet.dump(), "incidents": book.dump()}, arrays)
+        digest = Digest(partition=partition, clock=12 * DAY, complete=12 * DAY - 1, series=1)
+        Digester(engine, STEP).restate(digest)
+        told += stage.take(
+            msgspec.msgpack.decode(msgspec.msgpack.encode(digest), type=Digest)
+        ).events
+        assert not engine.view.incidents()
+    assert [update.problem.incidents for update in stage.active()] == [ids[:1]]
+    for partition in range(2):
+        told += stage.take(Digest(partition=partition, complete=20 * DAY, series=1)).events
+    assert [(event.id, event.reason) for event in told] == [
+        (ids[1], "moved"),
+        (ids[0], "new_normal"),
+    ]
+    assert not stage.active()

@@ -187,3 +187,20 @@ def test_a_fast_clock_does_not_delay_its_stations_page_until_it_is_put_right(clo
     backlog.add_events([event("outage", "open", 15)], START + 5 * STEP, first - 1, 0)
     _, events = backlog.take(first + due, first)
     assert [event.kind for event in events[first + due]] == ["outage"]
+
+
+def test_the_stage_learns_from_a_partition_what_a_lost_snapshot_hid_from_it():
+    stage = NetworkStage(STEP, {})
+
+    def restated(slot, *stations):
+        digest = Digest(clock=START + slot * STEP, complete=START + (slot + 2) * STEP, series=9)
+        digest.numbers, digest.stations, digest.kpis = [0, 1], ["A", "B"], ["users"] * 2
+        digest.active = [
+            IncidentEvent(name, name, "users", "outage", "open", None, "critical", time, time)
+            for name, time in stations
+        ]
+        return [(p.scope["station"], p.state) for p, _ in stage.take(digest).problems]
+
+    assert restated(10, ("A", START)) == [("A", "open")]
+    assert restated(110, ("A", START)) == []
+    assert restated(210, ("B", START + 150 * STEP)) == [("B", "open"), ("A", "close")]
