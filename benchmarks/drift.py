@@ -15,6 +15,7 @@ from benchmarks.behaviour import CHANGES
 from benchmarks.incidents import Trace, read
 from gafcast.daemon.engine.engine import Engine, Output
 from gafcast.daemon.engine.samples import Samples
+from gafcast.daemon.network import LocalNetwork
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.daemon.simulator import simulate
 from gafcast.models import load_model
@@ -78,8 +79,8 @@ def drift_groups(data: Path) -> Groups:
     return sets | {"Stationary, white noise": stationary(60, 30, seed=3)}
 
 
-def run(traces: list[Trace], engine: Engine | None = None) -> Output:
-    """As the stations of one fleet, in time order."""
+def run(traces: list[Trace], engine: Engine | None = None, whole: bool = False) -> Output:
+    """As the stations of one fleet, in time order. With `whole`, the fleet's own drift too."""
     engine = engine or Engine(EngineSettings())
     keys = [(str(number), "value") for number in range(len(traces))]
     numbers = engine.admit(keys, np.array([trace.step for trace in traces]))
@@ -88,7 +89,11 @@ def run(traces: list[Trace], engine: Engine | None = None) -> Output:
         np.concatenate([trace.times for trace in traces]),
         np.concatenate([trace.values for trace in traces]),
     )
-    return engine.step(samples.take(np.argsort(samples.time, kind="stable")))
+    samples = samples.take(np.argsort(samples.time, kind="stable"))
+    output = engine.step(samples)
+    if whole:
+        output.events.extend(LocalNetwork(engine).step(samples, output).events)
+    return output
 
 
 def openings(output: Output, kind: str, station: str = "0") -> Floats:
@@ -197,16 +202,16 @@ def fleet(data: Path, stations: int = 30, days: int = 24, seeds: int = 4) -> Non
             start = traces[0].times[0] + random.uniform(days - 6, days - 2) * DAY
             noisy = [t.values * random.lognormal(0, sigma, len(t.values)) for t in traces]
             pairs = zip(traces, noisy, strict=True)
-            output = run([altered(*pair, start, start + WITHIN) for pair in pairs])
+            output = run([altered(*pair, start, start + WITHIN) for pair in pairs], whole=True)
             whole += (openings(output, "drift", "*") > start).any()
             single += sum(
                 (openings(output, "drift", str(n)) > start).any() for n in range(stations)
             )
         row(sigma, f"{whole} of {seeds}", f"{single / seeds / stations:.0%}")
-    quiet = (run(simulated(20, 60, 20 + seed)) for seed in range(seeds))
+    quiet = (run(simulated(20, 60, 20 + seed), whole=True) for seed in range(seeds))
     alarms = sum(len(openings(output, "drift", "*")) for output in quiet)
     print(f"\n{seeds} untouched fleets of 20 stations, 60 days each: {alarms} fleet drifts")
-    quiet = (run(stationary(60, 21, 30 + seed)) for seed in range(seeds))
+    quiet = (run(stationary(60, 21, 30 + seed), whole=True) for seed in range(seeds))
     alarms = sum(len(openings(output, "drift", "*")) for output in quiet)
     print(f"{seeds} fleets of 21 stationary series, 60 days each: {alarms} fleet drifts")
 
@@ -214,7 +219,7 @@ def fleet(data: Path, stations: int = 30, days: int = 24, seeds: int = 4) -> Non
     cell = read(data / "one_cell.csv", "datausage", "")
     week, length = WEEK // cell.step, 60 * DAY // cell.step
     copies = [Trace("", cell.times[:length], cell.values[n * week :][:length]) for n in range(24)]
-    alarms = len(openings(run(copies), "drift", "*"))
+    alarms = len(openings(run(copies, whole=True), "drift", "*"))
     print(f"24 stretches of one_cell, 60 days each, as one fleet: {alarms} fleet drifts")
 
 
