@@ -285,7 +285,7 @@ def storm() -> None:
     inventory = inventory_of(3, 120, 100)
     stations, kpis = list(inventory), ("downlink", "users", "uplink")
     print(
-        "| Incidents | Neighbouring hubs, µs each | Scattered sites | Problems |\n|---|---|---|---|"
+        "| Incidents | Whole hubs, µs each | Scattered sites | Problems |\n|---|---|---|---|"
     )
     for count in (1000, 10_000, 100_000):
         sites = np.random.default_rng(0).permutation(len(stations) // 3)[: count // 9]
