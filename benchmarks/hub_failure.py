@@ -145,6 +145,8 @@ def measure(kafka: str | None = None, cells: int = 60_000, partitions: int = 6) 
         f"{len(expected - set(published))} are missing, {len(set(published) - expected)} differ, "
         f"and {len(published) - len(set(published))} are exact repeats."
     )
+    for record in sorted(expected ^ set(published))[:10]:
+        print("  missing:" if record in expected else "  differs:", record.decode()[:700])
 
 
 if __name__ == "__main__":

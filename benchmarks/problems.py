@@ -284,9 +284,7 @@ def storm() -> None:
     """Outages that begin over three slots and end together: of hubs, and of scattered sites."""
     inventory = inventory_of(3, 120, 100)
     stations, kpis = list(inventory), ("downlink", "users", "uplink")
-    print(
-        "| Incidents | Whole hubs, µs each | Scattered sites | Problems |\n|---|---|---|---|"
-    )
+    print("| Incidents | Whole hubs, µs each | Scattered sites | Problems |\n|---|---|---|---|")
     for count in (1000, 10_000, 100_000):
         sites = np.random.default_rng(0).permutation(len(stations) // 3)[: count // 9]
         scattered = [stations[3 * site + cell] for site in sites for cell in range(3)]

@@ -261,7 +261,7 @@ class NetworkStage:
             series = None if event.id in ids else self._series.number(event.station, event.kpi)
             # After a crash, the list may be older than what the partition had already told.
             if series is not None and owners[series] == digest.partition and event.time < earlier:
-                time = digest.clock + self._step
+                time = digest.clock + 2 * self._step  # a real close on its way comes first
                 events.append(
                     msgspec.structs.replace(event, state="close", reason="evicted", time=time)
                 )
