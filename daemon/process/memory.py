@@ -12,7 +12,7 @@ from pathlib import Path
 # Options of glibc's allocator, by their numbers in malloc.h.
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
 
-GARBAGE_BYTES = 32 << 20  # that may pile up; collecting each second cost a twentieth of the CPU
+GARBAGE_BYTES = 32 << 20  # that may pile up between collections
 YOUNG_SECONDS = 10  # between collections at most, for what the internal topics leave
 FULL_SECONDS = 300  # between full collections, which visit every series' names
 ADDRESS_SHARE = 0.5  # of a limit on addresses that can be filled: arrays grow by half, and by copy
