@@ -26,6 +26,16 @@ KPIS = 20
 COMPARED = ["station", "kpi", "observed", "lower", "forecast", "upper"]
 
 
+def single_samples(reading: Reading, _: Registry) -> list[bytes]:
+    """What prometheus-kafka-adapter's form is to be compared with."""
+    head = {"station": reading.station, "time": collectors.iso(reading.time)}
+    named = reading.named.items()
+    return [collectors.as_json(head | {"kpi": kpi, "value": value}) for kpi, value in named]
+
+
+TIMED = FORMS | {"json, a message a sample": single_samples}
+
+
 def differing(address: str, folder: Path, registry: Registry) -> tuple[int, list[str]]:
     """How many forecasts the fleet has, and the forms that give others."""
     frame = simulate(6, 5, 0, True, START, step=PERIOD).drop_nulls().drop_nans("value")
@@ -56,7 +66,7 @@ def differing(address: str, folder: Path, registry: Registry) -> tuple[int, list
 
 
 def keyed(form: str, readings: Iterable[Reading], registry: Registry) -> list[tuple[str, bytes]]:
-    return [(each.station, value) for each in readings for value in FORMS[form](each, registry)]
+    return [(each.station, value) for each in readings for value in TIMED[form](each, registry)]
 
 
 def options(registry: Registry) -> list[str]:
@@ -79,7 +89,7 @@ def daemon_costs(
     """µs of the whole process a sample. One fleet goes on, and changes its format in turn."""
     costs, given = {}, [*options(registry), "--publish=stations", "--window=32"]
     with Topic(address) as topic, Daemon(topic, folder / "cost", *given) as daemon:
-        for turn, form in enumerate(["json", "json", *FORMS]):  # the first two fill the windows
+        for turn, form in enumerate(["json", "json", *TIMED]):  # the first two fill the windows
             readings = wide_fleet(stations, range(turn * steps, (turn + 1) * steps))
             messages, before = keyed(form, readings, registry), daemon.cpu()
             topic.send(messages)
@@ -119,10 +129,10 @@ def measure(kafka: str | None = None, stations: int = 200, steps: int = 20) -> l
         readings = wide_fleet(stations, range(3))
         alone = {
             form: decoding_cost([value for _, value in keyed(form, readings, registry)], registry)
-            for form in FORMS
+            for form in TIMED
         }
         print("| Form | `run`, µs a sample | Times JSON's | Decoding alone, µs | Times JSON's |")
-        for form in FORMS:
+        for form in TIMED:
             pairs = (
                 f"{each[form]:.2f} | {each[form] / each['json']:.1f}" for each in (whole, alone)
             )
