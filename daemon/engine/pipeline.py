@@ -265,6 +265,6 @@ class Pipeline:
         rows["series"], rows["step"], rows["filled"] = series, latest["step"], latest["filled"]
         rows["time"] = latest["time"] - latest["step"]
         windows, guarded = Windows.of(self.intake.windows(series)), self.guard.latest(series)
-        terms = self.online.terms[series]
+        terms = self.online.latest(rows, guarded)
         online = OnlineForecasts(terms, terms["forecast"][:, None], self.online, self.direct)
         return Inputs(rows, windows, guarded, online, np.arange(len(series)))

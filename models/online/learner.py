@@ -62,6 +62,8 @@ _SERIES = fields(
     weights=("f4", INPUTS),
     inputs=("f4", INPUTS),  # of the forecast that awaits its sample
     triangle=("f4", INPUTS * (INPUTS + 1) // 2),  # the weights' covariance, to its diagonal
+    output="f8",  # that forecast, compressed and in the input's units
+    forecast="f8",
     error="f8",
     coming="f8",  # the usual value for the slot that is forecast
     recent="f8",  # those before it, averaged as RAMP and SLOW_RAMP need them
@@ -81,11 +83,10 @@ _WORK = fields(
 
 
 class OnlineLearner(Stage):
-    state = ("series", "terms")
+    state = ("series",)
 
     def __init__(self) -> None:
         self.series = np.zeros(0, _SERIES)
-        self.terms = np.zeros(0, LINEAR_TERMS)
 
     def update(
         self, rows: Records, guarded: GuardedWindows, seasons: Records, normal: Bools
@@ -93,12 +94,24 @@ class OnlineLearner(Stage):
         """Learn from each `normal` row, then forecast the slot after it, as LINEAR_TERMS."""
         made, scratch = np.empty(len(rows), LINEAR_TERMS), np.empty(INPUTS, np.float32)
         columns = rows, guarded.views, *guarded.windows, seasons, normal
-        _update(*columns, self.series, self.terms, np.empty(1, _WORK), scratch, made)
+        _update(*columns, self.series, np.empty(1, _WORK), scratch, made)
         return made
+
+    def latest(self, rows: Records, guarded: GuardedWindows) -> Records:
+        """The terms of these series' latest forecasts, from their states and windows."""
+        states, windows = self.series[rows["series"]], guarded.windows.take(np.arange(len(rows)))
+        terms = _terms_of(states, guarded.views, rows, windows)
+        # It is only rounding, unless the state is from a release with another seasonal model.
+        terms["time_of_day"] += states["output"] - terms["output"]
+        terms["output"], terms["forecast"] = states["output"], states["forecast"]
+        return terms
 
     def responses(self, row: Record, view: Record, windows: Floats) -> Floats:
         """The unclipped outputs that a series' present weights give for any compressed windows."""
-        return _respond(self.series[[row["series"]]], view, row["time"], row["step"], windows)
+        rows, views = np.repeat(row, len(windows)), np.repeat(view, len(windows))
+        terms = _terms_of(self.series[rows["series"]], views, rows, windows)
+        outputs: Floats = terms["output"] - terms["clipping"]
+        return outputs
 
 
 def attribute(
@@ -146,7 +159,6 @@ def _update(
     seasons: Records,
     normal: Bools,
     states: Records,
-    latest: Records,
     works: Records,
     gain: Floats,
     terms: Records,
@@ -154,22 +166,22 @@ def _update(
     work = works[0]
     for i in range(len(rows)):
         row, view = rows[i], views[i]
-        state, term = states[row.series], latest[row.series]
+        state, term = states[row.series], terms[i]
         window = buffer[starts[i] : starts[i] + length]
         if not state.started:
             _start(state)
         if i == 0 or row.series != rows[i - 1].series:
             _unpack(state.triangle, work.covariance)
         if normal[i] and row.advance == 1 and not view.rescaled:
-            error = view.measured - term.output
+            error = view.measured - state.output
             by_minute = state.weights[MINUTE_OF_HOUR] * state.inputs[MINUTE_OF_HOUR]
             minutes.learn_hour(state, row.time, row.step, error + by_minute)
-            _learn_weights(state, work, error, term.forecast, view.scale, gain)
+            _learn_weights(state, work, error, state.forecast, view.scale, gain)
         _follow_season(state, view, row, seasons[i])
         _predict(state, work, view, window, row.time, row.step, term)
         if term.output == view.measured:  # spare a flat series the round trip's rounding
             term.forecast = row.value
-        terms[i] = term
+        state.output, state.forecast = term.output, term.forecast
         if i + 1 == len(rows) or row.series != rows[i + 1].series:
             _pack(work.covariance, state.triangle, len(gain))
 
@@ -266,13 +278,11 @@ def _predict(
 
 
 @allocating
-def _respond(state: Records, view: Record, time: int, step: int, windows: Floats) -> Floats:
-    outputs, term = np.empty(len(windows)), np.empty(1, LINEAR_TERMS)[0]
-    work = np.empty(1, _WORK)[0]
-    for n in range(len(windows)):
-        _predict(state[0], work, view, windows[n], time, step, term)
-        outputs[n] = term.output - term.clipping
-    return outputs
+def _terms_of(states: Records, views: Records, rows: Records, windows: Floats) -> Records:
+    terms, work = np.empty(len(rows), LINEAR_TERMS), np.empty(1, _WORK)[0]
+    for i in range(len(rows)):
+        _predict(states[i], work, views[i], windows[i], rows[i].time, rows[i].step, terms[i])
+    return terms
 
 
 @subroutine

@@ -8,7 +8,8 @@ from gafcast.models.registry import ONLINE
 
 def migrate(saved: SavedState) -> None:
     saved.facts["engine"]["model"] = saved.facts["engine"]["model"] or ONLINE
-    saved.move("online.outlooks", "online.terms")
+    latest = saved.arrays.pop("online.outlooks")  # its other terms follow from the state
+    saved.put("online.series", output=latest["output"], forecast=latest["forecast"])
     saved.take("risk.series", "forecast")  # the intervals have it too
     rows, columns = np.tril_indices(saved.arrays["online.series"]["weights"].shape[1])
     saved.put("online.series", triangle=saved.take("online.series", "covariance")[:, rows, columns])
