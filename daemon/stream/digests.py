@@ -69,6 +69,10 @@ class DigestWriter:
         digest.partition = self._shard.partition
         digest.partitions = services.topic_watcher.view.partitions
         digest.sent, digest.learning = int(time.time() * 1000), progress.quiet
+        # The network's time never goes back, so it must not follow a collector's far ahead.
+        far = digest.sent + max(tuning.FAR_AHEAD, tuning.FAR_AHEAD_STEPS * self._step)
+        if max(digest.clock, digest.complete) > far:
+            digest.clock = digest.complete = digest.sent
         if progress.doubted:  # silences are still to be told, in slots that the clock has passed
             digest.complete, digest.idle = 0, False
         elif digest.clock >= self._restate_at:

@@ -1,6 +1,8 @@
 """The network stage in `run`: across partitions and daemons, and through a crash."""
 
 import json
+import time
+from datetime import datetime
 from zlib import crc32
 
 import polars as pl
@@ -9,7 +11,8 @@ import pytest
 from gafcast.analyzer.problems import tuning
 from gafcast.daemon import replay
 from gafcast.daemon.stream import digests
-from tests.daemon.stream.daemons import fleet, refuse_commits, with_outage
+from tests.daemon.stream.daemons import START, fleet, refuse_commits, with_outage
+from tests.streams import DAY_STEPS, STEP
 
 STATIONS = [f"S{number}" for number in range(12)]
 OPTIONS = {"window": 16, "warnings_per_week": 0.01}
@@ -99,3 +102,15 @@ def test_a_new_inventory_groups_what_fails_next_and_a_restart_keeps_it(topic, ru
 
     daemon.until(lambda: "close" in states(), "its end")
     assert states().count("open") == 1
+
+
+def test_the_network_does_not_follow_a_collectors_clock_into_next_year(topic, run):
+    now, sent = time.time(), fleet(STATIONS, 600, {"S0": with_outage(580, 600)})
+    for message in sent[12 * 560 : 12 * 570]:
+        message["time"] += int(now * 1000) - START + 365 * DAY_STEPS * STEP
+    topic.send(sent[: 12 * 570])
+    daemon = run(topic, **OPTIONS).drain()
+    topic.send(sent[12 * 570 :])
+    daemon.until(lambda: daemon.metric("gafcast_problem_active", severity="critical"), "the page")
+    told = daemon.until(lambda: topic.read("problems"), "the problem")
+    assert max(datetime.fromisoformat(p["time"]).timestamp() for p in told) < now + 3600
