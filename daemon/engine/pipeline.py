@@ -249,7 +249,8 @@ class Pipeline:
 
     def without_windows(self, series: Ints) -> "Pipeline":
         """A copy to try samples on, with `online`. It has these series only, numbered from 0."""
-        replaced: dict[int, object] = {id(self.model): served_model.STAND_IN}
+        replaced: dict[int, object] = {id(self.shadow.model): None}
+        replaced[id(self.model)] = served_model.STAND_IN
         replaced[id(self.calendar.holidays)] = self.calendar.holidays
         for stage in self.stages.values():
             replaced |= {id(array): array[series] for array in stage.arrays().values()}

@@ -1,3 +1,5 @@
+from threading import Lock
+
 import numpy as np
 import pytest
 
@@ -34,6 +36,14 @@ def test_a_shadow_changes_no_forecast_and_no_event():
     beside = feed(shadowed(None, Scaled(3)), values)
     assert beside.forecasts.frame().equals(alone.forecasts.frame())
     assert beside.events == alone.events != []
+
+
+def test_a_late_sample_is_judged_without_a_copy_of_the_shadow():
+    shadow, slots = Scaled(3), np.r_[0:600, 606, 607, 600:606, 608:620]
+    shadow.lock = Lock()  # which cannot be copied
+    values = np.where((slots > 600) & (slots < 604), 0, VALUES[slots])
+    events = feed(shadowed(None, shadow), values, slots).events
+    assert {event.details["late"] for event in events if event.kind == "outage"} == {1}
 
 
 def test_it_forecasts_and_is_explained_as_it_would_be_in_service():
