@@ -51,7 +51,9 @@ def fleet(tmp_path_factory):
     drift = replace(
         outages[1],
         **{"id": "d" * 16, "kind": "drift", "severity": "warning", "size": None, "direction": None},
-        **{"observed": 0.21, "expected": 0.35, "details": {"scope": "fleet", "trait": "strength"}},
+        observed=0.21,
+        expected=0.35,
+        details={"scope": "fleet", "trait": "strength", "cause": "no_cycle"},
     )
     blips = [
         replace(outages[0], id=f"{n:016x}", station=name, state="close", reason="recovered")
@@ -186,7 +188,9 @@ def test_figures_are_named_for_what_they_are_with_the_digits_that_they_need(tab,
     tab.show(either, view="incidents", q="station=*")
     assert sorted(tab.column(".name")) == ["*", "Whole fleet"]
     assert "strength 0.21, usually 0.35" in tab.column(".seen")
-    assert "Correlation drift across the fleet" in tab.follow("text='Drift' >> visible=true")
+    text = tab.follow("text='Drift' >> visible=true")
+    assert "Correlation drift across the fleet" in text
+    assert "Likely cause\nNo cycle" in text
 
 
 def test_a_bad_address_gets_a_plain_message(tab, either):
