@@ -59,7 +59,7 @@ class Forecasts:
         columns = {
             **self.names[pl.Series(split.series)].to_dict(),
             "time": pl.Series(split.time).cast(pl.Datetime("ms", "UTC")),
-            **dict(zip(_VALUES, map(pl.Series, split.values), strict=True)),
+            **{name: pl.Series(values) for name, values in split.values._asdict().items()},
             "kpi_kind": pl.Series(KINDS, dtype=pl.Enum(KINDS) if enums else None).gather(
                 split.kind
             ),
@@ -67,8 +67,8 @@ class Forecasts:
             "model_version": either(STAND_IN.version, self.model.version),
             "status": either("warming", "ready"),
             **{
-                n: pl.Series(c, nan_to_null=True)
-                for n, c in zip(_READINGS, split.readings, strict=True)
+                name: pl.Series(values, nan_to_null=True)
+                for name, values in split.readings._asdict().items()
             },
             "top_lags": _lists(split.top_lags, ranked),
             "top_attributions": _lists(split.top_attributions, ranked),
@@ -92,10 +92,18 @@ class Forecasts:
         return pl.DataFrame(columns)
 
 
-_VALUES, _READINGS = (
-    ("observed", "forecast", "lower", "upper"),
-    ("strength", "shift", "focus", "score"),
-)
+class _Values(NamedTuple):
+    observed: Floats
+    forecast: Floats
+    lower: Floats
+    upper: Floats
+
+
+class _Readings(NamedTuple):
+    strength: Floats
+    shift: Floats
+    focus: Floats
+    score: Floats
 
 
 class _Columns(NamedTuple):
@@ -105,8 +113,8 @@ class _Columns(NamedTuple):
     filled: Ints
     kind: Ints
     time: Ints
-    values: Floats  # [_VALUES, rows]
-    readings: Floats  # [_READINGS, rows]
+    values: _Values
+    readings: _Readings
     top_lags: Ints  # [rows, TOP]
     top_attributions: Floats
     ranked: Bools
@@ -119,8 +127,8 @@ class _Columns(NamedTuple):
             np.empty(rows, np.int32),
             np.empty(rows, np.uint8),
             np.empty(rows, np.int64),
-            np.empty((len(_VALUES), rows)),
-            np.empty((len(_READINGS), rows), np.float32),
+            _Values(*np.empty((len(_Values._fields), rows))),
+            _Readings(*np.empty((len(_Readings._fields), rows), np.float32)),
             np.empty((rows, TOP), np.int16),
             np.empty((rows, TOP), np.float32),
             np.empty(rows, np.bool_),
@@ -136,14 +144,10 @@ def _split(records: Records, out: _Columns) -> None:
         record, reading = records[i], records[i].reading
         out.series[i], out.filled[i], out.time[i] = record.series, record.filled, record.time
         out.kind[i] = record.kind
-        values[0, i], values[1, i] = record.observed, record.forecast
-        values[2, i], values[3, i] = record.lower, record.upper
-        readings[0, i], readings[1, i], readings[2, i] = (
-            reading.strength,
-            reading.shift,
-            reading.focus,
-        )
-        readings[3, i] = record.score
+        values.observed[i], values.forecast[i] = record.observed, record.forecast
+        values.lower[i], values.upper[i] = record.lower, record.upper
+        readings.strength[i], readings.shift[i] = reading.strength, reading.shift
+        readings.focus[i], readings.score[i] = reading.focus, record.score
         for rank in range(TOP):
             out.top_lags[i, rank] = reading.top_lags[rank]
             out.top_attributions[i, rank] = reading.top_attributions[rank]
