@@ -61,8 +61,8 @@ class WindowModel(Model):
             steps, paths = inputs.rows["step"][inputs.chosen], inputs.online.paths[inputs.chosen]
             for step in np.unique(steps).tolist():
                 rows, ahead = np.flatnonzero(steps == step), leads.steps(step)
-                own = np.flatnonzero(ahead <= FARTHEST)
-                paths[np.ix_(rows, own)] = self._at(windows[rows], ahead[own])
+                near = np.flatnonzero(ahead <= FARTHEST)
+                paths[np.ix_(rows, near)] = self._at(windows[rows], ahead[near])
         quantiles = self.quantiles(windows, levels) if levels else None
         return Prediction(
             np.maximum(paths, floors), None if quantiles is None else np.maximum(quantiles, floors)
@@ -94,9 +94,11 @@ class WindowModel(Model):
         """Gradients by nudging each sample in turn, [rows, steps, window]."""
         rows, length = windows.shape
         found = np.empty((rows, len(steps), length))
+        nudged = np.empty((1 + length, length))  # the window itself comes first
         for row, window in enumerate(windows):
             nudge = NUDGE * (np.abs(window).max() or 1.0)
-            nudged = np.vstack([window, window + nudge * np.eye(length)])
+            nudged[:] = window
+            np.fill_diagonal(nudged[1:], window + nudge)
             paths = self.path(nudged, max(steps))[:, np.array(steps) - 1]
             found[row] = (paths[1:] - paths[0]).T / nudge
         return found
