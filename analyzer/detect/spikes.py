@@ -18,7 +18,7 @@ from gafcast.analyzer.detect.notices import Notice
 from gafcast.analyzer.wording import comparison, detail
 from gafcast.models.runtime.arrays import Floats, Record, Records, fields
 from gafcast.models.runtime.compiled import allocating, subroutine
-from gafcast.models.runtime.durations import HOUR, WEEK
+from gafcast.models.runtime.durations import HOUR
 from gafcast.models.runtime.stage import Stage
 from gafcast.models.seasonality.profile import HOURS
 
@@ -26,6 +26,9 @@ _SERIES = fields(
     forecast="f8",  # for the next sample; NaN if that is not to be judged by it
     error="f8",  # mean absolute, in the input's units
     distance="f8",  # likewise, from the usual value
+    highest="f8",  # of the last weeks' values
+    lowest="f8",
+    previous=("f8", 2),  # the last two values
     # The far sample that waits to see whether the next ones come back.
     spike_time="i8",
     spike_value="f8",
@@ -33,7 +36,7 @@ _SERIES = fields(
     spike_score="f4",
     hourly_errors=("f4", HOURS),  # over `error`, less 1
     edge="f4",  # of normal, in mean errors
-    limit="f4",  # the score that a spike passes
+    last_spike="f4",  # its score, fading: the next must pass it
     aftermath="f4",  # what is left of the last large error
     samples="i4",
     waiting="u1",  # samples for which that spike may yet come back
@@ -50,12 +53,13 @@ class Spikes(Stage):
     state = ("series",)
 
     def __init__(self, warnings_per_week: float) -> None:
-        self.warnings_per_week = float(warnings_per_week)
+        rarity = tuning.EAGER / warnings_per_week
+        self._least_score = max(tuning.SPIKE_SCORE * rarity**tuning.PEAK_TAIL, 1.0)
         self.series = np.zeros(0, _SERIES)
 
     def update(self, context: Context, standings: Records, forecasts: Floats) -> Scores:
         scores = np.empty(len(forecasts), np.float32)
-        spikes = _watch(self.series, *context, standings, forecasts, self.warnings_per_week, scores)
+        spikes = _watch(self.series, *context, standings, forecasts, self._least_score, scores)
         return Scores(scores, [one for spike in spikes for one in _notices(context.rows, *spike)])
 
 
@@ -74,7 +78,7 @@ def _notices(
             since=since,
             expected=expected,
             observed=observed,
-            finding=f"{comparison(observed, expected)}, and it came straight back",
+            finding=comparison(observed, expected),
             reason=reason,
             details={"score": detail(score)},
         )
@@ -92,7 +96,7 @@ def _watch(
     seasons: Records,
     standings: Records,
     forecasts: Floats,
-    warnings_per_week: float,
+    least_score: float,
     scores: Floats,
 ) -> list[tuple[int, int, float, float, float]]:
     """Each spike's arguments for `_notices`."""
@@ -111,34 +115,42 @@ def _watch(
         score = _score(state, row, error, meaning, season, standing) if judged else 0.0
         scores[i] = max(score, 1.0) if standing.shows_incident and standing.in_incident else score
 
-        state.limit = max(
-            state.limit
-            * (1 - tuning.SPIKE_STRIDE * tuning.SPIKE_SHARE * warnings_per_week * row.step / WEEK),
-            tuning.SPIKE_SCORE,
-        )
+        far = judged and _is_far(state, row, score, least_score, standing.usual)
         if standing.opened or row.advance != 1:
             state.waiting = 0
         elif state.waiting:
-            if _comes_back(state, row, score) and _is_news(state, local[i].time, rules[i], meaning):
-                since = min(state.spike_time, row.time)
-                spikes.append(
-                    (
-                        i,
-                        since,
-                        state.spike_forecast,
-                        state.spike_value,
-                        np.float64(state.spike_score),
-                    )
-                )
-        elif score > state.limit and abs(error) > tuning.ROUNDING * meaning.whole:
-            state.spike_time, state.spike_value, state.spike_forecast = (
-                row.time,
-                row.value,
-                state.forecast,
-            )
-            state.spike_score, state.waiting = score, tuning.SPIKE_SAMPLES
+            if _is_over(state, row, score) and _is_news(state, local[i].time, rules[i], meaning):
+                since, peak = min(state.spike_time, row.time), np.float64(state.spike_score)
+                spikes.append((i, since, state.spike_forecast, state.spike_value, peak))
+        elif far and abs(error) > tuning.ROUNDING * meaning.whole:
+            state.spike_time, state.spike_value = row.time, row.value
+            state.spike_forecast, state.spike_score = state.forecast, score
+            state.waiting = tuning.SPIKE_SAMPLES
         state.forecast = forecasts[i] if meaning.zero != Zero.ASLEEP.value else np.nan
     return spikes
+
+
+@subroutine
+def _is_far(state: Record, row: Record, score: float, least_score: float, usual: float) -> bool:
+    """A value beyond all of the last weeks' needs less of a score."""
+    if state.samples <= tuning.WARM_UP:
+        state.highest = state.lowest = row.value
+    margin = tuning.RECORD_MARGIN * (state.highest - state.lowest)
+    record = not state.lowest - margin <= row.value <= state.highest + margin
+    fading = min(row.step / tuning.RECORD_MEMORY, 1 / tuning.WARM_UP)
+    state.highest = max(state.highest + fading * (usual - state.highest), row.value)
+    state.lowest = min(state.lowest + fading * (usual - state.lowest), row.value)
+    state.last_spike /= 1 + row.step / tuning.SPIKE_MEMORY
+    if state.last_spike < 1:
+        state.last_spike = 0
+    if record and state.samples * row.step > tuning.RECORD_AFTER:
+        least_score *= tuning.RECORD_SCORE / tuning.SPIKE_SCORE
+    elif state.lowest < row.value < state.highest:
+        reach = state.highest - usual if row.value > usual else usual - state.lowest
+        if abs(row.value - usual) < tuning.RANGE_SHARE * reach:
+            return False
+    caution = 1 + tuning.SPIKE_CAUTION / (state.samples + tuning.WARM_UP)
+    return bool(score > max(caution * least_score, state.last_spike))
 
 
 @subroutine
@@ -159,13 +171,20 @@ def _score(
         size + tuning.DISTANCE_WEIGHT * distance / max(state.distance, mean), tuning.LARGEST_SCORE
     )
     warm = state.samples > tuning.WARM_UP
-    if not (math.isnan(error) or meaning.zero == Zero.OUTAGE.value):
+    # A straight line is a gap that was filled upstream, or a value that is stuck: neither is noise.
+    bend = row.value - 2 * state.previous[0] + state.previous[1]
+    straight = warm and abs(bend) <= tuning.STRAIGHT * abs(row.value)
+    state.previous[1], state.previous[0] = state.previous[0], row.value
+    if not (math.isnan(error) or straight or meaning.zero == Zero.OUTAGE.value):
         most = tuning.ERROR_CLIP * mean if warm else season.typical
         _learn(
             state, row.step, min(missed, most), min(distance, most + state.distance), season.hour
         )
         if warm:
-            stride = max(tuning.EDGE_STRIDE, 1 / math.sqrt(state.samples))
+            stride = min(
+                max(tuning.EDGE_GAIN / state.samples, tuning.EDGE_STRIDE),
+                tuning.LONGEST_EDGE_STRIDE,
+            )
             state.edge *= 1 + stride * ((size > state.edge) - tuning.BEYOND_EDGE)
     state.edge = max(state.edge, tuning.LEAST_EDGE) if warm else tuning.FIRST_EDGE
 
@@ -190,22 +209,23 @@ def _learn(state: Record, step: int, missed: float, distance: float, hour: int) 
 
 
 @subroutine
-def _comes_back(state: Record, row: Record, score: float) -> bool:
+def _is_over(state: Record, row: Record, score: float) -> bool:
+    """Once it has come back, or has had time to open an incident and has not."""
     left = (row.value - state.spike_forecast) / (state.spike_value - state.spike_forecast)
     if left > 1:
         state.spike_value, state.spike_score = row.value, max(state.spike_score, score)
     state.waiting = 0 if left < tuning.SPIKE_BACK else state.waiting - 1
-    return bool(left < tuning.SPIKE_BACK)
+    return bool(state.waiting == 0)
 
 
 @subroutine
 def _is_news(state: Record, local_time: int, rule: Record, meaning: Record) -> bool:
-    """Not a harmless one, nor a routine. Each that is raises the limit, which keeps them few."""
+    """Neither harmless nor a routine."""
     size = math.copysign(state.spike_score, state.spike_value - state.spike_forecast)
     if not (rule.high_is_bad if size > 0 else rule.low_is_bad):
         return False
+    state.last_spike = tuning.SPIKE_AGAIN * state.spike_score
     routine = routines.excuse(state.routines, local_time, size, False) > 0
     if routine or not meaning.muted:
         routines.remember(state.routines, local_time, size, False)
-    state.limit *= 1 if routine else 1 + tuning.SPIKE_STRIDE
     return not routine

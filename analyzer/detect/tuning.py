@@ -31,7 +31,7 @@ NOISE_CLIP = 4.0  # noises; beyond this a sample teaches no more
 SINGLE_SHARE = (0.0, 1.0)  # of the noise that is the error of single samples
 LOCAL_RATE = (0.05, 0.05)  # a sample's weight in the noise of the moment
 HOURLY_RATE = (0.1, 0.055)  # a day's weight in the noise of each hour
-HOURLY_SIDES = (0.3, 0.7)  # and the share of that which the hours beside it get
+HOURLY_SIDES = 0.7  # and the share of that which the hours beside it get, at coarse steps
 LOCAL_SHARE = (0.2, 0.1)  # of the noise that is the moment's
 HOURLY_SHARE = (0.2, 1.0)  # and the hour's
 LOCAL_FLOOR = (0.6, 0.4)  # share of either that the noise is never under
@@ -53,7 +53,7 @@ CAUTION_SAMPLES = 100  # limits start half as high again, while noise and profil
 
 # A quiet series is not made to spend its warnings: a change must also be clear or material.
 LEAST_SCORE = (1.5, 2.4)  # noises
-CLEAR = (5.0, 5.0)  # noises, which Gaussian noise all but never reaches
+CLEAR = (7.0, 6.0)  # noises, which Gaussian noise all but never reaches
 MATERIAL = (0.4, 0.4)  # in level: a third lost, or half as much again
 MATERIAL_SHARE = 0.01  # the same for a success rate: one point
 ROUNDING = 1.5  # a count that changes by no more has moved by one, which must then be material
@@ -123,16 +123,27 @@ ERROR_CLIP = 30.0  # mean errors that one sample counts for: bursts are part of 
 HOURLY_ERROR_RATE = 0.3  # a day's weight in the errors of each hour, at most
 QUIETEST_HOUR = 0.1  # of the mean error, that an hour's is never taken to be under
 LEAST_COUNT_ERROR = 0.3  # for whole numbers, so that a change of one is within the edge
-DISTANCE_WEIGHT = 0.3  # of the distance from the usual value, beside the error
+DISTANCE_WEIGHT = 0.1  # of the distance from the usual value, beside the error
 AFTERMATH_WEIGHT, AFTERMATH_FADE = 0.5, 0.7  # of a large error, taken off later ones; a sample
-BEYOND_EDGE = 0.005  # of samples score over 1
+BEYOND_EDGE = 0.01  # of samples score over 1
 FIRST_EDGE, LEAST_EDGE = 6.0, 4.0  # the latter is about where Gaussian noise has it
-EDGE_STRIDE = 0.002  # its move for each sample beyond it: slow, so that weeks can be compared
+EDGE_GAIN = 50.0  # over the samples so far, is how far each one beyond the edge moves it
+EDGE_STRIDE, LONGEST_EDGE_STRIDE = 0.0003, 0.2  # within these: slow, so that weeks can be compared
+STRAIGHT = 1e-6  # of a value: what float32 leaves of a straight line's bend
 LARGEST_SCORE = 1e6
-SPIKE_SCORE = 2.0  # the least
-SPIKE_SAMPLES, SPIKE_BACK = 3, 0.5  # within so many, under this share of it is left
-SPIKE_SHARE = 1.0  # of the warnings asked for, that spikes may number besides
-SPIKE_STRIDE = 0.05  # by which each raises the series' limit
+
+SPIKE_SCORE = 2.2  # at the default sensitivity
+SPIKE_CAUTION = 400.0  # samples; it is twice as high after so many, while the edge is still rough
+SPIKE_SAMPLES = 3  # that it is given to open an incident instead
+SPIKE_BACK = 0.5  # of it, under which it has come back and need not wait
+SPIKE_AGAIN, SPIKE_MEMORY = 1.0, 3.0 * HOUR  # of its score, fading so: a burst of them is told once
+RECORD_SCORE = 0.85  # is enough for a value outside the range of the last weeks
+RANGE_SHARE = 0.1  # of the way to the end of that range, that any spike must go
+RECORD_MARGIN = 0.03  # of that range, besides
+RECORD_MEMORY, RECORD_AFTER = (
+    60.0 * DAY,
+    2.0 * DAY,
+)  # the range fades so slowly, and counts from then
 
 # --- Shift ---
 

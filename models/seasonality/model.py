@@ -72,6 +72,10 @@ SERIES = fields(
     far="i1",
     sign="i1",
     surprised="?",  # by the last bin
+    hour="u1",  # of the bin under way, as are the next two
+    confirmed="?",
+    sleeps="?",
+    sleeps_next="?",
 )
 
 
@@ -176,6 +180,15 @@ def _enter(state: Record, number: int, holidays: Bools, skew: int, season: Recor
         _learn(state, ended, state.total / state.samples, expected, season)
     if np.isnan(state.knots[1]) or state.profile.bins < 3:  # it may be the very bin just learned
         state.knots[1] = profile.weekly(state.profile, state.cells[1])
+    kept, cell = state.profile, state.cells[1]
+    state.hour, state.confirmed = (
+        cell % kept.bins * HOURS // kept.bins,
+        profile.confirmed(kept, cell),
+    )
+    state.sleeps, state.sleeps_next = (
+        profile.sleeps(kept, cell),
+        profile.sleeps(kept, state.cells[2]),
+    )
     state.bin, state.total, state.samples, state.sleeping = number, 0, 0, 0
 
 
@@ -210,7 +223,7 @@ def _learn(state: Record, cell: int, level: float, expected: float, season: Reco
 @subroutine
 def _describe(state: Record, lean: float, season: Record) -> None:
     """`lean` is the slot's distance from the middle of its bin, in bins."""
-    stride = state.step * state.profile.bins / DAY
+    stride = state.step * state.profile.bins * (1 / DAY)
     if stride > 0.75:  # a sample to a bin, wherever in it that falls
         lean, stride = 0.0, 1.0
     shape = _between(state.knots, lean)
@@ -226,10 +239,9 @@ def _describe(state: Record, lean: float, season: Record) -> None:
         state.profile.lowest,
         state.profile.highest,
     )
-    season.hour = state.cells[1] % state.profile.bins * HOURS // state.profile.bins
-    season.confirmed = profile.confirmed(state.profile, state.cells[1])
-    season.present = 0 if profile.sleeps(state.profile, state.cells[1]) else shape + state.offset
-    sleeps = profile.sleeps(state.profile, state.cells[1 + (lean + stride >= 0.5)])
+    season.hour, season.confirmed = state.hour, state.confirmed
+    season.present = 0 if state.sleeps else shape + state.offset
+    sleeps = state.sleeps_next if lean + stride >= 0.5 else state.sleeps
     season.coming = 0 if sleeps else _between(state.knots, lean + stride) + state.offset
 
 

@@ -8,6 +8,7 @@ change, and leans back towards the usual level, so neither is the end of a burst
 import math
 
 from gafcast.analyzer.detect import tuning
+from gafcast.analyzer.detect.changes.limits import LOWEST_PEAK
 from gafcast.models.runtime.arrays import Record, fields
 from gafcast.models.runtime.compiled import subroutine
 from gafcast.models.runtime.durations import HOUR
@@ -135,17 +136,12 @@ def read(state: Record, row: Record, level: float, season: Record, change: Recor
     change.since, change.score, change.changed = row.time, 0, level
     change.expected, change.noise = expected, noise
     jump, state.last = level - state.last, level
-    sharp = (
-        abs(jump) > max(tuning.SHARP, tuning.SHARP_NOISES * state.noise) and state.coarseness < 1
-    )
-    change.jump = jump if sharp and state.held else 0
+    sharp = abs(jump) > max(tuning.SHARP, tuning.SHARP_NOISES * state.noise)
+    change.jump = jump if sharp and state.held and state.coarseness < 1 else 0
     if state.count <= SEED:
         state.levels[state.count - 1] = level
-        state.fast = state.medium = state.plain = (
-            median_of_three(state.levels[0], state.levels[1], level)
-            if state.count == SEED
-            else level
-        )
+        median = median_of_three(state.levels[0], state.levels[1], level)
+        state.fast = state.medium = state.plain = median if state.count == SEED else level
         return
 
     trusted = level  # one that is far out counts only as far as the one before it went
@@ -200,32 +196,39 @@ def _remember(state: Record, time: int, level: float, change: Record, plain: flo
 
 @subroutine
 def _compare(state: Record, change: Record) -> None:
-    """The strongest change that began with one of the last samples."""
-    newest = state.levels[0]
-    total = highest = lowest = newest
-    best, edge_gain = 0.0, 1 / weight(state, tuning.EDGE_SHARE)
+    """The strongest change that began with one of the last samples, if any could be a peak."""
+    total = highest = lowest = state.levels[0]
+    best = LOWEST_PEAK
     for lag in range(1, state.held):
-        first, expected = state.levels[lag], state.expected[lag]
+        first, expected, noise = state.levels[lag], state.expected[lag], state.noises[lag]
         total, highest, lowest = total + first, max(highest, first), min(lowest, first)
-        side = 1.0 if newest > expected else -1.0
+        trust, mean = weight(state, tuning.TRUST[lag - 1]), total * (1 / (lag + 1))
+        if trust * abs(mean - expected) <= best * noise:  # as for most samples
+            continue
+        side = 1.0 if state.levels[0] > expected else -1.0
         # Without its most extreme sample, so that a lone glitch counts for nothing. Where samples
         # are few, that one may add to what the others show.
-        changed = (total - (highest if side > 0 else lowest)) / lag
-        rest = min(side * (total / (lag + 1) - changed), side * (changed - expected))
-        changed += side * weight(state, tuning.EXTREME_SHARE) * max(rest, 0)
-        # Only failing to follow the profile is no sudden change: that is a weekend, or a holiday.
-        edge = min(side * state.edges[lag], side * (newest - state.before[lag]))
-        edge += weight(state, tuning.EDGE_SLACK) * state.noises[lag]
-        size, edge = side * (changed - expected), max(edge * edge_gain, 0)
-        size = weight(state, tuning.TRUST[lag - 1]) * (size if size <= edge else edge * edge / size)
-        if size > best * state.noises[lag]:
-            line = expected + tuning.LAPSE * (changed - expected)
-            if lag > 2 and _lapses(state, lag, line, side) > 1:
-                continue
-            best, change.noise = size / state.noises[lag], state.noises[lag]
-            change.score, change.since = side * best, min(state.times[lag], state.times[0])
-            change.changed, change.expected = changed, expected
-            change.before = state.before[lag]
+        size = side * ((total - (highest if side > 0 else lowest)) / lag - expected)
+        size += weight(state, tuning.EXTREME_SHARE) * max(
+            min(side * (mean - expected) - size, size), 0
+        )
+        score = trust * _shown(state, lag, side, size) / noise
+        if score > best and _lapses(state, lag, expected + side * tuning.LAPSE * size, side) <= 1:
+            best, change.score, change.noise = score, side * score, noise
+            change.since, change.before = min(state.times[lag], state.times[0]), state.before[lag]
+            change.changed, change.expected = expected + side * size, expected
+
+
+@subroutine
+def _shown(state: Record, lag: int, side: float, size: float) -> float:
+    """How much of a change the samples themselves made.
+
+    Only failing to follow the profile is no sudden change: that is a weekend, or a holiday.
+    """
+    edge = min(side * state.edges[lag], side * (state.levels[0] - state.before[lag]))
+    edge = max(edge + weight(state, tuning.EDGE_SLACK) * state.noises[lag], 0)
+    edge /= weight(state, tuning.EDGE_SHARE)
+    return float(size if size <= edge else edge * edge / size)
 
 
 @subroutine
@@ -261,12 +264,13 @@ def _learn_noise(state: Record, noise: float, hour: int, step: int) -> None:
         state.scatter += pace * (max(move, tuning.LEAST_NOISE) - state.scatter)
     state.noise += rate * (error - state.noise)
     state.local_noise += local_rate * (error - state.local_noise)
-    hourly_rate = min(step * (1 / HOUR), 1.0) * weight(state, tuning.HOURLY_RATE)
-    for near in range(-1, 2):
-        at, share = (hour + near) % HOURS, weight(state, tuning.HOURLY_SIDES) if near else 1.0
-        state.hourly_noises[at] += (
-            share * hourly_rate * (error / state.noise - 1 - state.hourly_noises[at])
-        )
+    excess = error / state.noise - 1
+    rate = min(step * (1 / HOUR), 1.0) * weight(state, tuning.HOURLY_RATE)
+    state.hourly_noises[hour] += rate * (excess - state.hourly_noises[hour])
+    if state.coarseness:  # an hour has few samples, so its neighbours share them
+        rate *= state.coarseness * tuning.HOURLY_SIDES
+        for beside in ((hour + 1) % HOURS, (hour + HOURS - 1) % HOURS):
+            state.hourly_noises[beside] += rate * (excess - state.hourly_noises[beside])
 
 
 @subroutine

@@ -203,7 +203,8 @@ def _read_zero(state: Record, row: Record, time: int, low_is_bad: bool, meaning:
             meaning.zero = Zero.ASLEEP.value
         return
     if routine:
-        meaning.zero, state.strikes = Zero.ASLEEP.value, 0
+        brief = state.patience < HOUR  # a glitch, however regular
+        meaning.zero, state.strikes = Zero.SUSPECT.value if brief else Zero.ASLEEP.value, 0
         return
     if state.strikes == 0:
         state.troubled = state.began
