@@ -5,6 +5,7 @@ python -m benchmarks.drift --data DIR [changes] [untouched] [incidents] [fleet] 
 
 import argparse
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,12 @@ from gafcast.models.runtime.durations import DAY, HOUR, WEEK
 
 FIRST_DAY, WITHIN = 12, 2 * DAY
 START, STEP = 1_772_409_600_000, 180_000  # ms, of the stationary series
+CAUSES = {
+    "smoothed": "smoothed",
+    "flattened": "no_daily_cycle",
+    "shuffled": "noisier",
+    "noisier": "noisier",
+}
 
 Groups = dict[str, list[Trace]]
 
@@ -131,18 +138,29 @@ def table(*header: str) -> Callable[..., None]:
 
 
 def changes(sets: Groups, count: int, engine: Callable[[], Engine]) -> None:
-    row = table("Caught within two days", *CHANGES, "All", "Median delay")
+    row = table("Caught within two days", *CHANGES, "All", "Median delay", "Cause right")
+    causes = {name: Counter[Any]() for name in CHANGES}
     for name, traces in sets.items():
-        delays = np.full((len(CHANGES), count), np.nan)
-        for own, change in zip(delays, CHANGES.values(), strict=True):
+        delays, right = np.full((len(CHANGES), count), np.nan), 0
+        for own, (kind, change) in zip(delays, CHANGES.items(), strict=True):
             for number, (trace, start, random) in enumerate(trials(traces, count, WITHIN)):
                 values = change(trace.times, trace.values, random)
-                output = run([altered(trace, values, start, start + WITHIN)], engine())
-                later = [opened - start for opened in openings(output, "drift") if opened > start]
-                own[number] = min(later, default=np.nan)
-        shares = [*np.isfinite(delays).mean(1), np.isfinite(delays).mean()]
-        delay = f"{np.nanmedian(delays) / HOUR:.0f} h" if shares[-1] else ""
-        row(name, *(f"{share:.0%}" for share in shares), delay)
+                events = run([altered(trace, values, start, start + WITHIN)], engine()).events
+                later = (e for e in events if 1000 * e.time.timestamp() > start)
+                if found := next(
+                    (e for e in later if (e.kind, e.state) == ("drift", "open")), None
+                ):
+                    own[number] = 1000 * found.time.timestamp() - start
+                    causes[kind][found.details["cause"]] += 1
+                    right += found.details["cause"] == CAUSES[kind]
+        caught = np.isfinite(delays)
+        delay = f"{np.nanmedian(delays) / HOUR:.0f} h" if caught.any() else ""
+        shares = (f"{share:.0%}" for share in (*caught.mean(1), caught.mean()))
+        row(name, *shares, delay, f"{right / max(caught.sum(), 1):.0%}")
+    for kind, named in causes.items():
+        print(f"{kind}: {dict(named.most_common())}")
+    right = sum(named[CAUSES[kind]] for kind, named in causes.items())
+    print(f"The cause is right for {right} of {sum(named.total() for named in causes.values())}")
 
 
 def untouched(sets: Groups, engine: Callable[[], Engine]) -> None:
@@ -237,7 +255,8 @@ def cost() -> None:
 
         return call
 
-    names = "risk", "diagnosis", "reactions", "shifts", "drift"
+    names = "calendar", "zeros", "seasonality", "changes", "spikes"
+    names += "risk", "diagnosis", "reactions", "shifts", "drift"
     stages = {name: engine._stages[name] for name in names}
     for name, stage in stages.items():
         stage.update = timed(name, stage.update)

@@ -1,14 +1,13 @@
 """Outages, drops and surges through the whole engine, beside other detectors.
 
-python -m benchmarks.incidents --data DIR [changes] [rates] [fleet] [nab] [cost]
+python -m benchmarks.incidents --data DIR [changes] [rates] [fleet] [nab]
 """
 
 import argparse
 import copy
 import json
-import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -17,19 +16,18 @@ import numpy as np
 import polars as pl
 
 from benchmarks.alarms import PEERS, Make, Peer, alarms, compressed, fired, lowest_limit
-from gafcast.analyzer.detect.changes import SuddenChanges
 from gafcast.daemon import replay
 from gafcast.daemon.engine.engine import Engine, Output
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.settings.engine import EngineSettings
-from gafcast.daemon.simulator import STEP, simulate
+from gafcast.daemon.simulator import DEFAULT_KPIS, DERIVED_KPIS, simulate
 from gafcast.models.runtime.arrays import Floats, Ints
 from gafcast.models.runtime.durations import DAY
-from gafcast.models.runtime.stage import ROW
 
 FACTORS = (0.0, 0.3, 3.0)
 WITHIN = 6  # samples
 TRAFFIC = ("outage", "drop", "surge")
+ALARMS = (*TRAFFIC, "spike")
 
 
 class Trace(NamedTuple):
@@ -173,10 +171,14 @@ def changes(options: argparse.Namespace) -> None:
         print_catches(name, np.mean([max(each, key=lambda f: f[:3].sum()) for each in tried], 0))
 
 
-def healthy(stations: int, **settings: float) -> Iterator[pl.DataFrame]:
+def healthy(
+    stations: int, kpis: Sequence[str] = DEFAULT_KPIS, **settings: float
+) -> Iterator[pl.DataFrame]:
     """The events of a simulated month without incidents, a hundred stations at a time."""
     for first in range(0, stations, 100):
-        fleet = simulate(min(100, stations - first), 30, seed=7, incidents=False, first=first)
+        fleet = simulate(
+            min(100, stations - first), 30, seed=7, incidents=False, kpis=kpis, first=first
+        )
         yield replay(fleet, **settings).events
 
 
@@ -197,13 +199,13 @@ def rates(options: argparse.Namespace) -> None:
 
 
 def fleet(options: argparse.Namespace) -> None:
-    events = pl.concat(healthy(options.stations), how="diagonal").filter(pl.col("state") != "close")
-    incidents = events.group_by("id").agg(pl.col("kind", "severity").last())
-    counts = Counter(incidents.select("kind", "severity").rows())
-    print(f"\n{options.stations:,} healthy simulated stations of two KPIs, 30 days")
-    for (kind, severity), count in sorted(counts.items()):
-        print(f"  {kind}, {severity}: {count:,}")
-    print(f"  critical a day: {(incidents['severity'] == 'critical').sum() / 30:.2f}")
+    events = pl.concat(healthy(options.stations, (*DEFAULT_KPIS, *DERIVED_KPIS)), how="diagonal")
+    worst = pl.col("severity").sort_by(pl.col("severity") == "critical").last()
+    incidents = events.group_by("id").agg(pl.col("kpi", "kind").last(), worst)
+    print(f"\n{options.stations:,} healthy simulated stations, 30 days: incidents a series a week")
+    for (kpi, kind, severity), count in sorted(Counter(incidents.drop("id").rows()).items()):
+        print(f"  {kpi}, {kind}, {severity}: {count / options.stations * 7 / 30:.2f} ({count:,})")
+    print(f"  critical: {(incidents['severity'] == 'critical').sum()}")
 
 
 def nab(options: argparse.Namespace) -> None:
@@ -226,7 +228,7 @@ def nab(options: argparse.Namespace) -> None:
         inside = [(w[:, :1] <= at) & (at <= w[:, 1:]) for w, at in zip(windows, times, strict=True)]
         return sum(i.any(axis=1).sum() for i in inside), sum((~i.any(axis=0)).sum() for i in inside)
 
-    caught, outside = score([np.array(opened(output)) for output in outputs])
+    caught, outside = score([np.array(opened(output, ALARMS)) for output in outputs])
     days = sum(trace.days for trace in traces)
     print(
         f"\n| {days:.0f} days | Windows caught, of {sum(map(len, windows))} | Alarms outside them |"
@@ -248,26 +250,8 @@ def nab(options: argparse.Namespace) -> None:
         print(f"| {name} | {best[0]} | {best[1]} |", flush=True)
 
 
-def cost(options: argparse.Namespace) -> None:
-    frame = simulate(100, 20, seed=7).sort("station", "kpi", "time")
-    rows = np.zeros(frame.height, ROW)
-    rows["series"] = frame.select(pl.struct("station", "kpi").rle_id()).to_series()
-    rows["time"], rows["step"], rows["value"] = frame["time"].dt.epoch("ms"), STEP, frame["value"]
-    spent = []
-    for _ in range(3):
-        stage, bad = SuddenChanges(EngineSettings.of().warnings_per_week), np.ones(200, bool)
-        stage.grow(200)
-        stage.configure(np.arange(200), bad, bad)
-        start = time.process_time()
-        for first in range(0, len(rows), 2000):
-            stage.update(rows[first : first + 2000])
-        spent.append(time.process_time() - start)
-    size = sum(array.itemsize for array in stage.arrays().values())
-    print(f"\n{min(spent) / len(rows) * 1e9:.0f} ns of CPU a sample, {size:,} bytes a series")
-
-
 def main() -> None:
-    parts = {part.__name__: part for part in (changes, rates, fleet, nab, cost)}
+    parts = {part.__name__: part for part in (changes, rates, fleet, nab)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
     parser.add_argument("--data", type=Path, required=True, help="the folder of public data sets")

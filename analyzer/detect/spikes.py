@@ -116,13 +116,14 @@ def _watch(
         scores[i] = max(score, 1.0) if standing.shows_incident and standing.in_incident else score
 
         far = judged and _is_far(state, row, score, least_score, standing.usual)
+        returns = standing.in_incident and error * (standing.usual - state.forecast) > 0
         if standing.opened or row.advance != 1:
             state.waiting = 0
         elif state.waiting:
             if _is_over(state, row, score) and _is_news(state, local[i].time, rules[i], meaning):
                 since, peak = min(state.spike_time, row.time), np.float64(state.spike_score)
                 spikes.append((i, since, state.spike_forecast, state.spike_value, peak))
-        elif far and abs(error) > tuning.ROUNDING * meaning.whole:
+        elif far and abs(error) > tuning.ROUNDING * meaning.whole and not returns:
             state.spike_time, state.spike_value = row.time, row.value
             state.spike_forecast, state.spike_score = state.forecast, score
             state.waiting = tuning.SPIKE_SAMPLES
@@ -162,7 +163,14 @@ def _score(
         tuning.LEAST_NOISE * season.typical, tuning.LEAST_COUNT_ERROR * meaning.whole, 1e-300
     )
     mean, distance = max(state.error, least), abs(row.value - standing.usual)
-    missed = 0.0 if math.isnan(error) else abs(error)
+    # A straight line is a gap that was filled upstream, or a value that is stuck: neither is noise.
+    bend, warm = (
+        row.value - 2 * state.previous[0] + state.previous[1],
+        state.samples > tuning.WARM_UP,
+    )
+    straight = warm and abs(bend) <= tuning.STRAIGHT * abs(row.value)
+    state.previous[1], state.previous[0] = state.previous[0], row.value
+    missed = 0.0 if math.isnan(error) or straight else abs(error)
     # The root is halfway between no regard for the time of day and full regard.
     size = missed / (
         mean * math.sqrt(max(1 + state.hourly_errors[season.hour], tuning.QUIETEST_HOUR))
@@ -170,11 +178,6 @@ def _score(
     size = min(
         size + tuning.DISTANCE_WEIGHT * distance / max(state.distance, mean), tuning.LARGEST_SCORE
     )
-    warm = state.samples > tuning.WARM_UP
-    # A straight line is a gap that was filled upstream, or a value that is stuck: neither is noise.
-    bend = row.value - 2 * state.previous[0] + state.previous[1]
-    straight = warm and abs(bend) <= tuning.STRAIGHT * abs(row.value)
-    state.previous[1], state.previous[0] = state.previous[0], row.value
     if not (math.isnan(error) or straight or meaning.zero == Zero.OUTAGE.value):
         most = tuning.ERROR_CLIP * mean if warm else season.typical
         _learn(

@@ -12,9 +12,9 @@ FAST_RATE = (0.4, 0.6)  # a sample's weight in the fast level
 MEDIUM_RATE = (0.1, 0.1)  # in the medium one
 SLOW_RATE = (0.002, 0.01)  # and in the slow one
 FAST_SHARE = (0.3, 0.38)  # of the expectation
-MEDIUM_SHARE = (0.35, 0.3)  # likewise; the slow level has the rest
+MEDIUM_SHARE = (0.38, 0.3)  # likewise; the slow level has the rest
 # How much of a change counts, when it has lasted 2 to 6 samples: most bursts are short.
-TRUST = ((0.4, 0.72), (0.55, 1.0), (0.7, 0.85), (0.85, 0.8), (1.0, 0.8))
+TRUST = ((0.47, 0.72), (0.55, 1.0), (0.65, 0.85), (0.85, 0.8), (1.0, 0.8))
 EXTREME_SHARE = (0.0, 0.5)  # of what its most extreme sample adds to its mean
 EDGE_SHARE = (0.5, 0.3)  # of a change must be a real move at its first sample, and hold at its last
 EDGE_SLACK = (0.0, 0.5)  # noises that this move may fall short by
@@ -34,8 +34,8 @@ HOURLY_RATE = (0.1, 0.055)  # a day's weight in the noise of each hour
 HOURLY_SIDES = 0.7  # and the share of that which the hours beside it get, at coarse steps
 LOCAL_SHARE = (0.2, 0.1)  # of the noise that is the moment's
 HOURLY_SHARE = (0.2, 1.0)  # and the hour's
-LOCAL_FLOOR = (0.6, 0.4)  # share of either that the noise is never under
-SCATTER_FLOOR = 0.4  # and of the mean move between samples: a spiky series is not a flat one
+LOCAL_FLOOR = (0.67, 0.4)  # share of either that the noise is never under
+SCATTER_FLOOR = 0.52  # and of the mean move between samples: a spiky series is not a flat one
 LARGEST_MOVE = 1.0  # in level, that counts towards that move
 LEAST_NOISE = 0.002  # in level: a flat series is given some
 
@@ -53,8 +53,9 @@ CAUTION_SAMPLES = 100  # limits start half as high again, while noise and profil
 
 # A quiet series is not made to spend its warnings: a change must also be clear or material.
 LEAST_SCORE = (1.5, 2.4)  # noises
-CLEAR = (7.0, 6.0)  # noises, which Gaussian noise all but never reaches
-MATERIAL = (0.4, 0.4)  # in level: a third lost, or half as much again
+CLEAR = (7.5, 6.0)  # noises, which Gaussian noise all but never reaches
+CLEARLY_MATERIAL = (0.5, 0.25)  # in level, where it is not clear
+MATERIAL = 0.4  # in level: a third lost, or half as much again
 MATERIAL_SHARE = 0.01  # the same for a success rate: one point
 ROUNDING = 1.5  # a count that changes by no more has moved by one, which must then be material
 EAGER, EAGERNESS = 3.0, 0.4  # warnings a week past which the floors give way, and by what power
@@ -132,11 +133,11 @@ EDGE_STRIDE, LONGEST_EDGE_STRIDE = 0.0003, 0.2  # within these: slow, so that we
 STRAIGHT = 1e-6  # of a value: what float32 leaves of a straight line's bend
 LARGEST_SCORE = 1e6
 
-SPIKE_SCORE = 2.2  # at the default sensitivity
-SPIKE_CAUTION = 400.0  # samples; it is twice as high after so many, while the edge is still rough
+SPIKE_SCORE = 2.4  # at the default sensitivity
+SPIKE_CAUTION = 500.0  # samples; it is twice as high after so many, while the edge is still rough
 SPIKE_SAMPLES = 3  # that it is given to open an incident instead
 SPIKE_BACK = 0.5  # of it, under which it has come back and need not wait
-SPIKE_AGAIN, SPIKE_MEMORY = 1.0, 3.0 * HOUR  # of its score, fading so: a burst of them is told once
+SPIKE_AGAIN, SPIKE_MEMORY = 1.6, 2.5 * HOUR  # of its score, fading so: a burst of them is told once
 RECORD_SCORE = 0.85  # is enough for a value outside the range of the last weeks
 RANGE_SHARE = 0.1  # of the way to the end of that range, that any spike must go
 RECORD_MARGIN = 0.03  # of that range, besides
@@ -189,6 +190,15 @@ NEW_LEVEL_DAYS = 3  # after a new normal, in which days teach nothing
 NEW_LEVEL_WIDENING = 1.3  # times the spreads, for those days
 # Steps that are left out after each of an incident's, up to a window: they still hold its samples.
 SKIP_AFTER_OUTAGE, SKIP_AFTER_INCIDENT = 30, 2
+
+# --- A drift's cause. Each is a logarithm of the last day over the usual; the clearest wins. ---
+
+SMOOTHED, NOISIER = 0.15, 0.06  # of the moves between samples: shuffled noise adds only a little
+CYCLE_LOST = 0.2  # of the daily swing
+STALE = 0.1  # of a trained model's errors, beyond what those moves account for
+WORSE_FORECASTS = 0.1  # of the errors; less is one day against another
+LEAST_CYCLE = 0.05  # in level, and as a share: a swing under it is none
+LARGEST_SYMPTOM = 2.0  # in level, that one sample counts for
 
 # --- Drift across the fleet ---
 

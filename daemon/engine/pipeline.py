@@ -206,7 +206,8 @@ class Pipeline:
         marks = marks_of(changes.notices)
         reactions = self.reactions.update(rows, forecasts, readings, verdicts, marks)
         shifts = self.shifts.update(rows, readings)
-        drifts = self.drift.update(rows, readings, changes, normal, self.model.capabilities.learns)
+        learns = self.model.capabilities.learns
+        drifts = self.drift.update(context, readings, errors.last, changes, normal, learns)
 
         judged = changes.standings, spikes.scores, drifts.scores
         self.scorecard.update(rows, forecasts, bounds, readings, *judged, places, results.records)

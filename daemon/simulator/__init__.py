@@ -19,6 +19,7 @@ from gafcast.models.runtime.durations import DAY, HOUR, MINUTE
 START = 1_772_409_600_000  # Monday 2 March 2026, 00:00 UTC
 STEP = 3 * MINUTE
 SLEEPER_EVERY = 12  # one station in this many is switched off at night
+OFFICE_EVERY = 10  # and one in this many serves offices: busy in working hours only
 
 
 class _Kpi(NamedTuple):
@@ -32,6 +33,8 @@ KPIS = {
     "users": _Kpi(7000, 0.8, 0.3),
     "uplink": _Kpi(8e6, 1.1, 1.6),
 }
+# Made from one of those: the percentage of users' calls that succeed and that drop, and a counter.
+DERIVED_KPIS = {"setup_success": "users", "drop_rate": "users", "downlink_total": "downlink"}
 DEFAULT_KPIS = ("downlink", "users")
 
 
@@ -89,8 +92,9 @@ def simulate(
     A station's traffic depends on the seed and its number alone. So a large fleet can be made in
     pieces, each beginning at the number `first`.
     """
-    if unknown := [kpi for kpi in kpis if kpi not in KPIS]:
-        raise InputError(f"The simulator has no KPI {unknown[0]!r}. It has {', '.join(KPIS)}.")
+    if unknown := [kpi for kpi in kpis if kpi not in KPIS | DERIVED_KPIS]:
+        known = ", ".join(KPIS | DERIVED_KPIS)
+        raise InputError(f"The simulator has no KPI {unknown[0]!r}. It has {known}.")
     times = start + step * np.arange(round(days * DAY / step))
     names = [station_name(first + index) for index in range(stations)]
     script = planted(stations, days, start, first) if incidents else []
@@ -119,6 +123,8 @@ def _station(
     random = np.random.default_rng((seed, number))
     size = random.normal(0, 0.6)
     cycle = _cycle(random, times)
+    if number % OFFICE_EVERY == OFFICE_EVERY - 2:  # an even number, so never a sleeper
+        cycle = _office_cycle(times)
     # Fewer users make for noisier nights.
     roughness = random.uniform(0.9, 1.6) * (1 - 0.25 * cycle)
     load = (
@@ -130,7 +136,7 @@ def _station(
     bedtime, sleep = random.uniform(0.5, 1.5) * HOUR, random.uniform(3, 4.5) * HOUR
 
     values = np.empty((len(kpis), len(times)))
-    for row, name in enumerate(kpis):
+    for row, name in enumerate(DERIVED_KPIS.get(kpi, kpi) for kpi in kpis):
         kpi = KPIS[name]
         own = np.random.default_rng((seed, number, list(KPIS).index(name) + 1))
         noise = kpi.swing * load + 0.1 * kpi.noise * roughness * _heavy(own, len(times))
@@ -140,7 +146,46 @@ def _station(
             values[row, during] *= _disturbance(incident.kind, own, noise[during])
     if number % SLEEPER_EVERY == SLEEPER_EVERY - 1:
         values[:, (times - bedtime) % DAY < sleep] = 0
-    return np.round(values)
+    values = np.round(values)
+    for row, name in enumerate(kpis):
+        if name in DERIVED_KPIS:
+            own = np.random.default_rng(
+                (seed, number, len(KPIS) + list(DERIVED_KPIS).index(name) + 1)
+            )
+            values[row] = _derived(name, own, values[row], times, step, script)
+    return values
+
+
+def _derived(
+    name: str,
+    random: np.random.Generator,
+    source: Floats,
+    times: Ints,
+    step: int,
+    script: list[Planted],
+) -> Floats:
+    amounts = np.nan_to_num(source)
+    if name == "downlink_total":  # it starts again when the station reboots, every few weeks
+        total = np.cumsum(amounts)
+        reboots = random.random(len(times)) < step / (20 * DAY)
+        counted = total - np.maximum.accumulate(np.where(reboots, total - amounts, 0))
+        return np.where(np.isnan(source), np.nan, counted)
+    failing = 0.004 * np.exp(0.3 * _wander(random.standard_normal(len(times)), HOUR / step))
+    for incident in script:
+        if incident.kind in ("outage", "drop"):
+            failing[(times >= incident.start) & (times < incident.until)] = 0.4
+    attempts = amounts.astype(np.int64)
+    failed = 100 * random.binomial(attempts, failing) / np.maximum(attempts, 1)
+    return np.where(
+        np.isnan(source), np.nan, np.round(failed if name == "drop_rate" else 100 - failed, 3)
+    )
+
+
+def _office_cycle(times: Ints) -> Floats:
+    """From 08:00 to 18:00, Monday to Friday, and a twelfth of that otherwise."""
+    hours, working_day = times % DAY / HOUR, (times // DAY + 3) % 7 < 5
+    cycle: Floats = 2.5 * (working_day / (1 + np.exp((np.abs(hours - 13) - 5) / 0.4)) - 1)
+    return cycle
 
 
 def _cycle(random: np.random.Generator, times: Ints) -> Floats:

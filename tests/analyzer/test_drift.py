@@ -1,6 +1,7 @@
 import copy
 import json
 import math
+import re
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gafcast.analyzer.detect.drift import findings, traits
+from gafcast.analyzer.detect.drift.causes import verdict
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.simulator import planted, simulate
 from gafcast.models.runtime.durations import DAY, HOUR
@@ -254,3 +256,66 @@ def test_what_the_simulator_plants_is_caught(kind):
     events = feed(engine_with(), frame["value"].to_numpy(), slots).events
     times = [e.time.timestamp() * 1000 for e in events if (e.kind, e.state) == (kind, "open")]
     assert any(incident.start <= time < incident.until for time in times)
+
+
+def changed(cause):
+    values, random = traffic(14 * DAY_STEPS), np.random.default_rng(0)
+    later = {
+        "smoothed": np.repeat(values[CHANGE::8], 8),
+        "noisier": values[CHANGE:] * random.lognormal(0, 0.4, 2 * DAY_STEPS),
+        "no_daily_cycle": traffic(2 * DAY_STEPS, swing=0),
+    }
+    return np.r_[values[:CHANGE], later[cause]]
+
+
+@pytest.mark.parametrize(
+    ("cause", "words"),
+    [
+        ("smoothed", "Forecasts have got better.* repeats a value"),
+        ("noisier", "Forecasts have got worse.* interference"),
+        ("no_daily_cycle", "lost its daily cycle.* as accurate as before"),
+    ],
+)
+def test_a_drift_names_its_cause_its_effect_and_what_to_do(cause, words):
+    opened = drifts(feed(engine_with(), changed(cause)))[0]
+    assert opened.details["cause"] == cause
+    assert re.search(words, opened.summary)
+
+
+def test_the_error_ratio_is_that_of_the_plain_relative_errors():
+    output = feed(engine_with(), changed("noisier"))
+    opened, records = drifts(output)[0], output.forecasts.records
+    errors, now = (
+        np.abs(records["observed"] / records["expected"] - 1),
+        int(day_of(opened.time) * DAY_STEPS),
+    )
+    parts = errors[now - DAY_STEPS : now].reshape(8, -1).mean(1)
+    oracle = np.exp(np.log(parts).mean()) / errors[3 * DAY_STEPS : CHANGE].mean()
+    assert opened.details["error_ratio"] == pytest.approx(oracle, rel=0.1)
+
+
+def test_the_days_traits_are_plain_means_of_its_readings():
+    values, engine = traffic(CHANGE), engine_with()
+    ended = int(np.flatnonzero(np.diff((START + np.arange(CHANGE) * STEP) // (3 * HOUR)))[-1]) + 1
+    output = feed(engine, values[: ended + 1])
+    readings, today = output.forecasts.records["reading"][-DAY_STEPS - 1 : -1], np.zeros(7, "f4")
+    traits.measure(engine.dump()[1]["drift.days"].view(np.recarray)[0], today)
+    oracle = (
+        np.log(readings["strength"]),
+        np.log(readings["focus"]),
+        readings["top_lags"][:, 0] == 0,
+    )
+    assert today[:3] == pytest.approx(np.mean(oracle, 1), abs=0.01)
+
+
+def test_only_a_trained_model_goes_stale_and_only_if_the_samples_do_not_explain_it():
+    assert verdict(np.array([0.02, 0.4, 0]), learns=False).cause == "stale_model"
+    assert verdict(np.array([0.02, 0.4, 0]), learns=True).cause == "unknown"
+    assert verdict(np.array([0.4, 0.45, 0]), learns=False).cause == "noisier"
+
+
+def test_one_wild_time_does_not_restart_the_baseline():
+    engine, values = engine_with(), traffic(CHANGE + DAY_STEPS + 60)
+    slots = np.arange(len(values), dtype=float)
+    slots[CHANGE] += 6 * 20
+    assert np.isfinite(feed(engine, values, slots).forecasts.records["drift"][-1])

@@ -41,7 +41,7 @@ def from_day_ten(day):
 def test_a_change_too_small_for_one_series_opens_for_its_kpi_alone():
     ((kpi, notice),) = watch(FleetDrift(), 12, from_day_ten)
     assert (kpi, notice.state, notice.details["trait"]) == ("down", "open", "focus")
-    assert notice.finding == "the forecast now rests on 2 samples, down from 9"
+    assert notice.remarks[-1].endswith("the forecast now rests on 2 samples, down from 9")
     assert 9.5 * DAY <= notice.since <= 10 * DAY < notice.time
 
 

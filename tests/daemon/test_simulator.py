@@ -65,3 +65,16 @@ def test_incidents_fit_any_run(stations, days):
 def test_an_unknown_kpi_is_named():
     with pytest.raises(InputError, match="no KPI 'volume'"):
         simulate(1, 1, seed=0, kpis=["volume"])
+
+
+def test_offices_empty_at_weekends_and_rates_and_counters_keep_their_ranges():
+    kpis = ["users", "setup_success", "drop_rate", "downlink", "downlink_total"]
+    fleet = simulate(1, 7, seed=0, incidents=False, kpis=kpis, first=8)
+    users, success, drops, downlink, total = (
+        fleet.filter(kpi=kpi)["value"].to_numpy() for kpi in kpis
+    )
+    noons = users.reshape(7, 480)[:, 200:280].mean(1)
+    assert noons[5:].max() < noons[:5].min() / 4
+    assert 99 < success.mean() < success.max() <= 100
+    assert 0 <= drops.min() < drops.mean() < 1
+    assert np.mean(np.diff(total) == downlink[1:]) > 0.999

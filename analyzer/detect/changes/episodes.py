@@ -82,7 +82,7 @@ def follow(
                     _open_sudden(
                         state, row, local[at].time, rule, meaning, season, change, at, reports
                     )
-            elif usual.has_slid(state.usual, row, rule, season):
+            elif usual.has_slid(state.usual, row, rule, season, state.levels.scatter):
                 _open_slide(state, row, rule, season, at, reports)
             else:
                 _note_jump(state, change.jump, local[at].time, meaning, season)
@@ -174,10 +174,14 @@ def _is_sudden(
         state.limits.scores[up], floor * levels.weight(state.levels, tuning.LEAST_SCORE)
     ):
         return False
-    material = tuning.MATERIAL_SHARE if rule.share else levels.weight(state.levels, tuning.MATERIAL)
+    material = (
+        tuning.MATERIAL_SHARE
+        if rule.share
+        else levels.weight(state.levels, tuning.CLEARLY_MATERIAL)
+    )
     if score < floor * min(levels.weight(state.levels, tuning.CLEAR), material / change.noise):
         return False
-    if meaning.whole and abs(change.changed - change.expected) < tuning.MATERIAL[0]:
+    if meaning.whole and abs(change.changed - change.expected) < tuning.MATERIAL:
         return (
             abs(expand(change.changed, season.unit) - expand(change.expected, season.unit))
             > tuning.ROUNDING
@@ -235,7 +239,7 @@ def _begin(
     episode.gap = episode.reported_gap = size
     episode.noise, episode.unseasoned = noise, not season.known
     near = tuning.BACK_LIMITS * state.limits.scores[int(way > 0)] * noise
-    material = tuning.MATERIAL_SHARE if rule.share else tuning.MATERIAL[0]
+    material = tuning.MATERIAL_SHARE if rule.share else tuning.MATERIAL
     episode.tolerance = min(tuning.BACK_SHARE * size, max(near, material))
     episode.held = episode.changing = episode.worse = episode.size = state.usual.astray = 0
     lifecycle.begin(episode.incident)
@@ -258,7 +262,7 @@ def _open_sudden(
     healthy = baseline.level(state.usual.baseline, season)
     reference = median_of_three(change.expected, change.before, healthy)
     if (
-        abs(reference - change.expected) < tuning.MATERIAL[0]
+        abs(reference - change.expected) < tuning.MATERIAL
         or way * (change.changed - reference) <= 0
     ):
         reference = change.expected
@@ -275,6 +279,8 @@ def _open_sudden(
         state.limits.peak[int(way > 0)] = 0
     if episode.excused or not meaning.muted:  # maintenance starts no routine
         routines.remember(state.routines, began, move, False)
+    if is_reported(episode):  # this sample is the first that may count towards critical
+        severity.changes(state, row.value, row.step, rule, meaning.signed, season)
     report(episode, Transition.OPENED, expand(change.changed, season.unit), season, at, reports)
 
 

@@ -213,9 +213,11 @@ def _compare(state: Record, change: Record) -> None:
             min(side * (mean - expected) - size, size), 0
         )
         score = trust * _shown(state, lag, side, size) / noise
-        if score > best and _lapses(state, lag, expected + side * tuning.LAPSE * size, side) <= 1:
+        line = expected + side * tuning.LAPSE * size
+        if score > best and _lapses(state, lag, line, side) <= 1:
+            began = lag if side * (first - line) > 0 else lag - 1
             best, change.score, change.noise = score, side * score, noise
-            change.since, change.before = min(state.times[lag], state.times[0]), state.before[lag]
+            change.since, change.before = min(state.times[began], state.times[0]), state.before[lag]
             change.changed, change.expected = expected + side * size, expected
 
 

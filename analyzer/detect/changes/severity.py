@@ -13,10 +13,11 @@ from gafcast.models.runtime.durations import DAY, HOUR
 @subroutine
 def gap(episode: Record, value: float, season: Record) -> float:
     """How far the value is past the reference. A ratio shows a fall that levels near 0 do not."""
-    if episode.severity == Gravity.CRITICAL.value and side(episode) < 0 < value:
+    deep = episode.severity == Gravity.CRITICAL.value and side(episode) < 0
+    if value > 0 and (deep or episode.reference.unit != season.unit):
         expected = baseline.value(episode.reference, season)
         if expected > 0:
-            return math.log(expected) - math.log(value)
+            return side(episode) * (math.log(value) - math.log(expected))
     return float(side(episode) * (season.level - baseline.level(episode.reference, season)))
 
 

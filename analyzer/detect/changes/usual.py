@@ -54,15 +54,17 @@ def beyond_profile(usual: Record, season: Record) -> float:
 
 
 @subroutine
-def has_slid(usual: Record, row: Record, rule: Record, season: Record) -> bool:
+def has_slid(usual: Record, row: Record, rule: Record, season: Record, scatter: float) -> bool:
     """Whether the series has been far from usual for some hours.
 
     It must have left its whole profile, or be very far from a time of the week that it has shown
-    twice. Otherwise every first weekend would be a slide.
+    twice. Otherwise every first weekend would be a slide. The slide itself widens the spread, but
+    not the `scatter` from one sample to the next.
     """
     distance = season.level - baseline.level(usual.baseline, season)
     far = max(
-        tuning.MATERIAL_SHARE if rule.share else tuning.SLIDE, tuning.SLIDE_SPREADS * usual.spread
+        tuning.MATERIAL_SHARE if rule.share else tuning.SLIDE,
+        tuning.SLIDE_SPREADS * min(usual.spread, scatter),
     )
     if abs(distance) < far / 2 or not usual.steady:
         usual.steady = row.time

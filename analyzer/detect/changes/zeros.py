@@ -164,15 +164,21 @@ def _read_value(state: Record, row: Record, time: int, low_is_bad: bool) -> bool
         state.born = time
     state.fractional |= row.value != np.floor(row.value)
     state.varied |= state.values > 0 and row.value != state.previous
-    # One negative value over and over is a mark for "no data".
-    state.negatives += row.value < 0 and state.previous < 0 and row.value != state.previous
+    # One negative or huge value over and over is a mark for "no data".
+    stuck = row.value == state.previous
+    state.negatives += row.value < 0 and state.previous < 0 and not stuck
     state.values, state.flow = (
         min(state.values + 1, tuning.ZERO_MEMORY),
         min(state.flow + 1, 1 << 30),
     )
     level, state.previous = min(row.value, state.previous), row.value  # no lone spike counts
-    if state.values > tuning.WARM_UP and level > tuning.CRITICAL_FACTOR * state.mean > 0:
-        level = tuning.CRITICAL_FACTOR * state.mean
+    if (
+        (stuck or level < 0)
+        and state.mean > 0
+        and not _is_signed(state)
+        and not 0 < level < tuning.CRITICAL_FACTOR * state.mean
+    ):
+        level = state.mean
     state.recent += tuning.RECENT_RATE * (level - state.recent)
     state.mean += (level - state.mean) / state.values
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from gafcast.analyzer.detect import lifecycle, tuning
 from gafcast.analyzer.detect.changes import Changes
-from gafcast.analyzer.detect.drift import traits
+from gafcast.analyzer.detect.changes.context import Context
+from gafcast.analyzer.detect.drift import symptoms, traits
 from gafcast.analyzer.detect.drift.findings import drift_notice
 from gafcast.analyzer.detect.drift.traits import COUNT, MEMORY, PARTS
 from gafcast.analyzer.detect.lifecycle import INCIDENT, Transition
@@ -29,6 +30,7 @@ REVIEW = fields(
     departures=("f4", COUNT),
     today=("f4", COUNT),
     usual=("f4", COUNT),
+    symptoms=("f4", symptoms.SYMPTOMS),
     series="i4",
 )
 
@@ -43,6 +45,7 @@ _SERIES = fields(
     waiting=("f4", COUNT),  # a day is learned a day late, so that a drift's start is not
     score="f4",
     rest="i4",  # steps still to leave out
+    symptoms=symptoms.DAYS,
     days="u1",  # whole ones measured
     is_waiting="?",
     wanders="?",
@@ -65,19 +68,21 @@ class Drift(Stage):
 
     def update(
         self,
-        rows: Records,
+        context: Context,
         readings: Records,
+        errors: Floats,
         changes: Changes,
         normal: Bools,
         wanders: bool = True,
     ) -> Drifts:
-        """`wanders` says that the model's weights transition as it serves."""
+        """`wanders` says that the model's weights move as it serves."""
+        rows = context.rows
         settled = np.zeros(len(rows), np.bool_)
         for notice in changes.notices:
             if notice.reason == "new_normal":
                 settled[notice.row] = True
         scores, reviews = np.empty(len(rows)), np.empty(len(rows), REVIEW)
-        columns = rows, readings, changes.standings, normal, settled
+        columns = rows, context.seasons, readings, errors, changes.standings, normal, settled
         transitions, count = _watch(
             *columns, self.window, self.every, wanders, self.series, self.days, scores, reviews
         )
@@ -89,6 +94,7 @@ class Drift(Stage):
                 since,
                 None if review < 0 else reviews[review],
                 tuning.DRIFT_LIMITS,
+                wanders,
             )
             for row, transition, since, review in transitions
         ]
@@ -102,7 +108,9 @@ class Drift(Stage):
 @allocating
 def _watch(
     rows: Records,
+    seasons: Records,
     readings: Records,
+    errors: Floats,
     standings: Records,
     normal: Bools,
     settled: Bools,
@@ -119,11 +127,15 @@ def _watch(
     for i in range(len(rows)):
         row = rows[i]
         state, day = states[row.series], days[row.series]
-        if state.spacing != row.step * every or row.time < state.until - state.span:
+        if state.spacing != row.step * every:
             if lifecycle.is_open(state.incident):
                 ended = lifecycle.end(state.incident, Transition.RESTARTED)
                 transitions.append((i, ended.value, state.incident.since, -1))
             _start(state, day, row.time, row.step * every)
+        if row.time < state.until - state.span:  # the clock went back, which costs one part
+            state.until = (row.time // state.span + 1) * state.span
+            state.blind_until = min(state.blind_until, row.time + PARTS * state.span)
+            state.incident.since = min(state.incident.since, row.time)
         if row.time >= state.until:
             state.wanders = wanders
             reviewed = _review(state, day, row, reviews[count])
@@ -143,8 +155,11 @@ def _watch(
             state.rest, day.newest = min(state.rest + after, window), np.nan
         elif state.rest:
             state.rest = max(state.rest - row.advance, 0)
-        elif readings[i].explained:
-            traits.add(day, readings[i], row.time, state.spacing, _at_new_level(state, row.time))
+        else:
+            symptoms.add(state.symptoms, seasons[i], errors[i])
+            if readings[i].explained:
+                new_level = _at_new_level(state, row.time)
+                traits.add(day, readings[i], row.time, state.spacing, new_level)
         scores[i] = state.score
     return transitions, count
 
@@ -161,6 +176,7 @@ def _start(state: Record, day: Record, time: int, spacing: int) -> None:
     state.spacing, state.until, state.score = spacing, (time // span + 1) * span, np.nan
     state.days = state.is_waiting = 0
     traits.forget(day)
+    symptoms.forget(state.symptoms)
 
 
 @subroutine
@@ -171,8 +187,10 @@ def _review(state: Record, day: Record, row: Record, review: Record) -> bool:
     new_level, ready = _at_new_level(state, row.time), state.days >= _READY_DAYS
     learns = not lifecycle.is_open(state.incident) and not (new_level and ready)
     traits.close_part(day, ended % PARTS, max(span // state.spacing // 3, 1), learns)
+    symptoms.close_part(state.symptoms, ended % PARTS, max(span // row.step // 3, 1))
     for skipped in range(ended + 1, min(begun, ended + 1 + PARTS)):
         day.fresh[skipped % PARTS] = False
+    calm = not state.score >= tuning.DRIFT_CALM
     state.until, state.score = (begun + 1) * span, np.nan
     review.time, review.span, review.series = begun * span, span, row.series
 
@@ -180,7 +198,9 @@ def _review(state: Record, day: Record, row: Record, review: Record) -> bool:
     if not lean < np.inf or row.time < state.blind_until:
         return False
     noisiness = max(state.spacing / length - 1 / tuning.PRIOR_STEPS, 0.0)
-    if begun // PARTS != ended // PARTS and learns:
+    learns = learns and begun // PARTS != ended // PARTS
+    symptoms.measure(state.symptoms, learns and calm, review.symptoms)
+    if learns:
         _learn(state, review.today, noisiness)
     if state.days < _READY_DAYS:
         return False

@@ -1,9 +1,10 @@
-"""How a drift is told: which traits moved, in words fit for a ticket."""
+"""How a drift is told: its cause and the trait that moved most, in words fit for a ticket."""
 
 import math
 
 import numpy as np
 
+from gafcast.analyzer.detect.drift.causes import verdict
 from gafcast.analyzer.detect.drift.traits import (
     FOCUS,
     HOURLY,
@@ -16,7 +17,7 @@ from gafcast.analyzer.detect.drift.traits import (
     counted,
 )
 from gafcast.analyzer.detect.lifecycle import OUTCOMES, Transition
-from gafcast.analyzer.detect.notices import Notice
+from gafcast.analyzer.detect.notices import Detail, Notice
 from gafcast.analyzer.wording import detail, figure
 from gafcast.models.runtime.arrays import Floats, Record
 
@@ -28,25 +29,29 @@ def drift_notice(
     since: int,
     review: Record | None,
     limits: Floats,
+    learns: bool = True,
 ) -> Notice:
     """`decider` has the notice's series and time. Its figures are of the trait that moved most."""
-    usual = today = name = score = None
-    finding = (
-        "the model or its settings changed"
-        if transition == Transition.RESTARTED
-        else "too little was seen"
-    )
+    usual = today = None
+    restarted = transition == Transition.RESTARTED
+    finding = "the model or its settings changed" if restarted else "too little was seen"
+    remarks: tuple[str, ...] = ()
+    details: dict[str, Detail] = dict.fromkeys(("cause", "error_ratio", "trait", "score"))
     if review is not None:
         sizes = np.abs(counted(review["departures"])) / limits
-        first, second = np.argsort(-sizes)[:2].tolist()
-        name, score = TRAITS[first], detail(float(np.linalg.norm(sizes)))
+        first = int(sizes.argmax())
         usual, today = (_plain(first, float(review[of][first])) for of in ("usual", "today"))
-        finding = ", and ".join(
-            moved(trait, review["usual"][trait], review["today"][trait])
-            for trait in ([first, second] if 2 * sizes[second] > sizes[first] else [first])
-        )
+        cause, finding, effect, advice, error_ratio = verdict(review["symptoms"], learns)
+        evidence = moved(first, review["usual"][first], review["today"][first])
+        remarks = effect, advice, f"The correlation shows it: {evidence}"
+        details["cause"], details["error_ratio"] = cause, detail(error_ratio)
+        details["trait"], details["score"] = TRAITS[first], detail(float(np.linalg.norm(sizes)))
     if transition == Transition.RECOVERED:
-        finding = "the model reads the traffic as it did before"
+        finding, remarks, details["cause"] = (
+            "the model reads the traffic as it did before",
+            (),
+            None,
+        )
     elif transition != Transition.OPENED:
         finding += "; a new baseline is being learned"
     state, reason = OUTCOMES[transition]
@@ -62,7 +67,8 @@ def drift_notice(
         observed=today,
         finding=finding,
         reason=reason,
-        details={"trait": name, "score": score},
+        remarks=remarks,
+        details=details,
     )
 
 

@@ -25,7 +25,8 @@ from gafcast.models.runtime.arrays import Floats, Records
 WEEK_PARTS = 7 * PARTS
 KEPT, RECENT = tuning.FLEET_MEMORY_DAYS * PARTS, tuning.FLEET_NEWS_DAYS * PARTS  # inputs
 
-_FIELDS = ("departures", "today", "usual")
+_FIELDS = ("departures", "today", "usual", "symptoms")
+_FIELD_ENDS = COUNT * np.arange(1, len(_FIELDS))
 _FIXED = 2**20  # sums are whole numbers of 1 / _FIXED, so that their order cannot matter
 
 
@@ -150,8 +151,9 @@ def _advance(track: _Track, clock: int) -> list[Notice]:
         track.shares.pop(time, None)
         if tally.series >= tuning.FLEET_LEAST_SERIES:
             review = np.zeros((), REVIEW)
-            means = np.reshape(tally.sums, (len(_FIELDS), COUNT)) / (_FIXED * tally.series)
-            review["departures"], review["today"], review["usual"] = means
+            means = np.split(np.divide(tally.sums, _FIXED * tally.series), _FIELD_ENDS)
+            for name, mean in zip(_FIELDS, means, strict=True):
+                review[name] = mean
             track.judged, track.span = time, tally.span
             if (transition := _decide(track, counted(means[0]))) != Transition.NONE:
                 notices.append(_notice(track, transition, due, review))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gafcast.analyzer.detect.drift.symptoms import SYMPTOMS
 from gafcast.analyzer.detect.lifecycle import INCIDENT, Phase
 from gafcast.daemon.state.migrations.saved import SavedState
 from gafcast.models.runtime.arrays import Ints, Records
@@ -14,6 +15,8 @@ def migrate(saved: SavedState) -> None:
         since, age, calm = (saved.take(array, field) for field in ("since", "age", "calm"))
         saved.put(array, incident=incidents(age, since, np.maximum(age - 1, 0), calm))
     for track in saved.facts["engine"]["fleet"].values():
+        for tally in track["tallies"].values():
+            tally["sums"] += [0] * SYMPTOMS
         phase = Phase.CLOSED if track["opened"] is None else Phase.OPEN
         track["incident"] = {"since": track.pop("since"), "calm": track.pop("calm")}
         track["incident"]["phase"], track["opened"] = phase.value, track["opened"] or 0
