@@ -115,7 +115,7 @@ def _watch(
         score = _score(state, row, error, meaning, season, standing) if judged else 0.0
         scores[i] = max(score, 1.0) if standing.shows_incident and standing.in_incident else score
 
-        far = judged and _is_far(state, row, score, least_score, standing.usual)
+        far = judged and _is_far(state, row, score, least_score, standing)
         returns = standing.in_incident and error * (standing.usual - state.forecast) > 0
         if standing.opened or row.advance != 1:
             state.waiting = 0
@@ -132,8 +132,9 @@ def _watch(
 
 
 @subroutine
-def _is_far(state: Record, row: Record, score: float, least_score: float, usual: float) -> bool:
+def _is_far(state: Record, row: Record, score: float, least_score: float, standing: Record) -> bool:
     """A value beyond all of the last weeks' needs less of a score."""
+    usual = standing.usual
     if state.samples <= tuning.WARM_UP:
         state.highest = state.lowest = row.value
     margin = tuning.RECORD_MARGIN * (state.highest - state.lowest)
@@ -144,7 +145,7 @@ def _is_far(state: Record, row: Record, score: float, least_score: float, usual:
     state.last_spike /= 1 + row.step / tuning.SPIKE_MEMORY
     if state.last_spike < 1:
         state.last_spike = 0
-    if record and state.samples * row.step > tuning.RECORD_AFTER:
+    if record and not standing.in_incident and state.samples * row.step > tuning.RECORD_AFTER:
         least_score *= tuning.RECORD_SCORE / tuning.SPIKE_SCORE
     elif state.lowest < row.value < state.highest:
         reach = state.highest - usual if row.value > usual else usual - state.lowest
@@ -171,6 +172,8 @@ def _score(
     straight = warm and abs(bend) <= tuning.STRAIGHT * abs(row.value)
     state.previous[1], state.previous[0] = state.previous[0], row.value
     missed = 0.0 if math.isnan(error) or straight else abs(error)
+    if standing.in_incident and state.forecast > standing.usual > 0:  # errors grow with a surge
+        missed *= standing.usual / state.forecast
     # The root is halfway between no regard for the time of day and full regard.
     size = missed / (
         mean * math.sqrt(max(1 + state.hourly_errors[season.hour], tuning.QUIETEST_HOUR))

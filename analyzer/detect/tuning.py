@@ -63,8 +63,10 @@ EAGER, EAGERNESS = 3.0, 0.4  # warnings a week past which the floors give way, a
 # --- Slides, which are measured from the usual level ---
 
 USUAL_MEMORY = 2.0 * DAY  # long enough to see all of a slide that takes a day
+USUAL_SHARE_MEMORY = 14.0 * DAY  # a success rate has no growth to follow
+OTHER_SCALE = 300.0  # times between two units, past which levels in one say nothing in the other
 USUAL_RATE = 0.1  # a sample, at most: for steps so long that this holds only a few
-SLIDE, SLIDE_SPREADS = 0.7, 6.0  # in level and in mean distances, beyond every time of day
+SLIDE, SLIDE_SPREADS = 0.7, 5.0  # in level and in mean distances, beyond every time of day
 SLIDE_WITHIN_PROFILE = 1.6  # in level, so a fifth: from a time of the week that is well known
 SLIDE_TIME, SLIDE_SAMPLES = 2 * HOUR, 3  # both must pass, so that a clock change is none
 
@@ -87,6 +89,8 @@ CRITICAL_LIMITS = 1.5  # if it is also this far out for its series
 CRITICAL_LOSS = 0.37  # and, for a drop, leaves under this share of the usual value
 CRITICAL_SAMPLES, CRITICAL_TIME = 5, 2 * HOUR  # and holds for either
 EASED_TIME = 3 * HOUR  # well short of critical, before it is a warning again
+LONGEST_DIP, DIP_MEMORY = 8 * HOUR, WEEK  # each one lengthens that hold as much again, for so long
+MOST_DIPS = 5
 COLLAPSE = 0.5  # of a usual success rate; one sample of an hour or more under it is an incident
 
 ROUTINE_DAYS = 4  # looked back on, so that a Monday finds two working days
@@ -140,7 +144,7 @@ SPIKE_BACK = 0.5  # of it, under which it has come back and need not wait
 SPIKE_AGAIN, SPIKE_MEMORY = 1.6, 2.5 * HOUR  # of its score, fading so: a burst of them is told once
 RECORD_SCORE = 0.85  # is enough for a value outside the range of the last weeks
 RANGE_SHARE = 0.1  # of the way to the end of that range, that any spike must go
-RECORD_MARGIN = 0.03  # of that range, besides
+RECORD_MARGIN = 0.1  # of that range, besides
 RECORD_MEMORY, RECORD_AFTER = (
     60.0 * DAY,
     2.0 * DAY,

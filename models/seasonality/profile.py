@@ -68,7 +68,7 @@ def _believed(profile: Record, cell: int) -> float:
     if profile.bins < 3:  # the week is most of the pattern: doubting it would keep the spread wide
         return float(daily(profile, cell) + deviation)
     doubt = tuning.WEEKDAY_DOUBT * _spread(profile, cell % profile.bins)
-    return float(daily(profile, cell) + deviation**3 / (deviation**2 + doubt**2))
+    return float(daily(profile, cell) + deviation**5 / (deviation**4 + doubt**4))
 
 
 @subroutine

@@ -4,7 +4,7 @@ from gafcast.models.runtime.durations import DAY, HOUR
 
 DAY_RATE = 0.2  # a day: the daily profile remembers about five
 WEEK_RATE = 0.3  # a week: a weekday's deviation remembers about three
-WEEKDAY_DOUBT = 3.0  # spreads; a deviation of this size is half believed, and smaller ones less
+WEEKDAY_DOUBT = 2.3  # spreads; a deviation of this size is half believed, and small ones hardly
 OFFSET_MEMORY = 1.0 * DAY  # of the level that the profiles ride on: less would swallow their shape
 STEP = 0.7  # in level, so twofold, across two bins: a step in the profile, and not a ramp
 

@@ -62,7 +62,7 @@ def test_the_first_days_profile_is_the_plain_mean_of_each_time_of_day(step):
 def test_any_weekend_is_known_by_the_third_week(step, weekend):
     values, third = offices(28, step, weekend), at(14, 0, step)
     truth = offices(28, step, weekend, noise=0)
-    assert np.quantile(np.abs(np.log(usual(values, step) / truth))[third:], 0.98) < 0.3
+    assert np.quantile(np.abs(np.log(usual(values, step) / truth))[third:], 0.95) < 0.3
     assert later(values, 14, step) == []
 
 

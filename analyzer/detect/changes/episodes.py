@@ -27,6 +27,7 @@ SERIES = fields(
     episode=EPISODE,
     former=EPISODE,  # the last that became the new normal: the way back from it is a recovery
     routines=routines.ROUTINES,
+    dips="f4",  # lately: falls of a success rate to a critical level, that were soon over
 )
 
 # How a row stands.
@@ -83,10 +84,15 @@ def follow(
                         state, row, local[at].time, rule, meaning, season, change, at, reports
                     )
             elif usual.has_slid(state.usual, row, rule, season, state.levels.scatter):
-                _open_slide(state, row, rule, season, at, reports)
+                change.changed, change.expected = (
+                    season.level,
+                    baseline.level(state.usual.baseline, season),
+                )
+                if not _returns(state, season, change, at, reports):
+                    _open_slide(state, row, rule, season, at, reports)
             else:
                 _note_jump(state, change.jump, local[at].time, meaning, season)
-                usual.follow(state.usual, row, season, state.levels.medium)
+                usual.follow(state.usual, row, rule, season, state.levels.medium)
         elif meaning.zero == Zero.ASLEEP.value:
             state.levels.asleep = True
         elif meaning.zero == Zero.SUSPECT.value and episode.fault:
@@ -122,6 +128,8 @@ def _keep_up(state: Record, row: Record, season: Record) -> None:
     if season.known and not state.usual.samples:  # its first day is now its profile
         baseline.place(state.usual.baseline, season.shape, season)
         state.usual.samples, former.fault = 1, Fault.NONE.value
+    if state.dips:
+        state.dips = max(state.dips - row.step / tuning.DIP_MEMORY, 0)
     if episode.fault or former.fault:
         elapsed = (
             min(max(row.advance, 1), tuning.LONG_GAP) * row.step
@@ -211,7 +219,7 @@ def _returns(state: Record, season: Record, change: Record, at: int, reports: li
     ):
         levels.return_to(state.levels, change.changed, healthy)
         return True
-    if not former.fault or side(former) * change.score > 0:
+    if not former.fault or side(former) * move > 0:
         return False
     old = baseline.level(former.reference, season)
     if side(former) * (change.changed - old) > tuning.BACK_SHARE * side(former) * (
@@ -222,7 +230,7 @@ def _returns(state: Record, season: Record, change: Record, at: int, reports: li
     for transition in (Transition.OPENED, Transition.RECOVERED):
         report(former, transition, expand(change.changed, season.unit), season, at, reports)
     baseline.copy(former.reference, state.usual.baseline)
-    state.limits.peak[int(change.score > 0)] = 0
+    state.limits.peak[int(move > 0)] = state.usual.astray = 0
     levels.return_to(state.levels, old, old)
     return True
 
@@ -340,6 +348,8 @@ def _during_change(
     _count_peak(state, change.score, transition != Transition.NONE)
 
     if transition == Transition.RECOVERED:
+        deep = rule.share and way < 0 and episode.size > -np.log(rule.critical_ratio)
+        state.dips += deep and episode.incident.age * row.step <= tuning.LONGEST_DIP
         _recover(state, row, season, at, reports)
     elif transition == Transition.SETTLED:
         _settle(state, season, at, reports)

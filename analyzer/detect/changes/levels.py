@@ -111,6 +111,9 @@ def _change_unit(state: Record, season: Record) -> None:
     state.unit, state.plain = new, restate(state.plain, old, new)
     if season.rescaled != 1:  # the profile has moved to where the series is
         state.offset = 0
+    if not 1 / tuning.OTHER_SCALE < season.rescaled < tuning.OTHER_SCALE:
+        state.shape, state.known = season.shape, season.known
+        return_to(state, season.level, season.level)
 
 
 @subroutine

@@ -46,10 +46,9 @@ def changes(
         # On the first day it may yet prove routine.
         called = state.limits.exposure > DAY and _is_critical(state, value, rule, signed, season)
         episode.changing = episode.changing + 1 if called else 0
-        due = (
-            episode.changing >= tuning.CRITICAL_SAMPLES
-            or episode.changing * step >= tuning.CRITICAL_TIME
-        )
+        # A success rate of few attempts dips now and then, and must then stay down for longer.
+        held = episode.changing / (1 + min(state.dips, tuning.MOST_DIPS) * rule.share)
+        due = held >= tuning.CRITICAL_SAMPLES or held * step >= tuning.CRITICAL_TIME
     if due:
         eased = episode.severity == Gravity.CRITICAL.value
         episode.severity = Gravity.WARNING.value if eased else Gravity.CRITICAL.value

@@ -23,13 +23,19 @@ USUAL = fields(
 
 
 @subroutine
-def follow(usual: Record, row: Record, season: Record, running: float) -> None:
+def follow(usual: Record, row: Record, rule: Record, season: Record, running: float) -> None:
     """Take a sample that is in no incident. Until a day is known, usual is the `running` level."""
     usual.nonzero += row.value != 0 and usual.nonzero < 255
     if not season.known:
         if not usual.samples:
             baseline.place(usual.baseline, running, season)
         return
+    if (
+        not season.unit / tuning.OTHER_SCALE
+        <= usual.baseline.unit
+        <= season.unit * tuning.OTHER_SCALE
+    ):
+        return  # the profile followed a fault, and has yet to come back
     level = baseline.level(usual.baseline, season)
     usual.samples = min(usual.samples + 1, tuning.NOISE_SAMPLES)
     reach = (
@@ -37,7 +43,8 @@ def follow(usual: Record, row: Record, season: Record, running: float) -> None:
     )
     error = min(max(season.level - level, -reach), reach)
     usual.spread += (max(abs(error), tuning.LEAST_NOISE) - usual.spread) / usual.samples
-    rate = min(row.step / tuning.USUAL_MEMORY, tuning.USUAL_RATE)
+    memory = tuning.USUAL_SHARE_MEMORY if rule.share else tuning.USUAL_MEMORY
+    rate = min(row.step / memory, tuning.USUAL_RATE)
     baseline.place(usual.baseline, level + rate * error, season)
 
 
