@@ -12,11 +12,14 @@ FAST_RATE = (0.4, 0.6)  # a sample's weight in the fast level
 MEDIUM_RATE = (0.1, 0.1)  # in the medium one
 SLOW_RATE = (0.002, 0.01)  # and in the slow one
 FAST_SHARE = (0.3, 0.38)  # of the expectation
-MEDIUM_SHARE = (0.38, 0.3)  # likewise; the slow level has the rest
+MEDIUM_SHARE = (0.39, 0.3)  # likewise; the slow level has the rest
 # How much of a change counts, when it has lasted 2 to 6 samples: most bursts are short.
-TRUST = ((0.47, 0.72), (0.55, 1.0), (0.65, 0.85), (0.85, 0.8), (1.0, 0.8))
-EXTREME_SHARE = (0.0, 0.5)  # of what its most extreme sample adds to its mean
-EDGE_SHARE = (0.5, 0.3)  # of a change must be a real move at its first sample, and hold at its last
+TRUST = ((0.53, 0.62), (0.54, 1.0), (0.58, 0.7), (0.85, 0.8), (1.0, 0.8))
+EXTREME_SHARE = (0.0, 0.4)  # of what its most extreme sample adds to its mean
+EDGE_SHARE = (
+    0.48,
+    0.3,
+)  # of a change must be a real move at its first sample, and hold at its last
 EDGE_SLACK = (0.0, 0.5)  # noises that this move may fall short by
 PLAIN_RATE = (0.4, 0.9)  # a sample's weight in the level that such a move starts from
 RAMP_RATE = (0.2, 0.1)  # a sample's weight in the ramp, which does not count as such a move
@@ -32,8 +35,8 @@ SINGLE_SHARE = (0.0, 1.0)  # of the noise that is the error of single samples
 LOCAL_RATE = (0.05, 0.05)  # a sample's weight in the noise of the moment
 HOURLY_RATE = (0.1, 0.055)  # a day's weight in the noise of each hour
 HOURLY_SIDES = 0.7  # and the share of that which the hours beside it get, at coarse steps
-LOCAL_SHARE = (0.2, 0.1)  # of the noise that is the moment's
-HOURLY_SHARE = (0.2, 1.0)  # and the hour's
+LOCAL_SHARE = (0.17, 0.1)  # of the noise that is the moment's
+HOURLY_SHARE = (0.17, 1.0)  # and the hour's
 LOCAL_FLOOR = (0.67, 0.4)  # share of either that the noise is never under
 SCATTER_FLOOR = 0.52  # and of the mean move between samples: a spiky series is not a flat one
 LARGEST_MOVE = 1.0  # in level, that counts towards that move
@@ -52,9 +55,12 @@ RECALIBRATE = 16  # samples between looks at the peaks
 CAUTION_SAMPLES = 100  # limits start half as high again, while noise and profile are still rough
 
 # A quiet series is not made to spend its warnings: a change must also be clear or material.
-LEAST_SCORE = (1.5, 2.4)  # noises
-CLEAR = (7.5, 6.0)  # noises, which Gaussian noise all but never reaches
-CLEARLY_MATERIAL = (0.5, 0.25)  # in level, where it is not clear
+LEAST_SCORE = (1.65, 2.3)  # noises
+CLEAR = (7.5, 5.0)  # noises, which Gaussian noise all but never reaches
+CLEARLY_MATERIAL = (0.5, 0.38)  # in level, where it is not clear
+FLOORS_PACE = (
+    3.0  # these two are at their second values by 11 minutes: chances are fewer from there
+)
 MATERIAL = 0.4  # in level: a third lost, or half as much again
 MATERIAL_SHARE = 0.01  # the same for a success rate: one point
 ROUNDING = 1.5  # a count that changes by no more has moved by one, which must then be material
@@ -66,7 +72,7 @@ USUAL_MEMORY = 2.0 * DAY  # long enough to see all of a slide that takes a day
 USUAL_SHARE_MEMORY = 14.0 * DAY  # a success rate has no growth to follow
 OTHER_SCALE = 300.0  # times between two units, past which levels in one say nothing in the other
 USUAL_RATE = 0.1  # a sample, at most: for steps so long that this holds only a few
-SLIDE, SLIDE_SPREADS = 0.7, 5.0  # in level and in mean distances, beyond every time of day
+SLIDE, SLIDE_SPREADS = 0.7, 6.0  # in level and in mean distances, beyond every time of day
 SLIDE_WITHIN_PROFILE = 1.6  # in level, so a fifth: from a time of the week that is well known
 SLIDE_TIME, SLIDE_SAMPLES = 2 * HOUR, 3  # both must pass, so that a clock change is none
 
@@ -75,7 +81,7 @@ SLIDE_TIME, SLIDE_SAMPLES = 2 * HOUR, 3  # both must pass, so that a clock chang
 BACK_SHARE = 0.4  # of the change may remain in a recovery
 TOWARDS_USUAL = 0.1  # of a change must lie past the usual level, or it is only a way back
 BACK_LIMITS = 0.6  # and no more than this share of the limit, if that is material
-BACK_SAMPLES, BACK_FROM_OUTAGE = 3, 2  # in a row
+BACK_SAMPLES, FEWEST_BACK = 3, 2  # in a row; the latter after an outage, and at coarse steps
 REFERENCE_MEMORY = 3 * HOUR  # after which the level just before it says no more than the usual one
 WORSE, WORSE_SAMPLES = 0.7, 3  # in level, so twice as far; held for so long, it is worth an update
 GAP_RATE = 0.2  # a sample's weight in how far it has gone
@@ -138,13 +144,13 @@ STRAIGHT = 1e-6  # of a value: what float32 leaves of a straight line's bend
 LARGEST_SCORE = 1e6
 
 SPIKE_SCORE = 2.4  # at the default sensitivity
-SPIKE_CAUTION = 500.0  # samples; it is twice as high after so many, while the edge is still rough
+SPIKE_CAUTION = 700.0  # samples; it is twice as high after so many, while the edge is still rough
 SPIKE_SAMPLES = 3  # that it is given to open an incident instead
 SPIKE_BACK = 0.5  # of it, under which it has come back and need not wait
-SPIKE_AGAIN, SPIKE_MEMORY = 1.6, 2.5 * HOUR  # of its score, fading so: a burst of them is told once
-RECORD_SCORE = 0.85  # is enough for a value outside the range of the last weeks
-RANGE_SHARE = 0.1  # of the way to the end of that range, that any spike must go
-RECORD_MARGIN = 0.1  # of that range, besides
+SPIKE_AGAIN, SPIKE_MEMORY = 1.5, 2.0 * HOUR  # of its score, fading so: a burst of them is told once
+RECORD_SCORE = 0.75  # is enough for a value outside the range of the last weeks
+RANGE_SHARE = 0.05  # of the way to the end of that range, that any spike must go
+RECORD_MARGIN = 0.14  # of that range, besides
 RECORD_MEMORY, RECORD_AFTER = (
     60.0 * DAY,
     2.0 * DAY,

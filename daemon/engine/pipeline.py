@@ -164,7 +164,7 @@ class Pipeline:
         meanings, uses = self.zeros.update(rows, local, rules, muted(rows))
         seasons = self.seasonality.update(rows, local, uses, self._seasonal_leads)
         normal = ~is_dark(meanings)
-        guarded = self.guard.update(rows, windows, normal)
+        guarded = self.guard.update(rows, windows, seasons.rows, normal)
 
         terms = self.online.update(rows, guarded, seasons.rows, normal)
         paths = self.direct.update(rows, local, seasons, guarded, terms, normal)

@@ -83,13 +83,16 @@ class Guard(Stage):
         self.views = np.zeros(0, VIEW)
         self.windows = np.zeros((0, window), np.float32)
 
-    def update(self, rows: Records, measured: Windows, normal: Bools) -> GuardedWindows:
+    def update(
+        self, rows: Records, measured: Windows, seasons: Records, normal: Bools
+    ) -> GuardedWindows:
         """Rows that are not `normal`, such as an outage's, teach it nothing."""
         views, starts = np.empty(len(rows), VIEW), np.empty(len(rows), np.int32)
         buffer = blank_buffer(len(rows), measured.length)
         _guard(
             rows,
             measured.buffer,
+            seasons,
             normal,
             self._least_jump,
             self.series,
@@ -110,6 +113,7 @@ class Guard(Stage):
 def _guard(
     rows: Records,
     measured: Floats,
+    seasons: Records,
     normal: Bools,
     least_jump: float,
     states: Records,
@@ -126,7 +130,11 @@ def _guard(
         state, view = states[row.series], latest[row.series]
         view.signed |= row.value < 0
         newest = row.start + length - 1
-        misled = state.nonzero == SECOND_OPINION - 1 and _disown_start(state, view, row.value)
+        misled = state.nonzero == SECOND_OPINION - 1 and _began_with_glitch(view, row.value)
+        misled = misled or seasons[i].other_unit
+        if misled:  # start afresh
+            state.count = state.nonzero = 0
+            view.scale = view.noise = 0.0
         scale = _fitting_scale(state, view, row.value)
         view.rescaled = scale != view.scale
         edits_past = view.rescaled or state.out != 0 or row.fresh > row.advance
@@ -225,14 +233,10 @@ def _follow(state: Record, view: Record, row: Record, trusted: float, normal: bo
 
 
 @subroutine
-def _disown_start(state: Record, view: Record, value: float) -> bool:
-    """Start afresh if two samples agree that the first, which set the scale, was a glitch."""
+def _began_with_glitch(view: Record, value: float) -> bool:
+    """Whether two samples agree that the first, which set the scale, was one."""
     previous = view.scale * math.sinh(view.measured)
-    if not 0 < abs(value) < view.scale / WILD or not abs(previous) < view.scale / WILD:
-        return False
-    state.count = state.nonzero = 0
-    view.scale = view.noise = 0.0
-    return True
+    return bool(0 < abs(value) < view.scale / WILD and abs(previous) < view.scale / WILD)
 
 
 _FITTING = tuple(

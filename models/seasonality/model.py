@@ -47,6 +47,7 @@ SEASON = fields(
     known="?",  # this time of day has been seen
     confirmed="?",  # and this time of the week, with no surprise
     restarted="?",
+    other_unit="?",  # the last samples have shown that those before were in another unit
 )
 
 SERIES = fields(
@@ -115,7 +116,8 @@ def _update(
         row, season = rows[i], seasons[i]
         state = states[row.series]
         learns = uses[i] == Use.LEVEL.value or uses[i] == Use.RESTART.value
-        bad_start = abs(state.far) >= tuning.OTHER_UNIT_SAMPLES and state.count <= tuning.BAD_START
+        season.other_unit = abs(state.far) >= tuning.OTHER_UNIT_SAMPLES
+        bad_start = season.other_unit and state.count <= tuning.BAD_START
         season.restarted = uses[i] == Use.RESTART.value or state.step != row.step or bad_start
         if season.restarted:
             _restart(state, row.step)
@@ -210,7 +212,7 @@ def _learn(state: Record, cell: int, level: float, expected: float, season: Reco
     state.run_seen += rate * (expand(level, 1.0) - state.run_seen)
     state.run_usual += rate * (expand(level - error, 1.0) - state.run_usual)
     state.run_error += rate * (error - state.run_error)
-    if abs(state.run) * width >= tuning.LASTING:
+    if abs(state.run) * width >= tuning.LASTING and abs(state.run) >= tuning.STREAK_DAYS:
         profile.forget_surprises(state.profile, cell, abs(state.run))
         # Traffic changes by a factor, and what lies around zero by a difference.
         if state.run_seen > 0 and state.run_usual > tuning.LOGARITHMIC:

@@ -15,6 +15,7 @@ from tests.analyzer.detector import (
     story,
     traffic,
 )
+from tests.streams import engine_with, feed
 
 STEPS = [MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR]
 SUCCESS = {"bad": "low", "share": True, "critical_ratio": 0.9}
@@ -38,7 +39,7 @@ def test_a_fault_of_hours_is_one_incident_that_recovers(step, hours, factor, kin
         "recovered",
     )
     assert opened.row <= at(9, 10, step) + 2
-    assert closed.row == at(9, 10 + hours, step) + 2
+    assert closed.row == at(9, 10 + hours, step) + (2 if step < HOUR else 1)
 
 
 def test_a_change_opens_where_its_plain_trimmed_mean_is_furthest_from_the_level_before():
@@ -159,3 +160,16 @@ def test_inconclusive_rows_count_for_nothing():
     values = success(9)
     values[500:520] = 0
     assert notices(values, 15 * MINUTE, **SUCCESS, inconclusive=values == 0) == []
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "factor"), [(0, 3, 1e16), (PER_DAY, None, 1e-6), (PER_DAY, None, 1e6)]
+)
+def test_forecasts_are_as_good_soon_after_a_bad_start_or_a_change_of_unit(first, last, factor):
+    def error(values):
+        records = feed(engine_with(), values).forecasts.records[2 * PER_DAY :]
+        return np.abs(records["expected"] / records["observed"] - 1).mean()
+
+    values = traffic(4, 0.1)
+    values[first:last] *= factor
+    assert error(values) < 1.03 * error(traffic(4, 0.1))

@@ -183,11 +183,9 @@ def _is_sudden(
     ):
         return False
     material = (
-        tuning.MATERIAL_SHARE
-        if rule.share
-        else levels.weight(state.levels, tuning.CLEARLY_MATERIAL)
+        tuning.MATERIAL_SHARE if rule.share else levels.floor(state.levels, tuning.CLEARLY_MATERIAL)
     )
-    if score < floor * min(levels.weight(state.levels, tuning.CLEAR), material / change.noise):
+    if score < floor * min(levels.floor(state.levels, tuning.CLEAR), material / change.noise):
         return False
     if meaning.whole and abs(change.changed - change.expected) < tuning.MATERIAL:
         return (
@@ -274,7 +272,7 @@ def _open_sudden(
         or way * (change.changed - reference) <= 0
     ):
         reference = change.expected
-    size, move = way * (change.changed - reference), change.changed - change.before
+    size, move = way * (change.changed - reference), season.level - change.before
     baseline.place(episode.reference, reference, season)
     _begin(state, way, size, change.noise, rule, season)
     episode.incident.since, episode.size = change.since, min(size, way * move)
@@ -327,7 +325,7 @@ def _during_change(
     episode, way = state.episode, side(state.episode)
     departure = _departure(state, season)
     if way * change.score > state.limits.scores[int(way > 0)]:
-        episode.size = max(episode.size, min(way * (change.changed - change.before), departure))
+        episode.size = max(episode.size, min(way * (season.level - change.before), departure))
     settle = tuning.SETTLE_CRITICAL if episode.severity == Gravity.CRITICAL.value else tuning.SETTLE
     if episode.unseasoned:
         settle = tuning.SETTLE_UNSEASONED
@@ -336,9 +334,8 @@ def _during_change(
         and episode.incident.age >= tuning.SETTLE_SAMPLES
         and not episode.changing
     )
-    transition = lifecycle.advance(
-        episode.incident, departure < episode.tolerance, tuning.BACK_SAMPLES, overdue
-    )
+    needed = tuning.BACK_SAMPLES if row.step < tuning.COARSE_STEP else tuning.FEWEST_BACK
+    transition = lifecycle.advance(episode.incident, departure < episode.tolerance, needed, overdue)
     # With no profile yet the reference stands still, so a like jump back must do.
     jumps_back = not season.known and -way * change.score > state.limits.scores[int(way < 0)]
     jump = way * (change.expected - change.changed)
@@ -488,10 +485,7 @@ def _after_outage(
 ) -> None:
     episode = state.episode
     flows = row.value != 0 and not meaning.flapping
-    if (
-        lifecycle.advance(episode.incident, flows, tuning.BACK_FROM_OUTAGE, False)
-        == Transition.NONE
-    ):
+    if lifecycle.advance(episode.incident, flows, tuning.FEWEST_BACK, False) == Transition.NONE:
         return
     missing, was = baseline.level(episode.reference, season) - season.level, episode.severity
     if missing > max(-np.log(rule.critical_ratio), state.limits.scores[0] * state.levels.noise):

@@ -66,6 +66,11 @@ def weight(state: Record, pair: tuple[float, float]) -> float:
 
 
 @subroutine
+def floor(state: Record, pair: tuple[float, float]) -> float:
+    return float(pair[0] + min(tuning.FLOORS_PACE * state.coarseness, 1.0) * (pair[1] - pair[0]))
+
+
+@subroutine
 def restart(state: Record, step: int) -> None:
     state.count = state.held = state.known = state.unit = state.offset = state.ramp = 0
     state.fast = state.medium = state.plain = state.unsettled = state.adopting = 0
@@ -111,7 +116,7 @@ def _change_unit(state: Record, season: Record) -> None:
     state.unit, state.plain = new, restate(state.plain, old, new)
     if season.rescaled != 1:  # the profile has moved to where the series is
         state.offset = 0
-    if not 1 / tuning.OTHER_SCALE < season.rescaled < tuning.OTHER_SCALE:
+    if season.other_unit:
         state.shape, state.known = season.shape, season.known
         return_to(state, season.level, season.level)
 

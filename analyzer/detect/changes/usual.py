@@ -65,13 +65,13 @@ def has_slid(usual: Record, row: Record, rule: Record, season: Record, scatter: 
     """Whether the series has been far from usual for some hours.
 
     It must have left its whole profile, or be very far from a time of the week that it has shown
-    twice. Otherwise every first weekend would be a slide. The slide itself widens the spread, but
+    twice. Otherwise every first weekend would be a slide. A slow erosion widens the spread, but
     not the `scatter` from one sample to the next.
     """
     distance = season.level - baseline.level(usual.baseline, season)
     far = max(
         tuning.MATERIAL_SHARE if rule.share else tuning.SLIDE,
-        tuning.SLIDE_SPREADS * min(usual.spread, scatter),
+        tuning.SLIDE_SPREADS * (min(usual.spread, scatter) if rule.share else usual.spread),
     )
     if abs(distance) < far / 2 or not usual.steady:
         usual.steady = row.time
