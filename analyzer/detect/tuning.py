@@ -16,10 +16,7 @@ MEDIUM_SHARE = (0.39, 0.3)  # likewise; the slow level has the rest
 # How much of a change counts, when it has lasted 2 to 6 samples: most bursts are short.
 TRUST = ((0.53, 0.62), (0.54, 1.0), (0.58, 0.7), (0.85, 0.8), (1.0, 0.8))
 EXTREME_SHARE = (0.0, 0.4)  # of what its most extreme sample adds to its mean
-EDGE_SHARE = (
-    0.48,
-    0.3,
-)  # of a change must be a real move at its first sample, and hold at its last
+EDGE_SHARE = (0.48, 0.3)  # of a change must be a real move at its start, and hold at its end
 EDGE_SLACK = (0.0, 0.5)  # noises that this move may fall short by
 PLAIN_RATE = (0.4, 0.9)  # a sample's weight in the level that such a move starts from
 RAMP_RATE = (0.2, 0.1)  # a sample's weight in the ramp, which does not count as such a move
@@ -57,10 +54,8 @@ CAUTION_SAMPLES = 100  # limits start half as high again, while noise and profil
 # A quiet series is not made to spend its warnings: a change must also be clear or material.
 LEAST_SCORE = (1.65, 2.3)  # noises
 CLEAR = (7.5, 5.0)  # noises, which Gaussian noise all but never reaches
-CLEARLY_MATERIAL = (0.5, 0.38)  # in level, where it is not clear
-FLOORS_PACE = (
-    3.0  # these two are at their second values by 11 minutes: chances are fewer from there
-)
+CLEARLY_MATERIAL = (0.5, 0.41)  # in level, where it is not clear
+FLOORS_PACE = 3.0  # those two reach their second values by 11 minutes, as chances grow fewer
 MATERIAL = 0.4  # in level: a third lost, or half as much again
 MATERIAL_SHARE = 0.01  # the same for a success rate: one point
 ROUNDING = 1.5  # a count that changes by no more has moved by one, which must then be material
@@ -151,10 +146,8 @@ SPIKE_AGAIN, SPIKE_MEMORY = 1.5, 2.0 * HOUR  # of its score, fading so: a burst 
 RECORD_SCORE = 0.75  # is enough for a value outside the range of the last weeks
 RANGE_SHARE = 0.05  # of the way to the end of that range, that any spike must go
 RECORD_MARGIN = 0.14  # of that range, besides
-RECORD_MEMORY, RECORD_AFTER = (
-    60.0 * DAY,
-    2.0 * DAY,
-)  # the range fades so slowly, and counts from then
+RECORD_MEMORY = 45.0 * DAY  # over which that range fades
+RECORD_AFTER = 2.0 * DAY  # of samples, before it is known
 
 # --- Shift ---
 

@@ -178,7 +178,7 @@ def _enter(state: Record, number: int, holidays: Bools, skew: int, season: Recor
             state.knots[at] = profile.weekly(state.profile, state.cells[at])
     if state.samples or state.sleeping:
         profile.note_sleep(state.profile, ended, state.sleeping > state.samples)
-    if state.samples:
+    if state.samples and state.step < 2 * DAY:  # longer steps show neither a day nor a week
         _learn(state, ended, state.total / state.samples, expected, season)
     if np.isnan(state.knots[1]) or state.profile.bins < 3:  # it may be the very bin just learned
         state.knots[1] = profile.weekly(state.profile, state.cells[1])
