@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from gafcast.models.runtime.compiled import subroutine
 
 LINEAR = 0.5  # in level; below it one logarithm or exponential would lose digits
@@ -21,7 +23,7 @@ def compress(value: float, unit: float) -> float:
 @subroutine
 def expand(level: float, unit: float) -> float:
     """By one exponential, which is four times as fast as `sinh`."""
-    level = float(level)
+    level = np.float64(level)  # in float32 its exponential would overflow
     if abs(level) < LINEAR:
         return unit * math.sinh(level)
     grown = math.exp(level)

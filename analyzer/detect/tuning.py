@@ -10,7 +10,7 @@ from gafcast.models.runtime.durations import DAY, HOUR, MINUTE, WEEK
 FINE_STEP, COARSE_STEP = 5 * MINUTE, HOUR
 FAST_RATE = (0.4, 0.6)  # a sample's weight in the fast level
 MEDIUM_RATE = (0.1, 0.1)  # in the medium one
-SLOW_RATE = (0.002, 0.01)  # and in the slow one
+SLOW_RATE = (0.0015, 0.01)  # and in the slow one
 FAST_SHARE = (0.3, 0.38)  # of the expectation
 MEDIUM_SHARE = (0.39, 0.3)  # likewise; the slow level has the rest
 # How much of a change counts, when it has lasted 2 to 6 samples: most bursts are short.

@@ -200,8 +200,9 @@ def _learn(state: Record, cell: int, level: float, expected: float, season: Reco
     if np.isnan(expected):
         expected = profile.daily(state.profile, cell)
     error = level - state.offset - expected
-    all_day = abs(state.run) * width > DAY / 2
-    state.surprised = profile.learn(state.profile, cell, level - state.offset, expected, all_day)
+    state.surprised = profile.learn(
+        state.profile, cell, level - state.offset, expected, state.run * width
+    )
     if not state.surprised:
         state.run -= np.sign(state.run) * min(abs(state.run), 2)
         if not np.isnan(error):

@@ -99,10 +99,10 @@ def _spread(profile: Record, at: int) -> float:
 
 
 @subroutine
-def learn(profile: Record, cell: int, level: float, expected: float, all_day: bool) -> bool:
+def learn(profile: Record, cell: int, level: float, expected: float, run: float) -> bool:
     """Take a bin's mean level. Returns whether it was a surprise.
 
-    If there have been surprises `all_day`, they may be a new level and no new shape.
+    The bins just before it were surprises for the duration of `run`, which is negative if below.
     """
     at = cell % profile.bins
     first, error = profile.visits[at] == 0, level - expected
@@ -110,10 +110,11 @@ def learn(profile: Record, cell: int, level: float, expected: float, all_day: bo
         before = daily(profile, cell + profile.bins - 1)
         error = 0.0 if np.isnan(before) else level - before
     limit = tuning.SURPRISE * _spread(profile, at)
-    _learn_spread(profile, at, min(abs(error), 1.0 if first else limit))
-
     surprise = abs(error) > limit and not first
+    if not (surprise and run * error > 0):  # noise does not stay on one side: that is a pattern
+        _learn_spread(profile, at, min(abs(error), 1.0 if first else limit))
     if surprise:
+        all_day = abs(run) > DAY / 2  # which may be a new level, and no new shape
         days = tuning.STREAK_DAYS if all_day else min(profile.visits[at], tuning.STREAK_DAYS)
         _learn_surprise(profile, cell, level, error, days)
     else:

@@ -8,7 +8,7 @@ WEEKDAY_DOUBT = 3.0  # spreads; a deviation of this size is half believed, and s
 OFFSET_MEMORY = 1.0 * DAY  # of the level that the profiles ride on: less would swallow their shape
 STEP = 0.7  # in level, so twofold, across two bins: a step in the profile, and not a ramp
 
-SURPRISE = 5.0  # spreads; a bin that is further out teaches nothing, unless it comes again
+SURPRISE = 6.0  # spreads; a bin that is further out teaches nothing, unless it comes again
 SPREAD_DAYS = 10  # remembered by the spreads
 LEAST_SPREAD = 0.002  # in level: a flat series is given some
 STREAK_DAYS = 3  # of surprises at one time of day; one more is its new shape, not a long weekend

@@ -282,6 +282,7 @@ def _open_sudden(
     episode.excused = routines.excuse(state.routines, began, move, young) if way * move > 0 else 0
     if episode.excused:
         episode.severity = min(episode.severity, Gravity.ROUTINE.value)
+        episode.gap = episode.reported_gap = max(size, way * move)
         state.limits.peak[int(way > 0)] = 0
     if episode.excused or not meaning.muted:  # maintenance starts no routine
         routines.remember(state.routines, began, move, False)
