@@ -165,7 +165,7 @@ def changes(options: argparse.Namespace) -> None:
     print(header.format("Detector"))
     mean = np.mean([own[trial.trace.name] for trial in main], axis=0)
     print_catches("gafcast", mean)
-    for name, peer in PEERS.items():
+    for name, peer in PEERS.items() if options.peers else ():
         # Each trace gets the variant and the limit that suit it best.
         tried = ([peer_catches(t, peer, make, mean[3]) for make in peer.variants] for t in main)
         print_catches(name, np.mean([max(each, key=lambda f: f[:3].sum()) for each in tried], 0))
@@ -237,7 +237,7 @@ def nab(options: argparse.Namespace) -> None:
     levels = [compressed(trace.values, trace.values) for trace in traces]
     # The series differ widely, so one limit for all is set in each one's own deviations.
     signals = {"level": [x / (2 * x.std()) for x in levels], "shift": list(map(shifts, outputs))}
-    for name, peer in PEERS.items():
+    for name, peer in PEERS.items() if options.peers else ():
 
         def result(make: Make, limit: float, peer: Peer = peer) -> tuple[int, int]:
             pairs = zip(traces, signals[peer.signal], strict=True)
@@ -257,6 +257,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the folder of public data sets")
     parser.add_argument("--points", type=int, default=300, help="points of change in each trace")
     parser.add_argument("--stations", type=int, default=1000, help="in the healthy fleet")
+    parser.add_argument("--peers", action="store_true", help="run the other detectors too: slow")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):

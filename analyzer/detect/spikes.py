@@ -178,9 +178,8 @@ def _score(
     size = missed / (
         mean * math.sqrt(max(1 + state.hourly_errors[season.hour], tuning.QUIETEST_HOUR))
     )
-    size = min(
-        size + tuning.DISTANCE_WEIGHT * distance / max(state.distance, mean), tuning.LARGEST_SCORE
-    )
+    far = min(distance / max(state.distance, mean), tuning.LARGEST_DISTANCE)
+    size = min(size + tuning.DISTANCE_WEIGHT * far, tuning.LARGEST_SCORE)
     if not (math.isnan(error) or straight or meaning.zero == Zero.OUTAGE.value):
         most = tuning.ERROR_CLIP * mean if warm else season.typical
         _learn(

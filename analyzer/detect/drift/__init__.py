@@ -204,7 +204,7 @@ def _review(state: Record, day: Record, row: Record, review: Record) -> bool:
         _learn(state, review.today, noisiness)
     if state.days < _READY_DAYS:
         return False
-    squares = 0.0
+    squares, unexplained = 0.0, state.wanders and symptoms.are_absent(review.symptoms)
     for trait in range(COUNT):
         review.usual[trait] = state.usual[trait]
         change = review.today[trait] - state.usual[trait]
@@ -213,6 +213,10 @@ def _review(state: Record, day: Record, row: Record, review: Record) -> bool:
             spread *= math.sqrt(
                 1 + (tuning.LEAN_WEIGHTS[trait] * max(lean - tuning.FREE_LEAN, 0)) ** 2
             )
+        if (
+            unexplained and trait <= traits.LEAD
+        ):  # they follow the weights, which move by themselves
+            spread *= tuning.UNEXPLAINED_WIDENING
         review.departures[trait] = change / spread
         if change < 0 or not traits.ONLY_FALLS[trait]:
             squares += (change / spread / tuning.DRIFT_LIMITS[trait]) ** 2

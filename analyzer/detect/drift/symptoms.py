@@ -84,6 +84,12 @@ def measure(days: Record, learns: bool, symptoms: Floats) -> None:
 
 
 @subroutine
+def are_absent(symptoms: Floats) -> bool:
+    noise = max(abs(symptoms[ROUGHNESS]), abs(symptoms[ERROR]))
+    return bool(noise < tuning.CLEAR_SYMPTOM and -symptoms[CYCLE] < 2 * tuning.CLEAR_SYMPTOM)
+
+
+@subroutine
 def forget(days: Record) -> None:
     days.sums[:] = 0
     days.steps = days.seen = days.days = 0
