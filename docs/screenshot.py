@@ -19,7 +19,7 @@ def shoot(tab: Page, name: str, down_to: str) -> None:
     last.wait_for()
     tab.wait_for_function(DRAWN)
     box = last.bounding_box()
-    height = box["y"] + box["height"] + tab.evaluate("scrollY") + 15
+    height = box["y"] + box["height"] + tab.evaluate("scrollY") + 8
     clip = {"x": 0, "y": 0, "width": WIDTH, "height": height}
     tab.screenshot(path=IMAGES / name, full_page=True, clip=clip)
     print(IMAGES / name)

@@ -2,7 +2,7 @@
 
 import { el, fill, tile } from "./dom.js";
 import { evidenceOf } from "./evidence.js";
-import { capital, change, figure, plural, spellerFor } from "./format.js";
+import { capital, change, figure, multiple, plural, spellerFor } from "./format.js";
 import { labelsOf } from "./headline.js";
 import { isOfFleet, kindName, measureOf } from "./incidents.js";
 import { link } from "./links.js";
@@ -13,8 +13,10 @@ import { badges, copyButton, timeTiles, unfollowedNotice, updatesCard } from "./
 const DIAGNOSES = { unlearned: "a new kind of change", erratic: "noisy data, not the model" };
 
 function figures({ incident, events }, now) {
-  const details = Object.assign({}, ...events.map((event) => event.details));
-  const { diagnosis, steps_to_follow: steps, cause, score } = details;
+  // The latest that is known of each: a recovery no longer names a cause.
+  const told = events.flatMap((event) => Object.entries(event.details));
+  const details = Object.fromEntries(told.filter(([, value]) => value !== null));
+  const { diagnosis, steps_to_follow: steps, cause, error_ratio: errorRatio, score } = details;
   const { observed, size } = incident;
   const measure = measureOf(incident);
   const spell = spellerFor(observed, measure.norm);
@@ -29,7 +31,12 @@ function figures({ incident, events }, now) {
     known(size) && tile("Change", change(size), "against what is usual"),
     diagnosis && tile("Model's error", capital(diagnosis), DIAGNOSES[diagnosis]),
     known(steps) && tile("Forecast followed in", plural(steps, "step")),
-    cause && tile("Likely cause", capital(cause)),
+    cause &&
+      tile(
+        "Likely cause",
+        capital(cause),
+        known(errorRatio) && `forecast error ${multiple(errorRatio)} the usual`,
+      ),
     incident.kind === "drift" &&
       known(score) &&
       tile("Drift score", figure(score), "1 opens an incident"),

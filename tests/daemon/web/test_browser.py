@@ -53,7 +53,7 @@ def fleet(tmp_path_factory):
         **{"id": "d" * 16, "kind": "drift", "severity": "warning", "size": None, "direction": None},
         observed=0.21,
         expected=0.35,
-        details={"scope": "fleet", "trait": "strength", "cause": "no_cycle"},
+        details={"scope": "fleet", "trait": "strength", "cause": "noisier", "error_ratio": 1.4},
     )
     blips = [
         replace(outages[0], id=f"{n:016x}", station=name, state="close", reason="recovered")
@@ -190,7 +190,7 @@ def test_figures_are_named_for_what_they_are_with_the_digits_that_they_need(tab,
     assert "strength 0.21, usually 0.35" in tab.column(".seen")
     text = tab.follow("text='Drift' >> visible=true")
     assert "Correlation drift across the fleet" in text
-    assert "Likely cause\nNo cycle" in text
+    assert "Likely cause\nNoisier\nforecast error 1.40× the usual" in text
 
 
 def test_a_bad_address_gets_a_plain_message(tab, either):
