@@ -13,8 +13,7 @@ from pathlib import Path
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
 
 GARBAGE_BYTES = 32 << 20  # that may pile up between collections
-YOUNG_SECONDS = 10  # between collections at most, for what the internal topics leave
-FULL_SECONDS = 300  # between full collections, which visit every series' names
+GARBAGE_SECONDS = 10  # between them at most, for what the producer and the internal topics leave
 ADDRESS_SHARE = 0.5  # of a limit on addresses that can be filled: arrays grow by half, and by copy
 
 _GROUPS, _MEMBERSHIP, _USAGE = (
@@ -68,15 +67,12 @@ class Collector:
     def __init__(self) -> None:
         gc.freeze()  # what was made while starting
         self.read = 0  # bytes, since the last collection
-        self._collected = self._collected_fully = time.monotonic()
+        self._due = time.monotonic() + GARBAGE_SECONDS
 
     def when_due(self) -> None:
-        now = time.monotonic()
-        if self.read >= GARBAGE_BYTES or now >= self._collected + YOUNG_SECONDS:
-            fully = now >= self._collected_fully + FULL_SECONDS
-            gc.collect(2 if fully else 1)
-            self.read, self._collected = 0, now
-            self._collected_fully = now if fully else self._collected_fully
+        if self.read >= GARBAGE_BYTES or time.monotonic() >= self._due:
+            gc.collect()  # in full: what was in flight last time is old by now
+            self.read, self._due = 0, time.monotonic() + GARBAGE_SECONDS
 
 
 def keep_freed_memory() -> None:
