@@ -365,7 +365,7 @@ class TestZeros:
         values = np.random.default_rng(0).poisson(1.5, 12 * PER_DAY).astype(float)
         asleep(values, [11], 10, 14)
         outages = [n for n in notices(values) if n.kind == "outage" and n.row > PER_DAY]
-        assert len(outages) == 2
+        assert [n.severity for n in outages] == ["warning", "critical", "critical"]
         assert at(11, 10) < outages[0].row < at(11, 11.5)
 
     def test_a_drop_rate_that_is_mostly_zero_warns_when_it_stays_up(self):

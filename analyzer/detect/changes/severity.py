@@ -77,10 +77,9 @@ def _is_critical(state: Record, value: float, rule: Record, signed: bool, season
         )
         least = -math.log(rule.critical_ratio)
     # A day that only stays at the level of the night is a holiday.
-    real = (
-        episode.size > least / 2
-        or usual.beyond_profile(state.usual, season) * side(episode) > least / 4
-    )
+    beyond = usual.beyond_profile(state.usual, season) * side(episode)
+    noise = 0 if rule.share else tuning.NOISE_CLIP * state.usual.spread
+    real = episode.size > tuning.SUDDEN_SHARE * least or beyond > max(least / 4, noise)
     departure = side(episode) * (season.level - baseline.level(episode.reference, season))
     limit = state.limits.scores[int(up)] * episode.noise
     return bool(large and real and (departure > tuning.CRITICAL_LIMITS * limit or rule.share))

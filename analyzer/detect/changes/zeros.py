@@ -276,6 +276,8 @@ def _begin_run(state: Record, row: Record, time: int, days_to_sunday: int) -> No
             if state.recent < tuning.LOW_TRAFFIC_SHARE * state.mean
             else 0
         )
+    if state.habitual:  # a quiet night may make a longer run than the days have taught
+        state.doubt = max(state.doubt, tuning.HABIT_DOUBT * state.allowed * row.step)
 
 
 @subroutine
