@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gafcast.models.runtime.compiled import subroutine
+from gafcast.models.runtime.compiled import seldom, subroutine
 
 LINEAR = 0.5  # in level; below it one logarithm or exponential would lose digits
 LARGEST_RATIO = 1e150  # whose square is still a number
@@ -30,7 +30,7 @@ def expand(level: float, unit: float) -> float:
     return unit * (grown - 1 / grown) / 2
 
 
-@subroutine
+@seldom
 def restate(level: float, old_unit: float, new_unit: float) -> float:
     return compress(expand(level, old_unit), new_unit)
 

@@ -18,13 +18,14 @@ from gafcast.analyzer.detect.lifecycle import INCIDENT, OUTCOMES, Phase, Transit
 from gafcast.analyzer.detect.notices import Notice
 from gafcast.analyzer.wording import duration
 from gafcast.models.runtime.arrays import Bools, Ints, Record, Records, fields
-from gafcast.models.runtime.compiled import allocating, compiled, subroutine
+from gafcast.models.runtime.compiled import allocating, compiled, seldom, subroutine
 from gafcast.models.runtime.durations import HOUR, MINUTE, WEEK
 from gafcast.models.runtime.stage import Stage
 
 NO_SIGN = np.iinfo(
     np.int64
 ).min  # in place of a time: a stale or repeated sample is no sign of life
+_NEVER = np.iinfo(np.int64).max
 
 SPARE_STEPS = 3  # allowed on top of twice the longest normal gap, for jitter and a lost sample
 CHECK_JITTER = 3  # steps of a gap may be only where the checks fell, which differs by partition
@@ -84,6 +85,8 @@ class Silence(Stage):
 
     def update(self, series: Ints, time: Ints, steps: Ints) -> list[Notice]:
         """Every delivery in arrival order, with the time that it reached. `steps` are by series."""
+        if not len(series):  # `steps` may then have another layout, for which numba compiles again
+            return []
         series, time = (np.ascontiguousarray(column, np.int64) for column in (series, time))
         room = np.empty(len(self.deliveries), np.int64)  # to find medians in
         return [
@@ -171,7 +174,7 @@ def _listen(
     return found
 
 
-@subroutine
+@seldom
 def _check(deliveries: Records, clock: Record, times: Ints, found: list[_Found]) -> None:
     """Move the clock and judge every series. Twice a round of deliveries, so O(1) for each."""
     voters = heard = alive = best = 0
@@ -216,13 +219,13 @@ def _check(deliveries: Records, clock: Record, times: Ints, found: list[_Found])
                 _open(state, series, state.newest + _whole_steps(state), found)
 
 
-@subroutine
+@seldom
 def _follow_turns(deliveries: Records, clock: Record, leader: Record, found: list[_Found]) -> None:
     """While the clock stands: judge all by a series that has gone on for longer than it waits."""
     now = leader.newest
     if leader.rounds < ESTABLISHED or leader.wrong_clock or now - clock.time < _patience(leader):
         return
-    clock.due = np.iinfo(np.int64).max
+    clock.due = _NEVER
     for series in range(clock.slots):
         state = deliveries[series]
         if state.repeated and state.turns < TURNS - 1 and not lifecycle.is_open(state.incident):
@@ -259,7 +262,7 @@ def _follow_minority(deliveries: Records, clock: Record, times: Ints, found: lis
                 _open(state, series, state.newest + _whole_steps(state), found)
 
 
-@subroutine
+@seldom
 def _open(state: Record, series: int, time: int, found: list[_Found]) -> None:
     state.opened, state.incident.since = time, state.newest + state.step
     opened = lifecycle.begin(state.incident)
@@ -290,7 +293,7 @@ def _patiences(deliveries: Records, series: Ints, patience: Ints) -> None:
         patience[at] = _patience(state) if state.repeated else 0
 
 
-@subroutine
+@seldom
 def _median(times: Ints, count: int) -> int:
     """Of the first `count`, which it reorders. numpy's copies them, and takes seconds to compile.
 

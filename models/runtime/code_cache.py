@@ -15,6 +15,7 @@ from numba.core import caching
 from numba.core.runtime import rtsys
 
 from gafcast import InputError
+from gafcast.models.runtime.linking import LoadedLibrary, making
 
 _ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from gafcast\.([\w.]+) import (\([^)]*|.*)", re.MULTILINE)
@@ -50,13 +51,14 @@ _LOCATORS = ",".join(f"{__name__}.{one.__name__}" for one in (InCacheDir, Beside
 
 
 class _QuickLoad(caching.FunctionCache):  # type: ignore[misc]
-    def load_overload(self, signature: object, context: object) -> object:
+    def load_overload(self, signature: object, context: Any) -> object:
         """numba would first import its whole compiler and scipy: 0.2 s, a third of a short run.
 
-        No setting prevents that, so this is the one use of numba's private names.
+        No setting prevents that, so this uses numba's private names.
         """
         rtsys.initialize(context)
-        return self._load_overload(signature, context)
+        with making(LoadedLibrary, context):
+            return self._load_overload(signature, context)
 
 
 def keep_on_disk(dispatcher: Any) -> Any:
@@ -85,10 +87,12 @@ def _checksum(file: Path) -> str:
 def _read(file: Path) -> tuple[bytes, set[Path]]:
     """A file's checksum, and the files that it imports."""
     text = file.read_text("utf-8")
-    paths = (
-        _ROOT.joinpath(*module.split("."), name)  # a name may be a module itself
-        for module, names in _IMPORT.findall(text)
-        for name in ("", *re.findall(r"\b[a-z_]\w*", names))
-    )
-    forms = (form for path in paths for form in (path.with_suffix(".py"), path / "__init__.py"))
-    return sha256(text.encode()).digest(), set(filter(Path.is_file, forms))
+    imported = set[Path]()
+    for module, names in _IMPORT.findall(text):
+        path = _ROOT.joinpath(*module.split("."))
+        if not path.is_dir():
+            imported.add(path.with_suffix(".py"))
+            continue
+        for name in ("", *re.findall(r"\b[a-z_]\w*", names)):  # a name may be a module itself
+            imported |= {(path / name).with_suffix(".py"), path / name / "__init__.py"}
+    return sha256(text.encode()).digest(), set(filter(Path.is_file, imported))

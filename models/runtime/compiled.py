@@ -5,9 +5,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import register_jitable
 
 from gafcast.models.runtime.code_cache import keep_on_disk
+from gafcast.models.runtime.linking import LoopCompiler, share
 
 Loop = TypeVar("Loop", bound=Callable[..., Any])
 
@@ -44,10 +44,18 @@ def vectorised(loop: Loop) -> Loop:
 
 def subroutine(part: Loop) -> Loop:
     """A part of a loop. It is compiled only to be inlined in other loops, which is quicker."""
-    return cast(Loop, register_jitable(**_OPTIONS | {"forceinline": True})(part))
+    share(part, **_OPTIONS | {"forceinline": True})
+    return part
+
+
+def seldom(part: Loop) -> Loop:
+    """A subroutine for rare cases, or one with long loops. Its callers share one copy."""
+    share(part, **_OPTIONS)
+    return part
 
 
 def _cached(loop: Loop, **options: object) -> Loop:
     if numba.config.DISABLE_JIT:
         return np.errstate(all="ignore")(loop)  # loops count on 0 / 0 being a quiet NaN
-    return cast(Loop, keep_on_disk(numba.njit(**_OPTIONS | options, nogil=True)(loop)))
+    dispatcher = numba.njit(**_OPTIONS | options, nogil=True, pipeline_class=LoopCompiler)(loop)
+    return cast(Loop, keep_on_disk(dispatcher))

@@ -8,7 +8,7 @@ from gafcast.analyzer.detect.changes import baseline
 from gafcast.analyzer.detect.changes.baseline import BASELINE
 from gafcast.analyzer.detect.lifecycle import INCIDENT, Transition
 from gafcast.models.runtime.arrays import Record, fields
-from gafcast.models.runtime.compiled import subroutine
+from gafcast.models.runtime.compiled import seldom, subroutine
 
 
 class Fault(IntEnum):
@@ -59,7 +59,7 @@ def is_reported(episode: Record) -> bool:
     return bool(episode.fault and episode.severity >= Gravity.INFO.value)
 
 
-@subroutine
+@seldom
 def report(
     episode: Record,
     transition: Transition,

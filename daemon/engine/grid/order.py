@@ -25,7 +25,7 @@ from gafcast.daemon.engine.grid.state import (
 )
 from gafcast.daemon.engine.samples import SampleStatus
 from gafcast.models.runtime.arrays import Floats, Ints, Record
-from gafcast.models.runtime.compiled import subroutine
+from gafcast.models.runtime.compiled import seldom, subroutine
 
 CLOCK_SAMPLES = 3  # in a row on another clock, at which the series follows it
 LOST_SAMPLES = 2  # that may be missing beside wrongly dated ones
@@ -35,7 +35,7 @@ MOST_DISORDER = 8.0  # so that a feed that is in order again is soon no longer w
 DISORDER_FADING = 0.97  # a row: a stray late sample now and then makes no habit
 
 
-@subroutine
+@seldom
 def admit(
     state: Record,
     kept: Floats,

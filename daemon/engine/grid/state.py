@@ -11,7 +11,7 @@ import numpy as np
 
 from gafcast.daemon.engine.grid.marks import GAP, ON_TIME, pack
 from gafcast.models.runtime.arrays import Floats, Ints, Record, fields
-from gafcast.models.runtime.compiled import subroutine
+from gafcast.models.runtime.compiled import seldom, subroutine
 from gafcast.models.runtime.windows import copy
 
 Count: TypeAlias = int | np.int64  # of one type, or numba would compile a function for each
@@ -64,7 +64,7 @@ def extend(values: Floats, marks: Ints, at: int, slots: int, filler: float, valu
     return at + slots
 
 
-@subroutine
+@seldom
 def overlay(state: Record, count: Count, kept: Floats, values: Floats, marks: Ints) -> None:
     """The kept window with the first `count` pending samples. `values` may be `kept` itself.
 
@@ -86,14 +86,14 @@ def overlay(state: Record, count: Count, kept: Floats, values: Floats, marks: In
             marks[at - 1] = state.marks[entry]
 
 
-@subroutine
+@seldom
 def store(values: Floats, marks: Ints, end: int, kept: Floats, packed: Ints) -> None:
     """Keep the window that ends a buffer."""
     copy(values[end - len(kept) : end], kept)
     pack(marks[end - len(kept) : end], packed)
 
 
-@subroutine
+@seldom
 def filled_with(state: Record, count: Count, window: int) -> int:
     filled: int = state.kept_filled
     for entry in range(count):
@@ -111,7 +111,7 @@ def _advance(state: Record, entry: int, window: int) -> int:
     return slots_between(before, state.times[entry], state.step)
 
 
-@subroutine
+@seldom
 def keep(state: Record, count: Count, kept: Floats, kept_marks: Ints) -> None:
     """Move the first `count` pending samples, which are in the window, into the kept one."""
     if count:
@@ -137,7 +137,7 @@ def is_at(state: Record, entry: int, time: int) -> bool:
     return bool(entry < state.pending and not slots_between(state.times[entry], time, state.step))
 
 
-@subroutine
+@seldom
 def insert(state: Record, entry: int, time: int, value: float, mark: int) -> None:
     if state.pending == 0:
         state.kept_newest, state.kept_filled = state.newest, state.filled
