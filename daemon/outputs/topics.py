@@ -1,6 +1,7 @@
 """Publishes to the topics as JSON: forecasts and events keyed by station, and problems by id."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -11,8 +12,10 @@ from gafcast.daemon.engine.observer import Observer, Shard
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.outputs.destinations import Destinations, Sender
 from gafcast.daemon.outputs.wire import as_messages, as_station_messages
-from gafcast.daemon.settings.run import StreamSettings
 from gafcast.models.runtime.arrays import Ints
+
+if TYPE_CHECKING:
+    from gafcast.daemon.settings.run import StreamSettings
 
 FORECASTS, EVENTS, PROBLEMS = "forecasts", "events", "problems"
 
@@ -20,13 +23,15 @@ _ENCODINGS = {"series": as_messages, "stations": as_station_messages}
 
 
 def open_topics(to: Destinations) -> Observer | None:
-    if to.sender and isinstance(to.settings, StreamSettings):
-        return Topics(to.sender, to.settings)
-    return None
+    if to.sender is None:
+        return None
+    from gafcast.daemon.settings.run import StreamSettings  # a replay need not build these
+
+    return Topics(to.sender, to.settings) if isinstance(to.settings, StreamSettings) else None
 
 
 class Topics(Observer):
-    def __init__(self, sender: Sender, settings: StreamSettings) -> None:
+    def __init__(self, sender: Sender, settings: "StreamSettings") -> None:
         self._send, self._topic = sender.send, settings.topic
         self._encode = _ENCODINGS.get(settings.publish)
 

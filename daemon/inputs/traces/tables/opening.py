@@ -6,15 +6,13 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 import polars as pl
 
 from gafcast import InputError
 from gafcast.daemon.inputs.formats.decoded import Decoded
-from gafcast.daemon.inputs.formats.decoder import Decoder
-from gafcast.daemon.inputs.formats.files import read_file, recognise
 from gafcast.daemon.inputs.parse.cells import simplified, tidied
 from gafcast.daemon.inputs.traces.tables.delimited import delimited_table
 from gafcast.daemon.inputs.traces.tables.files import ZIP, TraceFile, find_files
@@ -24,6 +22,9 @@ from gafcast.daemon.inputs.traces.tables.table import EmptyError, NoTableError, 
 from gafcast.daemon.inputs.traces.tables.text import Text
 from gafcast.daemon.settings.fields import InputFormat
 from gafcast.daemon.settings.traces import TraceSettings
+
+if TYPE_CHECKING:
+    from gafcast.daemon.inputs.formats.decoder import Decoder
 
 _TOP_BYTES = 1 << 16  # these tell a format
 _PARQUET = b"PAR1"
@@ -102,9 +103,12 @@ class Tables:
         """One table if the file holds a collector's messages, and otherwise none."""
         with file.open() as stream:
             top = stream.read(_TOP_BYTES)
-        if top.startswith((_PARQUET, *_WORKBOOKS)) or not (
-            format := recognise(top, self._settings)
-        ):
+        if top.startswith((_PARQUET, *_WORKBOOKS)):
+            return []
+        from gafcast.daemon.inputs.formats.decoder import Decoder
+        from gafcast.daemon.inputs.formats.files import read_file, recognise
+
+        if not (format := recognise(top, self._settings)):
             return []
 
         def messages() -> Iterator[Decoded]:
