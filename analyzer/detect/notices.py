@@ -1,8 +1,9 @@
 """What a detector tells the engine when an incident opens, changes or closes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
+
+import msgspec
 
 Kind: TypeAlias = Literal[
     "outage", "drop", "surge", "spike", "silent", "shift", "drift", "clock", "limit"
@@ -15,8 +16,7 @@ Arrival: TypeAlias = Literal["on_time", "backlog", "late"]
 Detail: TypeAlias = int | float | str | None
 
 
-@dataclass(frozen=True, slots=True)
-class Notice:
+class Notice(msgspec.Struct, frozen=True):
     """An event before it has names and an id. Times are milliseconds since the epoch."""
 
     series: int
@@ -31,5 +31,5 @@ class Notice:
     finding: str  # what was seen against what was expected: a clause for the event's summary
     reason: Reason | None = None
     remarks: tuple[str, ...] = ()  # further sentences for the summary
-    details: Mapping[str, Detail] = field(default_factory=dict)
+    details: Mapping[str, Detail] = {}
     arrival: Arrival = "on_time"  # of the samples that showed it

@@ -1,6 +1,6 @@
 """What the diagnosis adds to a traffic notice: figures for `details`, a remark for the summary."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from gafcast.analyzer.detect.notices import Detail, Notice
 from gafcast.analyzer.diagnose import diagnosis

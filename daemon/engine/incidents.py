@@ -1,6 +1,5 @@
 """The book of open incidents. It turns detectors' notices into events, and applies maintenance."""
 
-import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from hashlib import blake2b
@@ -310,7 +309,7 @@ class Incidents:
 
 def _as_late(notice: Notice) -> Notice:
     """It may be over by now, and then nobody should be woken."""
-    return dataclasses.replace(
+    return replace(
         notice,
         severity="warning" if notice.severity == "critical" else notice.severity,
         remarks=(*notice.remarks, "this was found in samples that arrived late"),

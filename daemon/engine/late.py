@@ -1,12 +1,12 @@
 """Incidents in samples that came late, and notices about a series' clock."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from gafcast.analyzer.detect.notices import Notice

@@ -214,16 +214,19 @@ class Pipeline:
         self.latest_ahead.update(rows, paths, path_bounds)
         results.put(places, paths, path_bounds, bounds.quantiles, chances, shadowed)
 
-        def explained(notice: Notice) -> tuple[Notice, Explanation | None]:
-            if notice.row is None or notice.state == "close":
-                return notice, None
-            return notice, served_model.explain(self.model, inputs.only(np.array([notice.row])))
-
         notices = [*map(with_reaction, changes.notices, reactions)]
         notices += [*spikes.notices, *crossings, *shifts, *drifts.notices]
         notices.sort(key=lambda notice: notice.row or 0)  # an order that no cut into blocks changes
         standing = rows[changes.standings["shows_incident"]]
-        return Findings(list(map(explained, notices)), drifts.reviews, standing)
+        return Findings(self._explained(notices, inputs), drifts.reviews, standing)
+
+    def _explained(
+        self, notices: list[Notice], inputs: Inputs
+    ) -> list[tuple[Notice, Explanation | None]]:
+        rows = [-1 if one.row is None or one.state == "close" else one.row for one in notices]
+        chosen = sorted(set(rows) - {-1})
+        why = served_model.explain_each(self.model, inputs.only(np.array(chosen))) if chosen else {}
+        return list(zip(notices, map(why.get, rows), strict=True))
 
     def set_limits(self, series: Ints, limits: Sequence[tuple[Limit, Limit]] | None) -> None:
         self.limits.configure(series, limits)

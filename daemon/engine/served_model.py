@@ -1,6 +1,7 @@
 """The model in service, with `online` standing in for it while a window warms."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from math import isnan
 
 import numpy as np
 
@@ -32,42 +33,59 @@ def attribute(model: Model, inputs: Inputs) -> Floats:
 
 
 def explain(model: Model, inputs: Inputs) -> Explanation:
-    """The one chosen row in full. A window that is still warming is cut to the slots it has."""
-    (at,), model = inputs.chosen, _in_charge(model, inputs)
-    row, scale = inputs.rows[at], float(inputs.guarded.views[at]["scale"])
-    filled, found = int(row["filled"]), model.explain(inputs)
-    window, read = inputs.measured.one(at)[-filled:], inputs.windows()[0, -filled:]
-    values = found.values[0, -filled:]
-    moved = np.flatnonzero(read != window)
-    ready = filled == inputs.measured.length
-    correlation = correlate(window[None], values[None])[0] if ready else None
-    return Explanation(
-        time=int(row["time"] + row["step"]),
-        step=int(row["step"]),
-        model=model.name,
-        method=found.method,
-        window=window,
-        baseline=np.full(filled, inputs.typical_levels()[0]),
-        forecast=float(found.forecast[0]),
-        space=model.space,
-        scale=scale if model.space == COMPRESSED else None,
-        output=float(found.output[0]),
-        base=float(found.base[0]),
-        attributions=values,
-        other={name: float(term[0]) for name, term in found.other.items()},
-        correlation=None if correlation is None or np.isnan(correlation[0]) else correlation,
-        discounted={int(filled - 1 - i): float(read[i]) for i in moved},
-    )
+    """The one chosen row in full."""
+    (explanation,) = explain_each(model, inputs).values()
+    return explanation
+
+
+def explain_each(model: Model, inputs: Inputs) -> dict[int, Explanation]:
+    """The chosen rows in full, by row. A window that is still warming is cut to its slots."""
+    ready = inputs.rows["filled"][inputs.chosen] == inputs.measured.length
+    explanations: dict[int, Explanation] = {}
+    for in_charge, chosen in ((model, inputs.chosen[ready]), (STAND_IN, inputs.chosen[~ready])):
+        # A window model names a term only if some row needs it, so its rows go one by one.
+        for rows in [chosen] if in_charge.capabilities.learns and len(chosen) else chosen[:, None]:
+            found = _explanations(in_charge, inputs.only(rows))
+            explanations.update(zip(rows.tolist(), found, strict=True))
+    return explanations
+
+
+def _explanations(model: Model, inputs: Inputs) -> Iterator[Explanation]:
+    """All rows at once cost little more than one."""
+    found, length = model.explain(inputs), inputs.measured.length
+    windows, read = inputs.measured.take(inputs.chosen), inputs.windows()
+    times, steps, filled = (inputs.rows[name][inputs.chosen] for name in ("time", "step", "filled"))
+    correlations, full = np.full(windows.shape, np.nan, np.float32), filled == length
+    correlations[full] = correlate(windows[full], found.values[full])
+    discounted: list[dict[int, float]] = [{} for _ in windows]
+    for n, at in np.argwhere(read != windows).tolist():
+        if length - at <= filled[n]:
+            discounted[n][length - 1 - at] = read.item(n, at)
+    baselines, scales = inputs.typical_levels().repeat(length), inputs.views["scale"]
+    for n, slots in enumerate(filled.tolist()):
+        yield Explanation(
+            time=times.item(n) + steps.item(n),
+            step=steps.item(n),
+            model=model.name,
+            method=found.method,
+            window=windows[n, -slots:],
+            baseline=baselines[n * length : n * length + slots],
+            forecast=found.forecast.item(n),
+            space=model.space,
+            scale=scales.item(n) if model.space == COMPRESSED else None,
+            output=found.output.item(n),
+            base=found.base.item(n),
+            attributions=found.values[n, -slots:],
+            other={name: term.item(n) for name, term in found.other.items()},
+            correlation=None if isnan(correlations.item(n, 0)) else correlations[n],
+            discounted=discounted[n],
+        )
 
 
 def reference(model: Model, inputs: Inputs) -> Floats:
     """The shap library's values for a series' latest forecast, as `explain` would lay them out."""
-    model = _in_charge(model, inputs)
+    filled = inputs.rows[inputs.chosen[0]]["filled"]
+    model = model if filled == inputs.measured.length else STAND_IN
     permutations = LARGE_PERMUTATIONS if model.capabilities.large else PERMUTATIONS
     values = reference_attributions(*model.response(inputs), permutations=permutations)
-    return values[-inputs.rows[inputs.chosen[0]]["filled"] :]
-
-
-def _in_charge(model: Model, inputs: Inputs) -> Model:
-    ready = inputs.rows[inputs.chosen[0]]["filled"] == inputs.measured.length
-    return model if ready else STAND_IN
+    return values[-filled:]

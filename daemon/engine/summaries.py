@@ -1,5 +1,6 @@
 """An event's summary: a few sentences that can be pasted into a ticket."""
 
+from functools import lru_cache
 from time import gmtime, strftime
 
 import numpy as np
@@ -75,7 +76,7 @@ def still_going_on(latest: str) -> str:
 def _subject(kind: Kind, key: SeriesKey, since: int) -> str:
     station, kpi = key
     place = "across the fleet" if station == FLEET else f"at {station}"
-    when = strftime("%Y-%m-%d %H:%M:%S", gmtime(since // 1000)).removesuffix(":00")
+    when = _written(since, "%Y-%m-%d %H:%M:%S").removesuffix(":00")
     return f"{_TITLES[kind]} {place} ({kpi}) since {when} UTC"
 
 
@@ -91,12 +92,17 @@ def _support(explanation: Explanation) -> str | None:
     named: list[str] = []
     for _ in range(NAMED_SAMPLES):
         at = int(weights.argmax())
-        share, weights[at] = float(weights[at]) / total, 0
+        share, weights[at] = weights.item(at) / total, 0
         if named and share < 0.005:
             break
         time = explanation.time - (len(weights) - at) * explanation.step
-        named.append(f"{strftime(clock, gmtime(time // 1000))} ({share:.0%})")
-    target = strftime(clock, gmtime(explanation.time // 1000))
+        named.append(f"{_written(time, clock)} ({share:.0%})")
+    target = _written(explanation.time, clock)
     listed = " and ".join(filter(None, (", ".join(named[:-1]), named[-1])))
     plural = "s" if len(named) > 1 else ""
     return f"The forecast for {target} rested most on the sample{plural} of {listed}"
+
+
+@lru_cache(maxsize=1024)  # a fleet's events share their times
+def _written(time: int, layout: str) -> str:
+    return strftime(layout, gmtime(time // 1000))

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from gafcast.analyzer.detect.drift.fleet import FleetDrift
@@ -262,9 +262,7 @@ class NetworkStage:
             # After a crash, the list may be older than what the partition had already told.
             if series is not None and owners[series] == digest.partition and event.time < earlier:
                 time = digest.clock + 2 * self._step  # a real close on its way comes first
-                events.append(
-                    msgspec.structs.replace(event, state="close", reason="evicted", time=time)
-                )
+                events.append(replace(event, state="close", reason="evicted", time=time))
         self._backlog.add_events(events, digest.clock, self._at.judged, self._at.clocks.now)
 
     def _sweep(self, output: NetworkOutput) -> None:

@@ -6,10 +6,9 @@ A new sample then costs one write, not a copy of its window.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from gafcast.models.runtime.arrays import Floats, Ints
-from gafcast.models.runtime.compiled import subroutine
+from gafcast.models.runtime.compiled import compiled, subroutine
 
 # Typed as a series and a place are: numba compiles a function again for each literal argument.
 NOBODY, START = np.int32(-1), np.int64(0)
@@ -27,7 +26,8 @@ class Windows(NamedTuple):
 
     def take(self, rows: Ints) -> Floats:
         """Copies of these rows' windows, [rows, length]."""
-        windows: Floats = sliding_window_view(self.buffer, self.length)[self.starts[rows]]
+        windows: Floats = np.empty((len(rows), self.length), self.buffer.dtype)
+        _take(self.buffer, self.starts[rows], windows)
         return windows
 
     def one(self, row: int) -> Floats:
@@ -37,6 +37,12 @@ class Windows(NamedTuple):
 def blank_buffer(rows: int, window: int) -> Floats:
     """Room for the worst case: every row lays its own window and then fills a gap as long."""
     return np.empty((2 * rows + 1) * window)
+
+
+@compiled
+def _take(buffer: Floats, starts: Ints, out: Floats) -> None:
+    for n in range(len(starts)):
+        copy(buffer[starts[n] : starts[n] + out.shape[1]], out[n])
 
 
 @subroutine

@@ -1,10 +1,10 @@
 import json
 import sys
-from dataclasses import replace
 
 import msgspec
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from gafcast.analyzer.detect.drift import REVIEW
 from gafcast.analyzer.detect.drift.fleet import FleetDrift

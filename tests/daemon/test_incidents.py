@@ -1,11 +1,11 @@
 import json
 import re
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from gafcast.analyzer.detect.notices import Notice
 from gafcast.analyzer.explain.explanation import Explanation
