@@ -6,7 +6,7 @@ from docs import settings
 from tests.commands import gafcast
 from tests.manual import README, ROOT, blocks, readme_commands
 
-PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [README, *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_the_readmes_examples_run_after_the_demo(tmp_path, monkeypatch, capsys):
@@ -33,10 +33,10 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_every_link_leads_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
-    assert page == README or f"docs/{page.name}" in README.read_text("utf-8")
+    assert page.parent != ROOT / "docs" or f"docs/{page.name}" in README.read_text("utf-8")

@@ -10,7 +10,7 @@ from tests.streams import traffic
 PAGE = ROOT / "docs/first-feed.md"
 
 
-def test_the_walk_leads_from_telegrafs_messages_to_a_critical_incident(
+def test_the_walk_leads_from_telegrafs_messages_to_one_critical_problem(
     broker, topic, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
@@ -30,7 +30,12 @@ def test_the_walk_leads_from_telegrafs_messages_to_a_critical_incident(
     output = gafcast(*check, *broker.flags).output.splitlines()
     assert set(blocks(PAGE, "text")[1].splitlines()) <= set(output)
     with Daemon(topic, "state", *run[1:]) as daemon:
-        metrics = daemon.drain().get(url.removeprefix("http://127.0.0.1:9480")).splitlines()
-    active = [line for line in metrics if line.startswith(wanted.removeprefix("^"))]
-    assert any('severity="critical"' in line for line in active)
-    assert all('station="BCN-0042"' in line for line in active)
+
+        def problems():
+            metrics = daemon.get(url.removeprefix("http://127.0.0.1:9480")).splitlines()
+            return [line for line in metrics if line.startswith(wanted.removeprefix("^"))]
+
+        daemon.drain()
+        daemon.until(lambda: 'severity="critical"' in "".join(problems()), "a critical problem")
+        (problem,) = problems()
+    assert 'scope="station=BCN-0042"' in problem
