@@ -6,7 +6,7 @@ from gafcast.analyzer.problems import tuning
 from gafcast.analyzer.problems.digest import Digest
 
 
-class Progress(msgspec.Struct):
+class PartitionClock(msgspec.Struct):
     """Of one partition."""
 
     complete: int = 0
@@ -15,14 +15,14 @@ class Progress(msgspec.Struct):
 
 
 class Clocks(msgspec.Struct):
-    partitions: dict[int, Progress] = {}
+    partitions: dict[int, PartitionClock] = {}
     now: int = 0  # the latest wall-clock time in the log
     leads: list[tuple[int, int]] = []  # when the leading partitions reached which time
     complete: int = 0
 
     def hear(self, digest: Digest) -> None:
         for number in range(len(self.partitions), max(digest.partitions, digest.partition + 1)):
-            self.partitions[number] = Progress()
+            self.partitions[number] = PartitionClock()
         progress = self.partitions[digest.partition]
         progress.complete, progress.series = max(progress.complete, digest.complete), digest.series
         progress.idle_at = digest.sent if digest.idle else 0
@@ -41,7 +41,7 @@ class Clocks(msgspec.Struct):
         progress = self.partitions[partition]
         return max(progress.complete, self._lead_at(progress.idle_at - tuning.IDLE_WAIT))
 
-    def _excused(self, progress: Progress) -> int:
+    def _excused(self, progress: PartitionClock) -> int:
         if progress.idle_at and not progress.series:  # more partitions than stations
             return self.leads[-1][1] if self.leads else 0
         moment = max(progress.idle_at - tuning.IDLE_WAIT, self.now - tuning.LAG_WAIT)

@@ -52,7 +52,7 @@ class Found(IntEnum):
     LOSS = 4  # of a pool
 
 
-class Tables(NamedTuple):
+class SlotArrays(NamedTuple):
     series: Records
     memberships: Ints  # [series, labels]: its pools, or 0; the network's comes first
     pools: Records  # the first is a spare, which stands for none
@@ -71,7 +71,7 @@ class AllSeries:
         self._numbers: dict[str, dict[str, int]] = {}
         self._pool_keys: list[PoolKey] = [(NETWORK, "")]
         self._pool_numbers: dict[PoolKey, int] = {}
-        self.tables = Tables(
+        self.tables = SlotArrays(
             np.zeros(0, SERIES),
             np.zeros((0, 1), np.int32),
             np.zeros(1, POOL),
@@ -196,7 +196,7 @@ class AllSeries:
 
 @compiled
 def _scan(
-    rows: Records, start: int, tables: Tables, step: int, touched: Ints, found: Records
+    rows: Records, start: int, tables: SlotArrays, step: int, touched: Ints, found: Records
 ) -> tuple[int, int]:
     """Whole slots, for as long as `found` has room for one. Returns the next row, and the count."""
     count = 0
@@ -275,7 +275,7 @@ def _is_sure(state: Record, row: Record) -> bool:
 
 @subroutine
 def _judge_pools(
-    rows: Records, tables: Tables, touched: Ints, step: int, found: Records, count: int
+    rows: Records, tables: SlotArrays, touched: Ints, step: int, found: Records, count: int
 ) -> int:
     slot, first = rows[0].slot, count
     for number in touched:
@@ -295,7 +295,7 @@ def _judge_pools(
 
 
 @subroutine
-def _confirm(rows: Records, tables: Tables, found: Records, first: int, count: int) -> int:
+def _confirm(rows: Records, tables: SlotArrays, found: Records, first: int, count: int) -> int:
     """Keep the new losses that many of their pools' stations share."""
     for row in rows:
         for label in range(tables.memberships.shape[1] if row.ratio < UNKNOWN else 0):
@@ -317,7 +317,7 @@ def _confirm(rows: Records, tables: Tables, found: Records, first: int, count: i
 
 
 @subroutine
-def _judge_silence(tables: Tables, number: int, slot: int, found: Records, count: int) -> int:
+def _judge_silence(tables: SlotArrays, number: int, slot: int, found: Records, count: int) -> int:
     """When most of a partition's series stop, its clock stands, and it may not see that itself."""
     partition = tables.partitions[number]
     standing, partition.heard = 2 * partition.heard <= partition.series, 0

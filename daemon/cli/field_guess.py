@@ -9,7 +9,7 @@ from typing import Any
 from gafcast.daemon.inputs.formats import Message
 from gafcast.daemon.inputs.formats.nesting import MAX_DEPTH
 from gafcast.daemon.inputs.formats.point import Point
-from gafcast.daemon.inputs.formats.reader import Reader
+from gafcast.daemon.inputs.formats.reader import MessageReader
 from gafcast.daemon.inputs.parse.values import UnreadableError, read_time, read_value
 from gafcast.daemon.inputs.traces import headings
 from gafcast.daemon.settings.traces import TraceSettings
@@ -21,7 +21,7 @@ MOST_LISTED = 8  # value fields of one object; more are given as a pattern
 def guess_fields(records: Sequence[Message], settings: TraceSettings) -> dict[str, Any]:
     """Only for options that were not given, and roles that no standard field has."""
     seen: dict[str, list[Any]] = defaultdict(list)
-    for message in islice(_plain_messages(records, Reader(settings)), SAMPLED):
+    for message in islice(_plain_messages(records, MessageReader(settings)), SAMPLED):
         for path, value in _leaves(message, "", 0):
             if path.isprintable() and value is not None:
                 seen[path].append(value)
@@ -50,7 +50,7 @@ def guess_fields(records: Sequence[Message], settings: TraceSettings) -> dict[st
     return guess
 
 
-def _plain_messages(records: Sequence[Message], reader: Reader) -> Iterator[dict[str, Any]]:
+def _plain_messages(records: Sequence[Message], reader: MessageReader) -> Iterator[dict[str, Any]]:
     for record in records[:SAMPLED]:
         with suppress(UnreadableError):
             for point in reader.read(record.value or b""):

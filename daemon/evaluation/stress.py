@@ -8,7 +8,7 @@ import numpy as np
 from gafcast import InputError
 from gafcast.daemon.evaluation.candidates import Candidate
 from gafcast.daemon.evaluation.holdout import HeldOut, filled
-from gafcast.daemon.evaluation.what_if import Case, WhatIf
+from gafcast.daemon.evaluation.what_if import Scenario, WhatIf
 from gafcast.daemon.process.terminal import progress
 from gafcast.daemon.settings.stress import StressSettings
 from gafcast.models.model import Inputs, Model
@@ -152,7 +152,9 @@ def _defences(model: Model, smoothing: float) -> Iterator[tuple[str, Model]]:
         yield f"{trained}smoothing {smoothing}", model.smoothed(smoothing, smoothing)
 
 
-def _choose(held: Sequence[HeldOut], window: int, steps: Sequence[int], most: int) -> list[Case]:
+def _choose(
+    held: Sequence[HeldOut], window: int, steps: Sequence[int], most: int
+) -> list[Scenario]:
     """Evenly spread points with a full window, and a held-out value at every attacked step."""
     fit = []
     for one in held:
@@ -167,7 +169,7 @@ def _choose(held: Sequence[HeldOut], window: int, steps: Sequence[int], most: in
             f"No point in the last 20% has {window} slots before it and a sample at each attacked "
             "step. Give a longer trace or a smaller --window."
         )
-    return [Case(held[owners[at]], int(points[at])) for at in _spread(len(points), most)]
+    return [Scenario(held[owners[at]], int(points[at])) for at in _spread(len(points), most)]
 
 
 def _spread(count: int, most: int) -> Ints:

@@ -19,7 +19,7 @@ from gafcast.models.model import Model
 from gafcast.models.runtime.arrays import Floats, Ints
 
 
-class Case(NamedTuple):
+class Scenario(NamedTuple):
     series: HeldOut
     point: int  # the slot being forecast; its window is full
 
@@ -29,7 +29,7 @@ class Case(NamedTuple):
 
 
 class WhatIf:
-    def __init__(self, cases: Sequence[Case], settings: EngineSettings, guarded: bool) -> None:
+    def __init__(self, cases: Sequence[Scenario], settings: EngineSettings, guarded: bool) -> None:
         """A series' cases lie side by side, in time order. `online` learns all the horizon."""
         self.settings, self.window, self.guarded = settings, settings.window, guarded
         self._steps = np.array([case.series.history.step for case in cases])
@@ -60,7 +60,7 @@ class WhatIf:
         output = serving.step(Samples(series, times[:, -1].copy(), newest))
         return output.forecasts.paths[:, :horizon], serving
 
-    def _remember(self, cases: dict[int, Case]) -> None:
+    def _remember(self, cases: dict[int, Scenario]) -> None:
         engine, done = self._engine(np.array(list(cases)[:1])), 0
         for number, case in cases.items():
             engine.step(samples_of(0, case.series.history, slice(done, case.point - self.window)))

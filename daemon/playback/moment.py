@@ -23,7 +23,7 @@ MOST_NAMED = 8  # candidates in a message
 
 
 @dataclass(frozen=True, slots=True)
-class Moment:
+class ExplainedForecast:
     key: SeriesKey
     record: dict[str, Any]  # the forecast, as `replay` writes it
     explanation: Explanation
@@ -44,7 +44,9 @@ def choose_series(
     return (station, kpi), sources[kpi]
 
 
-def moment_at(trace: Trace, key: SeriesKey, engine: Engine, at: int, reference: bool) -> Moment:
+def moment_at(
+    trace: Trace, key: SeriesKey, engine: Engine, at: int, reference: bool
+) -> ExplainedForecast:
     """`trace` holds only what the series comes from, and `engine` no series yet."""
     step, numbers = int(trace.steps[0]), engine.admit(trace.keys, trace.steps)
     engine.declare_counters(numbers[[source in trace.counters for source in trace.keys]])
@@ -74,14 +76,14 @@ def moment_at(trace: Trace, key: SeriesKey, engine: Engine, at: int, reference: 
             f"--at: {quoted(key[0])} has no forecast for {_spelled(at)}, as it has no sample a "
             f"step before. Nearest: {' and '.join(map(_spelled, nearest)) or 'none'}."
         )
-    moment = Moment(key, record, explanation)
+    moment = ExplainedForecast(key, record, explanation)
     moment = _by_reference(moment, engine, series) if reference else moment
     # Through the engine too, since a counter's or a ratio's value is not in the trace.
     then = last_forecast(following.take(2 * abs(following.time - explanation.time) < step))
     return replace(moment, record=record | {"actual": then and then["observed"]})
 
 
-def _by_reference(moment: Moment, engine: Engine, series: int) -> Moment:
+def _by_reference(moment: ExplainedForecast, engine: Engine, series: int) -> ExplainedForecast:
     ours = moment.explanation
     values = served_model.reference(engine.view.model, engine.view.inputs(np.array([series])))
     distance = np.linalg.norm(ours.attributions - values) / (np.linalg.norm(values) or 1)

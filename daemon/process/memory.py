@@ -57,7 +57,7 @@ def collect_seldom() -> None:
     atexit.register(gc.freeze)
 
 
-class Collector:
+class GarbageCollector:
     """Collects a daemon's garbage by the bytes that it has read, or else by the clock.
 
     Python goes by a count of objects, however large. But a poll of kafka-python's that has had to

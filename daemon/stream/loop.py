@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from gafcast.daemon.inputs.formats import RegistryDownError
 from gafcast.daemon.outputs.topics import EVENTS
-from gafcast.daemon.process.memory import Collector
+from gafcast.daemon.process.memory import GarbageCollector
 from gafcast.daemon.settings.base import milliseconds
 from gafcast.daemon.stream import lag_advisor
 from gafcast.daemon.stream.broker import (
@@ -66,7 +66,7 @@ class Loop:
         self._rolled_back: set[int] = set()
         self._paused = self._ready = self._busy = False
         self._chores_at = 0.0
-        self._collector = Collector()
+        self._collector = GarbageCollector()
         reader.on_revoke = lambda: self._checkpoint.now(self._active)
 
     @property

@@ -57,7 +57,7 @@ def test_a_daemon_frees_a_cycle_once_it_has_read_enough(monkeypatch):
         pass
 
     monkeypatch.setattr(gc, "freeze", lambda: None)
-    collector, poll = memory.Collector(), Poll()
+    collector, poll = memory.GarbageCollector(), Poll()
     poll.traceback, alive = poll, weakref.ref(poll)
     del poll
     collector.when_due()

@@ -10,7 +10,7 @@ from rich.table import Table
 
 from gafcast.daemon.inputs.startup import start_engine
 from gafcast.daemon.inputs.traces import parse_time, read_trace
-from gafcast.daemon.playback.moment import Moment, choose_series, moment_at
+from gafcast.daemon.playback.moment import ExplainedForecast, choose_series, moment_at
 from gafcast.daemon.process.destinations import IMAGES, PAGES, check_destination, print_json
 from gafcast.daemon.process.terminal import explain_first_wait, out, print_notes, printable
 from gafcast.daemon.settings.explain import ExplainSettings
@@ -38,7 +38,7 @@ def main(settings: ExplainSettings) -> None:
         _describe(moment)
 
 
-def _as_json(moment: Moment) -> dict[str, Any]:
+def _as_json(moment: ExplainedForecast) -> dict[str, Any]:
     explained = asdict(moment.explanation)
     del explained["time"], explained["step"]
     if moment.disagreement is not None:
@@ -47,7 +47,7 @@ def _as_json(moment: Moment) -> dict[str, Any]:
     return moment.record | explained
 
 
-def _describe(moment: Moment) -> None:
+def _describe(moment: ExplainedForecast) -> None:
     record, explanation = moment.record, moment.explanation
     station, kpi = map(printable, moment.key)
     say = partial(out.print, soft_wrap=True)
@@ -79,7 +79,7 @@ def _describe(moment: Moment) -> None:
         say(f"The correlation is by pyts and scipy. gafcast's differs by {gap:.1g} at most.")
 
 
-def _terms(moment: Moment) -> Table:
+def _terms(moment: ExplainedForecast) -> Table:
     """From the base to the output, largest samples first."""
     explanation, table = moment.explanation, Table("", box=None, pad_edge=False)
     for heading in ("Lag", "Sample", "SHAP", "Correlation"):

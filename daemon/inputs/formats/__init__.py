@@ -1,6 +1,6 @@
 """Messages as collectors send them, read the same from Kafka and from files.
 
-    bytes → `Reader` (framing, then one module a format) → points → `Fields` (the options) → samples
+    bytes → `MessageReader` (framing, then a format) → points → `Fields` (the options) → samples
 
 A format is a module with `matches` and `read`, which yields `Point`s, and a line in `reader.py`.
 """

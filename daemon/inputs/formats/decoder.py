@@ -10,7 +10,7 @@ from gafcast.daemon.inputs.formats.decoded import Decoded, Group, Reject
 from gafcast.daemon.inputs.formats.fields import Fields, Picked
 from gafcast.daemon.inputs.formats.memo import Memo
 from gafcast.daemon.inputs.formats.point import VALUE, Point
-from gafcast.daemon.inputs.formats.reader import Reader
+from gafcast.daemon.inputs.formats.reader import MessageReader
 from gafcast.daemon.inputs.formats.tags import station_of
 from gafcast.daemon.inputs.parse.times import LATEST
 from gafcast.daemon.inputs.parse.values import (
@@ -48,7 +48,7 @@ class Message(Protocol):
 
 class Decoder:
     def __init__(self, settings: TraceSettings) -> None:
-        self.reader = Reader(settings)
+        self.reader = MessageReader(settings)
         self._fields = Fields(settings, self.reader.station_in)
         self._zone, self._order, self._mark = settings.zone, settings.date_order, settings.decimal
         self._lead = FUTURE_STEPS * milliseconds(settings.step) if settings.step else 0

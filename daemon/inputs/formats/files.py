@@ -16,7 +16,7 @@ from gafcast.daemon.inputs.formats.decoder import Decoder
 from gafcast.daemon.inputs.formats.json_stream import MAX_MESSAGE, PIECE, json_objects
 from gafcast.daemon.inputs.formats.paths import dotted
 from gafcast.daemon.inputs.formats.point import VALUE, Point, Points
-from gafcast.daemon.inputs.formats.reader import BATCH, FRAME, SHAPES, Reader, named_shape
+from gafcast.daemon.inputs.formats.reader import BATCH, FRAME, SHAPES, MessageReader, named_shape
 from gafcast.daemon.inputs.parse.values import UnreadableError
 from gafcast.daemon.settings.traces import TraceSettings
 
@@ -67,7 +67,7 @@ def read_file(
 
 
 def _messages(
-    stream: IO[bytes], format: str, reader: Reader, encoding: str | None
+    stream: IO[bytes], format: str, reader: MessageReader, encoding: str | None
 ) -> Iterator[tuple[int, Points]]:
     if format == "3gpp":
         return enumerate(([point] for point in xml_3gpp.read(stream)), 1)
@@ -81,7 +81,7 @@ def _messages(
 
 
 def _text_messages(
-    stream: IO[bytes], format: str, reader: Reader, encoding: str | None
+    stream: IO[bytes], format: str, reader: MessageReader, encoding: str | None
 ) -> Iterator[tuple[int, Points]]:
     encoding = encoding or json.detect_encoding(stream.read(4))
     stream.seek(0)

@@ -25,7 +25,7 @@ from gafcast.daemon.inputs.formats import (
 from gafcast.daemon.inputs.formats.nesting import MAX_DEPTH, nests_over
 from gafcast.daemon.inputs.formats.paths import dotted
 from gafcast.daemon.inputs.formats.point import VALUE, Points, malformed
-from gafcast.daemon.inputs.formats.registry import Registry
+from gafcast.daemon.inputs.formats.registry import SchemaRegistry
 from gafcast.daemon.inputs.parse.values import UnreadableError, read_name
 from gafcast.daemon.settings.traces import TraceSettings
 
@@ -62,7 +62,7 @@ _parse = msgspec.json.Decoder().decode
 _parse_lines = msgspec.json.Decoder().decode_lines
 
 
-class Reader:
+class MessageReader:
     def __init__(self, settings: TraceSettings) -> None:
         self._format = settings.input_format
         self._typed = [each for name, each in _TYPED.items() if self._format in (None, name)]
@@ -70,7 +70,9 @@ class Reader:
         # With one of these, a message holds its values itself, and is no batch.
         fields = [VALUE, *map(dotted, settings.kpi_fields.values())]
         self._holders = {*fields, *(field.partition(".")[0] for field in fields)}
-        self._registry = Registry(settings, avro.parse_schema) if settings.schema_registry else None
+        self._registry = (
+            SchemaRegistry(settings, avro.parse_schema) if settings.schema_registry else None
+        )
 
     def read(self, payload: bytes) -> Points:
         """It may raise `UnreadableError` at once, or when some points have been taken."""

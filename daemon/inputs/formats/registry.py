@@ -28,7 +28,7 @@ class RegistryDownError(InputError):
     """No answer was had, so nothing is known of the message: it must be read again later."""
 
 
-class Registry:
+class SchemaRegistry:
     def __init__(self, settings: FieldSettings, parse: Callable[[list[str]], Any]) -> None:
         """`parse` makes a schema of its text, which follows those that it refers to."""
         assert settings.schema_registry

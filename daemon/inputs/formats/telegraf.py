@@ -1,4 +1,4 @@
-"""Telegraf's `json` output. `Reader` opens the `metrics` array of a batch."""
+"""Telegraf's `json` output. `MessageReader` opens the `metrics` array of a batch."""
 
 from typing import Any
 

@@ -21,7 +21,7 @@ from gafcast.daemon.web.incidents import incident_table, overview
 from gafcast.daemon.web.outlook import outlook
 from gafcast.daemon.web.report.entry_file import EntryFile
 from gafcast.daemon.web.report.spans import Extent, choose
-from gafcast.daemon.web.report.top_incidents import Incident, TopIncidents
+from gafcast.daemon.web.report.top_incidents import ReportedIncident, TopIncidents
 from gafcast.daemon.web.report.top_problems import TopProblems
 from gafcast.daemon.web.timeline import Timeline, entries_of, shadow_entries_of
 
@@ -123,7 +123,7 @@ class Report(Observer):
         }
         return parts | {"index": json_part(index | charts)}
 
-    def _table(self, incidents: list[Incident]) -> pl.DataFrame:
+    def _table(self, incidents: list[ReportedIncident]) -> pl.DataFrame:
         """Worst first: by a series' worst incident, then by its error."""
         view = self._engine.view
         listed = incident_table([overview(one.events) for one in incidents if one.until is None])
@@ -167,7 +167,9 @@ class Report(Observer):
         outlooks = [outlook(view, settings, series) for series in rows["series"][:wanted]]
         return shown.to_dict(as_series=False) | {"spark": sparks, "outlook": outlooks}
 
-    def _explanations(self, incidents: list[Incident], rows: pl.DataFrame) -> dict[str, bytes]:
+    def _explanations(
+        self, incidents: list[ReportedIncident], rows: pl.DataFrame
+    ) -> dict[str, bytes]:
         parts, room = {}, EXPLANATION_BYTES
         for place, series in enumerate(rows["series"][:MOST_NEWEST]):
             if room < (1 - NEWEST_SHARE) * EXPLANATION_BYTES:
@@ -186,7 +188,7 @@ class Report(Observer):
 
     def _timelines(
         self,
-        incidents: list[Incident],
+        incidents: list[ReportedIncident],
         rows: pl.DataFrame,
         recorded: dict[int, Extent],
         parts: dict[str, bytes],

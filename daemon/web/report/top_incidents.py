@@ -22,7 +22,7 @@ _UNSIZED = {"silent": -1.0, "drift": -0.1}  # ranked like the loss of this share
 
 
 @dataclass(slots=True)
-class Incident:
+class ReportedIncident:
     events: list[Event]
     evidence: tuple[int, int] | None = None  # where in the file, and how many bytes
     until: int | None = None  # the replay's end, if it was still open then
@@ -43,15 +43,15 @@ class TopIncidents:
     """Their evidence waits in a file in `folder`. The counts are complete after `finish`."""
 
     def __init__(self, folder: Path) -> None:
-        self.open: dict[str, Incident] = {}
+        self.open: dict[str, ReportedIncident] = {}
         self.counts: Counter[SeriesKey] = Counter()  # of incidents of warning or worse
         self.begun: Counter[SeriesKey] = Counter()  # of all
-        self._closed: list[Incident] = []  # the worst so far
+        self._closed: list[ReportedIncident] = []  # the worst so far
         self._onsets: Counter[tuple[int, str]] = Counter()  # of all incidents, by bin and severity
         self._evidence = TemporaryFile(dir=folder)  # noqa: SIM115
 
     def add(self, event: Event, facts: dict[str, Any] | None) -> None:
-        incident = self.open.setdefault(event.id, Incident([]))
+        incident = self.open.setdefault(event.id, ReportedIncident([]))
         incident.events = merged(incident.events, [event])
         if facts:
             incident.evidence = self._evidence.tell(), self._evidence.write(evidence.pack(facts))
@@ -64,13 +64,13 @@ class TopIncidents:
         if len(self._closed) >= 2 * MOST_INCIDENTS:
             self._closed = _worst(self._closed, wanted)
 
-    def finish(self, newest: int | None, wanted: Container[str]) -> list[Incident]:
+    def finish(self, newest: int | None, wanted: Container[str]) -> list[ReportedIncident]:
         """Those to list, worst first. `newest` is the time of the replay's last sample."""
         for incident in self.open.values():
             incident.until = newest
             self._count(incident)
         listed = _worst([*self.open.values(), *self._closed], wanted)
-        return sorted(listed, key=Incident.weight, reverse=True)
+        return sorted(listed, key=ReportedIncident.weight, reverse=True)
 
     def by_severity(self) -> Counter[str]:
         counts: Counter[str] = Counter()
@@ -94,7 +94,7 @@ class TopIncidents:
     def close(self) -> None:
         self._evidence.close()
 
-    def _count(self, incident: Incident) -> None:
+    def _count(self, incident: ReportedIncident) -> None:
         event = peak(incident.events)
         since = as_time(event.since)
         self._onsets[since - since % ONSET_BINS[0], event.severity] += 1
@@ -105,10 +105,10 @@ class TopIncidents:
             self.counts[incident.key] += 1
 
 
-def _worst(incidents: list[Incident], wanted: Container[str]) -> list[Incident]:
+def _worst(incidents: list[ReportedIncident], wanted: Container[str]) -> list[ReportedIncident]:
     """Those still open are what the fleet table links to, so they too come first."""
 
-    def priority(one: Incident) -> tuple[bool, bool, tuple[int, float]]:
+    def priority(one: ReportedIncident) -> tuple[bool, bool, tuple[int, float]]:
         latest = one.events[-1]
         return (
             latest.id in wanted,

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gafcast.daemon.evaluation.holdout import hold_out
-from gafcast.daemon.evaluation.what_if import Case, WhatIf
+from gafcast.daemon.evaluation.what_if import Scenario, WhatIf
 from gafcast.daemon.inputs.traces import History
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.models import load_model
@@ -18,7 +18,7 @@ SMALL = "--window", WINDOW, "--points", 4, "--eta", "0.1,1", "--rho", "-0.9,0,9"
 
 def what_if_on(values, guarded, horizon=1):
     (held,), _ = hold_out([History(("A", "value"), START, STEP, values)], [])
-    cases = [Case(held, point) for point in POINTS]
+    cases = [Scenario(held, point) for point in POINTS]
     return WhatIf(cases, EngineSettings(window=WINDOW, horizon=horizon), guarded), np.array(
         [case.values(-WINDOW, 0) for case in cases]
     )
