@@ -59,24 +59,24 @@ class Backlog:
     def add_events(
         self, events: Iterable[IncidentEvent], clock: int, judged: int, now: int
     ) -> None:
-        own, reached = self._events, clock // self._step
+        waiting, reached = self._events, clock // self._step
         for event in events:
             slot = event.time // self._step
             if event.kind == "clock":  # it closes at once, and the clock stays as it is
-                own.wrong_clocks.discard(event.station)
+                waiting.wrong_clocks.discard(event.station)
                 if slot > reached + 1:
-                    own.wrong_clocks.add(event.station)
+                    waiting.wrong_clocks.add(event.station)
             if slot > reached + 1 and (
-                event.station in own.wrong_clocks or slot > reached + self._far
+                event.station in waiting.wrong_clocks or slot > reached + self._far
             ):
                 # A fast clock must not delay its station's page.
                 slot, ahead = reached + 1, (slot - reached - 1) * self._step
                 event = replace(event, time=event.time - ahead, since=event.since - ahead)
             if slot > judged:
-                own.due.setdefault(slot, []).append(event)
+                waiting.due.setdefault(slot, []).append(event)
             else:
-                own.late_since = own.late_since if own.late else now
-                own.late.append(event)
+                waiting.late_since = waiting.late_since if waiting.late else now
+                waiting.late.append(event)
 
     def take(self, until: int, first: int) -> tuple[Records, dict[int, list[IncidentEvent]]]:
         """All up to a slot. Late events go with the `first` that has not been judged."""

@@ -106,19 +106,19 @@ class Grouping:
             self._index(incident)
             self._revise(incident, strong and book.strengthen(incident), critical)
 
-    def _revise(self, incident: Incident, new_onset: bool, graver: bool) -> None:
+    def _revise(self, incident: Incident, new_onset: bool, escalated: bool) -> None:
         """A drop that becomes an outage has a new onset, which other stations may share."""
         book, event = self.book, incident.event
         nature, onset = nature_of(event), max(event.since, event.time - self._step)
         case = book.cases.get(incident.case or "")
-        if case and event.id in case.listed and graver and self._is_apart(case, onset):
+        if case and event.id in case.listed and escalated and self._is_apart(case, onset):
             book.withdraw(case, incident)
             self._place(incident, nature, onset)
         elif case and event.id in case.listed:
             book.review(case, incident)
             if new_onset and case.lone:
                 self._renew(case, nature, onset)
-        elif new_onset or graver:  # it may page now, so it is no longer a mere effect
+        elif new_onset or escalated:  # it may page now, so it is no longer a mere effect
             if case:
                 del case.effects[event.id]
             incident.case = None
@@ -182,7 +182,7 @@ class Grouping:
         if incident and not incident.asleep:
             incident.asleep = True
             self.book.strengthen(incident)
-            self._revise(incident, new_onset=False, graver=True)
+            self._revise(incident, new_onset=False, escalated=True)
 
     def _close(self, event: IncidentEvent) -> None:
         if incident := self.book.incidents.get(event.id):
@@ -296,7 +296,7 @@ class Grouping:
         return found
 
     def _join_wider(self, case: Case, wide: dict[Group, list[Case]]) -> bool:
-        """A problem of a whole scope takes in what else befalls it, short of a graver fault."""
+        """A problem of a whole scope takes in what else befalls it, short of a worse fault."""
         book = self.book
         for group in groups_of(case.labels):
             for wider in wide.get(group, ()):
@@ -326,7 +326,7 @@ class Grouping:
         if case.highest:
             return
         incidents = [book.incidents[name] for name in case.causes[station]]
-        grave = bool(case.paging) or any(i.strong and is_main(i.event) for i in incidents)
+        pages = bool(case.paging) or any(i.strong and is_main(i.event) for i in incidents)
         for other in book.cases_at(station):
             if (
                 other is case
@@ -334,12 +334,12 @@ class Grouping:
                 or not (other.causes[station] or other.lone)
             ):
                 continue
-            if other.lone and bool(other.paging) == grave:
+            if other.lone and bool(other.paging) == pages:
                 onset, touched = other.onset, other.touched
                 book.merge(other, case)
                 other.onset, other.touched = onset, touched
                 return
-            if not grave:
+            if not pages:
                 book.explain(other, case)
                 return
 

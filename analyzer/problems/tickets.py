@@ -23,7 +23,7 @@ from gafcast.analyzer.wording import duration, figure
 NAMED = 4  # KPIs or stations in a sentence; the rest are counted
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-# The gravest first, since that names the problem.
+# The most severe first, since that names the problem.
 _TITLES: dict[Kind, str] = {
     "outage": "Outage",
     "silent": "Silence",

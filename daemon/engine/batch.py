@@ -100,12 +100,12 @@ class Batch:
         arrivals = self._arrivals and self._arrivals.take(places)
         attempts = None if self._attempts is None else self._attempts[places]
         for block in pipeline.intake.blocks(samples, arrivals, attempts, report):
-            own = places[block.origins["sample"]]
+            block_places = places[block.origins["sample"]]
             if block.usual:
-                self._written[own] = True
-                yield pipeline.run(block, own, self._results, self._muted)
+                self._written[block_places] = True
+                yield pipeline.run(block, block_places, self._results, self._muted)
             else:
-                yield self._run_apart(block, own)
+                yield self._run_apart(block, block_places)
 
     def _run_apart(self, block: Block, places: Ints) -> Findings:
         pipeline, rows, origins = self._pipeline, block.rows, block.origins

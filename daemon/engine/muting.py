@@ -71,9 +71,9 @@ class Schedule:
         passed = (times < stretches["start"]) | (times >= stretches["until"])
         for number in np.unique(series[passed]).tolist():
             bounds = np.array([_EVER.min, *chain(*self.spans(key_of(number))), _EVER.max])
-            own = series == number
-            after = bounds.searchsorted(times[own], "right")
-            muted[own] = after % 2 == 0
+            in_series = series == number
+            after = bounds.searchsorted(times[in_series], "right")
+            muted[in_series] = after % 2 == 0
             self._stretches[number] = bounds[after[-1] - 1], bounds[after[-1]], after[-1] % 2 == 0
         return muted
 

@@ -36,7 +36,7 @@ class Observer:
     def observe(self, shard: Shard, samples: Samples, output: Output) -> None:
         """After every step."""
 
-    def lull(self) -> None:
+    def core_idle(self) -> None:
         """In a replay, near the end of a step and with the lock held: a core is now idle."""
 
     def forget(self, shard: Shard, series: Ints, events: list[Event]) -> None:
@@ -79,9 +79,9 @@ class Observers(Observer):
         for observer in self._observers:
             observer.observe(shard, samples, output)
 
-    def lull(self) -> None:
+    def core_idle(self) -> None:
         for observer in self._observers:
-            observer.lull()
+            observer.core_idle()
 
     def forget(self, shard: Shard, series: Ints, events: list[Event]) -> None:
         for observer in self._observers:

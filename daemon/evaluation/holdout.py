@@ -97,13 +97,17 @@ class _Trained:
         if not len(times) or times[0] - jitter > self._end:
             return np.zeros(len(points), np.bool_)
         past = history.start + np.flatnonzero(np.isfinite(history.values[:first])) * history.step
-        own = self._rows.get(history.key)
+        trained_row = self._rows.get(history.key)
         # The very series that it was given, by name and both ends: its neighbours may run longer.
-        if own is not None and len(past) and (self._periods[own] == past[[0, -1]]).all():
+        if (
+            trained_row is not None
+            and len(past)
+            and (self._periods[trained_row] == past[[0, -1]]).all()
+        ):
             return np.zeros(len(points), np.bool_)
         suspects = ~self._prints.differ_from(history.values, history.start)
-        if own is not None:
-            suspects[own] = True  # it may have been read in another time zone
+        if trained_row is not None:
+            suspects[trained_row] = True  # it may have been read in another time zone
         firsts, lasts = self._periods[suspects].T
         begun = np.searchsorted(firsts, times + jitter, "right")
         covered: Bools = times - jitter <= np.maximum.accumulate(np.r_[-np.inf, lasts])[begun]

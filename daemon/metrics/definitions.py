@@ -203,8 +203,8 @@ FLEET_SHADOW = Group(
 
 def affected(incidents: pl.DataFrame) -> pl.DataFrame:
     """Those that `AFFECTED` counts. Warnings are too common in a healthy fleet to be among them."""
-    grave = (pl.col("severity") == "critical") | (pl.col("kind") == "silent")
-    return incidents.filter(grave, pl.col("station") != summaries.FLEET)
+    urgent = (pl.col("severity") == "critical") | (pl.col("kind") == "silent")
+    return incidents.filter(urgent, pl.col("station") != summaries.FLEET)
 
 
 def series_table(forecasts: Records, scores: Records) -> pl.DataFrame:

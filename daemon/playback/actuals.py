@@ -31,7 +31,7 @@ class ActualsJoiner(Observer, Generic[Result]):
 
     def __init__(self, consume: Callable[[Iterator[pl.DataFrame]], Result]) -> None:
         self._steps: Queue[_Step | None] = Queue(maxsize=2)
-        self._idle_core, self._waiting = Semaphore(0), False  # for a lull, or the next step
+        self._idle_core, self._waiting = Semaphore(0), False  # for `core_idle`, or the next step
         self._thread = ThreadPoolExecutor(1)
         self.consumed = self._thread.submit(
             consume, _with_actuals(iter(self._steps.get, None), self._idle_core)
@@ -42,7 +42,7 @@ class ActualsJoiner(Observer, Generic[Result]):
 
     def __exit__(self, failure: object, *_: object) -> None:
         with self._thread:
-            self._idle_core.release()  # not `lull`: Ctrl-C may have come before `_waiting` was set
+            self._idle_core.release()  # not `core_idle`: Ctrl-C may come before `_waiting` is set
             self._put(None)
         if failure is None:
             self.consumed.result()
@@ -52,13 +52,13 @@ class ActualsJoiner(Observer, Generic[Result]):
         self._put((0, shard.engine.step(nothing).forecasts))
 
     def observe(self, shard: Shard, samples: Samples, output: Output) -> None:
-        self.lull()
+        self.core_idle()
         self._put((int(samples.time[-1]), output.forecasts))
         self._waiting = True
         if self.consumed.done():
             self.consumed.result()  # it failed, as on a full disk: stop now
 
-    def lull(self) -> None:
+    def core_idle(self) -> None:
         if self._waiting:
             self._idle_core.release()
             self._waiting = False

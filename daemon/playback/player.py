@@ -50,7 +50,7 @@ class Player:
     ) -> list[list[Findings]]:
         running = [pool.submit(run, lane) for lane in lanes]
         wait(running[:-1])  # the last lane, and the rest of the step, take only one core
-        self._runner.observers.lull()
+        self._runner.observers.core_idle()
         return [lane.result() for lane in running]
 
     def _batches(self, rows: int) -> Iterator[Samples]:

@@ -30,9 +30,9 @@ class ProblemPrinter(Observer):
             if problem.state == "close":
                 continue
             title = problem.summary.partition(" since ")[0]
-            graver = problem.severity != severity != "critical"
-            self._shown[problem.id] = problem.severity if graver else severity, title
-            if graver or title != shown:
+            escalated = problem.severity != severity != "critical"
+            self._shown[problem.id] = problem.severity if escalated else severity, title
+            if escalated or title != shown:
                 headline = ". ".join(printable(problem.summary).split(". ")[:2]).removesuffix(".")
                 line = f"{problem.time:%Y-%m-%d %H:%M}  {problem.severity:<8}  {headline}"
                 out.print(line, style=_STYLES[problem.severity], soft_wrap=True)

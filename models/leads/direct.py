@@ -136,12 +136,12 @@ def _update(
     inputs, weights, gain = scratch[0], scratch[1], scratch[2]
     for i in range(len(rows)):
         row, view, clock = rows[i], views[i], local[i]
-        state, own, slot = states[row.series, 0], leads[row.series], row.time // row.step
+        state, series_leads, slot = states[row.series, 0], leads[row.series], row.time // row.step
         other_unit = not 1 / OTHER_UNIT < seasons[i].rescaled < OTHER_UNIT
         if other_unit or seasons[i].restarted or state.step != row.step:
-            _start(state, own, row.step, view.scale, newest[i])
+            _start(state, series_leads, row.step, view.scale, newest[i])
         elif state.scale != view.scale:
-            _rescale(state, own, view.scale, newest[i])
+            _rescale(state, series_leads, view.scale, newest[i])
         phase = clock.time % row.step  # taken off, so that an hourly sample is in one bin
         now = slow_profile.moment(clock.time - phase, holidays, clock.skew)
         if normal[i]:
@@ -153,7 +153,7 @@ def _update(
             inputs[MEANS + mean] = state.means[mean]
 
         for n in range(len(learned)):
-            lead, last = own[n], learned[n]
+            lead, last = series_leads[n], learned[n]
             steps = steps_of(columns[last], row.step)
             if steps == 1:
                 out[i, last] = out[i, 0]
@@ -167,7 +167,7 @@ def _update(
             first = learned[n - 1] + 1 if n and last < horizon else last
             for column in range(first, last + 1):
                 share = (last - column) / (last + 1 - first)
-                _mix(lead.model.weights, own[n - 1].model.weights, share, weights)
+                _mix(lead.model.weights, series_leads[n - 1].model.weights, share, weights)
                 time = later(clock, (steps - last + column) * row.step) - phase
                 usual, inputs[WEEKDAY] = slow_profile.usual(
                     state.profile, slow_profile.moment(time, holidays, clock.skew)

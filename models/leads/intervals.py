@@ -61,10 +61,10 @@ def _update(
 ) -> None:
     for i in range(len(rows)):
         row, scale = rows[i], views[i].scale
-        own, slot = states[row.series], row.time // row.step
+        series_leads, slot = states[row.series], row.time // row.step
         lower, upper, floor = out[i, 0], out[i, 1], -np.inf if views[i].signed else 0.0
         for n in range(len(learned)):
-            lead, last = own[n], learned[n]
+            lead, last = series_leads[n], learned[n]
             steps = steps_of(columns[last], row.step)
             if steps == 1:
                 lower[last], upper[last] = lower[0], upper[0]
@@ -80,7 +80,7 @@ def _update(
             for column in range(first, last + 1):
                 below, above = lead.below * lead.error, lead.above * lead.error
                 if column < last:
-                    earlier, share = own[n - 1], (last - column) / (last + 1 - first)
+                    earlier, share = series_leads[n - 1], (last - column) / (last + 1 - first)
                     below += share * (earlier.below * earlier.error - below)
                     above += share * (earlier.above * earlier.error - above)
                 forecast = forecasts[i, column]
