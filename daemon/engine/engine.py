@@ -1,13 +1,12 @@
 """The engine: batches of samples in, forecasts and events out.
 
 Each series goes through the `Pipeline` on its own. What looks across series is here: their names,
-silence, the sums for the fleet's drift, and the book of incidents.
+silence, the sums for the fleet's drift, and the open incidents.
 """
 
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cache
 from sys import intern, maxsize
 from typing import Any
@@ -17,18 +16,18 @@ from numpy.typing import NDArray
 
 from gafcast.analyzer.detect.drift import REVIEW
 from gafcast.analyzer.detect.drift.fleet import FleetDrift, Share
-from gafcast.analyzer.detect.notices import Notice, Reason
+from gafcast.analyzer.detect.notices import Reason
 from gafcast.analyzer.detect.silence import Silence
 from gafcast.analyzer.explain.explanation import Explanation
 from gafcast.analyzer.problems.records import Inventory
 from gafcast.daemon.engine import served_model
 from gafcast.daemon.engine.batch import Batch, Map, Outcome
 from gafcast.daemon.engine.forecasts import Forecasts
-from gafcast.daemon.engine.incidents import Event, Incidents, Sighting, Signal
-from gafcast.daemon.engine.late import listen, unless_on_time
+from gafcast.daemon.engine.incidents import Event, Incidents
 from gafcast.daemon.engine.muting import MaintenanceWindow
 from gafcast.daemon.engine.pipeline import Learned, Pipeline, Results
 from gafcast.daemon.engine.ratios import Ratios
+from gafcast.daemon.engine.recorder import EventRecorder
 from gafcast.daemon.engine.registry import Registry
 from gafcast.daemon.engine.samples import Arrivals, Samples, SampleStatus, SeriesKey
 from gafcast.daemon.engine.summaries import FLEET
@@ -39,7 +38,7 @@ from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.models.model import Model
 from gafcast.models.runtime.arrays import Bools, Ints, Records, stable_order
 from gafcast.models.runtime.durations import MINUTE
-from gafcast.models.runtime.stage import ROW, Stage
+from gafcast.models.runtime.stage import Stage
 
 DEFAULT_STEP = 3 * MINUTE
 # Rows × window in a block, about: few calls from Python, yet all in cache. With twice as many, a
@@ -72,6 +71,9 @@ class Engine:
         self._fleet = FleetDrift()
         self._incidents = Incidents()
         self._pipeline = Pipeline(settings, guarded)
+        self._recorder = EventRecorder(
+            self._registry, self._ratios, self._pipeline.grid, self._silence, self._incidents
+        )
         self.view = EngineView(self._registry, self._pipeline, self._silence, self._incidents)
         self.default_step = milliseconds(settings.step) if settings.step else DEFAULT_STEP
         self.use(model or served_model.STAND_IN)
@@ -88,36 +90,20 @@ class Engine:
         arrivals: Arrivals | None = None,
     ) -> Output:
         """Take a batch of any size. A thread pool's `map` spreads its series over cores."""
-        grid = self._pipeline.grid
-        self._incidents.schedule.make_room(len(grid.series))
+        self._incidents.schedule.make_room(len(self._pipeline.grid.series))
         size = block // self.settings.window
         outcome = Batch(self._pipeline, self._muted, samples, arrivals).run(spread, size)
         late = np.flatnonzero(outcome.statuses == SampleStatus.LATE)
         late = late[~self._pipeline.kinds.are_counters(samples.series[late])]
         if self._ratios.names:
             outcome = self._with_ratios(samples, late, outcome, spread, size)
-        blocks, steps = outcome.findings, grid.series["step"]
-        silences, on_time = listen(
-            self._silence, outcome.series, outcome.reached, steps, outcome.in_backlog
-        )
-        told = [
-            (unless_on_time(one, on_time), self._registry[one.series], why)
-            for found in blocks
-            for one, why in found.notices
-        ]
-        for notice in silences:
-            key = self._registry[notice.series]
-            # A ratio's silence is that of its operands.
-            excused = grid.has_wrong_step(notice.series) or key[1] in self._ratios.names
-            if notice.state == "close" or not excused:
-                told.append((notice, key, None))
+        events, evidence = self._recorder.record(outcome)
 
-        reviews = np.concatenate([np.zeros(0, REVIEW), *(b.reviews for b in blocks)], dtype=REVIEW)
-        drift = self._fleet.add(reviews, self._registry.keys)
+        reviews = [np.zeros(0, REVIEW), *(found.reviews for found in outcome.findings)]
+        drift = self._fleet.add(np.concatenate(reviews, dtype=REVIEW), self._registry.keys)
         if drift:
             self._fleet.expire(self._silence.clock)
 
-        events, evidence = self._record(told, self._sighting([b.standing for b in blocks]))
         forecasts = self._forecasts(outcome.results)
         return Output(outcome.statuses, forecasts, events, evidence, late, drift)
 
@@ -334,44 +320,6 @@ class Engine:
         zones = [zone_named(each.get("timezone", default)) for each in labels]
         self._pipeline.calendar.configure(series, zones)
 
-    def _sighting(self, standing: list[Records]) -> Sighting:
-        @cache
-        def by_series() -> tuple[Ints, Ints]:
-            rows = np.concatenate([np.zeros(0, ROW), *standing])
-            order = np.argsort(rows["series"], kind="stable")
-            return rows["series"][order], rows["time"][order]
-
-        def first(key: SeriesKey, start: int) -> int | None:
-            (series, times), number = by_series(), self._registry.numbers[key]
-            own = times[slice(*series.searchsorted(np.array([number, number + 1], series.dtype)))]
-            return next(iter(own[own >= start].tolist()), None)
-
-        return first
-
-    def _record(
-        self,
-        told: Iterable[tuple[Notice | Signal, SeriesKey, Explanation | None]],
-        sighting: Sighting,
-    ) -> tuple[list[Event], dict[str, Explanation]]:
-        events, evidence = [], {}
-        for notice, key, explanation in told:
-            if isinstance(notice, Signal):
-                events += self._incidents.signal(notice, key, sighting)
-            elif event := self._incidents.record(notice, key, explanation, sighting):
-                events.append(event)
-                if explanation and event.state == "open":
-                    evidence[event.id] = explanation
-        events += self._incidents.review(self._now_of, sighting)
-        return _in_order(events), evidence
-
-    def _now_of(self, key: SeriesKey) -> int:
-        series = self._registry.numbers.get(key)
-        if series is None:
-            return self._silence.clock
-        if self._silence.silent(np.array([series]))[0]:  # its sample of this round may yet come
-            return self._silence.clock - int(self._pipeline.grid.series["step"][series])
-        return int(self._pipeline.grid.series["newest"][series])
-
     def _forecasts(self, results: Results) -> Forecasts:
         return Forecasts(
             *results,
@@ -381,15 +329,3 @@ class Engine:
             self._pipeline.model,
             self.settings.window,
         )
-
-
-def _in_order(events: list[Event]) -> list[Event]:
-    """By time. A series' time may go back, yet an incident's events keep their order."""
-    reached: dict[str, datetime] = {}
-
-    def place(event: Event) -> tuple[datetime, str, str]:
-        before = reached.get(event.id, event.time)
-        reached[event.id] = time = max(before, event.time)
-        return time, event.station, event.kpi
-
-    return sorted(events, key=place)
