@@ -69,7 +69,10 @@ def test_its_explanation_adds_up_to_the_forecast_and_agrees_with_the_shap_librar
     total = found.base + found.attributions.sum() + sum(found.other.values())
     assert total == pytest.approx(found.output, rel=1e-9)
     assert np.abs(found.correlation).max() <= 1
-    theirs = reference_attributions(*model.response(engine.view.inputs(FIRST)), permutations=4)
+    # With 4 orders the reference is itself 30% off for a model with kinks, such as a median.
+    orders = 4 if model.capabilities.large else 32
+    response = model.response(engine.view.inputs(FIRST))
+    theirs = reference_attributions(*response, permutations=orders)
     distance = np.linalg.norm(found.attributions - theirs) / np.linalg.norm(theirs)
     assert distance < (1e-6 if model.capabilities.linear else 0.35)
 
