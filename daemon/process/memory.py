@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # Options of glibc's allocator, by their numbers in malloc.h.
-_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -2, -3, -8
 
 GARBAGE_BYTES = 32 << 20  # that may pile up between collections
 GARBAGE_SECONDS = 10  # between them at most, for what the producer and the internal topics leave
@@ -73,6 +73,12 @@ class GarbageCollector:
         if self.read >= GARBAGE_BYTES or time.monotonic() >= self._due:
             gc.collect()  # in full: what was in flight last time is old by now
             self.read, self._due = 0, time.monotonic() + GARBAGE_SECONDS
+
+
+def share_one_heap() -> None:
+    """For a daemon. Each scrape runs in a new thread, whose own heap would keep what it freed."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_ARENA_MAX, 1)
 
 
 def keep_freed_memory() -> None:

@@ -12,7 +12,7 @@ from threading import Thread
 
 from gafcast import InputError
 from gafcast.daemon.process.logs import start_logging
-from gafcast.daemon.process.memory import collect_seldom
+from gafcast.daemon.process.memory import collect_seldom, share_one_heap
 from gafcast.daemon.settings.run import RunSettings
 from gafcast.daemon.stream.broker import Access
 from gafcast.daemon.stream.signals import Signals, reloads_held
@@ -25,6 +25,7 @@ RESTART_SECONDS = 5  # from a worker's start to its next: one that keeps failing
 
 def work(settings: RunSettings, signals: Signals, worker: int | None = None) -> None:
     """Be one daemon, until stopped."""
+    share_one_heap()
     access = Access(settings, worker)
     start_logging(settings.log_format, settings.log_level, access.secrets, worker)
     peers = []
