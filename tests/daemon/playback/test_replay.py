@@ -32,11 +32,14 @@ FIELDS = [
     "lower",
     "upper",
     "actual",
+    "kpi_kind",
     "model",
+    "model_version",
     "status",
     "strength",
     "shift",
     "focus",
+    "score",
     "top_lags",
     "top_attributions",
     "space",
@@ -207,7 +210,7 @@ def test_a_trace_with_no_events_gives_an_empty_frame_with_their_columns():
 def test_the_demo_flags_every_kind_of_incident(tmp_path):
     printed = gafcast("demo", "--out", tmp_path, "--no-report").stdout
     kinds = set(pl.read_ndjson(tmp_path / "events.jsonl", schema={"kind": pl.String})["kind"])
-    assert kinds == {"outage", "drop", "surge", "silent", "shift", "drift"}
+    assert kinds == {"outage", "drop", "surge", "spike", "silent", "shift", "drift"}
     assert "Outage at SIM-" in printed
     assert "critical  Outage in hub H3" in printed
     assert "critical  Sleeping cell at SIM-0020" in printed
