@@ -50,20 +50,28 @@ def publish(book: Book, case: Case, time: int) -> ProblemUpdate:
         return _update(book, case, "close", time, f" {ending}. At its worst, {case.worst}")
     state: State = "update" if case.highest else "open"
     severity = severity_of(case)
-    update = describe(book, case, time, state)
+    incidents = _causes(book, case)
+    seen = _seen(book, case, incidents)
+    if case.active == len(case.causes) and (case.paging or case.highest != "critical"):
+        case.worst = seen
+    if case.sleeping or any(incident.asleep for incident in incidents):
+        case.sleeping = _users_stay(book, case)
+    update = _ongoing(book, case, state, time, seen)
     case.highest = "critical" if case.highest == "critical" else severity
     return update
 
 
 def describe(book: Book, case: Case, time: int, state: State = "update") -> ProblemUpdate:
-    incidents = [book.incidents[name] for ids in case.causes.values() for name in ids]
-    seen = _seen(book, case, incidents)
-    if case.active == len(case.causes) and (case.paging or case.highest != "critical"):
-        case.worst = seen
-    sentences = [f": {seen}", *_context(book, case)]
-    if case.sleeping or any(incident.asleep for incident in incidents):
-        case.sleeping = _users_stay(book, case)
-    return _update(book, case, state, time, " ".join(sentences))
+    """It changes nothing: a daemon that takes the stage over asks, and must go on as the last."""
+    return _ongoing(book, case, state, time, _seen(book, case, _causes(book, case)))
+
+
+def _causes(book: Book, case: Case) -> list[Incident]:
+    return [book.incidents[name] for ids in case.causes.values() for name in ids]
+
+
+def _ongoing(book: Book, case: Case, state: State, time: int, seen: str) -> ProblemUpdate:
+    return _update(book, case, state, time, " ".join([f": {seen}", *_context(book, case)]))
 
 
 def mergers(book: Book, time: int) -> list[ProblemUpdate]:

@@ -34,7 +34,7 @@ NEIGHBOURHOOD = 10  # times the stations that are out: as far as their traffic c
 
 # A station with many KPIs seldom has all of them quiet for long. Its minor problem stays open for
 # this many samples after its last incident, so that the next one is no new ticket.
-HOLD_SLOTS, HOLD_KPIS = 6, 10
+HOLD_SLOTS, HOLD_KPIS = 9, 10
 
 # ---- Severity ----
 CRITICAL_KPI_SHARE = 0.25  # of a station's KPIs are critical, if none of them is a main one

@@ -6,6 +6,7 @@ from gafcast.analyzer.problems.cases import PooledLoss
 from gafcast.analyzer.problems.digest import IncidentEvent
 from gafcast.analyzer.problems.grouping import Grouping
 from gafcast.analyzer.problems.kpis import role_of
+from gafcast.analyzer.problems.tickets import describe
 from gafcast.analyzer.problems.topology import Topology
 from tests.streams import START, STEP
 
@@ -204,6 +205,15 @@ def test_a_cell_that_fails_long_into_its_hubs_warning_pages_by_itself(count, sco
     assert [p.stations for p, _ in worse if p.severity == "critical"] == [count]
 
 
+def test_describing_a_problem_does_not_change_how_it_ends():
+    desk = Desk()
+    desk.fail(1, ["C0"], kind="drop")
+    desk.fail(5, ["C0"], kind="drop", state="close", kpis=["downlink"])
+    describe(desk.grouping.book, *desk.grouping.book.cases.values(), START)
+    ((closed, _),) = desk.fail(9, ["C0"], kind="drop", state="close", kpis=["users"])
+    assert "Its downlink is 50" in closed.summary
+
+
 def test_a_repeated_event_changes_nothing():
     desk = Desk()
     opened, closed = desk.events(1, ["C0"]), desk.events(5, ["C0"], state="close")
@@ -218,7 +228,7 @@ def test_minor_counters_that_come_and_go_are_one_ticket():
         desk.fail(slot + 3, ["C0"], kind="drop", kpis=[kpi], state="close")
     desk.tell(99)
     assert [problem.state for problem in desk.told] == ["open", "update", "close"]
-    assert desk.told[-1].time.timestamp() * 1000 == START + 17 * STEP
+    assert desk.told[-1].time.timestamp() * 1000 == START + 20 * STEP
 
 
 def test_a_pooled_loss_ends_though_its_pool_is_never_judged_again():
