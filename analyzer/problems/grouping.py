@@ -102,9 +102,10 @@ class Grouping:
             self._place(incident, nature, event.since)
         elif event.time >= incident.event.time and event != incident.event:  # or it is a repeat
             critical = event.severity == "critical" != incident.event.severity
+            out = event.kind == "outage" != incident.event.kind
             incident.event = event
             self._index(incident)
-            self._revise(incident, strong and book.strengthen(incident), critical)
+            self._revise(incident, strong and (book.strengthen(incident) or out), critical)
 
     def _revise(self, incident: Incident, new_onset: bool, escalated: bool) -> None:
         """A drop that becomes an outage has a new onset, which other stations may share."""
@@ -116,7 +117,8 @@ class Grouping:
             self._place(incident, nature, onset)
         elif case and event.id in case.listed:
             book.review(case, incident)
-            if new_onset and case.lone:
+            later = escalated and not case.began_with(onset, onset, self._together)
+            if case.lone and (new_onset or later):
                 self._renew(case, nature, onset)
         elif new_onset or escalated:  # it may page now, so it is no longer a mere effect
             if case:

@@ -1,6 +1,7 @@
 """Grouping, scope and severity, from incidents alone."""
 
 import pytest
+from msgspec.structs import replace
 
 from gafcast.analyzer.problems.cases import PooledLoss
 from gafcast.analyzer.problems.digest import IncidentEvent
@@ -212,6 +213,16 @@ def test_describing_a_problem_does_not_change_how_it_ends():
     describe(desk.grouping.book, *desk.grouping.book.cases.values(), START)
     ((closed, _),) = desk.fail(9, ["C0"], kind="drop", state="close", kpis=["users"])
     assert "Its downlink is 50" in closed.summary
+
+
+def test_a_cell_that_was_already_low_joins_its_hubs_outage():
+    desk, hub = Desk(), cells("hub", "H0")
+    low = desk.events(1, hub[:1], "drop", observed=20.0)
+    desk.tell(1, low)
+    out = desk.events(70, hub[:1], state="update", since=0)
+    same = [replace(event, id=old.id) for event, old in zip(out, low, strict=True)]
+    desk.tell(70, same, desk.events(70, hub[1:]))
+    assert desk.scopes() == [("H0", 12)]
 
 
 def test_a_repeated_event_changes_nothing():

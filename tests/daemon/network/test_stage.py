@@ -193,7 +193,7 @@ def test_the_stage_learns_from_a_partition_what_a_lost_snapshot_hid_from_it():
     stage = NetworkStage(STEP, {})
 
     def restated(slot, *stations):
-        digest = Digest(clock=START + slot * STEP, complete=START + (slot + 2) * STEP, series=9)
+        digest = Digest(clock=START + slot * STEP, complete=START + (slot + 3) * STEP, series=9)
         digest.numbers, digest.stations, digest.kpis = [0, 1], ["A", "B"], ["users"] * 2
         digest.active = [
             IncidentEvent(name, name, "users", "outage", "open", None, "critical", time, time)
