@@ -9,7 +9,7 @@ import numpy as np
 from gafcast.models.leads.direct import DirectForecasts
 from gafcast.models.leads.plan import Leads
 from gafcast.models.online.guard import GuardedWindows
-from gafcast.models.online.learner import OnlineLearner
+from gafcast.models.online.learner import OnlineLearner, Unattributed
 from gafcast.models.runtime.arrays import Floats, Ints, Records
 from gafcast.models.runtime.windows import Windows
 
@@ -57,7 +57,7 @@ class Inputs:
 
     @property
     def views(self) -> Records:
-        return self.guarded.views[self.chosen]
+        return self.guarded.views.take(self.chosen)
 
     def windows(self) -> Floats:
         """In the input's units, with glitches discounted: [chosen, window], oldest first."""
@@ -119,6 +119,10 @@ class Model(Protocol):
     def attribute(self, inputs: Inputs) -> Floats:
         """The `values` of `explain` alone, which the engine needs at every step."""
         return self.explain(inputs).values
+
+    def attribute_lazily(self, inputs: Inputs) -> Floats | Unattributed:
+        """The same for the correlation, which can work out `online`'s as it reads them."""
+        return self.attribute(inputs)
 
     def response(self, inputs: Inputs) -> Response:
         """Of a series' latest row."""

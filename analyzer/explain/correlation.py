@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gafcast import InputError
+from gafcast.models.online.learner import Unattributed, attribute_row
 from gafcast.models.runtime.arrays import Floats, Ints, Record, Records, fields
 from gafcast.models.runtime.compiled import compiled, subroutine, vectorised
 from gafcast.models.runtime.stage import Stage
@@ -94,16 +95,23 @@ class Correlation(Stage):
         self.series = np.zeros(0, _SERIES)
 
     def update(
-        self, rows: Records, windows: Windows, chosen: Ints, attributions: Floats
+        self, rows: Records, windows: Windows, chosen: Ints, attributions: Floats | Unattributed
     ) -> Records:
         """A reading for every row; `attributions` has a row for each of the `chosen` ones."""
-        readings = np.repeat(UNEXPLAINED, len(rows))
-        values, scratch = np.ascontiguousarray(attributions, np.float32), _scratch(windows.length)
-        _read(rows, windows.buffer, chosen, values, self.series, scratch, readings)
+        # Repeated as bytes, which is several times faster.
+        readings = np.frombuffer(bytearray(UNEXPLAINED.tobytes()) * len(rows), READING)
+        if isinstance(attributions, Unattributed):  # a whole block's would not stay in the cache
+            lazy, values = attributions, np.empty((1, windows.length), np.float32)
+        else:
+            lazy, values = None, np.ascontiguousarray(attributions, np.float32)
+        scratch = _scratch(windows.length)
+        _read(rows, windows.buffer, chosen, values, lazy, self.series, scratch, readings)
         return readings
 
 
-def read_alone(rows: Records, windows: Windows, chosen: Ints, attributions: Floats) -> Records:
+def read_alone(
+    rows: Records, windows: Windows, chosen: Ints, attributions: Floats | Unattributed
+) -> Records:
     """As `Correlation.update` with no past, and so with no shift."""
     fresh, unrelated = Correlation(), rows.copy()
     fresh.grow(len(rows))
@@ -117,6 +125,7 @@ def _read(
     buffer: Floats,
     chosen: Ints,
     attributions: Floats,
+    lazy: Unattributed | None,
     states: Records,
     scratch: Floats,
     readings: Records,
@@ -127,7 +136,10 @@ def _read(
     start, offset, low, high = -2, 0, 0.0, 0.0  # of the window whose angles are at hand
     for n in range(len(chosen)):
         row, reading = rows[chosen[n]], readings[chosen[n]]
-        state, values = states[row.series], attributions[n]
+        state, values = states[row.series], attributions[n if lazy is None else 0]
+        if lazy is not None:
+            at = chosen[n]
+            attribute_row(lazy.terms[at], lazy.views[at], lazy.buffer[lazy.starts[at] :], values)
         since, had_one = row.time - state.time, state.defined
         state.time, state.defined, reading.explained = row.time, False, True
         reading.newest_attribution, peak = values[length - 1], _rank(values, reading)

@@ -10,6 +10,7 @@ from gafcast.analyzer.explain.explanation import Explanation
 from gafcast.analyzer.explain.reference import PERMUTATIONS, reference_attributions
 from gafcast.models.leads.plan import Leads
 from gafcast.models.model import COMPRESSED, Inputs, Model, Prediction
+from gafcast.models.online.learner import Unattributed
 from gafcast.models.online.model import OnlineModel
 from gafcast.models.runtime.arrays import Floats
 
@@ -27,9 +28,9 @@ def forecast(model: Model, inputs: Inputs, leads: Leads, levels: Sequence[float]
     return Prediction(paths, quantiles)
 
 
-def attribute(model: Model, inputs: Inputs) -> Floats:
-    """SHAP values, [chosen, window]."""
-    return model.attribute(inputs) if len(inputs.chosen) else np.empty((0, inputs.measured.length))
+def attribute(model: Model, inputs: Inputs) -> Floats | Unattributed:
+    """The chosen rows' SHAP values, as the correlation reads them."""
+    return (model if len(inputs.chosen) else STAND_IN).attribute_lazily(inputs)
 
 
 def explain(model: Model, inputs: Inputs) -> Explanation:

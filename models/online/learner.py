@@ -7,6 +7,7 @@ compressed values and is affine in them, so its SHAP values are exact.
 
 import math
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -114,31 +115,46 @@ class OnlineLearner(Stage):
         return outputs
 
 
+class Unattributed(NamedTuple):
+    """All that a block's SHAP values follow from, for a loop that reads one row's at a time."""
+
+    terms: Records
+    views: Records
+    buffer: Floats
+    starts: Ints
+
+    @classmethod
+    def of(cls, terms: Records, guarded: GuardedWindows) -> "Unattributed":
+        return cls(terms, guarded.views, guarded.windows.buffer, guarded.windows.starts)
+
+
 def attribute(
     terms: Records, guarded: GuardedWindows, rows: Ints, dtype: type = np.float64
 ) -> Floats:
     """Exact SHAP values against a flat window at the typical level, [rows, window]."""
     attributions: Floats = np.empty((len(rows), guarded.windows.length), dtype)
-    _attribute(
-        terms, guarded.views, guarded.windows.buffer, guarded.windows.starts, rows, attributions
-    )
+    _attribute(*Unattributed.of(terms, guarded), rows, attributions)
     return attributions
 
 
-@vectorised
+@compiled
 def _attribute(
     terms: Records, views: Records, buffer: Floats, starts: Ints, rows: Ints, out: Floats
 ) -> None:
-    length = out.shape[1]
     for n in range(len(rows)):
-        term, view, values = terms[rows[n]], views[rows[n]], out[n]
-        window, typical = buffer[starts[rows[n]] : starts[rows[n]] + length], view.typical
-        values[: length - view.reach] = 0
-        values[length - 1] = term.newest * (window[length - 1] - typical)
-        for band in range(BANDS):
-            weight = term.bands[band]
-            for i in _places(band, view.reach, length):
-                values[i] = weight * (window[i] - typical)
+        attribute_row(terms[rows[n]], views[rows[n]], buffer[starts[rows[n]] :], out[n])
+
+
+@subroutine
+def attribute_row(term: Record, view: Record, window: Floats, values: Floats) -> None:
+    length, typical = len(values), view.typical
+    for i in range(length - view.reach):
+        values[i] = 0
+    values[length - 1] = term.newest * (window[length - 1] - typical)
+    for band in range(BANDS):
+        weight = term.bands[band]
+        for i in _places(band, view.reach, length):
+            values[i] = weight * (window[i] - typical)
 
 
 @subroutine

@@ -18,7 +18,7 @@ from gafcast.models.model import (
     Slopes,
 )
 from gafcast.models.online.guard import GuardedWindows
-from gafcast.models.online.learner import NAMED_TERMS, attribute
+from gafcast.models.online.learner import NAMED_TERMS, Unattributed, attribute
 from gafcast.models.registry import ONLINE
 from gafcast.models.runtime.arrays import Floats
 from gafcast.models.runtime.windows import Windows
@@ -35,9 +35,12 @@ class OnlineModel(Model):
     def attribute(self, inputs: Inputs) -> Floats:
         return attribute(inputs.online.terms, inputs.guarded, inputs.chosen, np.float32)
 
+    def attribute_lazily(self, inputs: Inputs) -> Unattributed:
+        return Unattributed.of(inputs.online.terms, inputs.guarded)
+
     def explain(self, inputs: Inputs) -> Attributions:
         values = attribute(inputs.online.terms, inputs.guarded, inputs.chosen)
-        terms, base = inputs.online.terms[inputs.chosen], inputs.views["typical"]
+        terms, base = inputs.online.terms.take(inputs.chosen), inputs.views["typical"]
         other = {name: terms[name] for name in NAMED_TERMS}
         return Attributions(values, base, terms["output"], other, EXACT, terms["forecast"])
 
