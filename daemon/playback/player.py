@@ -22,6 +22,8 @@ from gafcast.models.runtime.arrays import Ints
 # A batch holds many steps of each series, so that its state is fetched seldom, yet little memory.
 BATCH_STEPS, BATCH_SAMPLES = 50, (100_000, 200_000)
 BLOCK_VALUES = 1_500_000  # larger than usual, so that threads hand the interpreter over less often
+# Blocks grow by that for every so many steps in a batch, since a series' rows share their windows.
+GROWTH_STEPS, MOST_GROWTH = 25, 4
 MOST_CORES = 4  # more would only queue for the interpreter
 MOST_VALUES = 8_000_000  # in a batch's paths and quantiles, which can be long
 
@@ -38,12 +40,19 @@ class Player:
         rows = int(np.clip(BATCH_STEPS * len(self.trace.keys), *BATCH_SAMPLES))
         rows = min(rows, MOST_VALUES // (settings.horizon + len(settings.quantiles)))
         cores = min(pl.thread_pool_size(), MOST_CORES)  # those that we may use
+        block = self._block(rows, cores)
         with ThreadPoolExecutor(cores) as pool:
             spread = partial(self._spread, pool) if cores > 1 else map
             for samples in paced(prefetched(self._batches(rows)), speed):
-                self._runner.step(samples, spread, BLOCK_VALUES)
+                self._runner.step(samples, spread, block)
                 advance(len(samples.series))
         self._runner.finish()
+
+    def _block(self, rows: int, cores: int) -> int:
+        if not self._runner.shard.engine.view.model.capabilities.learns:
+            return BLOCK_VALUES  # it takes a copy of each row's window
+        steps = rows // max(len(self.trace.keys), 1)
+        return BLOCK_VALUES * max(min(steps // GROWTH_STEPS, MOST_GROWTH // cores), 1)
 
     def _spread(
         self, pool: ThreadPoolExecutor, run: Callable[[Ints], list[Findings]], lanes: Iterable[Ints]
