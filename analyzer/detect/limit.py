@@ -1,15 +1,16 @@
 """`limit` incidents: a series is past a limit that the operator has set."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gafcast.analyzer.detect import lifecycle
 from gafcast.analyzer.detect.lifecycle import INCIDENT, OUTCOMES, Transition
 from gafcast.analyzer.detect.notices import Notice
 from gafcast.analyzer.wording import figure
-from gafcast.models.runtime.arrays import Ints, Records, fields
+from gafcast.models.runtime.arrays import Floats, Ints, Records, fields
 from gafcast.models.runtime.compiled import allocating
 from gafcast.models.runtime.durations import MINUTE
 from gafcast.models.runtime.stage import Stage
@@ -32,35 +33,42 @@ _Found: TypeAlias = tuple[int, int, int, int]  # the row, the transition, since,
 class Limits(Stage):
     state = ("series",)
 
-    def __init__(self) -> None:
-        self.series = np.zeros(0, _SERIES)
-        self._used = False
+    def __init__(self, wanted: bool) -> None:
+        self.series = np.zeros((0, int(wanted)), _SERIES)  # no column, and so no bytes, unless used
+
+    def restore(self, part: str, saved: NDArray[Any] | None, count: int) -> None:
+        if saved is not None and saved["incident"]["phase"].any():
+            self.series = saved[:0]  # an incident whose limit has been withdrawn must still close
+        fits = saved is not None and saved.shape[1] == self.series.shape[1]
+        super().restore(part, saved if fits else None, count)
 
     def configure(
         self, series: Ints, limits: Sequence[Sequence[tuple[float, bool]]] | None
     ) -> None:
         """For each series, its lower and upper limit, each with whether it is critical."""
-        table = np.array(limits or _NONE, np.float64).reshape(-1, 2, 2)
-        self.series["limits"][series], self.series["critical"][series] = table.transpose(2, 0, 1)
-        # An incident whose limit has been withdrawn must still close.
-        still_open = self.series["incident"]["phase"][series].any()
-        self._used |= bool(np.isfinite(table[..., 0]).any() or still_open)
+        table = np.array(limits or _NONE, np.float64).reshape(-1, 1, 2, 2)
+        self.series["limits"][series], self.series["critical"][series] = np.moveaxis(table, -1, 0)
+
+    def of(self, series: Ints) -> Floats:
+        """[series, lower and upper]."""
+        limits: Floats = self.series["limits"][series].reshape(-1, 2)
+        return limits
 
     def update(self, rows: Records, rules: Records) -> list[Notice]:
-        found = _watch(rows, rules, self.series) if self._used else []
+        found = _watch(rows, rules, self.series.ravel()) if self.series.size else []
         return [self._notice(rows, *one) for one in found]
 
     def _notice(self, rows: Records, at: int, transition: int, since: int, side: int) -> Notice:
         row, (state, reason) = rows[at], OUTCOMES[transition]
         series, value = int(row["series"]), float(row["value"])
-        limit = float(self.series["limits"][series, side])
+        limit = float(self.series["limits"][series, 0, side])
         finding = f"saw {figure(value)}, {'over' if side else 'under'} the limit of {limit:g}"
         return Notice(
             series=series,
             row=at,
             kind="limit",
             state=state,
-            severity="critical" if self.series["critical"][series, side] else "warning",
+            severity="critical" if self.series["critical"][series, 0, side] else "warning",
             time=int(row["time"]),
             since=since,
             expected=None,

@@ -24,15 +24,15 @@ from gafcast.models.seasonality.profile import HOURS
 
 _SERIES = fields(
     forecast="f8",  # for the next sample; NaN if that is not to be judged by it
-    error="f8",  # mean absolute, in the input's units
-    distance="f8",  # likewise, from the usual value
+    error="f4",  # mean absolute, in the input's units
+    distance="f4",  # likewise, from the usual value
     highest="f8",  # of the last weeks' values
     lowest="f8",
     previous=("f8", 2),  # the last two values
     # The far sample that waits to see whether the next ones come back.
     spike_time="i8",
     spike_value="f8",
-    spike_forecast="f8",
+    spike_forecast="f4",
     spike_score="f4",
     hourly_errors=("f4", HOURS),  # over `error`, less 1
     edge="f4",  # of normal, in mean errors

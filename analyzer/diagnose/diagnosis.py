@@ -29,8 +29,8 @@ LEAST_ERROR = 1e-3  # relative; a flat series has no usual error, yet not every 
 
 _SERIES = fields(
     forecast="f8",
-    missed="f8",  # the forecast behind the previous sample's large error
-    magnitude="f8",
+    missed="f4",  # the forecast behind the previous sample's large error
+    magnitude="f4",
     miss="f4",  # that error, or 0
     usual_error="f4",
     recent_error="f4",

@@ -20,8 +20,8 @@ RECALLED = 16  # slots, since an incident opens some samples after its change be
 
 # NaN where the correlation was undefined.
 REACTION = fields(
-    old="f8",
-    new="f8",
+    old="f4",
+    new="f4",
     steps="i4",  # 1 if the first changed sample was enough; 0 if the change's start is forgotten
     strength="f4",  # the latest explained
     focus="f4",

@@ -118,7 +118,7 @@ class Pipeline:
         self.latest_ahead = LatestAhead(self.leads)
         self.shadow = Shadow(wanted=settings.shadow is not None)
         self.spikes = Spikes(settings.warnings_per_week)
-        self.limits = Limits()
+        self.limits = Limits(wanted=bool(settings.limit))
         self.diagnosis = Diagnosis()
         self.reactions = Reactions()
         self.shifts = Shifts(settings.explain_every)
@@ -230,7 +230,7 @@ class Pipeline:
 
     def set_limits(self, series: Ints, limits: Sequence[tuple[Limit, Limit]] | None) -> None:
         self.limits.configure(series, limits)
-        self.chance.configure(series, self.limits.series["limits"][series])
+        self.chance.configure(series, self.limits.of(series))
 
     def _restart(self, series: Ints) -> None:
         """What a counter's readings have taught says nothing of its increases, or the reverse."""
@@ -238,7 +238,7 @@ class Pipeline:
         for stage in self.stages.values():
             if stage not in kept:
                 stage.forget(series)
-        self.chance.configure(series, self.limits.series["limits"][series])
+        self.chance.configure(series, self.limits.of(series))
 
     def room(self, count: int) -> Results:
         width = self.leads.width

@@ -137,7 +137,7 @@ def test_any_values_give_finite_ordered_output(runs):
     assert np.isfinite(engine.explain(0).attributions).all()
 
 
-def test_a_series_takes_at_most_10_900_bytes():
+def test_a_series_takes_at_most_10_000_bytes():
     engine = engine_with()
     feed(engine, [1])
-    assert sum(array.nbytes for array in engine.dump()[1].values()) <= 10_900
+    assert sum(array.nbytes for array in engine.dump()[1].values()) <= 10_000
