@@ -1,7 +1,7 @@
 """Each sample's `score`, and `spike` events for the few single samples that are far out.
 
-A sample is unusual as far as it missed its forecast and, less so, as far as it lies from the usual
-value. Both are measured against weeks of their past: a scale that adapts fast hides anomalies.
+A sample is unusual as far as it missed its forecast. That is measured against weeks of errors,
+since a scale that adapts fast hides anomalies.
 """
 
 import math
@@ -24,8 +24,7 @@ from gafcast.models.seasonality.profile import HOURS
 
 _SERIES = fields(
     forecast="f8",  # for the next sample; NaN if that is not to be judged by it
-    error="f4",  # mean absolute, in the input's units
-    distance="f4",  # likewise, from the usual value
+    error="f8",  # mean absolute, in the input's units
     highest="f8",  # of the last weeks' values
     lowest="f8",
     previous=("f8", 2),  # the last two values
@@ -106,14 +105,14 @@ def _watch(
         state = states[row.series]
         if season.restarted:
             state.samples = state.waiting = 0
-        state.error, state.distance = (
-            state.error * season.rescaled,
-            state.distance * season.rescaled,
-        )
+        state.error *= season.rescaled
         judged = meaning.zero != Zero.ASLEEP.value and meaning.zero != Zero.INCONCLUSIVE.value
         error = row.value - state.forecast if judged and row.advance == 1 else np.nan
         score = _score(state, row, error, meaning, season, standing) if judged else 0.0
-        scores[i] = max(score, 1.0) if standing.shows_incident and standing.in_incident else score
+        scores[i] = score
+        if standing.shows_incident and standing.in_incident:  # the forecast soon follows a fault
+            dark = meaning.zero == Zero.OUTAGE.value
+            scores[i] = max(score, tuning.OUTAGE_SCORE if dark else tuning.INCIDENT_SCORE)
 
         far = judged and _is_far(state, row, score, least_score, standing)
         returns = standing.in_incident and error * (standing.usual - state.forecast) > 0
@@ -163,7 +162,7 @@ def _score(
     least = max(
         tuning.LEAST_NOISE * season.typical, tuning.LEAST_COUNT_ERROR * meaning.whole, 1e-300
     )
-    mean, distance = max(state.error, least), abs(row.value - standing.usual)
+    mean = max(state.error, least)
     # A straight line is a gap that was filled upstream, or a value that is stuck: neither is noise.
     bend, warm = (
         row.value - 2 * state.previous[0] + state.previous[1],
@@ -178,13 +177,10 @@ def _score(
     size = missed / (
         mean * math.sqrt(max(1 + state.hourly_errors[season.hour], tuning.QUIETEST_HOUR))
     )
-    far = min(distance / max(state.distance, mean), tuning.LARGEST_DISTANCE)
-    size = min(size + tuning.DISTANCE_WEIGHT * far, tuning.LARGEST_SCORE)
+    size = min(size, tuning.LARGEST_SCORE)
     if not (math.isnan(error) or straight or meaning.zero == Zero.OUTAGE.value):
         most = tuning.ERROR_CLIP * mean if warm else season.typical
-        _learn(
-            state, row.step, min(missed, most), min(distance, most + state.distance), season.hour
-        )
+        _learn(state, row.step, min(missed, most), season.hour)
         if warm:
             stride = min(
                 max(tuning.EDGE_GAIN / state.samples, tuning.EDGE_STRIDE),
@@ -200,14 +196,13 @@ def _score(
 
 
 @subroutine
-def _learn(state: Record, step: int, missed: float, distance: float, hour: int) -> None:
+def _learn(state: Record, step: int, missed: float, hour: int) -> None:
     if state.samples == 0:
         for each in range(HOURS):
             state.hourly_errors[each] = 0
     state.samples = min(state.samples + 1, 1 << 30)
     rate = max(1 / state.samples, min(step / tuning.SCORE_MEMORY, 1 / tuning.WARM_UP / 10))
     state.error += rate * (missed - state.error)
-    state.distance += rate * (distance - state.distance)
     if state.error > 0:
         rate = min(HOURS * rate, min(step / HOUR, 1.0) * tuning.HOURLY_ERROR_RATE)
         state.hourly_errors[hour] += rate * (missed / state.error - 1 - state.hourly_errors[hour])

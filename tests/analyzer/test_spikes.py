@@ -31,7 +31,7 @@ def test_every_sample_has_a_score_and_an_outage_is_never_normal():
     found = scores(values)
     assert np.isfinite(found).all()
     assert found.min() >= 0
-    assert found[AT : AT + 200].min() >= 1
+    assert found[AT + 1 : AT + 200].min() >= 2
 
 
 @pytest.mark.parametrize(("factor", "direction"), [(4, "up"), (0, "down")])
