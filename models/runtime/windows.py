@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gafcast.models.runtime.arrays import Floats, Ints
+from gafcast.models.runtime.buffers import blank
 from gafcast.models.runtime.compiled import compiled, subroutine
 
 # Typed as a series and a place are: numba compiles a function again for each literal argument.
@@ -36,7 +37,7 @@ class Windows(NamedTuple):
 
 def blank_buffer(rows: int, window: int) -> Floats:
     """Room for the worst case: every row lays its own window and then fills a gap as long."""
-    return np.empty((2 * rows + 1) * window)
+    return blank((2 * rows + 1) * window)
 
 
 @compiled
