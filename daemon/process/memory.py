@@ -51,9 +51,9 @@ def _group_limits() -> Iterator[int]:
                     yield int(text)
 
 
-def collect_seldom() -> None:
+def collect_seldom(objects: int = 1_000_000) -> None:
     # Searching numba's long-lived objects for cycles, again and again, is half of a start-up.
-    gc.set_threshold(1_000_000)
+    gc.set_threshold(objects)
     atexit.register(gc.freeze)
 
 

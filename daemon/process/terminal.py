@@ -7,6 +7,10 @@ from typing import Any
 from rich.console import Console
 from rich.progress import Progress
 
+from gafcast.daemon.process.memory import collect_seldom
+
+_COMPILER_OBJECTS = 4_000_000  # more than a first use makes: collecting them takes over a second
+
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
@@ -35,6 +39,7 @@ def explain_first_wait() -> None:
             ours = started.data["dispatcher"].py_func.__module__.startswith("gafcast.")
             if ours and not self.shown:  # shap, for one, compiles a little on every run
                 self.shown = True
+                collect_seldom(_COMPILER_OBJECTS)
                 err.print("Compiling what this command needs, once. It can take 20 seconds.")
 
         def on_end(self, _: object) -> None:

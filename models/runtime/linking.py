@@ -7,11 +7,12 @@ every caller up to the loop. No setting prevents that, so this uses its private 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from inspect import iscode
 from typing import Any
 
 import llvmlite.binding as llvm
 import numba
-from numba.core import codegen, compiler, targetconfig, types
+from numba.core import codegen, compiler, targetconfig, typed_passes, types, untyped_passes
 from numba.core.typing import templates
 
 
@@ -34,15 +35,19 @@ class _OnlyLinked(_Library):
                 function.attributes.add("noinline")
         super().add_ir_module(module)
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        # These go if they are unused. Each that stays makes a cached loop import its module.
-        for variable in self._final_module.global_variables:
-            if variable.name.startswith("_ZN08NumbaEnv"):
+    def finalize(self) -> None:
+        """What is `linkonce_odr` goes if the loop does not use it."""
+        module = self._final_module
+        for function in module.functions:
+            if not function.is_declaration and function.linkage == llvm.Linkage.external:
+                function.linkage = "linkonce_odr"
+        for variable in module.global_variables:
+            if variable.name.startswith("_ZN08NumbaEnv"):  # a cached loop would import its module
                 variable.linkage = "linkonce_odr"
-        self._finalized = True
+        for library in dict.fromkeys(self._linking_libraries):
+            self._reload_init.update(library._reload_init)
+            module.link_in(library._get_module_for_linking(), preserve=True)
+        self._shared_module, self._finalized = module, True
 
     @property
     def codegen(self) -> "_OnlyLinked":
@@ -91,12 +96,26 @@ class LoopCompiler(compiler.Compiler):  # type: ignore[misc]
             return super().compile_extra(loop)
 
 
+class _PartCompiler(compiler.Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        """Without two slow passes: for whole-array arithmetic, and for closures if it has none."""
+        (pipeline,) = super().define_pipelines()
+        needless = {typed_passes.NopythonRewrites}
+        if not any(map(iscode, self.state.func_id.code.co_consts)):
+            needless.add(untyped_passes.InlineClosureLikes)
+        pipeline.passes = [one for one in pipeline.passes if one[0] not in needless]
+        pipeline.finalize()
+        return [pipeline]
+
+
 def share(part: Callable[..., Any], **options: object) -> None:
     """Let loops call it. `register_jitable` would compile it again for each kind of caller."""
 
     @cache
     def dispatcher(allocating: bool) -> Any:
-        return numba.njit(**options, _nrt=allocating, no_cpython_wrapper=True)(part)
+        return numba.njit(
+            **options, _nrt=allocating, no_cpython_wrapper=True, pipeline_class=_PartCompiler
+        )(part)
 
     def for_caller() -> Any:
         return types.Dispatcher(dispatcher(targetconfig.ConfigStack().top().nrt))
