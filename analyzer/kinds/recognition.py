@@ -29,9 +29,11 @@ FULL_SAMPLES = 3  # exactly at the top: a series that is scaled by its maximum h
 SMALL = 5.0  # the mean of a failure KPI at most: a percentage, or a count
 # The mean move over the mean distance from the mean. White noise has 1.4, real failure rates
 # about 1, and real volumes under 0.8. The second figure is the least move, as a share of the mean.
-ROUGH, WHITE = (0.95, 0.3), (1.2, 0.17)
+ROUGH, WHITE = (0.85, 0.25), (1.2, 0.17)
 WHITE_SAMPLES = 96  # before which a small, noisy volume can look white by chance
-ZERO_RUNS = 0.005, 3  # a sample and in all: a rough series is no volume only if zero is ordinary
+# A rough series is no volume only if zero is ordinary: it has lately had this many zeros that came
+# straight back, which an outage's do not. A very rough one needs fewer, and no day.
+BRIEF_ZEROS, VERY_ROUGH = 1.5, (1.15, 0.4, 0.5)
 GLITCH = 5.0  # times the usual size that a sample counts for: one wild value would look rough
 RISES_IN_A_DAY, RISES = 24, 48  # with no fall; the second, if ragged, is enough in a new series
 RAGGED = 0.01  # of a rise: the least change from the one before that is not rounding
@@ -53,7 +55,7 @@ EVIDENCE = fields(
     move="f4",
     clipped="f4",  # the previous sample, as those three saw it
     negative="f4",  # shares of the samples
-    zero_runs="f4",
+    brief_zeros="f4",
     over=("f4", 2),  # past 1, past 100
     near=("f4", 2),
     count="i4",
@@ -63,6 +65,7 @@ EVIDENCE = fields(
     over_in_a_row=("u1", 2),
     left_top=("u1", 2),
     since_reset="u1",
+    zeros="u1",  # in a row
     steeper="?",
     ever_fell="?",
     kind="u1",
@@ -147,7 +150,10 @@ def _follow_tops(evidence: Record, value: float, rate: float) -> None:
 @subroutine
 def _follow_texture(evidence: Record, value: float, rate: float) -> None:
     clipped = min(value, GLITCH * evidence.size) if evidence.size else value
-    evidence.zero_runs = _towards(evidence.zero_runs, value == 0 and evidence.clipped > 0, rate)
+    brief = value > 0 and 0 < evidence.zeros <= 2
+    if brief or evidence.brief_zeros > 0.01:
+        evidence.brief_zeros += int(brief) - evidence.brief_zeros * rate / 2
+    evidence.zeros = min(evidence.zeros + 1, 255) if value == 0 else 0
     if value:
         evidence.size += (max(rate, 0.05) if evidence.size else 1.0) * (clipped - evidence.size)
     if clipped or evidence.mean > 1e-20:
@@ -175,6 +181,9 @@ def _seems(evidence: Record) -> int:
     at, top, bounded = int(_is_percent(evidence)), top_of(evidence), _has_top(evidence)
     if bounded and not evidence.left_top[at]:
         return SUCCESS
+    small, jumps = evidence.mean <= SMALL, _moves_more(evidence, VERY_ROUGH[0], VERY_ROUGH[1])
+    if small and jumps and evidence.brief_zeros > VERY_ROUGH[2] and not evidence.full[at]:
+        return FAILURE
     if evidence.age < DAY or (evidence.negative > STRAYS and evidence.kind == VOLUME):
         return VOLUME
     rough = evidence.move > ROUGH[0] * evidence.spread
@@ -182,13 +191,17 @@ def _seems(evidence: Record) -> int:
     near = evidence.near[at] >= (STILL if evidence.kind == SUCCESS else MOSTLY)
     if (bounded and near) or (fills and rough and 2 * evidence.mean >= top):
         return SUCCESS
-    white = evidence.move > max(WHITE[0] * evidence.spread, WHITE[1] * evidence.mean)
-    zeros = evidence.zero_runs >= max(ZERO_RUNS[0], (ZERO_RUNS[1] - 0.5) / evidence.count)
-    bursts = rough and zeros and evidence.move > ROUGH[1] * evidence.mean
-    if evidence.mean <= SMALL and (bursts or (white and evidence.count >= WHITE_SAMPLES)):
+    white = _moves_more(evidence, WHITE[0], WHITE[1]) and evidence.count >= WHITE_SAMPLES
+    zeros = evidence.brief_zeros >= BRIEF_ZEROS
+    if small and (white or (zeros and _moves_more(evidence, ROUGH[0], ROUGH[1]))):
         return FAILURE
     stops = fills and evidence.over[at] <= LOAD_STRAYS and evidence.mean >= LEAST_LOAD * top
     return LOAD if stops and not (rough or zeros) else VOLUME
+
+
+@subroutine
+def _moves_more(evidence: Record, spreads: float, means: float) -> bool:
+    return bool(evidence.move > max(spreads * evidence.spread, means * evidence.mean))
 
 
 @subroutine
