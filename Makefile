@@ -1,6 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
-JOBS ?= 2
+JOBS ?= 3
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
@@ -26,7 +26,7 @@ kafka: $(VENV)/.core  ## Apache Kafka on 127.0.0.1:9092. Needs Java 17 and Maven
 	@test -d .kafka || echo "Fetching Apache Kafka with Maven, once."
 	$(BIN)/python -m deploy.local_kafka
 
-bench: $(VENV)/.all  ## DATA=folder of the traces in docs/benchmarks.md
+bench: $(VENV)/.all  ## DATA=folder of the traces in docs/figures/data.md
 	$(BIN)/python -m benchmarks $(if $(DATA),--data "$(DATA)") $(BENCH)
 
 clean:

@@ -5,6 +5,7 @@ For trying gafcast out and for its tests. It needs Java 17, and Maven until the 
 
 import argparse
 import base64
+import random
 import re
 import shutil
 import signal
@@ -15,6 +16,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -76,8 +78,13 @@ def java(version: str, main: str, arguments: Sequence[str], log: Path) -> subpro
 
 
 def free_port() -> int:
-    with socket.create_server((HOST, 0)) as probe:
-        return int(probe.getsockname()[1])
+    """With the next few free too, for workers. Outgoing connections take higher ones."""
+    while True:
+        port = random.SystemRandom().randrange(10_000, 32_000)
+        with suppress(OSError):
+            for probed in range(port, port + 4):
+                socket.create_server((HOST, probed)).close()
+            return port
 
 
 class LocalKafka:
