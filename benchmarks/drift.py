@@ -261,7 +261,6 @@ def cost() -> None:
     for name, stage in stages.items():
         stage.update = timed(name, stage.update)
     engine._fleet.add = timed("fleet", engine._fleet.add)
-    engine._fleet.update = timed("fleet", engine._fleet.update)
     engine.step = timed("whole engine", engine.step)
     rows = len(run(traces, engine).forecasts)
     row = table("Stage", "ns of CPU a row", "Bytes a series")
