@@ -18,7 +18,7 @@ def figure(value: float) -> str:
 
 def detail(value: float) -> float | None:
     """For an event's `details`, which are JSON and so have no NaN."""
-    return round(value, 4) if math.isfinite(value) else None
+    return round(float(value), 4) if math.isfinite(value) else None
 
 
 def duration(milliseconds: int) -> str:

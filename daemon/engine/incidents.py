@@ -127,8 +127,8 @@ class Incidents:
             since=as_datetime(notice.since),
             direction=direction,
             size=_size(notice) if direction else None,
-            expected=notice.expected,
-            observed=notice.observed,
+            expected=_plain(notice.expected),
+            observed=_plain(notice.observed),
             summary=summaries.summary(notice, key, explanation, was),
             details=dict(notice.details),
             labels=self.inventory.get(key[0], {}),
@@ -345,7 +345,12 @@ def _direction(notice: Notice) -> Literal["down", "up"] | None:
 def _size(notice: Notice) -> float | None:
     if notice.observed is None or not notice.expected:
         return None
-    return (notice.observed - notice.expected) / abs(notice.expected)
+    return float((notice.observed - notice.expected) / abs(notice.expected))
+
+
+def _plain(figure: float | None) -> float | None:
+    """Without the compiler, loops give numpy's floats, which JSON encoders refuse."""
+    return None if figure is None else float(figure)
 
 
 def _covers(spans: Sequence[Span], time: int) -> bool:

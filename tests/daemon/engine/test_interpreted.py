@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 
+import msgspec
 import numpy as np
 
 from tests.streams import engine_with, feed, traffic
@@ -24,9 +25,10 @@ def outcome():
     )
     output = feed(engine, values, 20 * np.arange(len(values)))
     frame = output.forecasts.frame()
+    events = json.loads(msgspec.json.encode(output.events))  # as every output does
     return {
         "figures": np.c_[frame.select(FIGURES).to_numpy(), output.forecasts.paths].tolist(),
-        "events": [[event.kind, event.state, event.id] for event in output.events],
+        "events": [[event["kind"], event["state"], event["id"]] for event in events],
     }
 
 
