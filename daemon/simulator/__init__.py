@@ -133,7 +133,7 @@ def _station(
         + 0.06 * roughness * _heavy(random, len(times))
         + _bursts(random, len(times), step)
     )
-    bedtime, sleep = random.uniform(0.5, 1.5) * HOUR, random.uniform(3, 4.5) * HOUR
+    asleep_at, sleep = random.uniform(0.5, 1.5) * HOUR, random.uniform(3, 4.5) * HOUR
 
     values = np.empty((len(kpis), len(times)))
     for row, name in enumerate(DERIVED_KPIS.get(kpi, kpi) for kpi in kpis):
@@ -145,7 +145,7 @@ def _station(
             during = (times >= incident.start) & (times < incident.until)
             values[row, during] *= _disturbance(incident.kind, own, noise[during])
     if number % SLEEPER_EVERY == SLEEPER_EVERY - 1:
-        values[:, (times - bedtime) % DAY < sleep] = 0
+        values[:, (times - asleep_at) % DAY < sleep] = 0
     values = np.round(values)
     for row, name in enumerate(kpis):
         if name in DERIVED_KPIS:

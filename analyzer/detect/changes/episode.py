@@ -18,7 +18,7 @@ class Fault(IntEnum):
     SURGE = 3
 
 
-class Gravity(IntEnum):
+class Grade(IntEnum):
     """The first two are followed but not reported, so that their ends are not changes either."""
 
     HARMLESS = 0
@@ -56,7 +56,7 @@ def side(episode: Record) -> int:
 
 @subroutine
 def is_reported(episode: Record) -> bool:
-    return bool(episode.fault and episode.severity >= Gravity.INFO.value)
+    return bool(episode.fault and episode.severity >= Grade.INFO.value)
 
 
 @seldom

@@ -7,7 +7,7 @@ from gafcast.analyzer.detect.changes import baseline, levels, limits, routines, 
 from gafcast.analyzer.detect.changes.episode import (
     EPISODE,
     Fault,
-    Gravity,
+    Grade,
     Report,
     is_reported,
     report,
@@ -115,7 +115,7 @@ def _restart(state: Record, row: Record, season: Record, at: int, reports: list[
         report(state.episode, Transition.RESTARTED, row.value, season, at, reports)
     levels.restart(state.levels, row.step)
     state.limits.exposure = state.limits.countdown = state.former.fault = 0
-    state.usual.samples = state.usual.steady = state.usual.astray = state.usual.baseline.offset = 0
+    state.usual.samples = state.usual.steady = state.usual.far_run = state.usual.baseline.offset = 0
 
 
 @subroutine
@@ -153,7 +153,7 @@ def _describe(state: Record, meaning: Record, season: Record, standing: Record) 
     standing.residual = (season.level - level) / standing.noise
     if meaning.zero == Zero.ASLEEP.value or not (standing.usual > 0 or meaning.signed):
         standing.usual = 0
-    routine = state.episode.fault and state.episode.severity == Gravity.ROUTINE.value
+    routine = state.episode.fault and state.episode.severity == Grade.ROUTINE.value
     unjudged = meaning.zero == Zero.ASLEEP.value or meaning.zero == Zero.INCONCLUSIVE.value
     if routine or unjudged or not (season.known and state.usual.samples > tuning.WARM_UP):
         standing.residual = np.nan
@@ -224,11 +224,11 @@ def _returns(state: Record, season: Record, change: Record, at: int, reports: li
         change.expected - old
     ):
         return False
-    former.severity = min(former.severity, Gravity.INFO.value)
+    former.severity = min(former.severity, Grade.INFO.value)
     for transition in (Transition.OPENED, Transition.RECOVERED):
         report(former, transition, expand(change.changed, season.unit), season, at, reports)
     baseline.copy(former.reference, state.usual.baseline)
-    state.limits.peak[int(move > 0)] = state.usual.astray = 0
+    state.limits.peak[int(move > 0)] = state.usual.far_run = 0
     levels.return_to(state.levels, old, old)
     return True
 
@@ -241,13 +241,13 @@ def _begin(
     episode = state.episode
     episode.fault = Fault.SURGE.value if way > 0 else Fault.DROP.value
     bad = rule.high_is_bad if way > 0 else rule.low_is_bad
-    episode.severity = Gravity.WARNING.value if bad else Gravity.HARMLESS.value
+    episode.severity = Grade.WARNING.value if bad else Grade.HARMLESS.value
     episode.gap = episode.reported_gap = size
     episode.noise, episode.unseasoned = noise, not season.known
     near = tuning.BACK_LIMITS * state.limits.scores[int(way > 0)] * noise
     material = tuning.MATERIAL_SHARE if rule.share else tuning.MATERIAL
     episode.tolerance = min(tuning.BACK_SHARE * size, max(near, material))
-    episode.held = episode.changing = episode.worse = episode.size = state.usual.astray = 0
+    episode.held = episode.changing = episode.worse = episode.size = state.usual.far_run = 0
     lifecycle.begin(episode.incident)
 
 
@@ -281,7 +281,7 @@ def _open_sudden(
     began, young = local_time - (row.time - change.since), state.limits.exposure < 2 * DAY
     episode.excused = routines.excuse(state.routines, began, move, young) if way * move > 0 else 0
     if episode.excused:
-        episode.severity = min(episode.severity, Gravity.ROUTINE.value)
+        episode.severity = min(episode.severity, Grade.ROUTINE.value)
         episode.gap = episode.reported_gap = max(size, way * move)
         state.limits.peak[int(way > 0)] = 0
     if episode.excused or not meaning.muted:  # maintenance starts no routine
@@ -327,7 +327,7 @@ def _during_change(
     departure = _departure(state, season)
     if way * change.score > state.limits.scores[int(way > 0)]:
         episode.size = max(episode.size, min(way * (season.level - change.before), departure))
-    settle = tuning.SETTLE_CRITICAL if episode.severity == Gravity.CRITICAL.value else tuning.SETTLE
+    settle = tuning.SETTLE_CRITICAL if episode.severity == Grade.CRITICAL.value else tuning.SETTLE
     if episode.unseasoned:
         settle = tuning.SETTLE_UNSEASONED
     overdue = (
@@ -351,7 +351,7 @@ def _during_change(
         _recover(state, row, season, at, reports)
     elif transition == Transition.SETTLED:
         _settle(state, season, at, reports)
-    elif episode.severity != Gravity.HARMLESS.value:
+    elif episode.severity != Grade.HARMLESS.value:
         _review(state, row, rule, meaning, season, at, reports)
 
 
@@ -396,7 +396,7 @@ def _review(
 ) -> None:
     """Report it again if its severity has changed or it has got worse. A routine then is none."""
     episode, limit = state.episode, state.limits.scores[int(side(state.episode) > 0)]
-    routine = episode.severity == Gravity.ROUTINE.value
+    routine = episode.severity == Grade.ROUTINE.value
     changed = not routine and severity.changes(
         state, row.value, row.step, rule, meaning.signed, season
     )
@@ -409,7 +409,7 @@ def _review(
         or worse
         or (routine and episode.held > episode.excused and not episode.incident.calm)
     ):
-        episode.severity = max(episode.severity, Gravity.WARNING.value)
+        episode.severity = max(episode.severity, Grade.WARNING.value)
         episode.gap = episode.reported_gap = gap
         episode.held = episode.worse = 0
         report(
@@ -463,14 +463,14 @@ def _in_outage(
             not season.known,
             0,
         )
-        episode.severity = Gravity.WARNING.value
+        episode.severity = Grade.WARNING.value
     lifecycle.begin(episode.incident)
     if episode.held >= tuning.REFERENCE_MEMORY and state.usual.samples > tuning.WARM_UP:
         baseline.copy(state.usual.baseline, episode.reference)
-    certain = meaning.certain and episode.severity != Gravity.CRITICAL.value
+    certain = meaning.certain and episode.severity != Grade.CRITICAL.value
     if episode.fault != Fault.OUTAGE.value or certain:
         episode.fault = Fault.OUTAGE.value
-        episode.severity = Gravity.CRITICAL.value if certain else episode.severity
+        episode.severity = Grade.CRITICAL.value if certain else episode.severity
         report(episode, transition, 0.0, season, at, reports)
 
 

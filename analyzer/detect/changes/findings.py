@@ -1,16 +1,16 @@
 """How an outage, a drop or a surge is told."""
 
 from gafcast.analyzer.detect.changes.context import Context
-from gafcast.analyzer.detect.changes.episode import Fault, Gravity, Report
+from gafcast.analyzer.detect.changes.episode import Fault, Grade, Report
 from gafcast.analyzer.detect.lifecycle import OUTCOMES, Transition
 from gafcast.analyzer.detect.notices import Kind, Notice, Severity
 from gafcast.analyzer.wording import comparison, figure
 
 _KINDS: dict[int, Kind] = {Fault.OUTAGE: "outage", Fault.DROP: "drop", Fault.SURGE: "surge"}
 _SEVERITIES: dict[int, Severity] = {
-    Gravity.INFO: "info",
-    Gravity.WARNING: "warning",
-    Gravity.CRITICAL: "critical",
+    Grade.INFO: "info",
+    Grade.WARNING: "warning",
+    Grade.CRITICAL: "critical",
 }
 
 
@@ -24,7 +24,7 @@ def traffic_notice(context: Context, report: Report) -> Notice:
     if not meanings["signed"][row] and rows["value"][row] >= 0:
         expected, observed = max(expected, 0.0), max(observed, 0.0)
     finding = _finding(transition, fault, expected, observed)
-    if severity == Gravity.INFO:
+    if severity == Grade.INFO:
         finding = f"it had become the new normal, and is now back at {figure(observed)}"
     if fault == Fault.OUTAGE and meanings["flapping"][row]:
         finding += "; it keeps coming and going"

@@ -4,7 +4,7 @@ import math
 
 from gafcast.analyzer.detect import tuning
 from gafcast.analyzer.detect.changes import baseline, usual
-from gafcast.analyzer.detect.changes.episode import Gravity, side
+from gafcast.analyzer.detect.changes.episode import Grade, side
 from gafcast.models.runtime.arrays import Record
 from gafcast.models.runtime.compiled import subroutine
 from gafcast.models.runtime.durations import DAY, HOUR
@@ -13,7 +13,7 @@ from gafcast.models.runtime.durations import DAY, HOUR
 @subroutine
 def gap(episode: Record, value: float, season: Record) -> float:
     """How far the value is past the reference. A ratio shows a fall that levels near 0 do not."""
-    deep = episode.severity == Gravity.CRITICAL.value and side(episode) < 0
+    deep = episode.severity == Grade.CRITICAL.value and side(episode) < 0
     if value > 0 and (deep or episode.reference.unit != season.unit):
         expected = baseline.value(episode.reference, season)
         if expected > 0:
@@ -35,7 +35,7 @@ def changes(
 ) -> bool:
     """Count this sample, and change the severity once that has been called for long enough."""
     episode = state.episode
-    if episode.severity == Gravity.CRITICAL.value:
+    if episode.severity == Grade.CRITICAL.value:
         called = _has_eased(episode, value, rule, season)
         episode.changing = episode.changing + 1 if called else 0
         due = (
@@ -50,8 +50,8 @@ def changes(
         held = episode.changing / (1 + min(state.dips, tuning.MOST_DIPS) * rule.share)
         due = held >= tuning.CRITICAL_SAMPLES or held * step >= tuning.CRITICAL_TIME
     if due:
-        eased = episode.severity == Gravity.CRITICAL.value
-        episode.severity = Gravity.WARNING.value if eased else Gravity.CRITICAL.value
+        eased = episode.severity == Grade.CRITICAL.value
+        episode.severity = Grade.WARNING.value if eased else Grade.CRITICAL.value
         episode.changing = 0
     return bool(due)
 

@@ -17,7 +17,7 @@ USUAL = fields(
     steady="i8",  # when the series was last near it
     spread="f4",  # the mean distance of samples from it
     samples="i4",  # that it has followed, at times of day that were known
-    astray="i4",  # samples in a row that were far from it; negative if below
+    far_run="i4",  # samples in a row that were far from it; negative if below
     nonzero="u1",  # samples that it has followed, up to 255
 )
 
@@ -75,10 +75,10 @@ def has_slid(usual: Record, row: Record, rule: Record, season: Record, scatter: 
     )
     if abs(distance) < far / 2 or not usual.steady:
         usual.steady = row.time
-    astray = abs(distance) > far and season.known and usual.samples > tuning.WARM_UP
-    if astray and not (season.confirmed and abs(distance) > tuning.SLIDE_WITHIN_PROFILE):
-        astray = abs(beyond_profile(usual, season)) > far
-    side = int(np.sign(distance)) * astray
-    usual.astray = usual.astray + side if usual.astray * side > 0 else side
-    samples = abs(usual.astray)
+    is_far = abs(distance) > far and season.known and usual.samples > tuning.WARM_UP
+    if is_far and not (season.confirmed and abs(distance) > tuning.SLIDE_WITHIN_PROFILE):
+        is_far = abs(beyond_profile(usual, season)) > far
+    side = int(np.sign(distance)) * is_far
+    usual.far_run = usual.far_run + side if usual.far_run * side > 0 else side
+    samples = abs(usual.far_run)
     return bool(samples >= tuning.SLIDE_SAMPLES and samples * row.step >= tuning.SLIDE_TIME)

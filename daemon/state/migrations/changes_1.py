@@ -6,7 +6,7 @@ The profiles were in UTC. The calendar keeps a series' clock running when it is 
 import numpy as np
 
 from gafcast.analyzer.detect.changes import episodes, levels
-from gafcast.analyzer.detect.changes.episode import Gravity
+from gafcast.analyzer.detect.changes.episode import Grade
 from gafcast.analyzer.detect.changes.limits import MOST_PEAKS, ONE_PEAK
 from gafcast.daemon.state.migrations.detect_1 import incidents
 from gafcast.daemon.state.migrations.saved import SavedState
@@ -131,6 +131,6 @@ def _episodes(changes: Records, old: Records, seasons: Records, times: Ints) -> 
     episode["fault"], episode["noise"] = old["kind"], changes["levels"]["noise"]
     episode["size"], episode["tolerance"] = old["size"], old["tolerance"]
     episode["gap"] = episode["reported_gap"] = old["departure"]
-    told = np.where(old["critical"], Gravity.CRITICAL, Gravity.WARNING)
-    episode["severity"] = np.where(old["told"], told, Gravity.HARMLESS)
+    told = np.where(old["critical"], Grade.CRITICAL, Grade.WARNING)
+    episode["severity"] = np.where(old["told"], told, Grade.HARMLESS)
     episode["unseasoned"] = changes["usual"]["samples"] == 0
