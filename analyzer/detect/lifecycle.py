@@ -7,11 +7,12 @@ A detector says only what is bad, what is calm and what is overdue. These functi
 `INCIDENT` record in a compiled loop, and on an `Incident` in plain Python.
 """
 
+from collections.abc import Mapping
 from enum import IntEnum
 
 import msgspec
 
-from gafcast.analyzer.detect.notices import Reason, State
+from gafcast.analyzer.detect.notices import Detail, Kind, Notice, Reason, Severity, State
 from gafcast.models.runtime.arrays import Record, fields
 from gafcast.models.runtime.compiled import subroutine
 
@@ -81,3 +82,36 @@ def advance(incident: Record, calm: bool, calm_needed: int, overdue: bool) -> Tr
 def end(incident: Record, how: Transition) -> Transition:
     incident.phase, incident.calm = Phase.CLOSED.value, 0
     return how
+
+
+def notice(
+    sample: Record,
+    row: int | None,
+    transition: int,
+    *,
+    kind: Kind,
+    severity: Severity,
+    since: int,
+    expected: float | None,
+    observed: float | None,
+    finding: str,
+    remarks: tuple[str, ...] = (),
+    details: Mapping[str, Detail] | None = None,
+) -> Notice:
+    """For a transition that `sample` decided. `row` is its place in the block, if it is there."""
+    state, reason = OUTCOMES[transition]
+    return Notice(
+        series=int(sample["series"]),
+        row=row,
+        kind=kind,
+        state=state,
+        severity=severity,
+        time=int(sample["time"]),
+        since=since,
+        expected=expected,
+        observed=observed,
+        finding=finding,
+        reason=reason,
+        remarks=remarks,
+        details=details or {},
+    )

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gafcast.analyzer.detect import lifecycle
-from gafcast.analyzer.detect.lifecycle import INCIDENT, OUTCOMES, Transition
+from gafcast.analyzer.detect.lifecycle import INCIDENT, OUTCOMES, Transition, notice
 from gafcast.analyzer.detect.notices import Notice
 from gafcast.analyzer.wording import figure
 from gafcast.models.runtime.arrays import Floats, Ints, Records, fields
@@ -59,22 +59,20 @@ class Limits(Stage):
         return [self._notice(rows, *one) for one in found]
 
     def _notice(self, rows: Records, at: int, transition: int, since: int, side: int) -> Notice:
-        row, (state, reason) = rows[at], OUTCOMES[transition]
+        row, (_, reason) = rows[at], OUTCOMES[transition]
         series, value = int(row["series"]), float(row["value"])
         limit = float(self.series["limits"][series, 0, side])
         finding = f"saw {figure(value)}, {'over' if side else 'under'} the limit of {limit:g}"
-        return Notice(
-            series=series,
-            row=at,
+        return notice(
+            row,
+            at,
+            transition,
             kind="limit",
-            state=state,
             severity="critical" if self.series["critical"][series, 0, side] else "warning",
-            time=int(row["time"]),
             since=since,
             expected=None,
             observed=value,
             finding=f"back at {figure(value)}" if reason else finding,
-            reason=reason,
             details={"limit": limit if np.isfinite(limit) else None, "side": "<>"[side]},
         )
 

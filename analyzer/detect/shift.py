@@ -10,7 +10,7 @@ import numpy as np
 
 from gafcast.analyzer.detect import lifecycle, tuning
 from gafcast.analyzer.detect.drift.traits import RAREST, pull
-from gafcast.analyzer.detect.lifecycle import INCIDENT, OUTCOMES, Transition
+from gafcast.analyzer.detect.lifecycle import INCIDENT, Transition, notice
 from gafcast.analyzer.detect.notices import Notice
 from gafcast.analyzer.wording import detail, figure
 from gafcast.models.runtime.arrays import Record, Records, fields
@@ -65,19 +65,16 @@ def _notice(
         Transition.RESTARTED: "the model or its settings changed, "
         "so what is usual is learned afresh",
     }[Transition(transition)]
-    state, reason = OUTCOMES[transition]
-    return Notice(
-        series=int(rows["series"][row]),
-        row=row,
+    return notice(
+        rows[row],
+        row,
+        transition,
         kind="shift",
-        state=state,
         severity="info",
-        time=int(rows["time"][row]),
         since=since,
         expected=usual,
         observed=shift,
         finding=finding,
-        reason=reason,
         details={name: detail(float(readings[name][row])) for name in ("strength", "focus")},
     )
 

@@ -13,7 +13,7 @@ from gafcast.analyzer.detect import tuning
 from gafcast.analyzer.detect.changes import routines
 from gafcast.analyzer.detect.changes.context import Context
 from gafcast.analyzer.detect.changes.zeros import Zero
-from gafcast.analyzer.detect.lifecycle import OUTCOMES, Transition
+from gafcast.analyzer.detect.lifecycle import Transition, notice
 from gafcast.analyzer.detect.notices import Notice
 from gafcast.analyzer.wording import comparison, detail
 from gafcast.models.runtime.arrays import Floats, Record, Records, fields
@@ -67,21 +67,19 @@ def _notices(
 ) -> list[Notice]:
     """It is over by the time that it is known, so it opens and closes at once."""
     return [
-        Notice(
-            series=int(rows["series"][row]),
-            row=row,
+        notice(
+            rows[row],
+            row,
+            transition,
             kind="spike",
-            state=state,
             severity="info",
-            time=int(rows["time"][row]),
             since=since,
             expected=expected,
             observed=observed,
             finding=comparison(observed, expected),
-            reason=reason,
             details={"score": detail(score)},
         )
-        for state, reason in (OUTCOMES[Transition.OPENED], OUTCOMES[Transition.RECOVERED])
+        for transition in (Transition.OPENED, Transition.RECOVERED)
     ]
 
 

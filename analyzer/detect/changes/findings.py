@@ -2,7 +2,7 @@
 
 from gafcast.analyzer.detect.changes.context import Context
 from gafcast.analyzer.detect.changes.episode import Fault, Grade, Report
-from gafcast.analyzer.detect.lifecycle import OUTCOMES, Transition
+from gafcast.analyzer.detect.lifecycle import Transition, notice
 from gafcast.analyzer.detect.notices import Kind, Notice, Severity
 from gafcast.analyzer.wording import comparison, figure
 
@@ -17,7 +17,6 @@ _SEVERITIES: dict[int, Severity] = {
 def traffic_notice(context: Context, report: Report) -> Notice:
     rows, _, _, meanings, seasons = context
     row, transition, fault, severity, since, expected, observed = report
-    state, reason = OUTCOMES[transition]
     # Levels ride the profile, which carries a zero a little to either side.
     if rows["value"][row] == 0 and abs(observed) < seasons["unit"][row]:
         observed = 0.0
@@ -28,18 +27,16 @@ def traffic_notice(context: Context, report: Report) -> Notice:
         finding = f"it had become the new normal, and is now back at {figure(observed)}"
     if fault == Fault.OUTAGE and meanings["flapping"][row]:
         finding += "; it keeps coming and going"
-    return Notice(
-        series=int(rows["series"][row]),
-        row=row,
+    return notice(
+        rows[row],
+        row,
+        transition,
         kind=_KINDS[fault],
-        state=state,
         severity=_SEVERITIES[severity],
-        time=int(rows["time"][row]),
         since=since,
         expected=expected,
         observed=observed,
         finding=finding,
-        reason=reason,
     )
 
 

@@ -16,7 +16,7 @@ from gafcast.analyzer.detect.drift.traits import (
     ZIGZAG,
     counted,
 )
-from gafcast.analyzer.detect.lifecycle import OUTCOMES, Transition
+from gafcast.analyzer.detect.lifecycle import Transition, notice
 from gafcast.analyzer.detect.notices import Detail, Notice
 from gafcast.analyzer.wording import detail, figure
 from gafcast.models.runtime.arrays import Floats, Record
@@ -54,19 +54,16 @@ def drift_notice(
         )
     elif transition != Transition.OPENED:
         finding += "; a new baseline is being learned"
-    state, reason = OUTCOMES[transition]
-    return Notice(
-        series=int(decider["series"]),
-        row=row,
+    return notice(
+        decider,
+        row,
+        transition,
         kind="drift",
-        state=state,
         severity="warning",
-        time=int(decider["time"]),
         since=since,
         expected=usual,
         observed=today,
         finding=finding,
-        reason=reason,
         remarks=remarks,
         details=details,
     )
