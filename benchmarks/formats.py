@@ -3,8 +3,7 @@
 python -m benchmarks.formats [--stations N] [--steps N]
 """
 
-import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -13,6 +12,7 @@ from xml.etree import ElementTree
 import numpy as np
 import polars as pl
 
+from benchmarks.timing import cpu_seconds
 from gafcast.daemon import replay
 from gafcast.daemon.inputs.formats import Decoder
 from gafcast.daemon.settings.traces import TraceSettings
@@ -100,15 +100,6 @@ def daemon_costs(
     return costs
 
 
-def least_cpu(work: Callable[[], object]) -> float:
-    def once() -> float:
-        began = time.process_time()
-        work()
-        return time.process_time() - began
-
-    return min(once() for _ in range(5))
-
-
 def decoding_cost(messages: Sequence[bytes], registry: Registry) -> float:
     """µs a sample, to columns."""
     decoder = Decoder(TraceSettings.of(schema_registry=registry.url))
@@ -118,7 +109,7 @@ def decoding_cost(messages: Sequence[bytes], registry: Registry) -> float:
         decoded = decoder.decode(records, 2 * START)
         return min(len(decoded.keys), len(decoded.time), len(decoded.value))
 
-    return least_cpu(decode) / decode() * 1e6
+    return cpu_seconds(decode, repeats=5) / decode() * 1e6
 
 
 def measure(kafka: str | None = None, stations: int = 200, steps: int = 20) -> list[str]:
@@ -139,7 +130,7 @@ def measure(kafka: str | None = None, stations: int = 200, steps: int = 20) -> l
             print(f"| {form} | {' | '.join(pairs)} |")
         for name, listed in (("an element a result", False), ("measResults", True)):
             document = collectors.xml(readings, listed=listed)
-            parsing = least_cpu(lambda: ElementTree.fromstring(document))  # noqa: B023
+            parsing = cpu_seconds(lambda: ElementTree.fromstring(document), repeats=5)  # noqa: B023
             parsing *= 1e6 / len(readings) / KPIS
             ours = decoding_cost([document], registry)
             print(f"One XML file, {name}: {ours:.2f} µs a sample; parsing alone, {parsing:.2f}")

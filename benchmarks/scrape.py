@@ -1,7 +1,6 @@
 """What the metrics cost with a large simulated fleet: `python -m benchmarks.scrape`."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from statistics import median
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -9,6 +8,7 @@ import numpy as np
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 
+from benchmarks.timing import cpu_seconds
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.observer import Observer, Shard
 from gafcast.daemon.engine.samples import Samples
@@ -44,7 +44,7 @@ class Fleet:
             values[series < dark * len(self._series)] = 0
             samples = Samples(series, np.full(len(series), self._time), values)
             output = self.shard.engine.step(samples)
-            spent += cpu(lambda: observer.observe(self.shard, samples, output))  # noqa: B023
+            spent += cpu_seconds(lambda: observer.observe(self.shard, samples, output))  # noqa: B023
         return spent
 
 
@@ -65,20 +65,14 @@ class LineAtATime:
             yield family
 
 
-def cpu(work: Callable[[], object]) -> float:
-    began = time.process_time()
-    work()
-    return time.process_time() - began
-
-
 def scraped(fleet: Fleet, name: str, cap: int) -> float:
     """Over HTTP with gzip, as Prometheus asks."""
     with serve(ServingSettings(listen="127.0.0.1:0", metrics_cap=cap)) as monitor:
         monitor.attach(fleet.shard)
         request = Request(f"{monitor.url}/metrics", headers={"Accept-Encoding": "gzip"})
         opener = build_opener(ProxyHandler({}))
-        seconds = median(cpu(lambda: opener.open(request).read()) for _ in range(5))
-        plain = median(cpu(monitor.exposition) for _ in range(3))
+        seconds = median(cpu_seconds(lambda: opener.open(request).read()) for _ in range(5))
+        plain = median(cpu_seconds(monitor.exposition) for _ in range(3))
         lines = monitor.exposition().count(b"\n")
     verdict = "met" if seconds < TARGET_SECONDS else "missed"
     print(f"{name}: {lines:,} lines, {seconds:.3f} s ({verdict}); the text alone {plain:.3f} s")
@@ -101,7 +95,7 @@ def main(series: int = 100_000) -> None:
     ours = scraped(fleet, "No cap", series)
     registry = CollectorRegistry()
     registry.register(LineAtATime(fleet.shard.engine))
-    theirs = cpu(lambda: generate_latest(registry))
+    theirs = cpu_seconds(lambda: generate_latest(registry))
     print(f"prometheus-client, the text alone: {theirs:.2f} s, {theirs / ours:.0f} times as long")
     for _ in range(4):
         fleet.step(monitor, dark=1)

@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from benchmarks.timing import cpu_seconds
 from gafcast.daemon.inputs.traces import read_trace
 from gafcast.daemon.settings.traces import TraceSettings
 
@@ -59,22 +60,13 @@ def read(source: object) -> int:
     return sum(len(batch.time) for batch in read_trace(source, TraceSettings()).batches())
 
 
-def cpu_seconds(work: Callable[[], object]) -> float:
-    """The best of three."""
-    spent = []
-    for _ in range(3):
-        start = time.process_time()
-        work()
-        spent.append(time.process_time() - start)
-    return min(spent)
-
-
 def speed(rows: int, folder: Path) -> None:
     print(f"| {rows:,} rows | µs of CPU a row | polars, loading alone |\n|---|---|---|")
     for name, source, load in cases(rows, folder):
         assert read(source) == rows
-        bare = f"{cpu_seconds(load) / rows * 1e6:.2f}" if load else ""
-        print(f"| {name} | {cpu_seconds(partial(read, source)) / rows * 1e6:.2f} | {bare} |")
+        bare = f"{cpu_seconds(load, repeats=3) / rows * 1e6:.2f}" if load else ""
+        ours = cpu_seconds(partial(read, source), repeats=3)
+        print(f"| {name} | {ours / rows * 1e6:.2f} | {bare} |")
 
 
 def replay_within(limit: int, folder: str, rows: int) -> None:
