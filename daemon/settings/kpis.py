@@ -36,8 +36,8 @@ class KindSettings(Settings):
     kind: dict[str, KpiKind] = Field(
         {},
         max_length=MOST_RULES,
-        description="KPI=KIND, where KIND is volume, counter, success, failure or load. "
-        "Repeat it for several. By default, each series' kind is recognised from its past.",
+        description="KPI=KIND overrides the recognised kind: "
+        "volume, counter, success, failure or load. Repeatable.",
     )
 
     @field_validator("kind", "bad", mode="before", check_fields=False)
@@ -57,8 +57,8 @@ class KpiSettings(KindSettings):
     bad: dict[str, Direction] = Field(
         {},
         max_length=MOST_RULES,
-        description="Which direction is a fault: low, high or both. KPI=DIRECTION sets one KPI. "
-        "Repeat it for several. By default, the KPI's kind says.",
+        description="The direction that is a fault, if not the kind's: low, high or both. "
+        "KPI=DIRECTION sets one KPI. Repeatable.",
     )
     derive: Annotated[tuple[str, ...], Repeats] = Field(
         (),

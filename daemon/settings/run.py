@@ -35,8 +35,7 @@ class StreamSettings(ServingSettings, TraceSettings, EngineSettings, BrokerSetti
     )
     rekey: bool = Field(
         False,
-        description="For a topic that is not keyed by station: pass its samples through the topic "
-        "TOPIC.samples, which is.",
+        description="Key the samples by station, by copying them to the topic TOPIC.samples.",
     )
     publish: Literal["series", "stations", "none"] = Field(
         "series",
