@@ -2,7 +2,7 @@
 
 python -m benchmarks.format_examples --data FOLDER
 
-The folder's `wire/` holds the files that docs/figures/formats.md lists. The separate reading is
+The folder's `wire/` holds the files that docs/figures/data.md lists. The separate reading is
 by regular expressions, and shares nothing with gafcast's: every value must be the same.
 """
 

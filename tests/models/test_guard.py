@@ -65,7 +65,7 @@ def test_a_glitch_after_a_gap_is_discounted_but_a_new_level_is_taken(gap):
 
 
 def plain_guard(values, scale):
-    """The rules for lone glitches in a series that keeps its level, as docs/online.md has them."""
+    """The rules for lone glitches in a series that keeps its level, as docs/models.md has them."""
     read = np.arcsinh(values / scale)
     level, noise = read[0], 0.0
     for count, value in enumerate(read[1:], 1):
