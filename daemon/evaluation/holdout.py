@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -84,31 +85,29 @@ class _Trained:
 
     def __init__(self, model: Model) -> None:
         assert model.step
-        self.step = model.step
-        read = sorted(model.trained_on, key=lambda one: one.first)
-        self._rows = {(one.station, one.kpi): row for row, one in enumerate(read)}
-        self._periods = np.array([(one.first, one.last) for one in read])
-        self._end = self._periods.max()
-        self._prints = Fingerprints([one.fingerprint for one in read], self._periods, self.step)
+        self.step, self._ranges = model.step, model.trained_on
+        self._named = {(one.station, one.kpi): (one.first, one.last) for one in self._ranges}
+        self._end = max(one.last for one in self._ranges)
+
+    @cached_property
+    def _prints(self) -> Fingerprints:
+        periods = np.array([(one.first, one.last) for one in self._ranges])
+        return Fingerprints([one.fingerprint for one in self._ranges], periods, self.step)
 
     def covers(self, history: History, first: int, points: Ints) -> Bools:
         times, jitter = history.start + points * history.step, history.step // 2
-        # A later trace, the usual case, is spared comparing each series with every trained one.
+        # A later trace, the usual case, is spared indexing the fingerprints.
         if not len(times) or times[0] - jitter > self._end:
             return np.zeros(len(points), np.bool_)
         past = history.start + np.flatnonzero(np.isfinite(history.values[:first])) * history.step
-        trained_row = self._rows.get(history.key)
+        named = self._named.get(history.key)
         # The very series that it was given, by name and both ends: its neighbours may run longer.
-        if (
-            trained_row is not None
-            and len(past)
-            and (self._periods[trained_row] == past[[0, -1]]).all()
-        ):
+        if named and len(past) and named == (past[0], past[-1]):
             return np.zeros(len(points), np.bool_)
-        suspects = ~self._prints.differ_from(history.values, history.start)
-        if trained_row is not None:
-            suspects[trained_row] = True  # it may have been read in another time zone
-        firsts, lasts = self._periods[suspects].T
+        periods = self._prints.suspected_periods(history.values, history.start)
+        if named:
+            periods = np.vstack([periods, named])  # it may have been read in another time zone
+        firsts, lasts = periods[periods[:, 0].argsort()].T
         begun = np.searchsorted(firsts, times + jitter, "right")
         covered: Bools = times - jitter <= np.maximum.accumulate(np.r_[-np.inf, lasts])[begun]
         return covered
