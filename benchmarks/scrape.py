@@ -14,6 +14,7 @@ from gafcast.daemon.engine.observer import Observer, Shard
 from gafcast.daemon.engine.samples import Samples
 from gafcast.daemon.metrics import Monitor
 from gafcast.daemon.metrics import definitions as metrics
+from gafcast.daemon.metrics.figures import figures_of
 from gafcast.daemon.settings.engine import EngineSettings
 from gafcast.daemon.settings.serving import ServingSettings
 from gafcast.daemon.simulator import START, STEP, station_name
@@ -56,7 +57,7 @@ class LineAtATime:
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         keys, card = self._engine.view.keys, self._engine.view
-        table = metrics.series_table(card.latest[: len(keys)], card.scores[: len(keys)])
+        table = metrics.series_table(figures_of(card.latest[: len(keys)], card.scores))
         for column in table.select(metrics.SERIES.values()):
             family = GaugeMetricFamily(column.name, "", labels=metrics.SERIES.labels)
             for key, value in zip(keys, column.to_list(), strict=True):

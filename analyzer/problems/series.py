@@ -99,12 +99,13 @@ class AllSeries:
     def admit(self, stations: Sequence[str], kpis: Sequence[str]) -> list[int]:
         known, numbers = len(self.stations), []
         for station, kpi in zip(stations, kpis, strict=True):
+            station, kpi = intern(station), intern(kpi)  # each digest brings its own copies
             own = self._numbers.setdefault(station, {})
             number = own.get(kpi)
             if number is None:
                 number = own[kpi] = len(self.stations)
-                self.stations.append(intern(station))
-                self.kpis.append(intern(kpi))
+                self.stations.append(station)
+                self.kpis.append(kpi)
             numbers.append(number)
         if len(self.stations) > known:
             self._make_room(series=len(self.stations), memberships=len(self.stations))

@@ -54,7 +54,7 @@ class Schedule:
 
     def make_room(self, capacity: int) -> None:
         """For `covers`, which several threads may then call with series of their own."""
-        if len(self._stretches) < capacity:
+        if self._named and len(self._stretches) < capacity:
             self._stretches = np.zeros(capacity, _STRETCH)
 
     def forget(self, series: Ints) -> None:

@@ -93,28 +93,43 @@ AHEAD = Group(
     ),
 )
 
-# Over every series with a current value, whether or not it is under the cap.
+# Over every series with a current value, whether or not it is under the cap. Partitions' add up.
+FLEET_SUMS = {
+    "series": pl.len(),
+    "foreseen": _foreseen.sum(),
+    "observed": pl.col("observed").filter(_foreseen).sum(),
+    "expected": pl.col("expected").sum(),
+    "scored": _varies.sum(),
+    "log_error": _relative_error.clip(1 / MOST_RELATIVE_ERROR, MOST_RELATIVE_ERROR).log().sum(),
+    "coverage": _coverage.sum(),
+}
+_if_foreseen = pl.when(pl.col("foreseen") > 0)
+_scored = pl.when(pl.col("scored") > 0).then("scored")
 FLEET = Group(
     ("kpi",),
     (
-        _gauge("fleet_series", pl.len(), "Series with a current value."),
+        _gauge("fleet_series", "series", "Series with a current value."),
         _gauge(
             "fleet_observed",
-            pl.when(_foreseen.any()).then(pl.col("observed").filter(_foreseen).sum()),
+            _if_foreseen.then("observed"),
             "The sum of the newest samples that had a forecast.",
         ),
         _gauge(
             "fleet_expected",
-            pl.when(_foreseen.any()).then(pl.col("expected").sum()),
+            _if_foreseen.then("expected"),
             "The sum of what had been forecast for them.",
         ),
-        _gauge("fleet_scored_series", _varies.sum(), "Series that the next two are means of."),
+        _gauge("fleet_scored_series", "scored", "Series that the next two are means of."),
         _gauge(
             "fleet_relative_error",
-            _relative_error.clip(1 / MOST_RELATIVE_ERROR, MOST_RELATIVE_ERROR).log().mean().exp(),
+            (pl.col("log_error") / _scored).exp(),
             "The geometric mean of gafcast_relative_error. Under 1 beats the baseline.",
         ),
-        _gauge("fleet_coverage_ratio", _coverage.mean(), "The mean of gafcast_coverage_ratio."),
+        _gauge(
+            "fleet_coverage_ratio",
+            pl.col("coverage") / _scored,
+            "The mean of gafcast_coverage_ratio.",
+        ),
     ),
 )
 
@@ -207,18 +222,11 @@ def affected(incidents: pl.DataFrame) -> pl.DataFrame:
     return incidents.filter(urgent, pl.col("station") != summaries.FLEET)
 
 
-def series_table(forecasts: Records, scores: Records) -> pl.DataFrame:
-    """What `SERIES` and `FLEET` read, from a FORECAST and a SCORE record for each row."""
-    sources = (
-        (forecasts, ("time", "step", "observed", "forecast", "lower", "upper", "score", "drift")),
-        (forecasts, ("expected", "expected_lower", "expected_upper")),
-        (forecasts["reading"], ("strength", "shift", "focus")),
-        (scores, ("scored", "recent_error", "recent_baseline_error", "recent_coverage")),
-    )
+def series_table(figures: Records) -> pl.DataFrame:
+    """What `SERIES` and `FLEET_SUMS` read, from a FIGURES record for each row."""
     return pl.DataFrame(
-        pl.Series(name, np.ascontiguousarray(records[name]), nan_to_null=True)
-        for records, names in sources
-        for name in names
+        pl.Series(name, np.ascontiguousarray(figures[name]), nan_to_null=True)
+        for name in figures.dtype.names or ()
     )
 
 

@@ -114,13 +114,12 @@ class Monitor(Observer):
             engine = next(iter(snapshots.values())).engine  # all have the same settings and model
             window = engine.settings.window
             yield from _configuration(engine)
-        views = ((partition, snapshot.view()) for partition, snapshot in snapshots.items())
         cap = self._settings.metrics_cap
         others = []
         if problems := self._problems:
             others = problems.incidents()
             yield from problems.scrape(cap, page)
-        yield from scrape(views, window, self.status.live, cap, self._inventory, page, others)
+        yield from scrape(snapshots, window, self.status.live, cap, self._inventory, page, others)
 
     def _count(self, output: Output) -> None:
         records = output.forecasts.records

@@ -26,6 +26,7 @@ from gafcast.daemon.metrics import definitions as metrics
 from gafcast.daemon.metrics import selection
 from gafcast.daemon.metrics.definitions import Group
 from gafcast.daemon.metrics.exposition import Metric, label_text, lines
+from gafcast.daemon.metrics.figures import figures_of
 from gafcast.daemon.metrics.problems import problem_table
 from gafcast.daemon.settings.serving import ServingSettings
 from gafcast.models.runtime.arrays import Ints, Records
@@ -90,7 +91,8 @@ class OpenMetricsFile(Observer):
         self._events += output.events
         records, names = output.forecasts.records, output.forecasts.names
         if len(records):
-            table = metrics.series_table(records, self._scores.follow(records, len(names)))
+            scores = self._scores.follow(records, len(names))
+            table = metrics.series_table(figures_of(records, scores))
             made, unknown = output.forecasts, np.full(len(records), np.nan)
             chances = made.chances[:, 0] if made.chances.size else unknown
             table = table.hstack(metrics.optional_columns(made.ahead, chances, unknown))
@@ -139,13 +141,11 @@ class OpenMetricsFile(Observer):
 
     def _write_metrics(self, rows: pl.LazyFrame) -> None:
         scraped = _scraped(rows)
-        fleet = scraped.group_by("kpi", "tick").agg(metrics.FLEET.values()).sort("kpi", "tick")
+        fleet = scraped.group_by("kpi", "tick").agg(**metrics.FLEET_SUMS).sort("kpi", "tick")
         totals = fleet.collect(engine="streaming")
-        kpis = totals.group_by("kpi").agg(size=pl.max("gafcast_fleet_series"))
+        kpis = totals.group_by("kpi").agg(size=pl.max("series"))
         largest = kpis.top_k(metrics.MOST_KPIS, by=["size", "kpi"])
-        self._append_computed(
-            metrics.FLEET, totals.join(largest, "kpi", "semi").sort("kpi", "tick")
-        )
+        self._append(metrics.FLEET, totals.join(largest, "kpi", "semi").sort("kpi", "tick"))
         ticks = totals.select(pl.col("tick").unique().sort())
 
         series = scraped.group_by("station", "kpi").len().collect(engine="streaming")
@@ -217,9 +217,7 @@ class OpenMetricsFile(Observer):
         self._append(metrics.PROBLEMS, every.sort("severity", "tick"))
 
     def _append(self, group: Group, table: pl.DataFrame) -> None:
-        self._append_computed(group, table.with_columns(group.values()))
-
-    def _append_computed(self, group: Group, table: pl.DataFrame) -> None:
+        table = table.with_columns(group.values())
         self._append_text(group, table.with_columns(labels=label_text(group.labels)))
 
     def _append_text(self, group: Group, table: pl.DataFrame) -> None:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,51 +16,70 @@ from gafcast.daemon.metrics import definitions as metrics
 from gafcast.daemon.metrics import selection
 from gafcast.daemon.metrics.definitions import Group
 from gafcast.daemon.metrics.exposition import label_text, lines
-from gafcast.daemon.metrics.snapshot import ENTRY, View
+from gafcast.daemon.metrics.snapshot import ENTRY, MetricsSnapshot, View
 from gafcast.models.runtime.arrays import Records
 
-_NOTHING = View([], np.zeros(0, ENTRY), [], [], 0, 0)
-# What is kept of a series that has no metrics of its own.
-_TOTALLED = {"station", "kpi", "time", "current", "status"} | {
-    column for value in metrics.FLEET.values() for column in value.meta.root_names()
-}
+_NAMES = {"station": pl.String, "kpi": pl.String}
+_NOTHING = View(pl.DataFrame(schema=_NAMES), np.zeros(0, ENTRY), [], [], 0, 0)
+_HASH = pl.col("station").hash(1) ^ pl.col("kpi").hash(2)
 
 
 class _Series:
-    """Takes one partition's view at a time, so that a large fleet is never copied whole."""
+    """Sums up one partition at a time, so that a large fleet is never copied whole."""
 
     def __init__(
-        self, views: Iterable[tuple[int, View]], window: int, live: bool, cap: int
+        self, snapshots: Mapping[int, MetricsSnapshot], window: int, live: bool, cap: int
     ) -> None:
         self.example = _NOTHING
         self.incidents: list[Event] = []
         self.compared: list[Records] = []
         self.newest: dict[str, float] = {}
-        totals, details, count = [], [], 0
-        for partition, view in views:
+        self.statuses = Counter(dict.fromkeys(("warming", "ready", "silent"), 0))
+        superseded, nothing = _superseded(snapshots), _table(_NOTHING, window, live)
+        tables, sums, stations = [], [_sums(nothing)], [nothing["station"]]
+        for partition, snapshot in snapshots.items():
+            view = snapshot.view()
             table = _table(view, window, live)
-            count += table.height
-            totals.append(table.select(sorted(_TOTALLED)))
-            details.append(table if count <= cap else selection.notable(table))
+            if superseded.height:
+                table = table.join(superseded.filter(partition=partition), list(_NAMES), "anti")
+            self.statuses.update(dict(table["status"].value_counts().iter_rows()))
+            sums.append(_sums(table))
+            stations.append(table["station"].unique())
+            tables.append(table if self.statuses.total() <= cap else selection.notable(table))
             self.example, self.newest[str(partition)] = view, _newest(view)
             self.incidents += view.incidents
             self.compared += [view.optional["compared"][:, 0].copy()] if view.shadow else []
-        empty = [] if totals else [_table(_NOTHING, window, live)]
-        self.totals, detail = _once(totals or empty), _once(details or empty)
-        self.exported = selection.within_cap(detail, cap, count)
+        self.stations = pl.concat(stations).n_unique()
+        fleet = pl.concat(sums).group_by("kpi").sum()
+        self.fleet = fleet.sort("series", "kpi", descending=[True, False]).head(metrics.MOST_KPIS)
+        # A series may have moved meanwhile, and Prometheus refuses one that comes twice.
+        once = pl.concat(tables or [nothing]).unique(list(_NAMES), keep="last", maintain_order=True)
+        self.exported = selection.within_cap(once, cap, self.statuses.total())
 
 
-def _once(tables: list[pl.DataFrame]) -> pl.DataFrame:
-    """A series can be in two partitions until the older copy falls silent. The newer counts."""
-    series = pl.concat(tables, rechunk=False)
-    names = pl.col("station").hash(1) ^ pl.col("kpi").hash(2)
-    if len(tables) > 1 and series.select(names.n_unique()).item() < series.height:
-        return series.sort("time", maintain_order=True).unique(["station", "kpi"], keep="last")
-    return series
+def _sums(series: pl.DataFrame) -> pl.DataFrame:
+    return series.lazy().filter("current").group_by("kpi").agg(**metrics.FLEET_SUMS).collect()
+
+
+def _superseded(snapshots: Mapping[int, MetricsSnapshot]) -> pl.DataFrame:
+    """A series can be in two partitions until the older copy falls silent. These are the older."""
+    hashes = (one.names.drop_nulls().select(_HASH).to_numpy()[:, 0] for one in snapshots.values())
+    ordered = np.sort(np.concatenate([np.zeros(0, np.uint64), *hashes]))
+    twice = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]]).implode()
+    copies = [pl.DataFrame(schema=_NAMES | {"time": pl.Int64, "partition": pl.Int32})]
+    for partition, snapshot in snapshots.items() if len(twice.item()) else ():
+        view = snapshot.view()
+        own = view.names.with_columns(time=view.entries["latest"]["time"], partition=partition)
+        copies.append(own.filter(_HASH.is_in(twice)))
+    by_time = pl.concat(copies).sort("time", maintain_order=True)
+    return by_time.filter(~pl.struct(*_NAMES).is_last_distinct())
 
 
 def text(group: Group, table: pl.DataFrame) -> Iterator[bytes]:
-    yield from _computed(group, table.with_columns(group.values()))
+    table = table.select(*group.values(), labels=label_text(group.labels))
+    for metric in group.metrics:
+        if body := lines(metric, table):
+            yield from (metric.header(), body)
 
 
 def counts(group: Group, counted: Mapping[Any, float]) -> Iterator[bytes]:
@@ -71,7 +90,7 @@ def counts(group: Group, counted: Mapping[Any, float]) -> Iterator[bytes]:
 
 
 def scrape(
-    views: Iterable[tuple[int, View]],
+    snapshots: Mapping[int, MetricsSnapshot],
     window: int,
     live: bool,
     cap: int,
@@ -80,12 +99,11 @@ def scrape(
     others: Sequence[Event] = (),
 ) -> Iterator[bytes]:
     """`others` are the open incidents that belong to no partition."""
-    series = _Series(views, window, live, cap)
-    everyone, exported = series.totals, series.exported
+    series = _Series(snapshots, window, live, cap)
+    fleet, exported = series.fleet, series.exported
     incidents = _distinct([*series.incidents, *others])
     shown = selection.top_incidents(incidents, cap)
     stations = {*exported["station"], *(event.station for event in shown)}
-    fleet = _fleet(everyone)
     kpis = {*exported["kpi"].unique(), *fleet["kpi"], *(event.kpi for event in shown)}
 
     yield from text(metrics.SERIES, exported.filter("current"))
@@ -98,7 +116,7 @@ def scrape(
         labels = first.shadow.name, first.shadow.version, verdict.outcome
         yield from counts(metrics.SHADOW, {labels: 1})
         yield from counts(metrics.FLEET_SHADOW, {(): verdict.ratio} if verdict.ratio else {})
-    yield from _computed(metrics.FLEET, fleet)
+    yield from text(metrics.FLEET, fleet)
     yield from text(*metrics.station_table(sorted(stations - {FLEET}), inventory))
     yield from text(metrics.PATTERNS, metrics.pattern_table(stations, kpis, inventory))
     listed = metrics.incident_table(shown, page)
@@ -106,25 +124,14 @@ def scrape(
     yield from text(metrics.SINCE, listed)
 
     affected = metrics.affected(metrics.incident_table(incidents, page))["station"]
-    statuses = dict.fromkeys(("warming", "ready", "silent"), 0)
     yield from counts(metrics.OPEN, Counter((event.kind, event.severity) for event in incidents))
     yield from counts(metrics.AFFECTED, {(): affected.n_unique()})
-    yield from counts(metrics.STATIONS, {(): everyone["station"].n_unique()})
-    yield from counts(
-        metrics.STATES, statuses | dict(everyone["status"].value_counts().iter_rows())
-    )
-    yield from counts(metrics.LEFT_OUT, {(): everyone.height - exported.height})
+    yield from counts(metrics.STATIONS, {(): series.stations})
+    yield from counts(metrics.STATES, series.statuses)
+    yield from counts(metrics.LEFT_OUT, {(): series.statuses.total() - exported.height})
     yield from counts(metrics.INCIDENTS_LEFT_OUT, {(): len(incidents) - len(shown)})
     yield from counts(metrics.PAGE, {page: 1})
     yield from counts(metrics.NEWEST, series.newest)
-
-
-def _computed(group: Group, table: pl.DataFrame) -> Iterator[bytes]:
-    names = [metric.name for metric in group.metrics]
-    table = table.select(*names, labels=label_text(group.labels))
-    for metric in group.metrics:
-        if body := lines(metric, table):
-            yield from (metric.header(), body)
 
 
 def _table(view: View, window: int, live: bool) -> pl.DataFrame:
@@ -139,22 +146,16 @@ def _table(view: View, window: int, live: bool) -> pl.DataFrame:
     if view.shadow:
         ratios = error_ratios(optional["compared"][:, 0])
     return (
-        metrics.series_table(entries["latest"], entries["score"])
+        metrics.series_table(entries["latest"])
         .with_columns(
             *metrics.optional_columns(optional["ahead"], optional["chance"], ratios),
-            station=pl.Series([key and key[0] for key in view.keys], dtype=pl.String),
-            kpi=pl.Series([key and key[1] for key in view.keys], dtype=pl.String),
+            *view.names,
             current=view.current(live),
             rank=rank,
             status=pl.Series(["warming", "ready", "silent"]).gather(status),
         )
         .filter(pl.col("station").is_not_null())
     )
-
-
-def _fleet(series: pl.DataFrame) -> pl.DataFrame:
-    by_kpi = series.filter("current").group_by("kpi").agg(metrics.FLEET.values())
-    return by_kpi.sort(-pl.col("gafcast_fleet_series").cast(int), "kpi").head(metrics.MOST_KPIS)
 
 
 def _distinct(incidents: list[Event]) -> list[Event]:

@@ -9,14 +9,14 @@ from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from gafcast.analyzer.detect import lifecycle
 from gafcast.analyzer.detect.silence import SPARE_STEPS
 from gafcast.daemon.engine.engine import Engine
 from gafcast.daemon.engine.incidents import Event
-from gafcast.daemon.engine.samples import SeriesKey
-from gafcast.daemon.engine.scorecard import FORECAST, SCORE
 from gafcast.daemon.engine.shadow import COMPARED
+from gafcast.daemon.metrics.figures import FIGURES, copy_figures
 from gafcast.models.model import Model
 from gafcast.models.runtime.arrays import Bools, Ints, Records, fields
 from gafcast.models.runtime.compiled import allocating
@@ -26,8 +26,7 @@ LEAST_PATIENCE = 15 * MINUTE  # with a quiet feed, however short its step: a bro
 LINGER = HOUR  # a series keeps its metrics this long after an incident, to show the recovery
 
 ENTRY = fields(
-    latest=FORECAST,
-    score=SCORE,
+    latest=FIGURES,
     patience="i8",  # how long the whole feed may be quiet before `latest` is out of date
     lingers="i8",  # until the shard's clock passes this
     known="?",  # it has a key
@@ -46,7 +45,7 @@ def _optional(durations: int, shadowed: bool) -> np.dtype[np.void]:
 class View(NamedTuple):
     """A partition at one moment, for the scrape to keep."""
 
-    keys: list[SeriesKey | None]
+    names: pl.DataFrame  # null where a series has left
     entries: Records
     incidents: list[Event]
     troubled: list[int | None]  # each incident's series
@@ -74,7 +73,7 @@ class MetricsSnapshot:
         settings, durations = engine.settings, len(engine.view.leads.durations)
         self._has_optional = bool(durations or settings.limit or settings.shadow)
         self._optional = np.zeros(0, _optional(durations, bool(settings.shadow)))
-        self._keys: list[SeriesKey | None] = []
+        self.names = engine.view.names()  # replaced, never changed
         self._incidents: dict[str, tuple[Event, int | None]] = {}
         self._clock = 0
         self._heard = time.monotonic()
@@ -85,10 +84,9 @@ class MetricsSnapshot:
         engine, count = self.engine, len(self.engine.view.keys)
         view, deliveries = engine.view, engine.view.deliveries
         with self._lock:
-            self._make_room(count)
+            self._follow_names()
             for new in _copy(series, view.latest, view.scores, deliveries, self._entries):
-                key = self._keys[new] = engine.view.key(new)
-                if self._watched(key[0]):
+                if self._watched(view.key(new)[0]):
                     self._entries["watched"][new] = True
             if self._has_optional:
                 self._copy_optional(series[series >= 0])
@@ -102,22 +100,20 @@ class MetricsSnapshot:
 
     def forget(self, series: Ints, events: Sequence[Event]) -> None:
         with self._lock:
-            self._make_room(len(self.engine.view.keys))
+            self._follow_names()
             self._record(events)
             self._entries[series] = np.zeros((), ENTRY)
             self._optional["compared"][series] = np.zeros((), COMPARED)
-            for number in series.tolist():
-                self._keys[number] = None
 
     def view(self) -> View:
         with self._lock:
-            entries = self._entries[: len(self._keys)].view(_BYTES).copy().view(ENTRY)
-            optional = self._optional[: len(self._keys)].copy()
-            keys, incidents = self._keys.copy(), list(self._incidents.values())
+            entries = self._entries[: len(self.names)].view(_BYTES).copy().view(ENTRY)
+            optional = self._optional[: len(self.names)].copy()
+            names, incidents = self.names, list(self._incidents.values())
             clock, quiet = self._clock, 1000 * (time.monotonic() - self._heard)
         events, troubled = [pair[0] for pair in incidents], [pair[1] for pair in incidents]
-        names, shadow = self.engine.view.leads.names, self.engine.view.shadow
-        return View(keys, entries, events, troubled, clock, quiet, optional, names, shadow)
+        leads, shadow = self.engine.view.leads.names, self.engine.view.shadow
+        return View(names, entries, events, troubled, clock, quiet, optional, leads, shadow)
 
     def _copy_optional(self, series: Ints) -> None:
         view, optional = self.engine.view, self._optional
@@ -128,15 +124,15 @@ class MetricsSnapshot:
         if view.shadow:
             optional["compared"][series, 0] = view.compared(series)
 
-    def _make_room(self, count: int) -> None:
-        if count > len(self._entries):
+    def _follow_names(self) -> None:
+        self.names = self.engine.view.names()
+        if (count := len(self.names)) > len(self._entries):
             grown = np.zeros(max(count, len(self._entries) * 3 // 2), ENTRY)
             grown.view(_BYTES)[: len(self._entries)] = self._entries.view(_BYTES)
             self._entries, kept = grown, self._optional
             self._optional = np.zeros(len(grown), kept.dtype)
             self._optional["chance"] = np.nan
             self._optional[: len(kept)] = kept
-        self._keys += [None] * (count - len(self._keys))
 
     def _record(self, events: Sequence[Event]) -> None:
         for event in events:
@@ -159,7 +155,7 @@ def _copy(
         if number < 0:
             continue
         entry, delivery = entries[number], deliveries[number]
-        entry.latest, entry.score = latest[number], scores[number]
+        copy_figures(latest[number], scores[number], entry.latest)
         entry.silent = lifecycle.is_open(delivery.incident)
         entry.gap = 2 * (entry.latest.time - delivery.newest) <= delivery.step
         longest_gap = max(int(delivery.normal_gap), delivery.step)
