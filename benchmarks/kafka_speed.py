@@ -3,6 +3,7 @@
 python -m benchmarks.kafka_speed [--messages N] [--series N] [--probes N]
 
 The bare loops have gafcast's client settings, no garbage collection, and their messages ready made.
+Their producer lingers for 5 ms, since it is given one message at a time.
 Rates are given by the clock and by CPU time; the second holds on a busy machine too.
 """
 
@@ -55,7 +56,7 @@ def timed(count: int, work: Callable[[], object], who: int = resource.RUSAGE_SEL
 def bare(source: Topic | None, starts: Sequence[int], sink: Topic, messages: Pairs) -> Rate:
     """Sends the messages: one for each record read from `source`, if there is one."""
     access = Access(BrokerSettings.of(kafka=sink.address, topic=sink.name))
-    producer, pending = access.client(KafkaProducer), iter(messages)
+    producer, pending = access.client(KafkaProducer, linger_ms=5), iter(messages)
     consumer = access.client(KafkaConsumer)
     if source:
         consumer.assign([TopicPartition(source.name, n) for n in range(len(starts))])

@@ -6,7 +6,7 @@ from io import TextIOWrapper
 
 import click
 
-from gafcast.daemon.process.memory import collect_seldom, keep_freed_memory
+from gafcast.daemon.process.memory import collect_seldom, keep_freed_memory, keep_polars_memory
 
 # Each has `main` in `commands/NAME.py` and `NameSettings` in `settings/NAME.py`.
 COMMANDS = {
@@ -49,6 +49,7 @@ class _Commands(click.Group):
 def main() -> None:
     """Streaming forecasts and explanations for mobile networks."""
     collect_seldom()
+    keep_polars_memory()
     if click.get_current_context().invoked_subcommand == "replay":
         keep_freed_memory()
     if isinstance(sys.stdout, TextIOWrapper):  # a station's name may not fit the locale

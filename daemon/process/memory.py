@@ -12,8 +12,9 @@ from pathlib import Path
 # Options of glibc's allocator, by their numbers in malloc.h.
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -2, -3, -8
 
-GARBAGE_BYTES = 32 << 20  # that may pile up between collections
-GARBAGE_SECONDS = 10  # between them at most, for what the producer and the internal topics leave
+GARBAGE_BYTES = 32 << 20  # that may be read between collections of the young objects
+GARBAGE_SECONDS = 10  # between full collections, at least
+GARBAGE_SHARE = 0.01  # of the time that they may take: each visits every series and incident
 ADDRESS_SHARE = 0.5  # of a limit on addresses that can be filled: arrays grow by half, and by copy
 
 _GROUPS, _MEMBERSHIP, _USAGE = (
@@ -58,10 +59,10 @@ def collect_seldom(objects: int = 1_000_000) -> None:
 
 
 class GarbageCollector:
-    """Collects a daemon's garbage by the bytes that it has read, or else by the clock.
+    """Collects a daemon's garbage by the bytes that it has read, and by the clock.
 
-    Python goes by a count of objects, however large. But a poll of kafka-python's that has had to
-    wait leaves all its records in a cycle, and a record can be a megabyte.
+    Python goes by a count of objects, however large. But an exception's traceback can hold a poll's
+    records in a cycle, and a record can be a megabyte.
     """
 
     def __init__(self) -> None:
@@ -70,9 +71,17 @@ class GarbageCollector:
         self._due = time.monotonic() + GARBAGE_SECONDS
 
     def when_due(self) -> None:
-        if self.read >= GARBAGE_BYTES or time.monotonic() >= self._due:
-            gc.collect()  # in full: what was in flight last time is old by now
-            self.read, self._due = 0, time.monotonic() + GARBAGE_SECONDS
+        if time.monotonic() >= self._due:
+            self.now()
+        elif self.read >= GARBAGE_BYTES:
+            gc.collect(1)
+            self.read = 0
+
+    def now(self) -> None:
+        began = time.thread_time()
+        gc.collect()
+        rest = max((time.thread_time() - began) / GARBAGE_SHARE, GARBAGE_SECONDS)
+        self.read, self._due = 0, time.monotonic() + rest
 
 
 def share_one_heap() -> None:
@@ -81,10 +90,16 @@ def share_one_heap() -> None:
         mallopt(_ARENA_MAX, 1)
 
 
+def keep_polars_memory() -> None:
+    """It would return each batch's memory to the system, only to fault it in again.
+
+    Call it before polars is imported. Child processes inherit it.
+    """
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:5000,narenas:1")
+
+
 def keep_freed_memory() -> None:
-    """For one large batch after another. Call it before polars is imported."""
-    # Both allocators would return each batch's memory to the system, only to fault it in again.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:5000,narenas:1")  # polars'
+    """The same for numpy's, with one large batch after another."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_MMAP_THRESHOLD, 32 << 20)  # bytes: the most that it accepts
         mallopt(_TRIM_THRESHOLD, 128 << 20)  # more than a batch takes

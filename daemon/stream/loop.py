@@ -115,7 +115,8 @@ class Loop:
         elif not self._step_check.holding:
             for number, records in polled.items():
                 self._partitions[number].unread += records
-        self._busy = self._turn_jobs() | self._work()
+        with self._writer.gathering():
+            self._busy = self._turn_jobs() | self._work()
         if time.monotonic() >= self._chores_at:
             self._do_chores()
             self._chores_at = time.monotonic() + CHORE_SECONDS
@@ -171,9 +172,11 @@ class Loop:
         assigned = self._reader.assigned
         if assigned is None:
             return
-        for number in self._partitions.keys() - assigned:
-            log.info("Partition %d is no longer this daemon's.", number)
-            self._drop(number)
+        if gone := self._partitions.keys() - assigned:
+            for number in gone:
+                log.info("Partition %d is no longer this daemon's.", number)
+                self._drop(number)
+            self._collector.now()  # their memory may be needed for those that come
         for number in sorted(assigned - self._reader.started):
             if self._reader.committed(number) is None and not all(
                 job.is_ready() for job in self._jobs

@@ -23,8 +23,8 @@ _TUNED = {
     "heartbeat_interval_ms": 1000,
     "isolation_level": "read_committed",
     "fetch_max_bytes": 8 << 20,
-    "batch_size": 900_000,  # few requests, each within the megabyte that a broker takes
-    "linger_ms": 5,
+    "batch_size": 900_000,  # for one partition, within the megabyte that a broker takes
+    "max_request_size": 4 << 20,  # for all of them: the producer looks at each for every request
 }
 
 

@@ -6,11 +6,12 @@ that mends one fails a test, and the workaround can go.
 
 import logging
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
 from kafka.future import Future
 from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
@@ -19,13 +20,23 @@ from kafka.protocol.api_key import ApiKey
 from kafka.protocol.metadata import ApiVersionsRequest
 
 Address = tuple[str, int]
+Outgoing = tuple[bytes, bytes, int]  # a record's key, value and timestamp
 
 
 def network_client(**config: Any) -> Any:
     """The `kafka_client` of every client."""
     # On a busy host, it would blame every moment without the CPU on a loop in its own code.
-    net = NetworkSelector(**config, slow_task_threshold_secs=0)
+    net = _Selector(**config, slow_task_threshold_secs=0)
     return KafkaNetClient(net, _Connections(net, **config))
+
+
+class _Selector(NetworkSelector):  # type: ignore[misc]
+    def run(self, *given: Any) -> Any:
+        """A time-out stays in a cycle, with every caller's variables, such as a poll's records."""
+        try:
+            return super().run(*given)
+        except errors.KafkaTimeoutError as timeout:
+            raise type(timeout.with_traceback(None))(*timeout.args) from None
 
 
 class _Connections(KafkaConnectionManager):  # type: ignore[misc]
@@ -136,6 +147,33 @@ class Admin(KafkaAdminClient):  # type: ignore[misc]
 class Producer(KafkaProducer):  # type: ignore[misc]
     def flush(self, timeout: float | None = None) -> None:
         """`close` calls it first, and would raise and stay open if anything were unsent."""
+
+    def send_all(self, topic: str, by_partition: Mapping[int, Sequence[Outgoing]]) -> deque[Any]:
+        """A future for each record. `send` would wake its thread for each partition's first."""
+        futures = deque[Any]()
+        self._sender.wakeup = lambda: None
+        try:
+            for partition, records in by_partition.items():
+                futures += self._append(TopicPartition(topic, partition), records)
+        finally:
+            del self._sender.wakeup
+            self._sender.wakeup()
+        return futures
+
+    def _append(self, place: Any, records: Sequence[Outgoing]) -> list[Any]:
+        """Half of `send` goes on checks, which only the record that opens a batch needs."""
+        futures, now = list[Any](), time.monotonic()
+        while len(futures) < len(records):
+            key, value, stamp = records[len(futures)]
+            futures.append(self.send(place.topic, value, key, None, place.partition, stamp))
+            with self._accumulator._tp_lock(place):
+                batches = self._accumulator._batches[place]  # empty if the thread has taken it
+                for at in range(len(futures), len(records)) if batches else ():
+                    key, value, stamp = records[at]
+                    if (future := batches[-1].try_append(stamp, key, value, [], now)) is None:
+                        break
+                    futures.append(future)
+        return futures
 
 
 class Consumer(KafkaConsumer):  # type: ignore[misc]

@@ -2,25 +2,27 @@
 
 import logging
 import time
-from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import chain
 from typing import Any, Self
 
 from kafka import errors
 from kafka.partitioner.default import murmur2
 
 from gafcast.daemon.stream.broker.access import Access
-from gafcast.daemon.stream.broker.workarounds import Producer, library_log_muted
+from gafcast.daemon.stream.broker.workarounds import Outgoing, Producer, library_log_muted
 
 log = logging.getLogger(__name__)
 
 FULL_BYTES = 32 << 20  # unconfirmed: over half a second of output at full speed
 RECORD_BYTES = 1000  # that kafka-python holds for each record, beside its value
+GATHER_BYTES, GATHER_SECONDS = FULL_BYTES // 3, 0.2  # for which `gathering` holds records back
 RETRY_SECONDS = 2  # after a failure; each try makes a new connection
-WAIT_SECONDS = 0.005  # as long as the producer lingers
+WAIT_SECONDS = 0.005  # between looks at what is confirmed
 CLOSE_SECONDS = 0.2  # for its thread to end by itself, which it does if nothing is unsent
 METADATA_MS = 5000  # that a send may wait for a topic that it does not know
 KNOWN_KEYS = 2**18  # hashing a key in Python costs a tenth of sending its record
@@ -36,10 +38,8 @@ def _partition_of(key: bytes, partitions: int) -> int:
 @dataclass(slots=True)
 class _Batch:
     topic: str
-    keys: Sequence[bytes]
-    values: Sequence[bytes]
+    records: list[Outgoing]
     partition: int | None
-    stamps: Sequence[int] | None
     size: int
     confirmed: int = 0  # records, from the first
     futures: deque[Any] = field(default_factory=deque)  # of the others
@@ -57,6 +57,7 @@ class Writer:
         self._waiting: deque[_Batch] = deque()
         self._sent: deque[_Batch] = deque()
         self._size = 0
+        self._gather_until = 0.0
         self._retry_at = self._confirmed_at = 0.0
         self.problem: str | None = None  # the latest failure, until a send succeeds
 
@@ -80,8 +81,25 @@ class Writer:
         """
         if values:
             size = sum(map(len, values)) + RECORD_BYTES * len(values)
-            self._waiting.append(_Batch(topic, keys, values, partition, stamps, size))
+            stamps = stamps or [int(time.time() * 1000)] * len(values)
+            records = list(zip(keys, values, stamps, strict=True))
+            last = next((one for one in reversed(self._waiting) if one.topic == topic), None)
+            if last and last.partition == partition:
+                last.records += records
+                last.size += size
+            else:
+                self._waiting.append(_Batch(topic, records, partition, size))
             self._size += size
+            self._advance()
+
+    @contextmanager
+    def gathering(self) -> Iterator[None]:
+        """For a spell of work, whose records then go in few, large batches."""
+        self._gather_until = time.monotonic() + GATHER_SECONDS
+        try:
+            yield
+        finally:
+            self._gather_until = 0
             self._advance()
 
     def has_room(self, seconds: float = 0) -> bool:
@@ -102,9 +120,12 @@ class Writer:
     def _advance(self) -> None:
         try:
             self._collect()
-            while self._waiting and time.monotonic() >= self._retry_at:
-                self._sent.append(self._waiting.popleft())
-                self._dispatch(self._sent[-1])
+            if self._waiting and self._is_due():
+                while self._waiting:
+                    self._sent.append(self._waiting.popleft())
+                    self._dispatch(self._sent[-1])
+                if self._gather_until:
+                    self._gather_until = time.monotonic() + GATHER_SECONDS
         except errors.KafkaError as error:
             self.problem = self._access.describe(error)
             log.error(
@@ -119,6 +140,10 @@ class Writer:
             self._retry_at = time.monotonic() + RETRY_SECONDS
         if self._size == 0:
             self.problem = None
+
+    def _is_due(self) -> bool:
+        gathered = sum(batch.size for batch in self._waiting) >= GATHER_BYTES
+        return time.monotonic() >= max(self._retry_at, 0 if gathered else self._gather_until)
 
     def _collect(self) -> None:
         """Let go of what is confirmed, and raise the first failure."""
@@ -141,23 +166,16 @@ class Writer:
     def _dispatch(self, batch: _Batch) -> None:
         if self._producer is None:
             self._producer = self._access.client(Producer, max_block_ms=METADATA_MS)
-        topic, send = batch.topic, self._producer.send
+        topic, fixed = batch.topic, batch.partition
         count = len(self._producer.partitions_for(topic))
-        stamps = batch.stamps or [int(time.time() * 1000)] * len(batch.values)
-        left, fixed = slice(batch.confirmed, None), batch.partition
-        records = zip(batch.keys[left], batch.values[left], stamps[left], strict=True)
         try:
-            batch.futures = deque(
-                send(
-                    topic,
-                    value,
-                    key,
-                    None,
-                    _partition_of(key, count) if fixed is None else fixed,
-                    stamp,
-                )
-                for key, value, stamp in records
-            )
+            by_partition = defaultdict(list)
+            for record in batch.records[batch.confirmed :]:
+                partition = _partition_of(record[0], count) if fixed is None else fixed
+                by_partition[partition].append(record)
+            # A partition at a time: the producer pays for each partition in each request.
+            batch.records, batch.confirmed = list(chain.from_iterable(by_partition.values())), 0
+            batch.futures = self._producer.send_all(topic, by_partition)
         except (ValueError, TypeError, ZeroDivisionError):  # the topic was deleted meanwhile
             raise errors.UnknownTopicOrPartitionError(topic) from None
 

@@ -3,19 +3,21 @@
 If an assertion about the stock library fails after an upgrade, remove its workaround.
 """
 
+import gc
 import logging
 import os
 import socket
 import ssl
 import threading
 import time
+import weakref
 from contextlib import ExitStack, closing
 from types import SimpleNamespace
 from unittest.mock import patch
 
 import confluent_kafka
 import pytest
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
 from kafka.future import Future
 from kafka.net.compat import KafkaNetClient
 from kafka.net.sasl.msk import SaslMechanismAwsMskIam
@@ -194,6 +196,47 @@ def test_a_producer_with_no_id_neither_times_out_nor_closes(apache, topic):
         stock.close(0.01)
     stock._sender.force_close()
     stuck(Producer)[0].close(0.01)
+
+
+def test_each_partitions_first_record_wakes_the_producers_thread(apache, topic):
+    with closing(Producer(**apache, linger_ms=60_000)) as producer:
+        producer.partitions_for(topic.name)
+        with patch.object(type(producer._sender), "wakeup") as wakeup:
+            for partition in range(3):
+                producer.send(topic.name, b"", partition=partition)
+            assert wakeup.call_count == 3
+        producer._sender.force_close()
+
+
+@pytest.mark.parametrize("largest_batch", ["1000000", "3000"])  # the second makes it split them
+def test_records_sent_together_arrive_once_and_in_order(apache, new_topic, largest_batch):
+    topic = new_topic(2, **{"max.message.bytes": largest_batch})
+    records = [(b"%d" % number, b"x" * 100, 1000 + number) for number in range(300)]
+    with closing(
+        Producer(**apache, batch_size=5000, max_in_flight_requests_per_connection=1)
+    ) as producer:
+        futures = producer.send_all(topic.name, {0: records[:200], 1: records[200:]})
+        found = [future.get(30) for future in futures]
+    places = [(0, at) for at in range(200)] + [(1, at) for at in range(100)]
+    assert [(one.partition, one.offset) for one in found] == places
+    assert topic.ends() == [200, 100]
+
+
+@pytest.mark.parametrize(("kind", "kept"), STOCK_AND_OURS)
+def test_a_poll_that_times_out_keeps_its_callers_variables(apache, topic, kind, kept):
+    def poll():
+        records = set()
+        assert not consumer.poll(20)
+        return weakref.ref(records)
+
+    with closing(KafkaConsumer(**apache, kafka_client=kind)) as consumer:
+        consumer.assign([TopicPartition(topic.name, 0)])
+        until(lambda: consumer.poll(50) or consumer._fetcher._fetch_futures, "a fetch")
+        gc.disable()
+        try:
+            assert any(poll()() is not None for _ in range(3)) == kept
+        finally:
+            gc.enable()
 
 
 @pytest.fixture
