@@ -1,11 +1,11 @@
 """A batch of forecasts, and the public record that files and Kafka carry."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from gafcast.analyzer.explain.correlation import TOP
 from gafcast.analyzer.kinds import KINDS
@@ -48,31 +48,26 @@ class Forecasts:
 
     def frame(self, enums: bool = False) -> pl.DataFrame:
         """With `enums`, the columns that hold one of a few words are of that type, and not text."""
-        split = _Columns.of(self.records)
-        ready = pl.Series(split.filled == self.window).cast(pl.UInt32)
-        ranked = pl.Series(split.ranked)
+        split = _Columns.of(self.records, self.window)
+        ready, ranked = pl.col("ready"), pl.col("ranked")
 
-        def either(warming: str | None, then: str | None) -> pl.Series:
-            kind = pl.Enum(sorted(filter(None, {warming, then}))) if enums else pl.String()
-            return pl.Series([warming, then], dtype=kind).gather(ready)
+        def word(words: Sequence[str | None], place: pl.Expr) -> pl.Expr:
+            kind = pl.Enum(sorted(filter(None, set(words)))) if enums else pl.String()
+            return pl.lit(pl.Series(words, dtype=kind)).gather(place)
 
-        columns = {
-            **self.names[pl.Series(split.series)].to_dict(),
-            "time": pl.Series(split.time).cast(pl.Datetime("ms", "UTC")),
-            **{name: pl.Series(values) for name, values in split.values._asdict().items()},
-            "kpi_kind": pl.Series(KINDS, dtype=pl.Enum(KINDS) if enums else None).gather(
-                split.kind
-            ),
-            "model": either(STAND_IN.name, self.model.name),
-            "model_version": either(STAND_IN.version, self.model.version),
-            "status": either("warming", "ready"),
-            **{
-                name: pl.Series(values, nan_to_null=True)
-                for name, values in split.readings._asdict().items()
-            },
-            "top_lags": _lists(split.top_lags, ranked),
-            "top_attributions": _lists(split.top_attributions, ranked),
-            "space": either(STAND_IN.space, self.model.space),
+        # One query, since each has a fixed cost that small batches feel.
+        columns: dict[str, pl.Expr | pl.Series] = {
+            **{names.name: pl.lit(names).gather(pl.col("series")) for names in self.names},
+            "time": pl.col("time").cast(pl.Datetime("ms", "UTC")),
+            **{name: pl.col(name) for name in _Values._fields},
+            "kpi_kind": word(KINDS, pl.col("kind")),
+            "model": word([STAND_IN.name, self.model.name], ready),
+            "model_version": word([STAND_IN.version, self.model.version], ready),
+            "status": word(["warming", "ready"], ready),
+            **{name: pl.col(name) for name in _Readings._fields},
+            "top_lags": pl.when(ranked).then(pl.col("top_lags").arr.to_list()),
+            "top_attributions": pl.when(ranked).then(pl.col("top_attributions").arr.to_list()),
+            "space": word([STAND_IN.space, self.model.space], ready),
         }
         if (horizon := self.leads.horizon) > 1:
             for name, steps in zip(("path", "path_lower", "path_upper"), self._leads, strict=True):
@@ -89,7 +84,7 @@ class Forecasts:
         if self.levels:
             by_level = pl.DataFrame(self.quantiles, list(map(str, self.levels)), orient="row")
             columns["quantiles"] = by_level.to_struct()
-        return pl.DataFrame(columns)
+        return split.table().select_seq(**columns)
 
 
 class _Values(NamedTuple):
@@ -110,7 +105,7 @@ class _Columns(NamedTuple):
     """Taken in one pass. A pass for each would fetch every record from memory a dozen times."""
 
     series: Ints
-    filled: Ints
+    ready: Ints  # 1 with a full window
     kind: Ints
     time: Ints
     values: _Values
@@ -120,12 +115,12 @@ class _Columns(NamedTuple):
     ranked: Bools
 
     @classmethod
-    def of(cls, records: Records) -> Self:
+    def of(cls, records: Records, window: int) -> Self:
         rows = len(records)
         columns = cls(
-            np.empty(rows, np.int32),
-            np.empty(rows, np.int32),
-            np.empty(rows, np.uint8),
+            np.empty(rows, np.uint32),
+            np.empty(rows, np.uint32),
+            np.empty(rows, np.uint32),
             np.empty(rows, np.int64),
             _Values(*np.empty((len(_Values._fields), rows))),
             _Readings(*np.empty((len(_Readings._fields), rows), np.float32)),
@@ -133,17 +128,25 @@ class _Columns(NamedTuple):
             np.empty((rows, TOP), np.float32),
             np.empty(rows, np.bool_),
         )
-        _split(records, columns)
+        _split(records, window, columns)
         return columns
+
+    def table(self) -> pl.DataFrame:
+        plain = self._asdict()
+        values, readings = plain.pop("values")._asdict(), plain.pop("readings")._asdict()
+        return pl.DataFrame(
+            [pl.Series(name, column) for name, column in (plain | values).items()]
+            + [pl.Series(name, column, nan_to_null=True) for name, column in readings.items()]
+        )
 
 
 @compiled
-def _split(records: Records, out: _Columns) -> None:
+def _split(records: Records, window: int, out: _Columns) -> None:
     values, readings = out.values, out.readings
     for i in range(len(records)):
         record, reading = records[i], records[i].reading
-        out.series[i], out.filled[i], out.time[i] = record.series, record.filled, record.time
-        out.kind[i] = record.kind
+        out.series[i], out.kind[i], out.time[i] = record.series, record.kind, record.time
+        out.ready[i] = record.filled == window
         values.observed[i], values.forecast[i] = record.observed, record.forecast
         values.lower[i], values.upper[i] = record.lower, record.upper
         readings.strength[i], readings.shift[i] = reading.strength, reading.shift
@@ -153,7 +156,3 @@ def _split(records: Records, out: _Columns) -> None:
             out.top_attributions[i, rank] = reading.top_attributions[rank]
         # With a flat window at the baseline no sample matters, so there is no top three.
         out.ranked[i] = reading.explained and reading.top_attributions[0] != 0
-
-
-def _lists(values: NDArray[Any], known: pl.Series) -> pl.Series:
-    return pl.select(pl.when(known).then(pl.Series(values).arr.to_list())).to_series()
