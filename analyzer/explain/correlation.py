@@ -167,7 +167,10 @@ def _read(
         moved = round(since / row.step)
         if had_one and 0 < moved < length:
             if start != previous_start + moved:
-                _recall(state, window[: length - moved], scratch[4], scratch[5], previous[moved:])
+                if (low, high) != (state.low, state.high):  # these samples had other angles then
+                    cos, sin = scratch[4, :length], scratch[5, :length]
+                    _to_angles(window, (state.low, state.high), cos, sin)
+                _recall(state, cos[: length - moved], sin, previous[moved:])
             reading.shift = _mean_distance(previous[moved:], correlation)
         correlation, previous, previous_start = previous, correlation, start
         state.low, state.high, state.defined = low, high, True
@@ -176,11 +179,10 @@ def _read(
 
 
 @subroutine
-def _recall(state: Record, samples: Floats, cos: Floats, sin: Floats, out: Floats) -> None:
-    """The R that these samples had at the last explained step."""
-    _to_angles(samples, (state.low, state.high), cos, sin)
+def _recall(state: Record, cos: Floats, sin: Floats, out: Floats) -> None:
+    """The R that samples with these angles had at the last explained step."""
     field, loadings = state.field, (state.loadings[0], state.loadings[1])
-    _along_field(cos[: len(samples)], sin, (field[0], field[1], field[2]), loadings, out)
+    _along_field(cos, sin, (field[0], field[1], field[2]), loadings, out)
 
 
 @compiled

@@ -41,9 +41,8 @@ from gafcast.models.runtime.durations import MINUTE
 from gafcast.models.runtime.stage import Stage
 
 DEFAULT_STEP = 3 * MINUTE
-# Rows × window in a block, about: few calls from Python, yet all in cache. With twice as many, a
-# large daemon's memory creeps up.
-BLOCK_VALUES = 750_000
+# Rows × window in a block, about: few calls from Python, yet all in cache.
+BLOCK_VALUES = 400_000
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gafcast.analyzer.kinds import Kinds
 from gafcast.daemon.engine.grid import DEFERRED, Grid, Placed
+from gafcast.daemon.engine.grid.marks import GAP
 from gafcast.daemon.engine.samples import Arrivals, Samples
 from gafcast.models.runtime.arrays import Bools, Floats, Ints, Records
 from gafcast.models.runtime.windows import Windows
@@ -62,11 +62,13 @@ class Intake:
         """Copies, as the later stages see them."""
         return self.kinds.shown(series, *self.grid.latest(series))
 
-    def samples(self, series: int) -> tuple[Ints, NDArray[np.float64]]:
-        """The times and values in such a window, without its gaps."""
-        times, chosen = self.grid.samples(series)[0], np.array([series])
-        window, marks = self.grid.latest(chosen)
-        return times, self.kinds.shown(chosen, window, marks)[marks != 0].astype(np.float64)
+    def samples(self, series: Ints) -> Samples:
+        """Those in such windows, without the gaps, one series after another."""
+        windows, marks = self.grid.latest(series)
+        known = marks != GAP
+        values = self.kinds.shown(series, windows, marks)[known]
+        owners = series.astype(np.int32).repeat(known.sum(1))
+        return Samples(owners, self.grid.times(series)[known], values)
 
     def _converted(self, placed: Placed, attempts: Floats | None) -> Iterator[Block]:
         rows = placed.rows

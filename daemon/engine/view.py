@@ -10,7 +10,7 @@ from gafcast.analyzer.problems.records import Inventory
 from gafcast.daemon.engine.incidents import Event, Incidents
 from gafcast.daemon.engine.pipeline import Pipeline
 from gafcast.daemon.engine.registry import Registry
-from gafcast.daemon.engine.samples import SeriesKey
+from gafcast.daemon.engine.samples import Samples, SeriesKey
 from gafcast.models.leads.plan import Leads
 from gafcast.models.model import Inputs, Model
 from gafcast.models.runtime.arrays import Bools, Floats, Ints, Records
@@ -113,8 +113,8 @@ class EngineView:
         """Copies, oldest first. A gap repeats the value before it."""
         return self._pipeline.intake.windows(series)
 
-    def samples(self, series: int) -> tuple[Ints, Floats]:
-        """The times and values that a window holds, without its gaps."""
+    def samples(self, series: Ints) -> Samples:
+        """What their windows hold, without the gaps, one series after another."""
         return self._pipeline.intake.samples(series)
 
     def interval(self, series: int) -> int:

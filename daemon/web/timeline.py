@@ -108,9 +108,7 @@ def _with_late(entries: Records, samples: Samples, output: Output) -> Records:
     late = samples.take(output.late)
     if not len(late.series):
         return entries
-    fills = sample_entries(late.time, late.value)
-    fills["series"] = late.series
-    return joined([entries, fills])
+    return joined([entries, sample_entries(late.time, late.value, late.series)])
 
 
 def forecast_entries(records: Records) -> Records:
@@ -120,27 +118,26 @@ def forecast_entries(records: Records) -> Records:
     return entries
 
 
-def sample_entries(times: Ints, values: Floats) -> Records:
+def sample_entries(times: Ints, values: Floats, series: Ints | int = 0) -> Records:
     """For samples whose forecasts are not known."""
     entries = np.zeros(len(times), ENTRY)
-    entries["time"], entries["observed"] = times, values
+    entries["series"], entries["time"], entries["observed"] = series, times, values
     for name in (*OFFSETS, *LOADINGS):
         entries[name] = np.nan
     return entries
 
 
-def window_entries(view: EngineView, series: int) -> Records:
-    """What the engine itself remembers: the window's samples, and the newest forecast."""
-    entries = sample_entries(*view.samples(series))
-    entries["series"] = series
-    if len(entries):
-        newest = entries[-1]
-        for name in OFFSETS:
-            newest[name] = view.latest[name][series] - newest["observed"]
+def window_entries(view: EngineView, series: Ints) -> Records:
+    """What the engine itself remembers: each window's samples, and its newest forecast."""
+    samples = view.samples(series)
+    entries = sample_entries(samples.time, samples.value, samples.series)
+    newest = np.flatnonzero(np.diff(samples.series, append=-1))
+    for name in OFFSETS:
+        entries[name][newest] = view.latest[name][samples.series[newest]] - samples.value[newest]
     return entries
 
 
-def shadow_window_entries(view: EngineView, series: int) -> Records:
+def shadow_window_entries(view: EngineView, series: Ints) -> Records:
     entries = window_entries(view, series)
     entries["forecast"] = entries["lower"] = entries["upper"] = np.nan
     return entries

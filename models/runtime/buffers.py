@@ -10,7 +10,7 @@ import numpy as np
 
 from gafcast.models.runtime.arrays import Floats
 
-LARGE = 4 << 20  # values: 32 MB, past which glibc maps every request afresh
+LARGE = 1 << 17  # values: a megabyte
 
 _spare: SimpleQueue[Floats] = SimpleQueue()
 

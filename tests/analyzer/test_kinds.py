@@ -93,7 +93,7 @@ def test_a_counter_is_forecast_and_explained_as_its_increases_would_be():
     assert counted["observed"].to_list() == increases.tolist()
     assert counted["forecast"][400:].to_numpy() == pytest.approx(plain["forecast"][400:], rel=0.02)
     assert engine.explain(0).window[1:].tolist() == increases[-299:].tolist()
-    assert engine.view.samples(0)[1][1:].tolist() == increases[-299:].tolist()
+    assert engine.view.samples(np.array([0])).value[1:].tolist() == increases[-299:].tolist()
 
 
 @pytest.mark.parametrize(

@@ -79,12 +79,17 @@ class Grid(Stage):
         _show_pending(self.series[series], self.marks[series], windows, marks)
         return windows, marks
 
+    def times(self, series: Ints) -> Ints:
+        """Of each slot of these windows."""
+        newest, steps = self.series["newest"][series, None], self.series["step"][series, None]
+        times: Ints = newest - steps * np.arange(self.windows.shape[1])[::-1]
+        return times
+
     def samples(self, series: int) -> tuple[Ints, Floats, NDArray[np.bool_]]:
         """The times and values in a window, without its gaps, and which are late and unjudged."""
-        state, ((window,), (marks,)) = self.series[series], self.latest(np.array([series]))
-        places = np.flatnonzero(marks != GAP)
-        times = state["newest"] - (len(window) - 1 - places) * state["step"]
-        return times, window[places], marks[places] == LATE
+        (window,), (marks,) = self.latest(chosen := np.array([series]))
+        known = marks != GAP
+        return self.times(chosen)[0, known], window[known], marks[known] == LATE
 
     def judged(self, series: Ints) -> None:
         """Their late samples need no second look."""

@@ -90,7 +90,8 @@ class Transfer:
         view = self._engine.view
         if (ours := view.numbers.get(key)) is None:
             return True
-        times, newest = view.samples(ours)[0], parcel.view.newest[parcel.view.numbers[key]]
+        times = view.samples(np.array([ours])).time
+        newest = parcel.view.newest[parcel.view.numbers[key]]
         return bool(2 * view.filled[ours] < self._engine.settings.window and (times > newest).all())
 
 

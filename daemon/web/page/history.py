@@ -15,6 +15,7 @@ from gafcast.models.runtime.durations import DAY
 
 FEWEST_STEPS = 480  # a series: a day at 3 minutes, and still a full chart at coarser steps
 MOST_STEPS = 2880  # a series: a day at 30 seconds; finer steps get less than a day
+SEEDED_AT_ONCE = 100  # series, whose entries then stay in the cache
 SMALL_FLEET_ENTRIES = 1_000_000  # 48 MB, which a small fleet may spend on looking further back
 SMALL_FLEET_STEPS = 14_400  # a series: 30 days at 3 minutes, about 2 MB of JSON
 
@@ -30,7 +31,10 @@ class HistoryRings:
     """`past` gives the entries that a series begins with, when it comes with a window."""
 
     def __init__(
-        self, cap: int, watched: Callable[[str], object], past: Callable[[EngineView, int], Records]
+        self,
+        cap: int,
+        watched: Callable[[str], object],
+        past: Callable[[EngineView, Ints], Records],
     ) -> None:
         self._cap, self._watched, self._past = cap, watched, past
         self._lock = Lock()
@@ -126,8 +130,8 @@ class HistoryRings:
 
     def _seed(self, shard: Shard, series: list[int]) -> None:
         """A series with a past begins with its window, which the heat map's first columns need."""
-        for one in series:
-            entries = self._past(shard.engine.view, one)
+        for start in range(0, len(series), SEEDED_AT_ONCE):
+            entries = self._past(shard.engine.view, np.array(series[start:][:SEEDED_AT_ONCE]))
             _append(entries, self._ring_of[shard], self._rings, self._written)
 
     def _grow(self, shard: Shard, series: Ints) -> None:

@@ -112,7 +112,8 @@ class LocalSeries:
             view = shard.engine.view
             if view.keys[series] != (station, row["kpi"]):
                 return None
-            explanation, remembered = shard.engine.explain(series), window_entries(view, series)
+            explanation = shard.engine.explain(series)
+            remembered = window_entries(view, np.array([series]))
             coming = outlook(view, shard.engine.settings, series)
         kept = self._memory.history.read(shard, series)
         step, shadowed = row["step"] or 1, None

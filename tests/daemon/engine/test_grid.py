@@ -140,7 +140,7 @@ def test_statuses_and_windows_match_a_plain_dictionary(moves):
             if expected in ("NEW", "LATE"):
                 measured[slot], newest = value, max(slot, newest)
             assert statuses(feed(engine, [value], [slot])) == [expected]
-            times, values = engine.view.samples(0)
+            _, times, values = engine.view.samples(np.array([0]))
             window = {slot: measured[slot] for slot in sorted(measured) if slot > newest - 8}
             assert dict(zip((times - START) // STEP, values, strict=True)) == window
 
