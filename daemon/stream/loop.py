@@ -116,7 +116,8 @@ class Loop:
             for number, records in polled.items():
                 self._partitions[number].unread += records
         with self._writer.gathering():
-            self._busy = self._turn_jobs() | self._work()
+            self._busy = self._work()
+        self._busy |= self._turn_jobs()  # afterwards, so that forecasts never wait for it
         if time.monotonic() >= self._chores_at:
             self._do_chores()
             self._chores_at = time.monotonic() + CHORE_SECONDS
