@@ -9,10 +9,11 @@ stations on sites and hubs. Last, a bare kafka-python producer sends as many mes
 has forecasts, or 200,000, for the CPU that one takes.
 
 A national network is `--series 1200000 --kpis 20 --steps 100 --partitions 40`. It needs 14 GB of
-memory and 40 GB of disk, and takes about half an hour.
+memory and 40 GB of disk, and takes a quarter of an hour.
 """
 
 import json
+import re
 import time
 from pathlib import Path
 
@@ -131,8 +132,11 @@ def measure(
                 cpus.append(daemon.cpu() - used)
                 if step % SCRAPE_EVERY == 0:
                     began = time.monotonic()
-                    assert "gafcast_samples_total" in daemon.get("/metrics")
+                    scraped = daemon.get("/metrics")
                     scrapes.append(time.monotonic() - began)
+                    assert "gafcast_samples_total" in scraped
+                    counts = re.findall(r"^gafcast_incidents\{.* (\S+)$", scraped, re.MULTILINE)
+                    print(f"{sum(map(float, counts)):,.0f} incidents are open")
                 memory.append(memory_of(daemon.process.pid))
                 print(f"step {step + 1}: {walls[-1]:.1f} s, {memory[-1] / GB:.3f} GB", flush=True)
             assert daemon.metric("gafcast_samples_total") == series * steps, daemon.log
