@@ -9,11 +9,14 @@ _UNITS = ((86_400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
 def figure(value: float) -> str:
     """Three significant digits: 0.0412, 87.5, 38.5M."""
-    rounded = float(f"{value:.3g}")
+    text = f"{value:.3g}"
+    if "e+" not in text:
+        return text
+    rounded = float(text)
     for size, prefix in _PREFIXES:
         if size <= abs(rounded) < 1000 * size:
             return f"{rounded / size:.3g}{prefix}"
-    return f"{rounded:.3g}"
+    return text
 
 
 def detail(value: float) -> float | None:

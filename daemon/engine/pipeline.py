@@ -217,7 +217,7 @@ class Pipeline:
         notices = [*map(with_reaction, changes.notices, reactions)]
         notices += [*spikes.notices, *crossings, *shifts, *drifts.notices]
         notices.sort(key=lambda notice: notice.row or 0)  # an order that no cut into blocks changes
-        standing = rows[changes.standings["shows_incident"]]
+        standing = rows.compress(changes.standings["shows_incident"])
         return Findings(self._explained(notices, inputs), drifts.reviews, standing)
 
     def _explained(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from queue import Full, Queue
 from threading import Semaphore
 from typing import Generic, Self, TypeVar
@@ -15,6 +16,7 @@ from gafcast.daemon.engine.engine import Output
 from gafcast.daemon.engine.forecasts import Forecasts
 from gafcast.daemon.engine.observer import Observer, Shard
 from gafcast.daemon.engine.samples import Samples
+from gafcast.daemon.inputs.parse.cells import categories
 from gafcast.models.runtime.arrays import Bools, Floats, Records
 from gafcast.models.runtime.compiled import allocating
 
@@ -71,10 +73,11 @@ class ActualsJoiner(Observer, Generic[Result]):
 
 
 def as_text(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.cast({selectors.enum(): pl.String})
+    return frame.cast({selectors.enum() | selectors.categorical(): pl.String})
 
 
 def _with_actuals(steps: Iterator[_Step], idle_core: Semaphore) -> Iterator[pl.DataFrame]:
+    steps = _with_numbered_names(steps)
     _, none = next(steps)
     held, held_frame = none.records, none.frame(enums=True)
     for now, forecasts in steps:
@@ -89,6 +92,15 @@ def _with_actuals(steps: Iterator[_Step], idle_core: Semaphore) -> Iterator[pl.D
         held_frame = frame[first:].filter(last).rechunk()
         held = np.concatenate([held[waits[: len(held)]], new[waits[len(held) :]]], dtype=new.dtype)
     yield _with_actual(held_frame, np.full(len(held), np.nan))
+
+
+def _with_numbered_names(steps: Iterator[_Step]) -> Iterator[_Step]:
+    """Categories are gathered and written faster than text."""
+    kind, names, numbered = categories(), None, pl.DataFrame()
+    for now, forecasts in steps:
+        if forecasts.names is not names:
+            names, numbered = forecasts.names, forecasts.names.cast(kind)
+        yield now, replace(forecasts, names=numbered)
 
 
 def _with_actual(frame: pl.DataFrame, actual: Floats) -> pl.DataFrame:

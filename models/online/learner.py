@@ -93,9 +93,10 @@ class OnlineLearner(Stage):
         self, rows: Records, guarded: GuardedWindows, seasons: Records, normal: Bools
     ) -> Records:
         """Learn from each `normal` row, then forecast the slot after it, as LINEAR_TERMS."""
-        made, scratch = np.empty(len(rows), LINEAR_TERMS), np.empty(INPUTS, np.float32)
+        made = np.empty(len(rows), LINEAR_TERMS)
+        scratch = np.empty(1, _WORK), np.empty(INPUTS, np.float32), np.empty(len(rows))
         columns = rows, guarded.views, *guarded.windows, seasons, normal
-        _update(*columns, self.series, np.empty(1, _WORK), scratch, made)
+        _update(*columns, self.series, *scratch, made)
         return made
 
     def latest(self, rows: Records, guarded: GuardedWindows) -> Records:
@@ -177,8 +178,11 @@ def _update(
     states: Records,
     works: Records,
     gain: Floats,
+    coming: Floats,
     terms: Records,
 ) -> None:
+    for i in range(len(rows)):  # in a short loop, the rows' logarithms overlap
+        coming[i] = restate(seasons[i].coming, seasons[i].unit, views[i].scale)
     work = works[0]
     for i in range(len(rows)):
         row, view = rows[i], views[i]
@@ -193,7 +197,7 @@ def _update(
             by_minute = state.weights[MINUTE_OF_HOUR] * state.inputs[MINUTE_OF_HOUR]
             minutes.learn_hour(state, row.time, row.step, error + by_minute)
             _learn_weights(state, work, error, state.forecast, view.scale, gain)
-        _follow_season(state, view, row, seasons[i])
+        _follow_season(state, view, row, seasons[i], coming[i])
         _predict(state, work, view, window, row.time, row.step, term)
         if term.output == view.measured:  # spare a flat series the round trip's rounding
             term.forecast = row.value
@@ -225,12 +229,13 @@ def _pack(square: Floats, triangle: Floats, size: int) -> None:
 
 
 @subroutine
-def _follow_season(state: Record, view: Record, row: Record, season: Record) -> None:
+def _follow_season(state: Record, view: Record, row: Record, season: Record, coming: float) -> None:
+    """`coming` is the season's, in the view's scale."""
     if math.isnan(season.coming):
         state.coming = state.recent = state.slow = view.typical
         state.seasonal = False
         return
-    present, state.coming = state.coming, restate(season.coming, season.unit, view.scale)
+    present, state.coming = state.coming, coming
     if not state.seasonal or row.advance != 1 or view.rescaled or season.rescaled != 1:
         known = not math.isnan(season.present)
         present = restate(season.present, season.unit, view.scale) if known else state.coming

@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Iterator
+from types import SimpleNamespace
 from urllib.parse import unquote
 
 # pyarrow's own allocator sets a gigabyte aside, which a limit on the process may not allow.
@@ -75,10 +76,15 @@ def _frame(batch: pa.RecordBatch, kind: pl.Categorical) -> pl.DataFrame:
     columns = []
     for name, cells in zip(batch.schema.names, batch.columns, strict=True):
         if pa.types.is_dictionary(cells.type) and cells.type.value_type in _TEXTS:
-            texts = pl.Series(name, cells.dictionary).cast(kind)
-            columns.append(texts.gather(pl.Series(cells.indices)))
+            texts = _series(name, cells.dictionary).cast(kind)
+            columns.append(texts.gather(_series(name, cells.indices)))
         elif pa.types.is_decimal256(cells.type):  # which polars lacks
-            columns.append(pl.Series(name, cells.cast(pa.string())))
+            columns.append(_series(name, cells.cast(pa.string())))
         else:
-            columns.append(pl.Series(name, cells))
+            columns.append(_series(name, cells))
     return pl.DataFrame(columns)
+
+
+def _series(name: str, cells: pa.Array) -> pl.Series:
+    """By Arrow's own interface. Given a pyarrow array, polars imports pyarrow's slowest module."""
+    return pl.Series(SimpleNamespace(__arrow_c_array__=cells.__arrow_c_array__)).alias(name)
