@@ -22,7 +22,7 @@ _PLAIN_INTEGER = r"^[1-9]\d{0,10}$"  # shown as it was written
 def write_parquet(path: Path, frames: Iterator[pl.DataFrame]) -> None:
     first = next(frames)
     source = register_io_source(lambda *_: chain([first], frames), schema=first.schema)
-    # Enums are written faster than text, and as the same bytes. Only this entry tells them apart.
+    # Categories are written faster than text, and as the same bytes. Only this entry tells them apart.
     as_text(first.clear()).write_parquet(empty := BytesIO())
     schema = {"ARROW:schema": pl.read_parquet_metadata(BytesIO(empty.getvalue()))["ARROW:schema"]}
     # Forecasts are noise, so zstd gains little.
@@ -33,7 +33,7 @@ def write_csv(path: Path, ascii_only: bool, frames: Iterator[pl.DataFrame]) -> N
     """Excel needs a byte order mark to read UTF-8, and other readers trip over a needless one."""
     with path.open("wb") as file:
         for number, frame in enumerate(frames):
-            _for_spreadsheets(frame).write_csv(
+            _for_spreadsheets(as_text(frame)).write_csv(
                 file,
                 include_header=number == 0,
                 include_bom=number == 0 and not ascii_only,
@@ -42,12 +42,12 @@ def write_csv(path: Path, ascii_only: bool, frames: Iterator[pl.DataFrame]) -> N
 
 
 def _for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
-    def as_text(name: pl.Expr) -> pl.Expr:
+    def kept_as_text(name: pl.Expr) -> pl.Expr:
         risky = name.str.contains(_NOT_KEPT_AS_TEXT) & ~name.str.contains(_PLAIN_INTEGER)
         return pl.when(risky).then("'" + name).otherwise(name)
 
     return frame.with_columns(
-        **{name: as_text(pl.col(name)) for name in ("station", "kpi")},
+        **{name: kept_as_text(pl.col(name)) for name in ("station", "kpi")},
         **{name: _as_json(name) for name, kind in frame.schema.items() if kind.is_nested()},
     )
 
