@@ -3,6 +3,8 @@ VENV ?= .venv
 JOBS ?= 3
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+# pip skips this in an editable install, and under PYTHONDONTWRITEBYTECODE every start would pay.
+BYTECODE := @$(BIN)/python -m compileall -q models analyzer daemon
 
 .PHONY: demo test install lint kafka bench clean
 
@@ -39,10 +41,12 @@ $(BIN)/python:
 $(VENV)/.core: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing gafcast into $(VENV). This takes a minute or two."
 	$(INSTALL) .
+	$(BYTECODE)
 	@echo "To put gafcast on your path: source $(BIN)/activate"
 	@touch $@
 
 $(VENV)/.all: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing gafcast with torch and the test tools into $(VENV). This takes a few minutes."
 	$(INSTALL) '.[torch,shap,dev]'
+	$(BYTECODE)
 	@touch $@ $(VENV)/.core
