@@ -23,6 +23,8 @@ WORDS = PROBES // 64
 # A copy never moves against its original, bar a corrected sample. Neighbours often do.
 LEAST_OPPOSED = 4  # probes
 LEAST_OPPOSED_SHARE = 0.05  # of the probes at which both series moved
+# Nor does it move far more often. Without this, one flat counter would resemble every series.
+MOST_MOVES, SPARE_MOVES = 4, 16  # times its original's, and beyond that
 
 # These change how long a search takes, and never what it finds.
 BAND = 16  # probes; under 1 / LEAST_OPPOSED_SHARE, so that a tree's first band allows none opposed
@@ -36,8 +38,8 @@ FEW = 4096  # fingerprints, which are compared in about the time that it takes t
 DETOUR = 6  # fingerprints that are compared in order, in the time that a tree leads to one
 
 _NEITHER = ord("1")  # as text, a fall is 0 and a rise is 2
-_BITS = fields(rose=("u8", WORDS), fell=("u8", WORDS))
-_PROBED = fields(moves=("i1", PROBES), rose=("u8", WORDS), fell=("u8", WORDS))
+_BITS = fields(rose=("u8", WORDS), fell=("u8", WORDS), most_moves="i8")
+_PROBED = fields(moves=("i1", PROBES), rose=("u8", WORDS), fell=("u8", WORDS), moved="i8")
 # A branch parts at `depth` probes from its tree's band, into three from `child` on: the rows that
 # fell, did neither, and rose. A leaf has no child, and its rows are `leaves[left:right]`.
 _BRANCH = fields(left="i4", right="i4", depth="i4", child="i4")
@@ -73,6 +75,8 @@ class Fingerprints:
         bits = np.empty(len(rows), _BITS)
         for name, side in (("rose", text > _NEITHER), ("fell", text < _NEITHER)):
             bits[name] = np.packbits(side, 1, "little").view("<u8")
+        moved = np.where([bool(marks[row]) for row in rows], (text != _NEITHER).sum(1), PROBES)
+        bits["most_moves"] = MOST_MOVES * moved + SPARE_MOVES
         new = np.r_[True, (np.diff(lengths) != 0) | (np.diff(firsts // step) != 0)]
         edges = np.flatnonzero(np.r_[new, True])
         leaves, branches = _grow(np.ascontiguousarray(text.T) - _NEITHER, edges)
@@ -147,7 +151,7 @@ def _suspects(
 @subroutine
 def _probe(moves: NDArray[np.int8], first: int, length: int, probed: Record) -> None:
     """Fills `probed` for the period of `length` steps from the slot `first`."""
-    before = -1
+    before, probed.moved = -1, 0
     for word in range(WORDS):
         rose = fell = np.uint64(0)
         for bit in range(64):
@@ -158,6 +162,7 @@ def _probe(moves: NDArray[np.int8], first: int, length: int, probed: Record) -> 
             rose |= np.uint64(move > 0) << np.uint64(bit)
             fell |= np.uint64(move < 0) << np.uint64(bit)
         probed.rose[word], probed.fell[word] = rose, fell
+        probed.moved += _count(rose | fell)
 
 
 @subroutine
@@ -211,6 +216,8 @@ def _allowances(moves: NDArray[np.int8]) -> Ints:
 
 @subroutine
 def _alike(one: Record, other: Record) -> bool:
+    if other.moved > one.most_moves:
+        return False
     opposed = moved = 0
     for word in range(WORDS):
         opposed += _count(one.rose[word] & other.fell[word] | one.fell[word] & other.rose[word])

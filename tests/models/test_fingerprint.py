@@ -23,8 +23,9 @@ def pairwise(moves, periods, values, start):
     steps = np.diff(periods) // STEP * np.arange(PROBES) // PROBES
     slots = (periods[:, :1] - start + STEP // 2) // STEP + steps
     own = np.sign(np.nan_to_num(np.diff(values, prepend=np.nan, append=np.nan)))
-    both = moves * own.take(slots + 1, mode="clip") * (np.diff(steps, prepend=-1) > 0)
-    return (both < 0).sum(1) < np.maximum(4, 0.05 * (both != 0).sum(1))
+    own = own.take(slots + 1, mode="clip") * (np.diff(steps, prepend=-1) > 0)
+    both, as_still = moves * own, (own != 0).sum(1) <= 4 * (moves != 0).sum(1) + 16
+    return as_still & ((both < 0).sum(1) < np.maximum(4, 0.05 * (both != 0).sum(1)))
 
 
 def slots_in(periods, start):
@@ -106,5 +107,12 @@ def test_with_too_little_to_go_on_a_period_is_suspected():
     assert not len(prints.suspected_periods(unseen, 0))
     for values in (np.ones(300), np.full(300, np.nan), unseen[:4]):
         assert len(prints.suspected_periods(values, 0))
-    for mark in ("", fingerprint(np.ones(300))):
-        assert len(Fingerprints([*marks[1:], mark], periods, STEP).suspected_periods(unseen, 0))
+    assert len(Fingerprints([*marks[1:], ""], periods, STEP).suspected_periods(unseen, 0))
+
+
+def test_a_series_that_seldom_moved_resembles_its_copy_and_not_every_other():
+    random, period = np.random.default_rng(0), np.array([[0, 299 * STEP]])
+    for rare in (np.zeros(300), 1.0 * (np.arange(300) % 200 == 100)):
+        prints = Fingerprints([fingerprint(rare)], period, STEP)
+        assert len(prints.suspected_periods(7 * rare, 0))
+        assert not len(prints.suspected_periods(random.normal(size=300), 0))
