@@ -20,7 +20,7 @@ from kafka.protocol.api_key import ApiKey
 from kafka.protocol.metadata import ApiVersionsRequest
 
 Address = tuple[str, int]
-Outgoing = tuple[bytes, bytes, int]  # a record's key, value and timestamp
+Outgoing = tuple[bytes, bytes, int | None]  # a record's key, value and timestamp; None for now
 
 
 def network_client(**config: Any) -> Any:
@@ -36,7 +36,8 @@ class _Selector(NetworkSelector):  # type: ignore[misc]
         try:
             return super().run(*given)
         except errors.KafkaTimeoutError as timeout:
-            raise type(timeout.with_traceback(None))(*timeout.args) from None
+            timeout.__traceback__ = None
+            raise type(timeout)(*timeout.args) from None
 
 
 class _Connections(KafkaConnectionManager):  # type: ignore[misc]
@@ -149,7 +150,10 @@ class Producer(KafkaProducer):  # type: ignore[misc]
         """`close` calls it first, and would raise and stay open if anything were unsent."""
 
     def send_all(self, topic: str, by_partition: Mapping[int, Sequence[Outgoing]]) -> deque[Any]:
-        """A future for each record. `send` would wake its thread for each partition's first."""
+        """A future for each record. `send` would wake its thread for each partition's first.
+
+        If the topic is deleted meanwhile, this takes `max_block_ms` to raise.
+        """
         futures = deque[Any]()
         self._sender.wakeup = lambda: None
         try:
@@ -167,8 +171,9 @@ class Producer(KafkaProducer):  # type: ignore[misc]
             key, value, stamp = records[len(futures)]
             futures.append(self.send(place.topic, value, key, None, place.partition, stamp))
             with self._accumulator._tp_lock(place):
-                batches = self._accumulator._batches[place]  # empty if the thread has taken it
-                for at in range(len(futures), len(records)) if batches else ():
+                if not (batches := self._accumulator._batches[place]):
+                    continue  # the thread has taken it
+                for at in range(len(futures), len(records)):
                     key, value, stamp = records[at]
                     if (future := batches[-1].try_append(stamp, key, value, [], now)) is None:
                         break

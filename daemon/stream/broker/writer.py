@@ -81,8 +81,7 @@ class Writer:
         """
         if values:
             size = sum(map(len, values)) + RECORD_BYTES * len(values)
-            stamps = stamps or [int(time.time() * 1000)] * len(values)
-            records = list(zip(keys, values, stamps, strict=True))
+            records = list[Outgoing](zip(keys, values, stamps or [None] * len(keys), strict=True))
             last = next((one for one in reversed(self._waiting) if one.topic == topic), None)
             if last and last.partition == partition:
                 last.records += records
@@ -106,7 +105,8 @@ class Writer:
         return self._wait(lambda: self._size < FULL_BYTES and not self.problem, seconds)
 
     def flush(self, seconds: float) -> bool:
-        """Whether the broker has confirmed everything."""
+        """Whether the broker has confirmed everything. It ends any `gathering`."""
+        self._gather_until = 0
         return self._wait(lambda: self._size == 0, seconds)
 
     def _wait(self, reached: Callable[[], bool], seconds: float) -> bool:

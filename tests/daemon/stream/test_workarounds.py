@@ -198,13 +198,17 @@ def test_a_producer_with_no_id_neither_times_out_nor_closes(apache, topic):
     stuck(Producer)[0].close(0.01)
 
 
-def test_each_partitions_first_record_wakes_the_producers_thread(apache, topic):
+def test_each_partitions_first_record_wakes_the_producers_thread(apache, topic, new_topic):
+    other = new_topic()
     with closing(Producer(**apache, linger_ms=60_000)) as producer:
         producer.partitions_for(topic.name)
+        producer.partitions_for(other.name)
         with patch.object(type(producer._sender), "wakeup") as wakeup:
             for partition in range(3):
                 producer.send(topic.name, b"", partition=partition)
             assert wakeup.call_count == 3
+            producer.send_all(other.name, {number: [(b"", b"", None)] for number in range(3)})
+            assert wakeup.call_count == 4
         producer._sender.force_close()
 
 
