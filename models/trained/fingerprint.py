@@ -27,13 +27,13 @@ LEAST_OPPOSED_SHARE = 0.05  # of the probes at which both series moved
 MOST_MOVES, SPARE_MOVES = 4, 16  # times its original's, and beyond that
 
 # These change how long a search takes, and never what it finds.
-BAND = 16  # probes; under 1 / LEAST_OPPOSED_SHARE, so that a tree's first band allows none opposed
+BAND = 16  # probes; under 1 / LEAST_OPPOSED_SHARE, so that a first band seldom allows any opposed
 BANDS = PROBES // BAND
 FULL_BAND = 0.75  # of the moves in the fullest band; a tree from an emptier one drops too little
 LEAF = 8  # fingerprints; to split so few would take longer than to compare them
 # Rows that did not move are put with both the falls and the rises, which saves visiting a third
-# branch, if they are at most this share of either. More would swell the trees beyond a few times.
-FEW_TIES = 0.25
+# branch, if they are at most this share of either, and until a tree holds so many times its rows.
+FEW_TIES, MOST_GROWTH = 0.25, 3.0
 FEW = 4096  # fingerprints, which are compared in about the time that it takes to search the trees
 DETOUR = 6  # fingerprints that are compared in order, in the time that a tree leads to one
 
@@ -102,13 +102,14 @@ def _moves(values: Floats) -> NDArray[np.int8]:
 def _grow(moves: NDArray[np.int8], edges: Ints) -> tuple[Ints, Ints]:
     """From [PROBES, rows], the leaves' rows, and a row of _BRANCH's fields for each branch."""
     leaves, branches = [np.int32(0) for _ in range(0)], [(0, 0, 0, 0)] * (len(edges) - 1) * BANDS
+    everyone = np.arange(edges[-1], dtype=np.int32)
     stack = [
-        (group * BANDS + band, band, 0, np.arange(edges[group], edges[group + 1], dtype=np.int32))
+        (group * BANDS + band, band, 0, 1.0, everyone[edges[group] : edges[group + 1]])
         for group in range(len(edges) - 1)
         for band in range(BANDS if edges[group + 1] - edges[group] > FEW else 0)
     ]
     while stack:
-        at, band, depth, rows = stack.pop()
+        at, band, depth, growth, rows = stack.pop()
         if len(rows) <= LEAF or depth == PROBES:
             branches[at] = len(leaves), len(leaves) + len(rows), depth, 0
             leaves.extend(rows)
@@ -116,13 +117,14 @@ def _grow(moves: NDArray[np.int8], edges: Ints) -> tuple[Ints, Ints]:
         own = moves[(band * BAND + depth) % PROBES][rows]
         fell, tied, rose = rows[own < 0], rows[own == 0], rows[own > 0]
         if max(len(fell), len(tied), len(rose)) == len(rows):
-            stack.append((at, band, depth + 1, rows))
+            stack.append((at, band, depth + 1, growth, rows))
             continue
-        if 0 < len(tied) <= FEW_TIES * min(len(fell), len(rose)):
+        if 0 < len(tied) <= FEW_TIES * min(len(fell), len(rose)) and growth < MOST_GROWTH:
+            growth *= 1 + len(tied) / len(rows)
             fell, tied, rose = rows[own <= 0], rows[:0], rows[own >= 0]
         branches[at] = 0, 0, depth, len(branches)
         for part in (fell, tied, rose):
-            stack.append((len(branches), band, depth + 1, part))
+            stack.append((len(branches), band, depth + 1, growth, part))
             branches.append((0, 0, 0, 0))
     return np.array(leaves), np.array(branches, np.int32)
 
