@@ -52,7 +52,7 @@ class _Series:
         self.stations = pl.concat(stations).n_unique()
         fleet = pl.concat(sums).group_by("kpi").sum()
         self.fleet = fleet.sort("series", "kpi", descending=[True, False]).head(metrics.MOST_KPIS)
-        # A series may have moved meanwhile, and Prometheus refuses one that comes twice.
+        # A series that has moved meanwhile counts twice in this scrape's sums, but is listed once.
         once = pl.concat(tables or [nothing]).unique(list(_NAMES), keep="last", maintain_order=True)
         self.exported = selection.within_cap(once, cap, self.statuses.total())
 
@@ -62,15 +62,17 @@ def _sums(series: pl.DataFrame) -> pl.DataFrame:
 
 
 def _superseded(snapshots: Mapping[int, MetricsSnapshot]) -> pl.DataFrame:
-    """A series can be in two partitions until the older copy falls silent. These are the older."""
+    """The older copy of each series that is in two partitions, which stays until it is silent."""
     hashes = (one.names.drop_nulls().select(_HASH).to_numpy()[:, 0] for one in snapshots.values())
     ordered = np.sort(np.concatenate([np.zeros(0, np.uint64), *hashes]))
-    twice = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]]).implode()
+    twice = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
     copies = [pl.DataFrame(schema=_NAMES | {"time": pl.Int64, "partition": pl.Int32})]
-    for partition, snapshot in snapshots.items() if len(twice.item()) else ():
+    if twice.is_empty():
+        return copies[0]
+    for partition, snapshot in snapshots.items():
         view = snapshot.view()
         own = view.names.with_columns(time=view.entries["latest"]["time"], partition=partition)
-        copies.append(own.filter(_HASH.is_in(twice)))
+        copies.append(own.filter(_HASH.is_in(twice.implode())))
     by_time = pl.concat(copies).sort("time", maintain_order=True)
     return by_time.filter(~pl.struct(*_NAMES).is_last_distinct())
 

@@ -22,7 +22,7 @@ _PLAIN_INTEGER = r"^[1-9]\d{0,10}$"  # shown as it was written
 def write_parquet(path: Path, frames: Iterator[pl.DataFrame]) -> None:
     first = next(frames)
     source = register_io_source(lambda *_: chain([first], frames), schema=first.schema)
-    # Categories are written faster than text, and as the same bytes. Only this entry tells them apart.
+    # Categories are written faster than text, and as the same bytes, but for this entry.
     as_text(first.clear()).write_parquet(empty := BytesIO())
     schema = {"ARROW:schema": pl.read_parquet_metadata(BytesIO(empty.getvalue()))["ARROW:schema"]}
     # Forecasts are noise, so zstd gains little.

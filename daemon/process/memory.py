@@ -99,7 +99,7 @@ def keep_polars_memory() -> None:
 
 
 def keep_freed_memory() -> None:
-    """The same for numpy's, with one large batch after another."""
+    """So that numpy's large arrays, batch after batch, are not faulted in anew."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_MMAP_THRESHOLD, 32 << 20)  # bytes: the most that it accepts
         mallopt(_TRIM_THRESHOLD, 128 << 20)  # more than a batch takes
