@@ -7,6 +7,9 @@ A storm's files take long to write, so its records are first saved in a few larg
 deleted once the files are written, by this worker or, if it stops first, by the next to find them.
 """
 
+# For each record, pathlib would take half as long as the writing.
+# ruff: noqa: PTH103, PTH105, PTH112, PTH120, PTH123
+
 import heapq
 import logging
 import math
@@ -122,8 +125,8 @@ class Archive(Generic[R]):
                 "The evidence of %d incidents or problems was not saved.", len(self._unsaved)
             )
 
-    def _path(self, name: str) -> Path:
-        return self.folder / name[:2] / name
+    def _path(self, name: str) -> str:
+        return f"{self.folder}/{name[:2]}/{name}"
 
     def _run(self) -> None:
         self._adopt_batches(older_than=0)
@@ -177,7 +180,7 @@ class Archive(Generic[R]):
 
     def _write_batch(self, records: list[R]) -> None:
         self._batches.add(path := self.folder / _BATCHES / uuid4().hex)
-        self._replace(path, records)
+        self._replace(str(path), records)
         with self._changed:
             self._unsaved -= {one.id for one in records if self._waiting[one.id] is one}
 
@@ -189,11 +192,12 @@ class Archive(Generic[R]):
                 self._waiting_bytes -= self._waiting.pop(record.id).size()
                 self._unsaved.discard(record.id)
 
-    def _replace(self, path: Path, content: object) -> None:
-        path.parent.mkdir(exist_ok=True)
-        draft = path.with_name(self._draft)
-        draft.write_bytes(msgspec.msgpack.encode(content))
-        draft.replace(path)
+    def _replace(self, path: str, content: object) -> None:
+        if not os.path.isdir(folder := os.path.dirname(path)):
+            os.makedirs(folder, exist_ok=True)
+        with open(draft := f"{folder}/{self._draft}", "wb", BLOCK_BYTES) as file:
+            file.write(msgspec.msgpack.encode(content))
+        os.replace(draft, path)
 
     def _adopt_batches(self, older_than: float) -> None:
         batch = list[self._kind]  # type: ignore[name-defined]
@@ -226,9 +230,10 @@ class Archive(Generic[R]):
                 with suppress(OSError):
                     Path(path).unlink()
 
-    def _read(self, path: Path) -> R | None:
+    def _read(self, path: str) -> R | None:
         try:
-            record = msgspec.msgpack.decode(path.read_bytes(), type=self._kind)
+            with open(path, "rb", 0) as file:
+                record = msgspec.msgpack.decode(file.read(), type=self._kind)
         except (OSError, msgspec.DecodeError):
             return None
         return record if record.version == VERSION else None

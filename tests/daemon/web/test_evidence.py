@@ -116,14 +116,16 @@ def test_a_silence_keeps_the_last_window(site):
 
 
 def test_a_stuck_then_full_disk_stops_nothing_and_is_caught_up_with(tmp_path, site, monkeypatch):
-    unstuck, write = Event(), Path.write_bytes
+    unstuck = Event()
 
-    def full(path, content):
+    def full(path, mode, buffering):
+        if mode == "rb":
+            return Path(path).open(mode)
         unstuck.wait(60)
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(archive, "RETRY_SECONDS", 0.02)
-    monkeypatch.setattr(Path, "write_bytes", full)
+    monkeypatch.setattr(archive, "open", full, raising=False)
     page, client = site(tmp_path)
     stream = Stream(page)
     stream.send({"A": with_outage()})
@@ -133,7 +135,7 @@ def test_a_stuck_then_full_disk_stops_nothing_and_is_caught_up_with(tmp_path, si
 
     unstuck.set()
     soon(lambda: client.get("api/status").json()["evidence_fault"] == "No space left on device")
-    monkeypatch.setattr(Path, "write_bytes", write)
+    monkeypatch.delattr(archive, "open")
     soon(lambda: client.get("api/status").json()["evidence_fault"] is None)
     assert (tmp_path / "evidence" / outage[:2] / outage).exists()
 
