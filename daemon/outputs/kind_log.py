@@ -30,7 +30,7 @@ class KindLog(Observer):
         records, known = output.forecasts.records, self._known.get(shard, np.zeros(0, np.uint8))
         if (missing := shard.engine.view.capacity - len(known)) > 0:
             known = self._known[shard] = np.pad(known, (0, missing))
-        changed = records[records["kind"] != known[records["series"]]]
+        changed = records.compress(records["kind"] != known.take(records["series"]))
         known[changed["series"]] = changed["kind"]
         for series, kind in changed[["series", "kind"]].tolist():
             station, kpi = shard.engine.view.key(series)

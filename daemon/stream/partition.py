@@ -31,7 +31,8 @@ log = logging.getLogger(__name__)
 
 # Evictions happen between records, at fixed counts of samples, once silences have been told from
 # moves. They are far enough apart to cost little, and for a small fleet still come within a day.
-SWEEP_ROUNDS, SWEEP_LEAST, SWEEP_MOST = 100, 512, 16_384
+SWEEP_ROUNDS, SWEEP_LEAST, SWEEP_MOST = 100, 512, 131_072
+STEP_SAMPLES = 24_000  # at most, about: the page waits for a step, and its output is held whole
 
 # A null and an exact repeat are only counted: nothing is wrong with their records. Of a time in
 # the future, the decoder says why.
@@ -141,7 +142,7 @@ class Partition:
 
         start = 0
         while start < len(decoded):  # one record can hold a whole fleet
-            stop = _station_end(decoded, start + SWEEP_MOST)
+            stop = _station_end(decoded, start + STEP_SAMPLES)
             self._step(decoded, series[start:stop], slice(start, stop))
             start = stop
         progress.sweep_in -= len(decoded)

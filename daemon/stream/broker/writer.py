@@ -73,7 +73,7 @@ class Writer:
         keys: Sequence[bytes],
         values: Sequence[bytes],
         partition: int | None = None,
-        stamps: Sequence[int] | None = None,
+        stamps: Sequence[int | None] | None = None,
     ) -> None:
         """Never drops or refuses. The caller bounds memory, by asking `has_room` first.
 
@@ -81,7 +81,7 @@ class Writer:
         """
         if values:
             size = sum(map(len, values)) + RECORD_BYTES * len(values)
-            records = list[Outgoing](zip(keys, values, stamps or [None] * len(keys), strict=True))
+            records = list(zip(keys, values, stamps or [None] * len(keys), strict=True))
             last = next((one for one in reversed(self._waiting) if one.topic == topic), None)
             if last and last.partition == partition:
                 last.records += records
