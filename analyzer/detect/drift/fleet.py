@@ -6,9 +6,12 @@ rebuilt from its stored inputs whenever it is asked, so a snapshot holds only nu
 Each engine adds up its own series' reviews. The network stage takes those sums, and judges them.
 """
 
+import operator
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from copy import copy
+from functools import reduce
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -76,13 +79,15 @@ class FleetDrift:
         groups = defaultdict(list)
         for at, group in enumerate(zip(kpis, reviews["time"].tolist(), strict=True)):
             groups[group].append(at)
-        for (kpi, time), members in groups.items():
+        order, sizes = list(chain(*groups.values())), list(map(len, groups.values()))
+        totals = np.add.reduceat(fixed[order], np.cumsum(sizes) - sizes).tolist()
+        for ((kpi, time), members), total in zip(groups.items(), totals, strict=True):
             track = self._tracks.setdefault(kpi, _Track())
             if time > track.judged:
                 blank = _Tally(int(reviews["span"][members[0]]), 0, [0] * fixed.shape[1])
                 tally = track.tallies.setdefault(time, blank)
                 tally.series += len(members)
-                tally.sums = (fixed[members].sum(0) + tally.sums).tolist()
+                tally.sums = _added(total, tally.sums)
                 changed.append(Share(kpi, time, copy(tally)))
         return changed
 
@@ -98,7 +103,7 @@ class FleetDrift:
             shares = track.shares.setdefault(share.time, {})
             if partition not in shares or shares[partition].series < share.tally.series:
                 shares[partition] = share.tally
-            sums = np.sum([tally.sums for tally in shares.values()], 0).tolist()
+            sums = reduce(_added, (tally.sums for tally in shares.values()))
             series = sum(tally.series for tally in shares.values())
             track.tallies[share.time] = _Tally(share.tally.span, series, sums)
 
@@ -137,6 +142,10 @@ class FleetDrift:
 
     def restore(self, dumped: Any) -> None:
         self._tracks = msgspec.convert(dumped, dict[str, _Track], str_keys=True)
+
+
+def _added(these: list[int], those: list[int]) -> list[int]:
+    return list(map(operator.add, these, those))
 
 
 def _advance(track: _Track, clock: int) -> list[Notice]:
