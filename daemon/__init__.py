@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from gafcast.models.runtime.call_stack import with_stack_room
+
 if TYPE_CHECKING:
     from gafcast.daemon.api.forecaster import Forecaster
     from gafcast.daemon.api.replaying import replay
@@ -17,4 +19,4 @@ def __getattr__(name: str) -> Any:
     """These load on first use, so that `gafcast --help` does not wait for numba and polars."""
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.api.{_MODULES[name]}"), name)
+    return getattr(with_stack_room(lambda: import_module(f"{__name__}.api.{_MODULES[name]}")), name)

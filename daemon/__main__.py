@@ -3,6 +3,8 @@
 import signal
 import sys
 
+from gafcast.models.runtime.call_stack import with_stack_room
+
 
 def main() -> None:
     # A reload asked for while `run` is still importing would kill it. `Signals` lets it through.
@@ -11,7 +13,7 @@ def main() -> None:
 
     from gafcast.daemon import cli
 
-    cli.main()
+    with_stack_room(cli.main)
 
 
 if __name__ == "__main__":

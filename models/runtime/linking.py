@@ -6,7 +6,7 @@ every caller up to the loop. No setting prevents that, so this uses its private 
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from inspect import iscode
 from typing import Any
 
@@ -14,6 +14,8 @@ import llvmlite.binding as llvm
 import numba
 from numba.core import codegen, compiler, targetconfig, typed_passes, types, untyped_passes
 from numba.core.typing import templates
+
+from gafcast.models.runtime.call_stack import with_stack_room
 
 
 class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
@@ -93,7 +95,7 @@ class LoopCompiler(compiler.Compiler):  # type: ignore[misc]
         self.state.library = _Library(self.state.targetctx.codegen(), loop.__qualname__)
         self.state.library.enable_object_caching()
         with making(_OnlyLinked, self.state.targetctx):
-            return super().compile_extra(loop)
+            return with_stack_room(partial(super().compile_extra, loop))
 
 
 class _PartCompiler(compiler.Compiler):  # type: ignore[misc]
