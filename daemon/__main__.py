@@ -7,8 +7,10 @@ from gafcast.models.runtime.call_stack import with_stack_room
 
 
 def main() -> None:
-    # A reload asked for while `run` is still importing would kill it. `Signals` lets it through.
-    if sys.argv[1:2] == ["run"] and hasattr(signal, "SIGHUP"):
+    if sys.argv[1:2] != ["run"]:  # stop as on Ctrl-C, which leaves no unfinished files
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    elif hasattr(signal, "SIGHUP"):
+        # A reload asked for while `run` is still importing would kill it. `Signals` lets it in.
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
 
     from gafcast.daemon import cli

@@ -1,6 +1,5 @@
 """Serves the page and `/metrics` during a replay, and on after it until the user stops it."""
 
-import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from time import sleep
@@ -25,7 +24,6 @@ def watched(settings: ServingSettings, wanted: bool, trace: Trace) -> Iterator[l
             monitor.status.reject(reason, count)
         out.print(f"The page is at {monitor.url}")
         yield [monitor]
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
             still = f"Still serving the page and /metrics at {monitor.url}"
             out.print(f"{still}\nCtrl-C stops it.", soft_wrap=True)

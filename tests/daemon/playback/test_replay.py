@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from resource import RLIMIT_FSIZE, getrlimit, setrlimit
@@ -245,6 +246,24 @@ def test_serve_stays_up_with_the_replays_counts_until_it_is_stopped(tmp_path, st
     assert re.search(r"^gafcast_samples_total 50\b", metrics.text, re.M)
     assert re.search(r'^gafcast_rejected_total\{reason="bad_time"\} 1\b', metrics.text, re.M)
     assert 'gafcast_forecast{station="Gràcia",kpi="value"}' in metrics.text
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_replay_that_is_stopped_fails_and_leaves_only_the_earlier_results(tmp_path, stop):
+    trace_of({"A": traffic(3000)}).write_csv(tmp_path / "t.csv")
+    (out := tmp_path / "out").mkdir()
+    (out / "summary.json").write_text("earlier")
+    options = "--out=out", "--speed=300"
+    command = [sys.executable, "-m", "gafcast.daemon", "replay", "t.csv", *options]
+    with subprocess.Popen(command, cwd=tmp_path, preexec_fn=as_in_a_terminal) as replaying:
+        try:
+            while replaying.poll() is None and not any(out.glob(".unfinished-*/forecasts.*")):
+                time.sleep(0.05)
+            replaying.send_signal(stop)
+            assert replaying.wait(120) == 1
+        finally:
+            replaying.kill()
+    assert {path.name: path.read_text() for path in out.iterdir()} == {"summary.json": "earlier"}
 
 
 def test_a_step_that_most_series_do_not_keep_is_refused():
