@@ -1,4 +1,4 @@
-"""`train --augment` against no augmentation, and against changes chosen in other ways.
+"""`train --augment` against no augmentation, and against training on every large error.
 
 python -m benchmarks.augment --data DIR [--model dlinear lstm] [--epochs N] [--seeds N]
 """
@@ -31,11 +31,10 @@ POINTS = 150  # planted drops
 
 
 def choices(run: Run) -> dict[str, Floats]:
-    blind = run._replace(shift=np.full_like(run.shift, np.nan))
+    found = verdicts(run)
     return {
-        "the diagnosis (`--augment`)": factors(run, verdicts(run) == UNLEARNED),
-        "the diagnosis without the correlation": factors(run, verdicts(blind) == UNLEARNED),
-        "every large error": factors(run, verdicts(blind) != ORDINARY),
+        "the diagnosis (`--augment`)": factors(run, found == UNLEARNED),
+        "every large error": factors(run, found != ORDINARY),
     }
 
 
