@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import time
-import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from resource import RLIMIT_FSIZE, getrlimit, setrlimit
