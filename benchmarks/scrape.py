@@ -58,6 +58,8 @@ class LineAtATime:
     def collect(self) -> Iterator[GaugeMetricFamily]:
         keys, card = self._engine.view.keys, self._engine.view
         table = metrics.series_table(figures_of(card.latest[: len(keys)], card.scores))
+        unset = np.full(len(table), np.nan)  # there is no --ahead, --limit or --shadow
+        table = table.with_columns(metrics.optional_columns(np.empty((0, 0, 3)), unset, unset))
         for column in table.select(metrics.SERIES.values()):
             family = GaugeMetricFamily(column.name, "", labels=metrics.SERIES.labels)
             for key, value in zip(keys, column.to_list(), strict=True):
