@@ -7,14 +7,15 @@ from gafcast.models.runtime.call_stack import with_stack_room
 
 
 def main() -> None:
-    if sys.argv[1:2] != ["run"]:  # stop as on Ctrl-C, which leaves no unfinished files
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-    elif hasattr(signal, "SIGHUP"):
-        # A reload asked for while `run` is still importing would kill it. `Signals` lets it in.
+    is_daemon = sys.argv[1:2] == ["run"]
+    # A reload asked for while `run` is still importing would kill it. `Signals` lets it through.
+    if is_daemon and hasattr(signal, "SIGHUP"):
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
 
     from gafcast.daemon import cli
 
+    if not is_daemon:  # stop as on Ctrl-C, which leaves no unfinished files
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     with_stack_room(cli.main)
 
 
