@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from gafcast import InputError
-from gafcast.models.runtime import code_cache, compiled, linking
+from gafcast.models.runtime import compiled
 from gafcast.models.runtime.windows import copy
 
 LOOP = """
@@ -26,9 +26,8 @@ print(scaled(2.0), sum(scaled.stats.cache_hits.values()))
 
 @pytest.fixture
 def run_with(tmp_path):
-    (models := tmp_path / "gafcast/models").joinpath("runtime").mkdir(parents=True)
-    for module in (compiled, code_cache, linking):
-        shutil.copy(Path(module.__file__), models / "runtime")
+    models, caches = tmp_path / "gafcast/models", shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(compiled.__file__).parent, models / "runtime", ignore=caches)
     (models.parent / "__init__.py").write_text("InputError = ValueError")
     (models / "between.py").write_text(
         "from gafcast.models import constant\nFACTOR = constant.FACTOR"
